@@ -1,0 +1,55 @@
+"""Binary masks in patient space, and moving them between grids."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracersep.volume import Box, Volume
+
+
+@dataclass(frozen=True, eq=False)
+class Contour:
+    """A named mask: a boolean `Volume` on any grid, usually cropped to what it holds."""
+
+    name: str
+    mask: Volume
+
+
+def bounding_box(mask: NDArray) -> Box:
+    """The smallest block that holds every non-zero element; an empty block where there is none."""
+    box = []
+    for axis in range(mask.ndim):
+        filled = np.flatnonzero(mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis)))
+        box.append(slice(int(filled[0]), int(filled[-1]) + 1) if filled.size else slice(0, 0))
+    return tuple(box)
+
+
+def trimmed(mask: Volume) -> Volume:
+    """The mask as booleans, cropped to what it holds."""
+    cropped = mask.crop(bounding_box(mask.array))
+    return cropped.like(cropped.array.astype(bool))
+
+
+def resample_mask(mask: Volume, grid: Volume) -> NDArray[np.bool_]:
+    """The mask on another volume's grid: the voxels whose centre it holds.
+
+    That is exact where the grids share their voxels, however the axes are stored, and keeps volume on average where
+    they do not. Only the block that the mask covers is computed.
+    """
+    from scipy import ndimage
+
+    result = np.zeros(grid.array.shape, bool)
+    mask = trimmed(mask)
+    box = grid.box_around(mask.corners_ras())
+    block = grid.crop(box)
+    if mask.array.size and block.array.size:
+        result[box] = ndimage.affine_transform(
+            mask.array.astype(np.uint8),
+            np.linalg.solve(mask.axes_mm, block.axes_mm),
+            offset=mask.to_index(block.to_ras([0, 0, 0])) + 1e-4,  # centres on a voxel's face all fall one way
+            output_shape=block.array.shape,
+            order=0,
+            mode="grid-constant",
+        )
+    return result

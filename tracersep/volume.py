@@ -1,0 +1,103 @@
+"""A 3-D array with its place in the patient."""
+
+from dataclasses import dataclass, replace
+from itertools import permutations, product
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tracersep.errors import InputError
+
+Box = tuple[slice, ...]
+"""A block of voxels: one slice per array axis, with explicit starts and stops."""
+
+SUV = "SUVbw"
+UNKNOWN_UNITS = "unknown"
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """A scan or a mask.
+
+    Attributes
+    ----------
+    array
+        Voxels, indexed (k, j, i) as in Slicer and SimpleITK. It may be a view of the user's data: never write to it.
+    ijk_to_ras
+        4 x 4 matrix from (i, j, k, 1) to RAS millimetres. Indices count from zero and mean a voxel's centre.
+    units
+        "SUVbw", "SUL", "Bq/mL", "counts", "unknown", ...
+    tracer
+        The radiopharmaceutical, where known.
+    """
+
+    array: NDArray
+    ijk_to_ras: NDArray[np.float64]
+    units: str = UNKNOWN_UNITS
+    tracer: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.array.ndim != 3:
+            raise InputError(f"A volume has 3 dimensions, and this image has {self.array.ndim}. Give one 3-D scan.")
+        if not np.isfinite(self.ijk_to_ras).all() or self.voxel_ml == 0:
+            raise InputError("The image's voxel size or orientation is not valid. Export it again with its geometry.")
+
+    @property
+    def axes_mm(self) -> NDArray[np.float64]:
+        """3 x 3 matrix whose columns are one step along each array axis (k, j, i), in RAS."""
+        return self.ijk_to_ras[:3, 2::-1]
+
+    @property
+    def spacing_mm(self) -> NDArray[np.float64]:
+        """Voxel size in array order (k, j, i)."""
+        return np.linalg.norm(self.axes_mm, axis=0)
+
+    @property
+    def voxel_ml(self) -> float:
+        return abs(float(np.linalg.det(self.axes_mm))) / 1000
+
+    def to_ras(self, index: ArrayLike) -> NDArray[np.float64]:
+        """Array indices (..., 3), in (k, j, i) order, as RAS points."""
+        return np.asarray(index, float) @ self.axes_mm.T + self.ijk_to_ras[:3, 3]
+
+    def to_index(self, ras: ArrayLike) -> NDArray[np.float64]:
+        """RAS points (..., 3) as fractional array indices in (k, j, i) order."""
+        return (np.asarray(ras, float) - self.ijk_to_ras[:3, 3]) @ np.linalg.inv(self.axes_mm).T
+
+    def corners_ras(self) -> NDArray[np.float64]:
+        """The eight outer corners of the voxel block, (8, 3)."""
+        return self.to_ras(list(product(*[(-0.5, size - 0.5) for size in self.array.shape])))
+
+    def box_around(self, ras: ArrayLike, margin_mm: float = 0.0) -> Box:
+        """The voxels that hold these RAS points (n, 3), plus a margin, cut to the array. It may be empty."""
+        index = self.to_index(ras).reshape(-1, 3)
+        margin = margin_mm / self.spacing_mm
+        starts = np.clip(np.floor(index.min(axis=0) - margin + 0.5 + 1e-6), 0, self.array.shape).astype(int)
+        stops = np.clip(np.ceil(index.max(axis=0) + margin + 0.5 - 1e-6), starts, self.array.shape).astype(int)
+        return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
+
+    def like(self, array: NDArray) -> "Volume":
+        """Another array on this grid, such as a mask. Units and tracer do not carry over."""
+        return Volume(array, self.ijk_to_ras)
+
+    def crop(self, box: Box) -> "Volume":
+        """A view of a block of voxels, each still at its place in the patient."""
+        ijk_to_ras = self.ijk_to_ras.astype(float)
+        ijk_to_ras[:3, 3] = self.to_ras([side.start for side in box])
+        return replace(self, array=self.array[box], ijk_to_ras=ijk_to_ras)
+
+    def upright(self) -> "Volume":
+        """A view whose axes (k, j, i) run as nearly as they can towards superior, anterior and right.
+
+        Axes are only swapped and reversed, so every way of storing one scan gives the same array.
+        """
+        cosines = (self.axes_mm / self.spacing_mm)[::-1]
+        order = list(max(permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum()))
+        signs = np.where(cosines[range(3), order] < 0, -1, 1)
+        first = np.zeros(3)
+        first[order] = np.where(signs < 0, np.array(self.array.shape)[order] - 1, 0)
+        ijk_to_ras = np.eye(4)
+        ijk_to_ras[:3, 2::-1] = self.axes_mm[:, order] * signs
+        ijk_to_ras[:3, 3] = self.to_ras(first)
+        array = self.array.transpose(order)[tuple(slice(None, None, sign) for sign in signs)]
+        return replace(self, array=array, ijk_to_ras=ijk_to_ras)
