@@ -1,0 +1,83 @@
+"""Table and chart nodes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from numpy.typing import ArrayLike
+
+Colour = tuple[float, float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One line of a chart. Its name is shown in the legend."""
+
+    name: str
+    x: ArrayLike
+    y: ArrayLike
+    colour: Colour
+    dashed: bool = False
+
+
+def fill_table(table: Any, columns: Mapping[str, Sequence[Any]]) -> None:
+    """Replace a table node's content with columns of text, and lock it against typing."""
+    with slicer.util.NodeModify(table):
+        table.RemoveAllColumns()
+        for name, cells in columns.items():
+            column = vtk.vtkStringArray()
+            column.SetName(name)
+            for cell in cells:
+                column.InsertNextValue(str(cell))
+            table.AddColumn(column)
+        table.SetUseColumnTitleAsColumnHeader(True)
+        table.SetLocked(True)
+
+
+def fill_chart(chart: Any, lines: Sequence[Series], title: str, x_title: str, y_title: str) -> None:
+    """Replace a chart node's lines. Each has a table of its own, so they need not share their x values."""
+    clear_chart(chart)
+    with slicer.util.NodeModify(chart):
+        for line in lines:
+            chart.AddAndObservePlotSeriesNodeID(_add_series(line, chart.GetName(), x_title, y_title).GetID())
+        chart.SetTitle(title)
+        chart.SetXAxisTitle(x_title)
+        chart.SetYAxisTitle(y_title)
+        chart.SetLegendVisibility(len(lines) > 1)
+        chart.SetTitleFontSize(14)
+        chart.SetAxisTitleFontSize(12)
+        chart.SetLegendFontSize(12)
+
+
+def clear_chart(chart: Any) -> None:
+    """Remove a chart's series and their tables from the scene."""
+    lines = [chart.GetNthPlotSeriesNode(index) for index in range(chart.GetNumberOfPlotSeriesNodes())]
+    chart.RemoveAllPlotSeriesNodeIDs()
+    for series in filter(None, lines):
+        remove_node(series.GetTableNode())
+        remove_node(series)
+
+
+def remove_node(node: Any) -> None:
+    """Remove a node, if there is one, with what only it uses: display and storage nodes, and a chart's lines."""
+    if node is not None:
+        if node.IsA("vtkMRMLPlotChartNode"):
+            clear_chart(node)
+        slicer.mrmlScene.RemoveNode(node)
+
+
+def _add_series(line: Series, chart_name: str, x_title: str, y_title: str) -> Any:
+    table = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTableNode", f"{chart_name}: {line.name}")
+    slicer.util.updateTableFromArray(table, [np.asarray(line.x, float), np.asarray(line.y, float)], [x_title, y_title])
+    series = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLPlotSeriesNode", line.name)
+    series.SetAndObserveTableNodeID(table.GetID())
+    series.SetXColumnName(x_title)
+    series.SetYColumnName(y_title)
+    series.SetPlotType(series.PlotTypeScatter)  # PlotTypeLine would ignore x
+    series.SetMarkerStyle(series.MarkerStyleNone)
+    series.SetLineStyle(series.LineStyleDash if line.dashed else series.LineStyleSolid)
+    series.SetColor(*line.colour)
+    return series

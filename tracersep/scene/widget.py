@@ -1,0 +1,173 @@
+"""What both modules' Widgets share: controls that follow the settings, through closing and loading of scenes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import slicer
+import vtk
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
+from slicer.util import VTKObservationMixin
+
+from tracersep.progress import Progress
+from tracersep.scene.jobs import error_dialog, progress_dialog, undone_on_failure
+from tracersep.scene.settings import Settings
+
+
+class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
+    """A panel loaded from `UI/<module>.ui` into `self.ui`.
+
+    A subclass fills in `build` and `refresh`. The settings are the only state: a control writes to them, and
+    whenever they change every control is set from them again.
+    """
+
+    def __init__(self, parent: Any = None) -> None:
+        VTKObservationMixin.__init__(self)
+        self._showers: list[Callable[[], None]] = []
+        self._tips: dict[str, str] = {}
+        self._observed: Any = None
+        self._quiet = False
+        ScriptedLoadableModuleWidget.__init__(self, parent)  # last: without a parent, it calls setup()
+
+    def build(self) -> Settings:
+        """Make the Logic, bind and connect the controls, and return the Logic's settings."""
+        raise NotImplementedError
+
+    def refresh(self) -> None:
+        """Show whatever is not a bound control: results, and which buttons can be pressed."""
+        raise NotImplementedError
+
+    def setup(self) -> None:
+        ScriptedLoadableModuleWidget.setup(self)
+        panel = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
+        self.layout.addWidget(panel)
+        self.ui = slicer.util.childWidgetVariables(panel)
+        with self.quietly():
+            self.settings = self.build()
+        # Closing a scene and loading one are both batch processes.
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.EndBatchProcessEvent, self._follow_scene)
+        self._follow_scene()
+
+    def cleanup(self) -> None:
+        self.removeObservers()
+
+    def enter(self) -> None:
+        self._follow_scene()
+
+    def update(self, *_event: Any) -> None:
+        """Set every control from the settings."""
+        if self.is_listening:
+            with self.quietly():
+                for show in self._showers:
+                    show()
+                self.refresh()
+
+    @property
+    def is_listening(self) -> bool:
+        """False while a control's signal comes from the program or a changing scene, and not from the user."""
+        return not self._quiet and not slicer.mrmlScene.IsBatchProcessing()
+
+    @contextmanager
+    def quietly(self) -> Iterator[None]:
+        """Neither signals nor changed settings are acted on within the block."""
+        was_quiet, self._quiet = self._quiet, True
+        try:
+            yield
+        finally:
+            self._quiet = was_quiet
+
+    @contextmanager
+    def job(self, label: str) -> Iterator[Progress]:
+        """Run the block under a progress dialog. A failure or Cancel ends it, and takes back the nodes it added."""
+        with (
+            error_dialog(),
+            self.quietly(),
+            undone_on_failure(self.settings.parameter_node()),
+            progress_dialog(label) as progress,
+        ):
+            yield progress
+        self.update()
+
+    def on(self, control: Any, signal: str, action: Callable[[], None]) -> None:
+        """Call `action()` when the user causes this signal, given by its full signature. Errors go to a dialog."""
+
+        def slot(*_arguments: Any) -> None:
+            if self.is_listening:
+                with error_dialog():
+                    action()
+                self.update()
+
+        if not control.connect(signal, slot):
+            raise RuntimeError(f"{control.objectName} has no signal {signal}")
+
+    def disable(self, control: Any, reason: str | None) -> None:
+        """Disable a control, with the reason as its tooltip. With no reason, give it back its own tooltip."""
+        tip = self._tips.setdefault(control.objectName, control.toolTip)
+        control.enabled = not reason
+        control.toolTip = reason or tip
+
+    def bind_node(self, selector: Any, role: str) -> None:
+        """Tie a qMRMLNodeComboBox to a node reference. With noneEnabled it never picks a node by itself."""
+        selector.setMRMLScene(slicer.mrmlScene)
+        self._showers.append(lambda: selector.setCurrentNode(self.settings.node(role)))
+        self.on(
+            selector, "currentNodeChanged(vtkMRMLNode*)", lambda: self.settings.set_node(role, selector.currentNode())
+        )
+
+    def bind_flag(self, check_box: Any, name: str) -> None:
+        self._bind(check_box, "toggled(bool)", "checked", name)
+
+    def bind_integer(self, spin_box: Any, name: str) -> None:
+        self._bind(spin_box, "valueChanged(int)", "value", name)
+
+    def bind_number(self, spin_box: Any, name: str) -> None:
+        """Tie a QDoubleSpinBox or slider widget to a setting. Turn a spin box's keyboardTracking off."""
+        self._bind(spin_box, "valueChanged(double)", "value", name)
+
+    def bind_optional(self, spin_box: Any, name: str) -> None:
+        """As `bind_number`, where the minimum, which shows the box's specialValueText, stands for None."""
+        self._bind(
+            spin_box,
+            "valueChanged(double)",
+            "value",
+            name,
+            to_setting=lambda shown: None if shown == spin_box.minimum else shown,
+            to_control=lambda value: spin_box.minimum if value is None else value,
+        )
+
+    def bind_text(self, line_edit: Any, name: str) -> None:
+        self._bind(line_edit, "textEdited(QString)", "text", name)
+
+    def bind_choice(self, combo_box: Any, name: str, choices: Sequence[tuple[Any, str]]) -> None:
+        """Fill a QComboBox from (value, label) pairs, and tie it to a setting."""
+        values = [value for value, _label in choices]
+        combo_box.addItems([label for _value, label in choices])
+        self._bind(combo_box, "currentIndexChanged(int)", "currentIndex", name, values.__getitem__, values.index)
+
+    def _bind(
+        self,
+        control: Any,
+        signal: str,
+        field: str,
+        name: str,
+        to_setting: Callable[[Any], Any] = lambda shown: shown,
+        to_control: Callable[[Any], Any] = lambda value: value,
+    ) -> None:
+        def show() -> None:
+            value = to_control(self.settings[name])
+            if getattr(control, field) != value:  # setting a text again would move its cursor
+                setattr(control, field, value)
+
+        def keep() -> None:
+            self.settings[name] = to_setting(getattr(control, field))
+
+        self._showers.append(show)
+        self.on(control, signal, keep)
+
+    def _follow_scene(self, *_event: Any) -> None:
+        node = self.settings.parameter_node()
+        if node is not self._observed:
+            self.removeObservers(self.update)
+            self.addObserver(node, vtk.vtkCommand.ModifiedEvent, self.update)
+            self._observed = node
+        self.update()
