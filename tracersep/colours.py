@@ -1,0 +1,24 @@
+"""The colours that Slicer's views and the reports share, as red, green and blue from 0 to 1."""
+
+Colour = tuple[float, float, float]
+
+GREY: Colour = (0.45, 0.45, 0.45)
+
+# The first six stay apart for colour-blind readers.
+_PALETTE: tuple[Colour, ...] = (
+    (0.84, 0.37, 0.0),
+    (0.0, 0.45, 0.7),
+    (0.0, 0.62, 0.45),
+    (0.8, 0.47, 0.65),
+    (0.9, 0.62, 0.0),
+    (0.34, 0.71, 0.91),
+    (0.45, 0.25, 0.65),
+    (0.5, 0.5, 0.1),
+    (0.55, 0.3, 0.2),
+    (0.2, 0.2, 0.2),
+)
+
+
+def colour(index: int) -> Colour:
+    """The colour of the factor, method or series with this index."""
+    return _PALETTE[index % len(_PALETTE)]

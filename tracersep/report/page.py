@@ -1,0 +1,166 @@
+"""What every report shares: the page, its heading and warnings, text and tables."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+from reportlab.lib.colors import Color, HexColor
+from reportlab.lib.pagesizes import A4
+from reportlab.lib.styles import ParagraphStyle
+from reportlab.lib.units import mm
+from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.cidfonts import UnicodeCIDFont
+from reportlab.pdfgen.canvas import Canvas
+from reportlab.platypus import BaseDocTemplate, Flowable, Frame, PageTemplate, Paragraph, Spacer, Table
+
+from tracersep import __version__
+from tracersep.io.source import Source
+
+MARGIN = 13 * mm
+WIDTH = A4[0] - 2 * MARGIN
+GAP = 3 * mm
+INK, MUTED, RULE, SHADE = HexColor("#1a1a1a"), HexColor("#5c6470"), HexColor("#c9ced6"), HexColor("#eef1f5")
+ALERT, ALERT_SHADE, ACCEPTED = HexColor("#a33800"), HexColor("#fff3e0"), HexColor("#1b6b3a")
+NOT_MEASURED = "\N{EN DASH}"
+
+BODY = ParagraphStyle("body", fontName="Helvetica", fontSize=8, leading=10, textColor=INK)
+NOTE = ParagraphStyle("note", BODY, fontSize=7, leading=8.6, textColor=MUTED)
+LEAD = ParagraphStyle("lead", BODY, fontName="Helvetica-Bold", fontSize=11, leading=14, spaceBefore=4, spaceAfter=3)
+TITLE = ParagraphStyle("title", LEAD, fontSize=15, leading=18, spaceBefore=0, spaceAfter=2)
+HEADING = ParagraphStyle("heading", LEAD, fontSize=9, leading=11, spaceBefore=6, spaceAfter=2, keepWithNext=True)
+_WARNING = ParagraphStyle("warning", BODY, textColor=ALERT)
+_COLUMN_HEAD = ParagraphStyle("column", BODY, fontName="Helvetica-Bold", fontSize=7, leading=8.4)
+
+# Helvetica stops at Western European letters. Names in other scripts use the fonts that PDF viewers supply.
+_SCRIPTS = re.compile(
+    r"(?P<hangul>[\uac00-\ud7af]+)|(?P<han>[\u3400-\u9fff]+)|(?P<other>[\u0100-\u052f\u1e00-\u1eff\u3000-\u30ff\uff00-\uffef]+)"
+)
+_SCRIPT_FONTS = {"hangul": "HYGothic-Medium", "han": "STSong-Light", "other": "HeiseiKakuGo-W5"}
+
+
+def text(words: str, style: ParagraphStyle = BODY) -> Paragraph:
+    """A paragraph that shows these words as they are, whatever markup they resemble."""
+    return Paragraph(_SCRIPTS.sub(_in_its_font, escape(words)), style)
+
+
+def heading(words: str) -> Paragraph:
+    return text(words, HEADING)
+
+
+def number(value: float | None, decimals: int = 1) -> str:
+    """A table cell. Large values lose their decimals, and small ones keep two significant digits."""
+    if value is None:
+        return NOT_MEASURED
+    if decimals and 0 < abs(value) < 10.0**-decimals:
+        return f"{value:.2g}"
+    return f"{value:z.{0 if abs(value) >= 1000 else decimals}f}"
+
+
+def table(
+    head: Sequence[str], rows: Sequence[Sequence[str]], shares: Sequence[float] | None = None, width: float = WIDTH
+) -> Table:
+    """A table whose cells wrap and whose head repeats on each page. `shares` are the columns' relative widths."""
+    shares = shares or [1] * len(head)
+    cells = [[text(cell, _COLUMN_HEAD) for cell in head], *([text(cell) for cell in row] for row in rows)]
+    style = [
+        ("BACKGROUND", (0, 0), (-1, 0), SHADE),
+        ("LINEBELOW", (0, 0), (-1, -1), 0.3, RULE),
+        ("VALIGN", (0, 0), (-1, -1), "MIDDLE"),
+        *_padding(3, 1.2),
+    ]
+    widths = [width * share / sum(shares) for share in shares]
+    return Table(cells, widths, style=style, repeatRows=1, splitInRow=1, hAlign="LEFT")
+
+
+def side_by_side(items: Sequence[Flowable | list[Flowable]], widths: Sequence[float]) -> Table:
+    """Figures, tables or lists of them in one row, with `GAP` between."""
+    spaced = [width + GAP for width in widths[:-1]] + [widths[-1]]
+    style = [("VALIGN", (0, 0), (-1, -1), "TOP"), *_padding(0, 0)]
+    return Table([list(items)], spaced, style=style, hAlign="LEFT", spaceBefore=2)
+
+
+def column_width(count: int, width: float = WIDTH) -> float:
+    """The width of each of `count` equal columns in `side_by_side`."""
+    return (width - (count - 1) * GAP) / count
+
+
+def write_report(
+    path: Path,
+    title: str,
+    body: Sequence[Flowable],
+    *,
+    source: Source,
+    method: str,
+    warnings: Sequence[str] = (),
+    reviewed: bool | None = False,
+) -> None:
+    """Write a report on as many pages as it needs.
+
+    The reader's warnings and then these come first. `method` states the method and its units. `reviewed` is None for a
+    report that nobody signs, such as a cohort's.
+    """
+    story = [text(title, TITLE), *_identity(source), *_warnings([*source.warnings, *warnings])]
+    story += [Spacer(0, 3), text(method, NOTE), *body]
+    if reviewed is not None:
+        story += [Spacer(0, 5 * mm), text(f"Physician {'_' * 42}    Date {'_' * 18}    Signature {'_' * 42}", NOTE)]
+    frame = Frame(MARGIN, MARGIN, WIDTH, A4[1] - 2 * MARGIN, 0, 0, 0, 0)
+    template = PageTemplate(frames=[frame], onPage=lambda canvas, _: _mark_page(canvas, source, reviewed))
+    creator = f"TracerSep {__version__}"
+    BaseDocTemplate(str(path), pagesize=A4, pageTemplates=[template], title=title, author="", creator=creator).build(
+        story
+    )
+
+
+def rgb(colour: Sequence[float]) -> Color:
+    return Color(*colour)
+
+
+def _in_its_font(run: re.Match[str]) -> str:
+    font = _SCRIPT_FONTS[str(run.lastgroup)]
+    pdfmetrics.registerFont(UnicodeCIDFont(font))
+    return f'<font name="{font}">{run[0]}</font>'
+
+
+def _padding(across: float, down: float) -> list[tuple]:
+    sides = {"LEFT": across, "RIGHT": across, "TOP": down, "BOTTOM": down}
+    return [(f"{side}PADDING", (0, 0), (-1, -1), size) for side, size in sides.items()]
+
+
+def _identity(source: Source) -> list[Flowable]:
+    facts = {}
+    if patient := source.patient:
+        facts = {"Patient": patient.name, "ID": patient.id, "Born": patient.birth_date, "Study": patient.study_date}
+    if source.path and not any(facts.values()):
+        facts = {"Input": str(Path(*source.path.parts[-2:]))}
+    line = " \N{MIDDLE DOT} ".join(f"{name}: {fact}" for name, fact in facts.items() if fact)
+    return [text(line)] if line else []
+
+
+def _warnings(warnings: Sequence[str]) -> list[Flowable]:
+    if not warnings:
+        return []
+    rows = [[text(f"Warning: {warning}", _WARNING)] for warning in dict.fromkeys(warnings)]
+    style = [
+        ("BACKGROUND", (0, 0), (-1, -1), ALERT_SHADE),
+        ("LINEBEFORE", (0, 0), (0, -1), 2, ALERT),
+        *_padding(5, 1.5),
+    ]
+    return [Table(rows, [WIDTH], style=style, splitInRow=1, spaceBefore=3)]
+
+
+def _mark_page(canvas: Canvas, source: Source, reviewed: bool | None) -> None:
+    """What a loose page must still say: whose it is, whether it was reviewed, and what made it."""
+    canvas.saveState()
+    if reviewed is not None:
+        canvas.setFont("Helvetica-Bold", 9)
+        canvas.setFillColor(ACCEPTED if reviewed else ALERT)
+        canvas.drawRightString(
+            MARGIN + WIDTH, A4[1] - MARGIN + 3, "Reviewed and accepted" if reviewed else "UNREVIEWED"
+        )
+    patient = f" Patient ID {source.patient.id}." if source.patient and source.patient.id else ""
+    page = canvas.getPageNumber()
+    footer = text(f"TracerSep {__version__}. For research use only: not a medical device.{patient} Page {page}.", NOTE)
+    footer.wrapOn(canvas, WIDTH, MARGIN)
+    footer.drawOn(canvas, MARGIN, MARGIN / 2)
+    canvas.restoreState()
