@@ -1,0 +1,1 @@
+"""Seeded simulations with known truth, for the demo, the sample data and the tests."""
