@@ -1,0 +1,1 @@
+"""Result folders, the same from the command line and from Slicer. `pet` and `dynamic` hold the writers."""

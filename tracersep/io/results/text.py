@@ -1,0 +1,67 @@
+"""Strict JSON, and CSV that a spreadsheet opens safely."""
+
+import csv
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tracersep import __version__
+from tracersep.errors import InputError
+
+FORMAT = 1
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+Row = dict[str, Any]
+
+
+def plain(value: Any) -> Any:
+    """Dataclasses, arrays and paths as JSON values. A number that is not finite becomes None."""
+    if is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    """Write the content under the format's and the program's version."""
+    document = plain({"format": FORMAT, "version": __version__, **content})
+    path.write_text(json.dumps(document, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A file from `write_json`, of this format."""
+    try:
+        content = json.loads(path.read_bytes())
+        stored_format = content["format"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is missing or damaged. Choose a folder that TracerSep wrote.") from error
+    if stored_format != FORMAT:
+        raise InputError(f"{path} has format {stored_format}, and this TracerSep reads {FORMAT}. Update TracerSep.")
+    return content
+
+
+def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str] = ()) -> None:
+    """Write rows under `columns` and whatever further keys they have. Text is quoted, numbers are not."""
+    rows = plain(list(rows))
+    header = list(dict.fromkeys([*columns, *(key for row in rows for key in row)]))
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerow(_cell(name) for name in header)
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows([_cell(row.get(name)) for name in header] for row in rows)
+
+
+def _cell(value: Any) -> Any:
+    """A leading apostrophe stops a spreadsheet from running text as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS) else value
