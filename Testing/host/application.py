@@ -1,0 +1,280 @@
+"""Importing this turns the process into a stand-in for desktop Slicer. `HOST` is the tests' handle on it."""
+
+import importlib
+import os
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+
+import slicer
+import vtk
+from PySide6 import QtCore, QtWidgets
+
+from . import api, renal_fakes, scripted, views, widgets
+from .proxy import ClassProxy, qt_classes, unwrap, wrap
+
+MODULE_LOGICS = {
+    "Colors": "vtkSlicerColorLogic",
+    "Markups": "vtkSlicerMarkupsLogic",
+    "Plots": "vtkSlicerPlotsLogic",
+    "Segmentations": "vtkSlicerSegmentationsModuleLogic",
+    "Sequences": "vtkSlicerSequencesLogic",
+    "Tables": "vtkSlicerTablesLogic",
+    "Terminologies": "vtkSlicerTerminologiesModuleLogic",
+    "VolumeRendering": "vtkSlicerVolumeRenderingLogic",
+    "Volumes": "vtkSlicerVolumesLogic",
+}
+
+
+class qSlicerApplication(QtCore.QObject):
+    startupCompleted = QtCore.Signal()
+    applicationName = "Slicer"
+    temporaryPath = None
+    processEvents = staticmethod(QtWidgets.QApplication.processEvents)
+    setOverrideCursor = staticmethod(QtWidgets.QApplication.setOverrideCursor)
+    restoreOverrideCursor = staticmethod(QtWidgets.QApplication.restoreOverrideCursor)
+
+    def __init__(self, scene, logic, temporary_path):
+        super().__init__()
+        self._logic, self.temporaryPath = logic, temporary_path
+        self._layout_manager = views.qSlicerLayoutManager(scene, logic)
+
+    def applicationLogic(self):
+        return self._logic
+
+    def layoutManager(self):
+        return self._layout_manager
+
+    def testingEnabled(self):
+        return False
+
+
+class qSlicerLoadableModule(QtCore.QObject):
+    def __init__(self, logic=None):
+        super().__init__()
+        self._logic = logic
+
+    def logic(self):
+        return self._logic
+
+
+class qSlicerScriptedLoadableModule(qSlicerLoadableModule):
+    path = title = helpText = acknowledgementText = ""
+    categories = contributors = dependencies = ()
+
+
+class qSlicerScriptedLoadableModuleWidget(QtWidgets.QWidget):
+    isEntered = False
+
+
+class ctkDICOMDatabase(QtCore.QObject):
+    """Tests fill `files`, by instance UID."""
+
+    isOpen = True
+
+    def __init__(self):
+        super().__init__()
+        self.files = {}
+
+    def fileForInstance(self, uid):
+        return str(self.files.get(uid, ""))
+
+
+def provide(name, **members):
+    """Make a module importable."""
+    module = sys.modules[name] = ModuleType(name)
+    vars(module).update(members)
+    package, _, leaf = name.rpartition(".")
+    if package:
+        setattr(sys.modules[package], leaf, module)
+    return module
+
+
+class Host:
+    """What a user would see and do.
+
+    Attributes
+    ----------
+    dialogs
+        The text of each message box shown.
+    answer
+        The button that the user presses in them.
+    chosen_path
+        What the user picks in a file dialog; "" cancels.
+    errors
+        Exceptions from slots and VTK observers, which desktop Slicer only prints.
+    samples
+        The registered sample data, by name: call one to load it.
+    """
+
+    def __init__(self):
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+        self._qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
+        self._folder = tempfile.TemporaryDirectory()
+        self._main_window = QtWidgets.QMainWindow()
+        self._widgets, self.samples, self.selected_module = {}, {}, None
+        self.dicom_database, self.segment_editor = ctkDICOMDatabase(), widgets.qMRMLSegmentEditorWidget()
+        self._hide_what_the_desktop_lacks()
+        self._start_scene()
+        self._provide_modules()
+        self._forget()
+        renal_fakes.install(self)
+
+    def _hide_what_the_desktop_lacks(self):
+        for name in list(vars(slicer)):
+            if name.startswith("vtkITK") or not (name.startswith(("vtk", "__")) or name == "util"):
+                delattr(slicer, name)
+        for name in list(vars(slicer.util)):
+            if not name.startswith("_") and name not in api.INDEX["slicer.util"]:
+                delattr(slicer.util, name)
+
+    def _start_scene(self):
+        scene = slicer.mrmlScene = slicer.vtkMRMLScene()
+        cache = slicer.vtkCacheManager()
+        cache.SetRemoteCacheDirectory(self._folder.name)
+        scene.SetCacheManager(cache)
+        scene.SetDataIOManager(slicer.vtkDataIOManager())
+        scene.GetDataIOManager().SetCacheManager(cache)
+        application_logic = slicer.vtkSlicerApplicationLogic()
+        application_logic.SetMRMLScene(scene)
+        application_logic.SetTemporaryPath(self._folder.name)
+        slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene)
+        modules = provide("slicer.modules")
+        vtk.vtkObject.GlobalWarningDisplayOff()  # the wheel has no colour files or terminologies
+        for name, kind in MODULE_LOGICS.items():
+            logic = getattr(slicer, kind)()
+            logic.SetMRMLApplicationLogic(application_logic)
+            application_logic.SetModuleLogic(name, logic)
+            logic.SetMRMLScene(scene)
+            setattr(modules, name.lower(), wrap(qSlicerLoadableModule(logic)))
+        vtk.vtkObject.GlobalWarningDisplayOn()
+        slicer.app = wrap(qSlicerApplication(scene, application_logic, self._folder.name))
+        slicer.dicomDatabase = wrap(self.dicom_database)
+
+    def _provide_modules(self):
+        class QFileDialog(QtWidgets.QDialog):
+            getExistingDirectory = getOpenFileName = getSaveFileName = staticmethod(lambda *_: str(self.chosen_path))
+
+        provide("qt", **{**qt_classes(), "QFileDialog": ClassProxy(QFileDialog)})
+        provide("ctk")
+        for name, cls in widgets.FAKES.items():
+            setattr(sys.modules[api.CLASSES[name]["namespace"]], name, ClassProxy(cls))
+        provide("slicer.ScriptedLoadableModule", **{k: v for k, v in vars(scripted).items() if "Scripted" in k})
+        provide("slicer.i18n", tr=lambda text: text, translate=lambda context, text: text)
+        provide("SampleData", SampleDataLogic=SimpleNamespace(registerCustomSampleDataSource=self._register_sample))
+        vars(slicer.util).update(
+            loadUI=widgets.loadUI,
+            mainWindow=lambda: wrap(self._main_window),
+            messageBox=self._show_message,
+            selectModule=self.select_module,
+            getModuleWidget=self._module_widget,
+        )
+
+    def _register_sample(self, *, category, sampleName, customDownloader, thumbnailFileName=None):
+        assert thumbnailFileName is None or Path(thumbnailFileName).is_file()
+        self.samples[sampleName] = lambda: customDownloader(SimpleNamespace(sampleName=sampleName))
+
+    def _show_message(self, text, parent=None, **settings):
+        self.dialogs.append(text)
+        return self.answer
+
+    def _module_widget(self, name):
+        return SimpleNamespace(editor=wrap(self.segment_editor)) if name == "SegmentEditor" else self._widgets[name]
+
+    def _forget(self):
+        self.dialogs, self.errors, self.chosen_path = [], [], ""
+        self.answer = wrap(QtWidgets.QMessageBox.Ok)
+        self.dicom_database.files.clear()
+
+    def load_module(self, entry_file):
+        """Import a scripted module as Slicer does, once, and return it."""
+        path = Path(entry_file)
+        if not hasattr(slicer.modules, path.stem.lower()):
+            sys.path.insert(0, str(path.parent))
+            parent = qSlicerScriptedLoadableModule()
+            parent.path = str(path)
+            setattr(slicer.modules, path.stem.lower(), wrap(parent))
+            instance = getattr(importlib.import_module(path.stem), path.stem)(wrap(parent))
+            setattr(slicer.modules, path.stem + "Instance", instance)
+            unwrap(slicer.app).startupCompleted.emit()
+        return sys.modules[path.stem]
+
+    def select_module(self, name):
+        """Leave the open module and enter this one. A loaded module's Widget is made the first time, and returned."""
+        if previous := self._widgets.get(self.selected_module):
+            unwrap(previous.parent).isEntered = False
+            previous.exit()
+        self.selected_module = name
+        if name in (None, "SegmentEditor"):
+            return None
+        if name not in self._widgets:
+            parent = qSlicerScriptedLoadableModuleWidget()
+            QtWidgets.QVBoxLayout(parent)
+            self._widgets[name] = getattr(sys.modules[name], name + "Widget")(wrap(parent))
+            self._widgets[name].setup()
+        unwrap(self._widgets[name].parent).isEntered = True
+        self._widgets[name].enter()
+        return self._widgets[name]
+
+    @contextmanager
+    def session(self):
+        """An empty scene, closed afterwards. It raises what a slot or an observer raised meanwhile."""
+        self._forget()
+        excepthook, sys.excepthook = sys.excepthook, lambda kind, error, traceback: self.errors.append(error)
+        try:
+            yield self
+        finally:
+            slicer.mrmlScene.Clear()
+            self.settle()
+            self.select_module(None)
+            sys.excepthook = excepthook
+        if self.errors:
+            raise self.errors[0]
+
+    def settle(self):
+        """Let the event loop run until no single-shot timer of a module's panel is pending."""
+        self._qt.processEvents()
+        timers = [timer for w in self._widgets.values() for timer in unwrap(w.parent).findChildren(QtCore.QTimer)]
+        while any(timer.isActive() and timer.isSingleShot() for timer in timers):
+            self._qt.processEvents(QtCore.QEventLoop.WaitForMoreEvents)
+
+    def click(self, button):
+        assert button.enabled, f"{button.name} is disabled: {button.toolTip}"
+        button.click()
+        self.settle()
+        if self.errors:
+            raise self.errors.pop(0)
+
+    @contextmanager
+    def cancelling(self):
+        """Within this, the user presses Cancel as soon as a progress dialog lets events through."""
+        timer = QtCore.QTimer()
+        timer.timeout.connect(
+            lambda: [each.cancel() for each in self._main_window.findChildren(QtWidgets.QProgressDialog)]
+        )
+        timer.start(0)
+        try:
+            yield
+        finally:
+            timer.stop()
+
+    def save_and_reopen(self, path):
+        """Write the scene as an .mrb, close it and read it back."""
+        assert slicer.mrmlScene.WriteToMRB(str(path))
+        slicer.mrmlScene.Clear()
+        assert slicer.mrmlScene.ReadFromMRB(str(path))
+        self.settle()
+
+    def save_panel(self, widget, path, width=480):
+        panel = unwrap(widget.parent)
+        panel.resize(width, 10)
+        panel.show()
+        self.settle()
+        panel.resize(width, panel.heightForWidth(width) if panel.hasHeightForWidth() else panel.sizeHint().height())
+        assert panel.grab().save(str(path))
+        panel.hide()
+
+
+HOST = Host()

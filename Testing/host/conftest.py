@@ -1,0 +1,3 @@
+from .fixture import host
+
+__all__ = ["host"]
