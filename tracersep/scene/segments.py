@@ -1,0 +1,84 @@
+"""Segments to and from masks. See `volumes` for what `frame` means."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+from tracersep.contour import Contour, trimmed
+from tracersep.errors import InputError
+from tracersep.scene.volumes import matrix_between, transform_between
+from tracersep.volume import Volume
+
+LABELMAP = "Binary labelmap"
+
+
+def add_segmentation(name: str, volume_node: Any) -> Any:
+    """An empty segmentation on a volume's grid and under its transform, so that the two share their own coordinates."""
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
+    node.CreateDefaultDisplayNodes()
+    node.SetAndObserveTransformNodeID(volume_node.GetTransformNodeID())
+    node.SetReferenceImageGeometryParameterFromVolumeNode(volume_node)
+    return node
+
+
+def add_segment(node: Any, contour: Contour, colour: Sequence[float]) -> str:
+    """Add a mask, given in the node's own coordinates, and return its ID. It erases nothing that it overlaps."""
+    segment = slicer.vtkSegment()
+    segment.SetName(contour.name)
+    segment.SetColor(*colour)
+    segment.AddRepresentation(LABELMAP, _labelmap(contour.mask))
+    segmentation = node.GetSegmentation()
+    if not segmentation.AddSegment(segment):
+        raise InputError(f"'{node.GetName()}' cannot take a new segment. Make its source a binary labelmap.")
+    return segmentation.GetSegmentIdBySegment(segment)
+
+
+def set_segment_mask(node: Any, segment_id: str, mask: Volume) -> None:
+    """Replace a segment's voxels with a mask in the node's own coordinates. Other segments keep theirs."""
+    node.GetSegmentation().SeparateSegmentLabelmap(segment_id)
+    slicer.vtkSlicerSegmentationsModuleLogic.SetBinaryLabelmapToSegment(_labelmap(mask), node, segment_id)
+
+
+def contour_from_segment(node: Any, segment_id: str, frame: Any = None) -> Contour:
+    """A segment on its own grid, trimmed, in the coordinates of `frame`. Parent transforms count, warps too."""
+    segment = node.GetSegmentation().GetSegment(segment_id)
+    if segment is None:
+        raise InputError(f"The segment is no longer in '{node.GetName()}'. Choose another.")
+    image = slicer.vtkOrientedImageData()
+    if not node.CreateBinaryLabelmapRepresentation() or not node.GetBinaryLabelmapRepresentation(segment_id, image):
+        raise InputError(f"'{segment.GetName()}' has no voxels. Convert it to a binary labelmap in Segmentations.")
+    to_frame = matrix_between(node, frame)
+    if to_frame is None:
+        slicer.vtkOrientedImageDataResample.TransformOrientedImage(image, transform_between(node, frame))
+        to_frame = np.eye(4)
+    mask = _mask(image)
+    return Contour(segment.GetName(), Volume(mask.array, to_frame @ mask.ijk_to_ras))
+
+
+def segment_tag(segment: Any, name: str) -> str | None:
+    value = vtk.reference("")
+    return str(value) if segment.GetTag(name, value) else None
+
+
+def _labelmap(mask: Volume) -> Any:
+    mask = trimmed(mask)
+    image = slicer.vtkOrientedImageData()
+    image.SetDimensions(*mask.array.shape[::-1])
+    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(mask.ijk_to_ras))
+    image.GetPointData().SetScalars(numpy_to_vtk(mask.array.astype(np.uint8).ravel(), deep=True))
+    return image
+
+
+def _mask(image: Any) -> Volume:
+    matrix = vtk.vtkMatrix4x4()
+    image.GetImageToWorldMatrix(matrix)
+    ijk_to_ras = slicer.util.arrayFromVTKMatrix(matrix)
+    if image.IsEmpty() or image.GetPointData().GetScalars() is None:
+        return Volume(np.zeros((0, 0, 0), bool), ijk_to_ras)
+    ijk_to_ras[:, 3] = ijk_to_ras @ [*image.GetExtent()[::2], 1]  # a labelmap's indices need not start at zero
+    array = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
+    return trimmed(Volume(array, ijk_to_ras))

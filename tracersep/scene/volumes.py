@@ -1,0 +1,65 @@
+"""Volume nodes to and from `Volume`, and positions between nodes that lie under different transforms.
+
+A node's *own* coordinates are those of its file, before any parent transform. Analysing a scan in its own
+coordinates gives the command line's numbers; everything else is brought there with `frame=scan_node`.
+A `frame` of None is the world, as the views show it.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from numpy.typing import ArrayLike, NDArray
+
+from tracersep.errors import InputError
+from tracersep.volume import Volume
+
+
+def volume_from_node(node: Any) -> Volume:
+    """A scalar volume in its own coordinates. The array is a view of the node's voxels."""
+    image = node.GetImageData()
+    if image is None or image.GetNumberOfPoints() == 0:
+        raise InputError("The selected volume is empty. Load the scan again.")
+    ijk_to_ras = vtk.vtkMatrix4x4()
+    node.GetIJKToRASMatrix(ijk_to_ras)
+    return Volume(slicer.util.arrayFromVolume(node), slicer.util.arrayFromVTKMatrix(ijk_to_ras))
+
+
+def add_volume(volume: Volume, name: str) -> Any:
+    """A new scalar volume node with a copy of the voxels."""
+    is_storable = volume.array.dtype not in (np.bool_, np.int64, np.uint64)
+    array = np.ascontiguousarray(volume.array, None if is_storable else np.float32)
+    return slicer.util.addVolumeFromArray(array, volume.ijk_to_ras, name)
+
+
+def dicom_files(node: Any) -> tuple[Path, ...]:
+    """The files behind a node that the DICOM module loaded; none unless the database still has them all."""
+    uids = (node.GetAttribute("DICOM.instanceUIDs") or "").split()
+    if not uids or not slicer.dicomDatabase or not slicer.dicomDatabase.isOpen:
+        return ()
+    files = tuple(Path(slicer.dicomDatabase.fileForInstance(uid)) for uid in dict.fromkeys(uids))
+    return files if all(file.is_file() for file in files) else ()
+
+
+def transform_between(node: Any, frame: Any) -> Any:
+    """The VTK transform from one node's own coordinates to another's. It may be a warp."""
+    transform = vtk.vtkGeneralTransform()
+    parents = [each.GetParentTransformNode() if each else None for each in (node, frame)]
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(*parents, transform)
+    return transform
+
+
+def matrix_between(node: Any, frame: Any) -> NDArray[np.float64] | None:
+    """The same as a 4 x 4 matrix, or None for a warp."""
+    linear = vtk.vtkTransform()
+    if not slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(transform_between(node, frame), linear):
+        return None
+    return slicer.util.arrayFromVTKMatrix(linear.GetMatrix())
+
+
+def moved_points(points: ArrayLike, node: Any, frame: Any) -> NDArray[np.float64]:
+    """Points (n, 3) in one node's own coordinates, in another's."""
+    transform = transform_between(node, frame)
+    return np.reshape([transform.TransformPoint(point) for point in np.reshape(points, (-1, 3)).tolist()], (-1, 3))
