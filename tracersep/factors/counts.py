@@ -1,0 +1,105 @@
+"""A study read as counts, a few voxels at a time, so that no copy of the whole is ever made."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracersep.errors import InputError
+from tracersep.study import DynamicStudy
+
+BLOCK_VALUES = 2**19
+"""A block of this many values stays in the processor's cache."""
+MOST_BINS = 60
+FIRST_PASS_S = 10.0
+"""A bolus crosses the chest in about this time. In shorter frames each of its stations would become a factor."""
+FEWEST_BINS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """The frames and voxels of a study that hold something.
+
+    Attributes
+    ----------
+    values
+        Indexed (frame, voxel): the study as it is stored.
+    frames, voxels
+        Indices of those that are fitted.
+    exposure
+        Per fitted frame, what turns a stored value into a number proportional to counts.
+    magnitude
+        Per voxel of the whole grid, its absolute counts over the study; zero if it is not fitted.
+    has_gaps
+        Whether a fitted voxel is not a number in some fitted frame.
+    """
+
+    values: NDArray
+    frames: NDArray[np.intp]
+    voxels: NDArray[np.intp]
+    exposure: NDArray[np.float32]
+    magnitude: NDArray[np.float32]
+    duration_s: NDArray[np.float64]
+    has_gaps: bool
+
+    def blocks(self) -> Iterator[tuple[slice, NDArray[np.float32]]]:
+        """Yield a run of the fitted voxels, and their counts indexed (frame, voxel)."""
+        width = max(BLOCK_VALUES // len(self.frames), 1)
+        for start in range(0, len(self.voxels), width):
+            run = slice(start, start + width)
+            block = self.values[:, self.voxels[run]]
+            if len(self.frames) < len(block):
+                block = block[self.frames]
+            block = np.multiply(block, self.exposure[:, None], dtype=np.float32)
+            yield run, _fill_gaps(block, self.duration_s) if self.has_gaps else block
+
+
+def read_counts(study: DynamicStudy, mask: NDArray | None) -> Counts:
+    """Find the frames and voxels, within `mask`, that are neither empty nor NaN throughout."""
+    values = study.frames.reshape(len(study.frames), -1)
+    if mask is not None and np.squeeze(mask).shape != np.squeeze(study.frames[0]).shape:
+        raise InputError(f"The mask has shape {mask.shape}, and a frame {study.frames.shape[1:]}. Use the same grid.")
+    wanted = np.ones(values.shape[1], bool) if mask is None else mask.ravel() != 0
+    exposure = (np.ones(len(values)) if study.units == "counts" else study.frame_duration_s).astype(np.float32)
+    magnitude = np.zeros(values.shape[1], np.float32)
+    gaps = np.zeros(values.shape[1], bool)
+    frames = []
+    for index, stored in enumerate(values):
+        frame = np.abs(stored, dtype=np.float32)
+        missing = ~np.isfinite(frame)
+        frame[missing | ~wanted] = 0
+        if frame.any():
+            frames.append(index)
+            magnitude += exposure[index] * frame
+            gaps |= missing
+    voxels = np.flatnonzero(magnitude)
+    if len(frames) < 3 or len(voxels) < 3:
+        raise InputError(
+            f"Factor analysis needs activity in at least 3 frames and 3 pixels, and found it in {len(frames)} and "
+            f"{len(voxels)}. Give a dynamic study, and a mask (if any) that covers the patient."
+        )
+    duration_s = study.frame_duration_s[frames]
+    return Counts(values, np.array(frames), voxels, exposure[frames], magnitude, duration_s, bool(gaps[voxels].any()))
+
+
+def _fill_gaps(block: NDArray[np.float32], duration_s: NDArray) -> NDArray[np.float32]:
+    """Carry a voxel's last known rate through the frames that lack it; before the first, use that one."""
+    known = np.isfinite(block)
+    source = np.maximum.accumulate(np.where(known, np.arange(len(block))[:, None], known.argmax(axis=0)), axis=0)
+    return (np.take_along_axis(block, source, axis=0) * duration_s[:, None] / duration_s[source]).astype(np.float32)
+
+
+def time_bins(start_s: NDArray, duration_s: NDArray) -> NDArray[np.intp]:
+    """Number each frame by its time bin. Short frames are joined, but not across a pause."""
+    total_s = duration_s.sum()
+    shortest_s = max(total_s / MOST_BINS, min(FIRST_PASS_S, total_s / FEWEST_BINS))
+    bins = np.zeros(len(start_s), np.intp)
+    opened_s = start_s[0]
+    for index in range(1, len(bins)):
+        # A frame belongs to the bin that holds its middle.
+        opens = start_s[index] + duration_s[index] / 2 > opened_s + shortest_s
+        bins[index] = bins[index - 1] + opens
+        if opens:
+            opened_s = start_s[index]
+    return bins if bins[-1] >= 2 else np.arange(len(bins))

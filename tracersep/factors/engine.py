@@ -1,0 +1,163 @@
+"""The variational Bayes iteration that all three models share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln
+
+from tracersep.factors.posterior import Posterior, Prior, Regression, fit_precision
+from tracersep.progress import Progress
+
+MODEL_ERROR = 0.005
+"""No patient is a sum of factors to better than this share of the signal, so the noise is never taken for less."""
+NOISE_SHAPE = 10.0
+"""An estimated precision starts from that of correspondence analysis, with the weight of 20 measurements."""
+SETTLING_ITERATIONS = 10
+TRIAL_ITERATIONS = 20
+DOUBTFUL_NATS_PER_ELEMENT = 3.0
+"""A factor that explains more than this for each element of its image and curve has paid for itself."""
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """The precision of a value is its cell's times its time bin's."""
+
+    cells: NDArray | float
+    bins: NDArray | float
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    images: Posterior
+    curves: Posterior
+    noise: Noise
+    bound: float
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    state: State
+    bounds: list[float]
+    iterations: int
+    converged: bool
+
+
+CurveUpdate = Callable[[Posterior, NDArray, NDArray, NDArray | float], Posterior]
+"""New curves from the last ones, the data's projection on the images, the images' products, and the bins' precision."""
+
+
+def free_curves(last: Posterior, projection: NDArray, gram: NDArray, weight: NDArray | float) -> Posterior:
+    return Regression(projection, gram, weight, last.prior).posterior(last.mean)
+
+
+class Engine:
+    """Fits `data`, indexed (cell, time bin) and scaled to even out its noise and to a mean square of 1."""
+
+    def __init__(self, data: NDArray, estimate_noise: bool, update_curves: CurveUpdate = free_curves) -> None:
+        self.data = data
+        self.squares = data**2
+        self.total_square = self.squares.sum()
+        self.estimate_noise = estimate_noise
+        self.update_curves = update_curves
+
+    def step(self, state: State) -> State:
+        """Update the images, the curves and the noise in turn. Each update is exact, so the bound cannot fall."""
+        noise = state.noise
+        projection = (state.curves.mean * noise.bins) @ self.data.T
+        regression = Regression(projection, state.curves.gram(noise.bins), noise.cells, state.images.prior)
+        images = regression.posterior(state.images.mean)
+
+        projection, gram = (images.mean * noise.cells) @ self.data, images.gram(noise.cells)
+        curves = self.update_curves(state.curves, projection, gram, noise.bins)
+
+        if self.estimate_noise:
+            noise, likelihood = self._separable_noise(images, curves, noise)
+        else:
+            misfit = self.total_square + _misfit(curves, projection, gram).sum()
+            precision, likelihood = fit_precision(self.data.size, misfit, rate=self.data.size * MODEL_ERROR**2 / 2)
+            noise = Noise(1.0, float(precision))
+        return State(images, curves, noise, float(likelihood + images.bound + curves.bound))
+
+    def _separable_noise(self, images: Posterior, curves: Posterior, noise: Noise) -> tuple[Noise, NDArray]:
+        cell_count, bin_count = self.data.shape
+        weight = np.broadcast_to(noise.bins, bin_count)
+        misfit = self.squares @ weight + _misfit(images, (curves.mean * weight) @ self.data.T, curves.gram(weight))
+        shape, rate = NOISE_SHAPE + bin_count / 2, NOISE_SHAPE + misfit / 2
+        cells = shape / rate
+        # The cells' expected log precision and log prior, and their entropy; the digammas cancel.
+        cell_bound = gammaln(shape) - gammaln(NOISE_SHAPE) + NOISE_SHAPE * np.log(NOISE_SHAPE)
+        cell_bound = cell_bound - shape * np.log(rate) + shape - NOISE_SHAPE * cells
+
+        misfit = cells @ self.squares + _misfit(curves, (images.mean * cells) @ self.data, images.gram(cells))
+        bins, evidence = fit_precision(cell_count, misfit, rate=cell_count * MODEL_ERROR**2 / 2)
+        return Noise(cells, bins), evidence.sum() + cell_bound.sum()
+
+    def climb(self, state: State, iterations: int, tolerance: float, progress: Progress) -> Fit:
+        """Iterate with momentum, which crosses the bound's long flat valleys. A step that lowers it is dropped."""
+        state = previous = self.step(state)
+        bounds, run = [state.bound], 0
+        for iteration in range(2, iterations + 1):
+            progress(iteration / (iteration + 100))
+            trial = self.step(_extrapolate(previous, state, run / (run + 3)))
+            if run and trial.bound < state.bound:
+                run //= 2
+                previous = state
+                continue
+            previous, state, run = state, trial, run + 1
+            bounds.append(state.bound)
+            recent = bounds[-1 - SETTLING_ITERATIONS :]
+            if len(recent) > SETTLING_ITERATIONS and recent[-1] - recent[0] < tolerance * self.data.size:
+                return Fit(state, bounds, iteration, True)
+        return Fit(state, bounds, iterations, False)
+
+    def fit(self, state: State, iterations: int, tolerance: float, progress: Progress) -> Fit:
+        """Climb, then remove the least relevant factor and climb again for as long as that raises the bound."""
+        fit = self.climb(state, iterations, tolerance, progress)
+        while fit.converged and (smaller := self._without_weakest(fit.state)) is not None:
+            trial = self.climb(smaller, iterations - fit.iterations, tolerance, lambda _: progress(1))
+            spent = fit.iterations + trial.iterations
+            if trial.state.bound <= fit.state.bound:
+                return replace(fit, iterations=spent)
+            gains = [bound for bound in trial.bounds if bound > fit.state.bound]
+            fit = Fit(trial.state, fit.bounds + gains, spent, trial.converged)
+        return fit
+
+    def _without_weakest(self, state: State) -> State | None:
+        """Share out the factor that the others can best stand in for; None if it is plainly needed."""
+        images, curves, noise = state.images, state.curves, state.noise
+        if len(curves.mean) == 1:
+            return None
+        image_inverse = np.linalg.pinv(images.gram(noise.cells))
+        curve_inverse = np.linalg.pinv(curves.gram(noise.bins))
+        own_nats = 0.5 / np.maximum(np.diag(image_inverse) * np.diag(curve_inverse), np.finfo(float).tiny)
+        weakest = own_nats.argmin()
+        if own_nats[weakest] > DOUBTFUL_NATS_PER_ELEMENT * sum(self.data.shape):
+            return None
+        kept = np.arange(len(own_nats)) != weakest
+        shares = np.linalg.lstsq(curves.mean[kept].T, curves.mean[weakest])[0]
+        merged = np.maximum(images.mean[kept] + np.outer(shares, images.mean[weakest]), 0)
+        return State(certain(merged, images.inside is not None), certain(curves.mean[kept]), noise, -np.inf)
+
+
+def certain(mean: NDArray, with_regions: bool = False) -> Posterior:
+    """A posterior with no spread, to start from."""
+    precision, _ = fit_precision(mean.shape[1], (mean**2).sum(axis=1))
+    return Posterior(mean, mean**2, None, Prior(precision, np.ones((len(mean), 1)) if with_regions else None), 0.0)
+
+
+def _misfit(side: Posterior, projection: NDArray, gram: NDArray) -> NDArray:
+    """Per element of one side, the expected squared residual less the data's own square."""
+    spread = np.diag(gram) @ (side.square - side.mean**2)
+    return (side.mean * (gram @ side.mean - 2 * projection)).sum(axis=0) + spread
+
+
+def _extrapolate(previous: State, state: State, momentum: float) -> State:
+    """Only a place to start from: the step that follows replaces every mean by a proper posterior."""
+
+    def ahead(before: Posterior, now: Posterior) -> Posterior:
+        mean = now.mean + momentum * (now.mean - before.mean)
+        return replace(now, mean=mean, square=now.square + mean**2 - now.mean**2)
+
+    return State(ahead(previous.images, state.images), ahead(previous.curves, state.curves), state.noise, -np.inf)

@@ -1,0 +1,134 @@
+"""The posterior of non-negative images or curves given the other, and the priors' share of the lower bound.
+
+docs/methods/factors.md derives these updates.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaln, digamma, entr, erfcx, gammaln
+
+VAGUE = 1e-6
+"""Shape and rate of the Gamma priors that are to say nothing."""
+UNTRUNCATED = 12.0
+"""This many standard deviations above zero, truncation changes nothing in double precision."""
+FAR_TAIL = -100.0
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A half-normal per factor. With `odds`, an element is drawn from it at those odds, and is otherwise zero."""
+
+    precision: NDArray
+    odds: NDArray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Moments of the images or of the curves, indexed (factor, element).
+
+    `inside` is the probability that an element is not zero, and `prior` has been fitted to these moments.
+    `bound` is the expected log prior plus the entropy, those of the prior's parameters included.
+    """
+
+    mean: NDArray
+    square: NDArray
+    inside: NDArray | None
+    prior: Prior
+    bound: float
+
+    def gram(self, weight: NDArray | float = 1.0) -> NDArray:
+        """Expected products of the factors, summed over the elements with these weights."""
+        gram = (self.mean * weight) @ self.mean.T
+        np.fill_diagonal(gram, (self.square * weight).sum(axis=1))
+        return gram
+
+
+def truncated_moments(z: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """Mean, mean square and entropy of a unit normal centred at `z` and truncated to the positive numbers."""
+    return _moments(z, _mass(z))
+
+
+def _mass(z: NDArray) -> NDArray:
+    """The integral of exp(z a - a^2 / 2) over a > 0, over its value at z = 0. It is capped, lest it overflow."""
+    return erfcx(np.minimum(z, UNTRUNCATED) * -np.sqrt(0.5))
+
+
+def _mean(z: NDArray, mass: NDArray) -> NDArray:
+    return z + np.sqrt(2 / np.pi) / mass
+
+
+def _moments(z: NDArray, mass: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    mean = _mean(z, mass)
+    square = 1 + z * mean
+    if z.min() < FAR_TAIL:  # Both sums cancel there, and the density is all but exponential.
+        far = z < FAR_TAIL
+        scale = -1 / z[far]
+        mean[far] = scale * (1 - 2 * scale**2 + 10 * scale**4)
+        square[far] = 2 * scale**2 * (1 - 5 * scale**2 + 37 * scale**4)
+    entropy = np.log(mass * np.sqrt(np.pi / 2)) + 1 - np.minimum(square, 1 + UNTRUNCATED**2) / 2
+    return mean, square, entropy
+
+
+class Regression:
+    """Non-negative regression of many elements on the same few factors, solved one factor at a time.
+
+    Parameters
+    ----------
+    projection
+        Indexed (factor, element): the data times the other side's mean.
+    gram
+        Indexed (factor, factor): the other side's expected products.
+    weight
+        The noise precision: one number, or one per element.
+    """
+
+    def __init__(self, projection: NDArray, gram: NDArray, weight: NDArray | float, prior: Prior) -> None:
+        self.sd = 1 / np.sqrt(np.diag(gram)[:, None] * weight + prior.precision[:, None])
+        self.gain = self.sd * weight
+        self.projection = projection
+        self.coupling = gram - np.diag(np.diag(gram))
+        self.odds_against = None if prior.odds is None else 1 / (prior.odds * self.sd * prior.precision[:, None] ** 0.5)
+
+    def sweep(self, mean: NDArray) -> tuple[NDArray, NDArray]:
+        """Replace each factor's row of `mean` by its exact update; return the standard scores and their masses."""
+        scores, masses = np.empty_like(mean), np.empty_like(mean)
+        for k in range(len(mean)):
+            z = scores[k] = self.gain[k] * (self.projection[k] - self.coupling[k] @ mean)
+            mass = masses[k] = _mass(z)
+            mean[k] = self.sd[k] * _mean(z, mass)
+            if self.odds_against is not None:
+                mean[k] *= mass / (mass + self.odds_against[k])
+        return scores, masses
+
+    def posterior(self, start: NDArray) -> Posterior:
+        """One sweep from the means `start`, then the update of the prior's parameters."""
+        z, mass = self.sweep(start.copy())
+        mean, square, entropy = _moments(z, mass)
+        mean *= self.sd
+        square *= self.sd**2
+        entropy += np.log(2 * self.sd)  # The 2 is the half-normal prior's.
+        if self.odds_against is None:
+            precision, evidence = fit_precision(mean.shape[1], square.sum(axis=1))
+            return Posterior(mean, square, None, Prior(precision), entropy.sum() + evidence.sum())
+
+        inside = mass / (mass + self.odds_against)
+        mean *= inside
+        square *= inside
+        members = inside.sum(axis=1)
+        others = mean.shape[1] - members
+        precision, evidence = fit_precision(members, square.sum(axis=1))
+        odds = np.exp(digamma(1 + members) - digamma(1 + others))[:, None]
+        bound = (inside * entropy + entr(inside) + entr(1 - inside)).sum()
+        bound += (evidence + betaln(1 + members, 1 + others)).sum()
+        return Posterior(mean, square, inside, Prior(precision, odds), bound)
+
+
+def fit_precision(
+    count: NDArray | float, squares: NDArray, shape: float = VAGUE, rate: float = VAGUE
+) -> tuple[NDArray, NDArray]:
+    """Posterior mean of the Gamma precision of `count` normal values, and the log evidence for their `squares`."""
+    new_shape, new_rate = shape + count / 2, rate + squares / 2
+    evidence = gammaln(new_shape) - new_shape * np.log(new_rate) - gammaln(shape) + shape * np.log(rate)
+    return new_shape / new_rate, evidence - count / 2 * np.log(2 * np.pi)

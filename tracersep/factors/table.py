@@ -1,0 +1,139 @@
+"""The small table, cells by time bins, on which the factors are found; and the way back to frames and voxels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csc_array
+
+from tracersep.factors.cells import group_voxels
+from tracersep.factors.counts import Counts, time_bins
+from tracersep.factors.engine import State
+from tracersep.factors.posterior import Prior, Regression
+from tracersep.progress import Progress
+from tracersep.study import DynamicStudy
+
+SETTLED_SD = 0.05
+"""A regression has settled when a sweep moves its means by less than this many posterior standard deviations."""
+MOST_SWEEPS = 200
+ROI_DOUBT = 0.02
+"""A voxel's prior of lying in a region is its cell's posterior, but never nearer to certainty than this."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Counts summed over cells and time bins, and divided by the scale of their noise.
+
+    Attributes
+    ----------
+    data
+        Indexed (cell, bin).
+    frame_counts
+        Indexed (cell, frame), and not scaled.
+    cell_of, bin_of
+        For each fitted voxel and frame.
+    voxel_variance, frame_variance
+        The noise variance of a count is proportional to their product. That of a cell or a bin is their sum.
+    """
+
+    data: NDArray
+    frame_counts: NDArray
+    cell_of: NDArray[np.intp]
+    bin_of: NDArray[np.intp]
+    voxel_variance: NDArray
+    frame_variance: NDArray
+    cell_scale: NDArray
+    bin_scale: NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Voxels:
+    """Images, region probabilities and residual on the study's flattened grid."""
+
+    images: NDArray[np.float32]
+    rois: NDArray[np.float32] | None
+    residual: NDArray[np.float32]
+    explained_variance: float
+
+
+def tabulate(study: DynamicStudy, counts: Counts, isotropic: bool) -> Table:
+    """Sum the study into a table, and scale it: unless `isotropic`, as in correspondence analysis (equation 3)."""
+    cell_of = group_voxels(counts.magnitude.reshape(study.frames.shape[1:]))
+    bin_of = time_bins(study.frame_start_s[counts.frames], counts.duration_s)
+    frame_counts = np.zeros((cell_of.max() + 1, len(bin_of)))
+    frame_magnitude = np.zeros(len(bin_of))
+    for run, block in counts.blocks():
+        cells, member_of = np.unique(cell_of[run], return_inverse=True)
+        membership = csc_array((np.ones(len(member_of), np.float32), member_of, np.arange(len(member_of) + 1)))
+        frame_counts[cells] += membership @ block.T
+        frame_magnitude += np.abs(block).sum(axis=1)
+
+    voxel_variance = np.ones(len(cell_of), np.float32) if isotropic else counts.magnitude[counts.voxels]
+    frame_variance = counts.exposure.astype(float) ** 2 if isotropic else frame_magnitude
+    cell_scale = np.sqrt(np.bincount(cell_of, voxel_variance))
+    bin_scale = np.sqrt(np.bincount(bin_of, frame_variance))
+    data = frame_counts @ np.eye(len(bin_scale))[bin_of] / np.outer(cell_scale, bin_scale)
+    level = np.sqrt(np.mean(data**2))
+    return Table(
+        data / level,
+        frame_counts,
+        cell_of,
+        bin_of,
+        voxel_variance,
+        frame_variance * level**2,
+        cell_scale,
+        bin_scale * level,
+    )
+
+
+def frame_curves(table: Table, state: State) -> NDArray:
+    """Each factor's counts in every frame, given its image on the cells."""
+    scale, bins = np.sqrt(table.frame_variance), table.bin_of
+    projection = (state.images.mean * state.noise.cells / table.cell_scale) @ table.frame_counts / scale
+    weight = np.broadcast_to(state.noise.bins, table.bin_scale.shape)[bins]
+    share = scale / table.bin_scale[bins]
+    curves = state.curves.mean[:, bins] * share
+    _settle(curves, projection, state.images.gram(state.noise.cells), weight, state.curves.prior)
+    return curves * scale
+
+
+def voxel_images(table: Table, counts: Counts, state: State, curves: NDArray, progress: Progress) -> Voxels:
+    """Each factor's image at full resolution, given the curves, and what remains of the study."""
+    shape = (len(curves), len(counts.magnitude))
+    images, residual = np.zeros(shape, np.float32), np.zeros(shape[1], np.float32)
+    inside = state.images.inside
+    rois = None if inside is None else np.zeros(shape, np.float32)
+    projector = (state.curves.mean * state.noise.bins / table.bin_scale)[:, table.bin_of].astype(np.float32)
+    gram = state.curves.gram(state.noise.bins)
+    per_second = (1 / counts.duration_s).astype(np.float32)
+    total = total_square = 0.0
+    for run, block in counts.blocks():
+        progress(run.start / len(counts.voxels))
+        voxels, cells, scale = counts.voxels[run], table.cell_of[run], np.sqrt(table.voxel_variance[run])
+        mean = np.take(state.images.mean, cells, axis=1) * (scale / table.cell_scale[cells])
+        weight = np.broadcast_to(state.noise.cells, table.cell_scale.shape)[cells]
+        odds = None if inside is None else np.take((inside + ROI_DOUBT) / (1 - inside + ROI_DOUBT), cells, axis=1)
+        probability = _settle(mean, projector @ block / scale, gram, weight, Prior(state.images.prior.precision, odds))
+        images[:, voxels] = fitted = (mean * scale).astype(np.float32)
+        if rois is not None:
+            rois[:, voxels] = probability
+        total += float(block.sum())
+        total_square += float((per_second @ block**2).sum())
+        block -= curves.T.astype(np.float32) @ fitted
+        residual[voxels] = per_second @ block**2
+    total_s = counts.duration_s.sum()
+    variation = total_square - total**2 / (total_s * len(counts.voxels))
+    explained = max(1 - float(residual.sum()) / variation, 0.0) if variation > 0 else 0.0
+    return Voxels(images, rois, np.sqrt(residual / np.float32(total_s)), explained)
+
+
+def _settle(mean: NDArray, projection: NDArray, gram: NDArray, weight: NDArray, prior: Prior) -> NDArray | None:
+    """Sweep `mean`, in place, until it stops moving. Return the probability of not being zero, if there is one."""
+    regression = Regression(projection, gram, weight, prior)
+    for _ in range(MOST_SWEEPS):
+        before = mean.copy()
+        _, mass = regression.sweep(mean)
+        if np.mean(((mean - before) / regression.sd) ** 2) < SETTLED_SD**2:
+            break
+    np.maximum(mean, 0, out=mean)
+    return None if regression.odds_against is None else mass / (mass + regression.odds_against)
