@@ -1,0 +1,193 @@
+"""What the renal analysis is given and what it returns, with the names under which its numbers are shown."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracersep.errors import InputError
+from tracersep.factors import MODELS, FactorResult
+from tracersep.study import DynamicStudy
+
+Mask = NDArray[np.bool_]
+"""A region of a planar frame, indexed (row, column)."""
+
+Curve = NDArray[np.float64]
+"""One value per frame."""
+
+SIDES = ("left", "right")
+KIDNEY_PARTS = ("kidney", "parenchyma", "pelvis", "background")
+REGION_NAMES = (*(f"{side} {part}" for side in SIDES for part in KIDNEY_PARTS), "heart", "bladder", "injection site")
+FACTOR_NAMES = ("blood", "tissue", "liver", "parenchyma", "pelvis", "bladder", "other")
+NO_FUNCTION = "no function detected"
+"""How a side without a `Kidney` reads. A scintigram cannot show that a kidney is absent."""
+
+SPLIT_LABELS = {
+    "combined": "Combined",
+    "fa": "FA",
+    "faroi": "FAROI",
+    "cfa": "CFA",
+    "integral": "Integral",
+    "patlak": "Rutland-Patlak",
+    "geometric_mean": "Geometric mean",
+    "depth_corrected": "Depth-corrected",
+}
+"""The keys of `RenalResult.splits`. The last two are there only with two views, or with depths."""
+
+
+class Measure(NamedTuple):
+    """How one field of `Kidney` is shown."""
+
+    name: str
+    label: str
+    unit: str
+    decimals: int
+
+    def text(self, kidney: "Kidney") -> str:
+        """The value without its unit, or a dash where it was not measured."""
+        value = getattr(kidney, self.name)
+        return "-" if value is None else f"{value:.{self.decimals}f}"
+
+
+MEASURES = (
+    Measure("pelvis_appearance_s", "Pelvis appearance time", "s", 0),
+    Measure("tmax_s", "Tmax", "s", 0),
+    Measure("half_time_s", "Half-time from peak", "s", 0),
+    Measure("ratio_20_min_to_max", "20 min/max", "", 2),
+    Measure("nora", "NORA at 20 min", "", 2),
+    Measure("output_efficiency_percent", "Output efficiency at 20 min", "%", 0),
+    Measure("mean_transit_s", "Mean transit time", "s", 0),
+    Measure("diuretic_half_time_s", "Half-time after furosemide", "s", 0),
+    Measure("post_void_to_max", "Post-void/max", "", 2),
+    Measure("post_void_to_pre_void", "Post-void/pre-void", "", 2),
+    Measure("post_void_nora", "NORA after voiding", "", 2),
+    Measure("kidney_to_background", "Kidney-to-background ratio", "", 1),
+)
+
+
+@dataclass(frozen=True)
+class RenalParameters:
+    """Choices for `analyse`. Times count from the start of the study.
+
+    Attributes
+    ----------
+    model
+        The factor model whose split function is the result; None combines them.
+    uptake_window_s
+        Start and end of the uptake phase; None finds them.
+    furosemide_s
+        When furosemide was given; negative if before the study.
+    depths_mm
+        From the skin that faces the camera to the centre of the left kidney, and of the right.
+    transplant
+        Whether the kidney is a graft; None decides from the view and the kidney's place.
+    """
+
+    model: Literal["fa", "faroi", "cfa"] | None = None
+    correct_motion: bool = True
+    uptake_window_s: tuple[float, float] | None = None
+    furosemide_s: float | None = None
+    depths_mm: tuple[float, float] | None = None
+    transplant: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.model is not None and self.model not in MODELS:
+            raise InputError(f"There is no model {self.model!r}. Choose from {', '.join(MODELS)}.")
+        if self.uptake_window_s is not None and not 0 <= self.uptake_window_s[0] < self.uptake_window_s[1] < np.inf:
+            raise InputError(f"The uptake window {self.uptake_window_s} must be a start and a later end, in seconds.")
+        if self.furosemide_s is not None and not np.isfinite(self.furosemide_s):
+            raise InputError("Give the time of furosemide in seconds from the start of the study.")
+        if self.depths_mm is not None and not all(15 <= depth <= 250 for depth in self.depths_mm):
+            raise InputError(f"Kidney depths of {self.depths_mm} are not 15 to 250 mm. Give them in millimetres.")
+
+
+@dataclass(frozen=True, eq=False)
+class Patlak:
+    """A Rutland-Patlak plot over the uptake window: kidney/blood against (integral of blood)/blood, and its line."""
+
+    x_s: Curve
+    y: Curve
+    slope_per_s: float
+    intercept: float
+
+
+@dataclass(frozen=True, eq=False)
+class Kidney:
+    """One kidney's curves, and the measures in `MEASURES`; a measure that could not be taken is None.
+
+    Curves are counts per second at `RenalResult.time_s`, corrected for background and decay. `curve` is the whole
+    kidney's, and `background_curve` is what was taken off it.
+    """
+
+    curve: Curve
+    parenchyma_curve: Curve
+    pelvis_curve: Curve
+    background_curve: Curve
+    patlak: Patlak | None = None
+    pelvis_appearance_s: float | None = None
+    tmax_s: float | None = None
+    half_time_s: float | None = None
+    ratio_20_min_to_max: float | None = None
+    nora: float | None = None
+    output_efficiency_percent: float | None = None
+    mean_transit_s: float | None = None
+    diuretic_half_time_s: float | None = None
+    post_void_to_max: float | None = None
+    post_void_to_pre_void: float | None = None
+    post_void_nora: float | None = None
+    kidney_to_background: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class RenalResult:
+    """A renogram.
+
+    Attributes
+    ----------
+    left_percent, left_percent_interval
+        The left kidney's share of the uptake, and its 95% interval. With one view both leave out depth. None where
+        there is no kidney, for a transplant, and where the sides cannot be told apart.
+    splits
+        The left kidney's share by each method in `SPLIT_LABELS`.
+    kidneys
+        By side. None reads `NO_FUNCTION`.
+    regions
+        Those of `REGION_NAMES` that were found or given, on the frames of `study`.
+    factors, factor_names
+        The factors of the whole study, and for each one of `FACTOR_NAMES`.
+    uptake_factors
+        By model, the factors of the uptake phase round the kidneys, from which that model's split comes.
+    time_s, blood_curve
+        The middle of each frame, followed by those of a later series, and the blood's count rate there.
+    shifts_mm
+        How far the patient had moved in each frame of `study`: (frames, 2), down the rows and along the columns.
+    study
+        As analysed: the posterior view where there are two, after any correction for motion.
+    transplant
+        The kidney was taken for a graft, so the other side is not reported on.
+    """
+
+    left_percent: float | None
+    left_percent_interval: tuple[float, float] | None
+    splits: dict[str, float | None]
+    kidneys: dict[str, Kidney | None]
+    regions: dict[str, Mask]
+    factors: FactorResult
+    factor_names: tuple[str, ...]
+    uptake_factors: dict[str, FactorResult]
+    time_s: Curve
+    blood_curve: Curve
+    uptake_window_s: tuple[float, float]
+    shifts_mm: NDArray[np.float64]
+    study: DynamicStudy
+    transplant: bool
+    parameters: RenalParameters
+    warnings: tuple[str, ...]
+
+    @property
+    def measures(self) -> tuple[Measure, ...]:
+        """The rows of `MEASURES` that apply: those after furosemide or voiding only where there was such a thing."""
+        unused = ("diuretic",) * (self.parameters.furosemide_s is None)
+        unused += ("post_void",) * (len(self.time_s) == len(self.study.frames))
+        return tuple(measure for measure in MEASURES if not measure.name.startswith(unused))
