@@ -1,0 +1,29 @@
+"""Finding, outlining and measuring lesions in PET."""
+
+from tracersep.pet.delineation import delineate
+from tracersep.pet.measures import Measures, measure
+from tracersep.pet.outlines import Component, Outline, outline
+from tracersep.pet.parameters import METHODS, PetParameters
+from tracersep.pet.result import ACCEPTED, NOT_ASSESSED, REJECTED, TAGS, Lesion, PetResult, Totals
+from tracersep.pet.tuning import ORDERS, TAUS, dice_grid
+
+__all__ = [
+    "ACCEPTED",
+    "METHODS",
+    "NOT_ASSESSED",
+    "ORDERS",
+    "REJECTED",
+    "TAGS",
+    "TAUS",
+    "Component",
+    "Lesion",
+    "Measures",
+    "Outline",
+    "PetParameters",
+    "PetResult",
+    "Totals",
+    "delineate",
+    "dice_grid",
+    "measure",
+    "outline",
+]

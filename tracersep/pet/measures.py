@@ -1,0 +1,173 @@
+"""Size, uptake and place of a contour."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from tracersep.contour import resample_mask, trimmed
+from tracersep.errors import InputError
+from tracersep.volume import Volume
+
+PEAK_ML = 1.0
+PEAK_RADIUS_MM = (3000 * PEAK_ML / (4 * np.pi)) ** (1 / 3)
+EDGE_DEPTH_MM = 6.0
+"""Blur lowers the uptake this far inside any contour, so low uptake there is no sign of a cold core."""
+TRUNK_VIEW_MM = 350.0
+"""A narrower field of view may hold one limb, whose middle is not the patient's."""
+MIDLINE_BAND_MM = 10.0
+
+
+@dataclass(frozen=True)
+class Measures:
+    """What is measured of one contour. Uptake is in the scan's units, and `tlg` in those units times mL.
+
+    Attributes
+    ----------
+    active_volume_ml
+        The volume less its cold core.
+    peak
+        The highest mean in a 1 mL sphere centred in the contour. None for a contour under 1 mL, and where that sphere
+        would leave the scan.
+    tlg
+        Total lesion glycolysis: the active volume times its mean uptake.
+    side
+        "left", "right" or "midline". None where the scan does not show the body's width.
+    """
+
+    volume_ml: float
+    active_volume_ml: float
+    min: float
+    median: float
+    mean: float
+    max: float
+    peak: float | None
+    tlg: float
+    longest_diameter_mm: float
+    centre_ras: tuple[float, ...]
+    side: str | None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Why values are missing, as phrases to follow the contour's name."""
+        reasons = []
+        if self.peak is None:
+            cause = "it is smaller than" if self.volume_ml < PEAK_ML else "the scan's edge cuts"
+            reasons.append(f"has no peak value: {cause} the 1 mL sphere")
+        if self.side is None:
+            reasons.append("has no side: the scan does not show the body's whole width")
+        return tuple(reasons)
+
+
+def measure(scan: Volume, mask: Volume, midline_mm: float | None = None) -> Measures:
+    """Measure a contour.
+
+    Parameters
+    ----------
+    scan
+        The PET. Negative voxels count as they are; NaN voxels are left out of the uptake.
+    mask
+        The contour, on any grid. Size and place come from its own voxels, and uptake from the scan's voxels whose
+        centre it holds.
+    midline_mm
+        The R coordinate of the patient's midline, where known. Otherwise it is the middle of the body at that level.
+    """
+    mask = trimmed(mask)
+    block = scan.crop(scan.box_around(mask.corners_ras(), PEAK_RADIUS_MM + scan.spacing_mm.max()))
+    uptake = block.array.astype(float)
+    inside = resample_mask(mask, block) & np.isfinite(uptake)
+    if not inside.any():
+        raise InputError("The contour holds no voxel of the scan. Check that it is not empty and belongs to this scan.")
+    values = uptake[inside]
+    active = ~_cold_core(uptake, inside, block.spacing_mm)[inside]
+    volume_ml = int(mask.array.sum()) * mask.voxel_ml
+    centre = mask.to_ras(np.argwhere(mask.array).mean(axis=0))
+    return Measures(
+        volume_ml=volume_ml,
+        active_volume_ml=volume_ml * float(active.mean()),
+        min=float(values.min()),
+        median=float(np.median(values)),
+        mean=float(values.mean()),
+        max=float(values.max()),
+        peak=_peak(block.like(uptake), inside) if volume_ml >= PEAK_ML else None,
+        tlg=volume_ml * float((values * active).mean()),
+        longest_diameter_mm=_longest_diameter_mm(mask),
+        centre_ras=tuple(centre.tolist()),
+        side=_side(centre[0], _midline_mm(scan, centre) if midline_mm is None else midline_mm),
+    )
+
+
+def _cold_core(uptake: NDArray, inside: NDArray, spacing_mm: NDArray) -> NDArray[np.bool_]:
+    """Voxels well inside the contour with under half the uptake of its upper quartile."""
+    window = 2 * np.maximum(np.round(EDGE_DEPTH_MM / spacing_mm), 1).astype(int) + 1
+    deep = ndimage.minimum_filter(inside, window, mode="nearest")
+    return deep & (uptake < np.percentile(uptake[inside], 75) / 2)
+
+
+def _sphere_weights(grid: Volume) -> NDArray:
+    """Each voxel's share of a 1 mL sphere centred on the middle one."""
+    reach = np.ceil(PEAK_RADIUS_MM / grid.spacing_mm - 0.5).astype(int)
+    samples = np.ceil(grid.spacing_mm / 0.4).astype(int)  # per voxel
+    sizes = 2 * reach + 1
+    steps = [(np.arange(size * count) + 0.5) / count - size / 2 for size, count in zip(sizes, samples, strict=True)]
+    k, j, i = np.ix_(*steps)
+    within = sum((k * axis[0] + j * axis[1] + i * axis[2]) ** 2 for axis in grid.axes_mm) <= PEAK_RADIUS_MM**2
+    weights = np.reshape(within, np.column_stack([sizes, samples]).ravel()).sum(axis=(1, 3, 5))
+    return weights / weights.sum()
+
+
+def _peak(block: Volume, inside: NDArray) -> float | None:
+    """The highest mean in the sphere, unless part of the sphere at that place was not scanned."""
+    weights = _sphere_weights(block)
+    padded = np.pad(block.array, [(size // 2,) * 2 for size in weights.shape], constant_values=np.nan)
+    offsets = np.ravel_multi_index(np.nonzero(weights), padded.shape)
+    centres = np.ravel_multi_index(np.nonzero(inside), padded.shape)
+    uptake, total, scanned = padded.ravel(), np.zeros(len(centres)), np.zeros(len(centres))
+    for offset, weight in zip(offsets, weights[weights > 0], strict=True):
+        values = uptake[centres + offset]
+        known = np.isfinite(values)
+        total += weight * np.where(known, values, 0)
+        scanned += weight * known
+    means = total / scanned
+    whole = scanned > 0.99
+    if not whole.any() or means[whole].max() < means.max() - 0.01 * abs(means.max()):
+        return None
+    return float(means[whole].max())
+
+
+def _longest_diameter_mm(mask: Volume) -> float:
+    """The greatest distance between voxel centres, sought among the extreme ones in 728 directions."""
+    ends = mask.array.copy()
+    for axis in range(3):
+        count = np.cumsum(mask.array, axis, dtype=np.int32)
+        ends &= (count == 1) | (count == count.max(axis, keepdims=True))
+    points = np.argwhere(ends) @ mask.axes_mm.T
+    directions = np.array(list(product(range(-4, 5), repeat=3)), float)
+    points = points[np.unique((directions @ points.T).argmax(axis=1))]
+    return float(np.sqrt(((points[:, None] - points) ** 2).sum(axis=-1).max()))
+
+
+def _midline_mm(scan: Volume, ras: NDArray) -> float | None:
+    """The middle of the body in the axial slice through a point, if there is air on both sides of it."""
+    scan = scan.upright()
+    if scan.array.shape[2] * scan.spacing_mm[2] < TRUNK_VIEW_MM:
+        return None
+    level = int(np.clip(round(scan.to_index(ras)[0]), 0, len(scan.array) - 1))
+    image = np.nan_to_num(scan.array[level].astype(float), posinf=0, neginf=0)
+    body = image > image.mean() / 2
+    if body.any():
+        body = ndimage.binary_fill_holes(image > np.percentile(image[body], 25) / 2)
+    thickness = body.sum(axis=0)
+    if not body.any() or max(thickness[0], thickness[-1]) > thickness.max() / 2:
+        return None
+    return float(scan.to_ras([level, *np.median(np.argwhere(body), axis=0)])[0])
+
+
+def _side(right_mm: float, midline_mm: float | None) -> str | None:
+    if midline_mm is None:
+        return None
+    if abs(right_mm - midline_mm) < MIDLINE_BAND_MM:
+        return "midline"
+    return "right" if right_mm > midline_mm else "left"

@@ -1,0 +1,57 @@
+"""Recursive non-negative matrix underapproximation (NMU) of a matrix whose columns are repeated."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+ITERATIONS = 100
+"""Lagrangian updates per component, as in Gillis and Glineur's algorithm, which has no stopping test."""
+
+
+def underapproximate(matrix: NDArray, counts: NDArray, component_count: int) -> NDArray[np.float64]:
+    """Sources S of a factorisation V S <= matrix, found one at a time.
+
+    Parameters
+    ----------
+    matrix
+        (channels, columns), non-negative.
+    counts
+        How often each column occurs. Equal columns get equal coefficients, so weighting each distinct column by its
+        count is the same computation as factorising them all.
+    component_count
+        How many sources to extract.
+
+    Returns
+    -------
+    (component_count, columns). A source is zero once nothing is left to explain.
+
+    References
+    ----------
+    N. Gillis and F. Glineur, "Using underapproximations for sparse nonnegative matrix factorization", 2010.
+    """
+    residual = np.array(matrix, float)
+    sources = np.zeros((component_count, residual.shape[1]))
+    for source in sources:
+        if not (residual @ counts).any():
+            break
+        basis, source[:] = _rank_one(residual, counts)
+        residual = np.maximum(residual - np.outer(basis, source), 0)
+    return sources
+
+
+def _rank_one(matrix: NDArray, counts: NDArray) -> tuple[NDArray, NDArray]:
+    """The best rank-one term that stays below the matrix, by Lagrangian relaxation of that constraint."""
+    basis = np.abs(np.linalg.eigh((matrix * counts) @ matrix.T)[1][:, -1])
+    source = basis @ matrix
+    multipliers = np.maximum(np.outer(basis, source) - matrix, 0)
+    for iteration in range(ITERATIONS):
+        relaxed = matrix - multipliers
+        direction = np.maximum(relaxed @ (source * counts), 0)
+        direction /= direction.max() + 1e-16
+        coefficients = np.maximum(direction @ relaxed, 0)
+        if coefficients @ counts > 0:
+            basis, source = direction, coefficients / (direction @ direction)
+            multipliers += (basis[:, None] * source - matrix) / (iteration + 2)
+            np.maximum(multipliers, 0, out=multipliers)
+        else:
+            multipliers /= 2
+    return basis, source

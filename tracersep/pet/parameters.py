@@ -1,0 +1,63 @@
+"""What a user can choose about PET delineation."""
+
+from dataclasses import dataclass
+
+from tracersep.errors import InputError
+
+METHODS = (
+    "tnnmu",
+    "tnnmu-paper",
+    "th40",
+    "th50",
+    "affinity-propagation",
+    "graph-cut",
+    "random-walk",
+    "suv2.5",
+    "suv4",
+    "majority-vote",
+)
+LARGEST_ORDER = 20
+MOST_COMPONENTS = 21
+
+
+@dataclass(frozen=True)
+class PetParameters:
+    """The method, and the settings of TNNMU under the names that Kopriva et al. (2017) give them.
+
+    Attributes
+    ----------
+    method
+        One of `METHODS`.
+    order
+        D, the highest power in the mapping to a multichannel image (equation 3).
+    component_count
+        M, the number of components extracted (equation 8).
+    alpha
+        The weight of predictability against entropy in choosing the tumour component (equation 10).
+    tau
+        The threshold on that component (equation 11). A lower one gives a larger outline.
+    include_core
+        Whether `tnnmu` takes a cold core into the outline.
+    """
+
+    method: str = "tnnmu"
+    order: int = 8
+    component_count: int = 9
+    alpha: float = 0.5
+    tau: float = 0.15
+    include_core: bool = True
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f"There is no method {self.method!r}. Choose one of: {', '.join(METHODS)}.")
+        if self.order not in range(1, LARGEST_ORDER + 1):
+            raise InputError(f"The order D is {self.order}. Give a whole number from 1 to {LARGEST_ORDER}.")
+        if self.component_count not in range(2, MOST_COMPONENTS + 1):
+            raise InputError(
+                f"The number of components M is {self.component_count}. Give a whole number from 2 to "
+                f"{MOST_COMPONENTS}: the first component is the background."
+            )
+        if not 0 <= self.alpha <= 1:
+            raise InputError(f"Alpha is {self.alpha}. Give a weight from 0 to 1.")
+        if not 0 < self.tau < 1:
+            raise InputError(f"Tau is {self.tau}. Give a threshold between 0 and 1, such as 0.15.")

@@ -1,0 +1,156 @@
+"""The lesions of one scan."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracersep.contour import resample_mask, trimmed
+from tracersep.pet.measures import Measures, measure
+from tracersep.pet.outlines import Outline
+from tracersep.pet.parameters import PetParameters
+from tracersep.volume import Volume
+
+ACCEPTED, REJECTED, NOT_ASSESSED = "accepted", "rejected", "not assessed"
+TAGS = ("primary", "node", "metastasis")
+
+
+@dataclass(frozen=True, eq=False)
+class Lesion:
+    """One outlined focus.
+
+    Attributes
+    ----------
+    label
+        1.. over the accepted lesions of a result; the others are numbered after them.
+    mask
+        Boolean, on the scan's grid and cropped to the lesion.
+    status, reason
+        "accepted", "rejected" or "not assessed", and why.
+    seed_ras
+        A point in the lesion, from which `outline` finds it again.
+    tag
+        One of `TAGS`, set by a reviewer.
+    outline
+        The factorisation behind the mask, for another tau or component. None for a stored lesion.
+    """
+
+    label: int
+    mask: Volume
+    measures: Measures
+    status: str = ACCEPTED
+    reason: str = ""
+    seed_ras: tuple[float, ...] = ()
+    tag: str | None = None
+    edited: bool = False
+    outline: Outline | None = field(default=None, repr=False)
+
+    def with_mask(self, scan: Volume, mask: Volume, *, edited: bool = True) -> "Lesion":
+        """This lesion with another mask, from any grid, measured afresh."""
+        block = scan.crop(scan.box_around(trimmed(mask).corners_ras()))
+        mask = trimmed(block.like(resample_mask(mask, block)))
+        measures = measure(scan, mask)
+        measures = replace(measures, side=self.measures.side or measures.side)
+        return replace(self, mask=mask, measures=measures, edited=edited)
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Sums and extremes over the accepted lesions. `scope` says what was searched, such as "lung only"."""
+
+    scope: str
+    count: int
+    volume_ml: float
+    active_volume_ml: float
+    tlg: float
+    max: float | None
+    mean: float | None
+    peak: float | None
+
+
+SCOPES = {
+    "lungs": "lung only",
+    "points": "chosen lesions only",
+    "box": "inside the box",
+    "region": "inside the region",
+    "scan": "whole scan",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class PetResult:
+    """What `delineate` found.
+
+    Attributes
+    ----------
+    lesions
+        All of them, whatever their status: the accepted ones first.
+    search
+        "lungs" (unaided), "points", "box", "region", or "scan" (`tnnmu-paper` given nothing).
+    lungs_placed
+        None where the lungs were not looked for.
+    notes
+        Warnings about the scan and the search. `warnings` adds those about the lesions as they now stand.
+    """
+
+    lesions: tuple[Lesion, ...]
+    units: str
+    parameters: PetParameters
+    search: str
+    lungs_placed: bool | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def accepted(self) -> tuple[Lesion, ...]:
+        return tuple(lesion for lesion in self.lesions if lesion.status == ACCEPTED)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        missing = (f"Lesion {each.label} {reason}." for each in self.accepted for reason in each.measures.warnings)
+        return tuple(dict.fromkeys((*self.notes, *missing)))
+
+    @property
+    def totals(self) -> Totals:
+        measures = [lesion.measures for lesion in self.accepted]
+        volume_ml = float(sum(each.volume_ml for each in measures))
+        return Totals(
+            scope=SCOPES["scan" if self.lungs_placed is False else self.search],
+            count=len(measures),
+            volume_ml=volume_ml,
+            active_volume_ml=float(sum(each.active_volume_ml for each in measures)),
+            tlg=float(sum(each.tlg for each in measures)),
+            max=max((each.max for each in measures), default=None),
+            mean=sum(each.mean * each.volume_ml for each in measures) / volume_ml if measures else None,
+            peak=max((each.peak for each in measures if each.peak is not None), default=None),
+        )
+
+    @property
+    def summary(self) -> str:
+        """One or two sentences. They say "no lesion found" only where a search could have found one."""
+        totals = self.totals
+        if totals.count:
+            lesions = "1 lesion" if totals.count == 1 else f"{totals.count} lesions"
+            text = f"{lesions}, {totals.volume_ml:.1f} mL ({totals.scope})."
+        elif self.lungs_placed is False:
+            text = "The lungs could not be placed, so they were not assessed. Click a lesion, or give a box or a mask."
+        elif self.search == "points":
+            text = "No lesion outlined at the points given."
+        else:
+            text = f"No lesion found ({totals.scope})."
+        unassessed = sum(lesion.status == NOT_ASSESSED for lesion in self.lesions)
+        return f"{text} Other foci, not assessed: {unassessed}." if unassessed else text
+
+    def labels(self, scan: Volume) -> NDArray:
+        """The accepted lesions' labels on the scan's grid, and 0 elsewhere. Where two overlap, the first counts."""
+        labels = np.zeros(scan.array.shape, np.min_scalar_type(len(self.lesions)))
+        for lesion in reversed(self.accepted):
+            box = scan.box_around(lesion.mask.corners_ras())
+            labels[box][resample_mask(lesion.mask, scan.crop(box))] = lesion.label
+        return labels
+
+    def with_lesions(self, lesions: Iterable[Lesion]) -> "PetResult":
+        """This result with reviewed, edited or added lesions, labelled 1.. with the accepted ones first."""
+        ordered = sorted(lesions, key=lambda lesion: lesion.status != ACCEPTED)
+        return replace(self, lesions=tuple(replace(each, label=label) for each, label in zip(ordered, count(1))))
