@@ -17,8 +17,28 @@ _PALETTE: tuple[Colour, ...] = (
     (0.55, 0.3, 0.2),
     (0.2, 0.2, 0.2),
 )
+OUTLINE = _PALETTE[0]
+_REGIONS = {
+    "left kidney": _PALETTE[0],
+    "right kidney": _PALETTE[1],
+    "heart": _PALETTE[3],
+    "left pelvis": _PALETTE[4],
+    "right pelvis": _PALETTE[5],
+    "bladder": _PALETTE[2],
+    "injection site": _PALETTE[6],
+}
 
 
 def colour(index: int) -> Colour:
     """The colour of the factor, method or series with this index."""
     return _PALETTE[index % len(_PALETTE)]
+
+
+def reader_colour(index: int) -> Colour:
+    """The colour of a manual contour, which is never that of an outline."""
+    return _PALETTE[1 + index % (len(_PALETTE) - 1)]
+
+
+def region_colour(name: str) -> Colour:
+    """The colour of a renogram's region: one for each side, lighter for its pelvis."""
+    return _REGIONS.get(name) or _REGIONS.get(f"{name.split()[0]} kidney", GREY)

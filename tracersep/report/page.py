@@ -1,7 +1,7 @@
 """What every report shares: the page, its heading and warnings, text and tables."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -15,6 +15,7 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import BaseDocTemplate, Flowable, Frame, PageTemplate, Paragraph, Spacer, Table
 
 from tracersep import __version__
+from tracersep.colours import Colour
 from tracersep.io.source import Source
 
 MARGIN = 13 * mm
@@ -32,6 +33,8 @@ HEADING = ParagraphStyle("heading", LEAD, fontSize=9, leading=11, spaceBefore=6,
 _WARNING = ParagraphStyle("warning", BODY, textColor=ALERT)
 _COLUMN_HEAD = ParagraphStyle("column", BODY, fontName="Helvetica-Bold", fontSize=7, leading=8.4)
 
+_UNITS = {"kg": " kg", "cm": " cm", "mbq": " MBq", "min": " min", "s": " s", "kev": " keV"}
+
 # Helvetica stops at Western European letters. Names in other scripts use the fonts that PDF viewers supply.
 _SCRIPTS = re.compile(
     r"(?P<hangul>[\uac00-\ud7af]+)|(?P<han>[\u3400-\u9fff]+)|(?P<other>[\u0100-\u052f\u1e00-\u1eff\u3000-\u30ff\uff00-\uffef]+)"
@@ -41,11 +44,33 @@ _SCRIPT_FONTS = {"hangul": "HYGothic-Medium", "han": "STSong-Light", "other": "H
 
 def text(words: str, style: ParagraphStyle = BODY) -> Paragraph:
     """A paragraph that shows these words as they are, whatever markup they resemble."""
-    return Paragraph(_SCRIPTS.sub(_in_its_font, escape(words)), style)
+    return Paragraph(_markup(words), style)
 
 
 def heading(words: str) -> Paragraph:
     return text(words, HEADING)
+
+
+def legend(colours: Mapping[str, Colour]) -> Paragraph:
+    """A line that names each colour."""
+    entries = (
+        f'<font color="{rgb(shade).hexval()}">\N{BLACK SQUARE}</font> {_markup(name)}'
+        for name, shade in colours.items()
+    )
+    return Paragraph("&nbsp; &nbsp;".join(entries), NOTE)
+
+
+def details(source: Source) -> str:
+    """What the reader recorded, as a sentence."""
+    facts = []
+    for key, value in source.details.items():
+        name, _, ending = key.rpartition("_")
+        name, unit = (name, _UNITS[ending]) if ending in _UNITS else (key, "")
+        if value is not None:
+            facts.append(
+                f"{name.replace('_', ' ').replace('suv', 'SUV')}: {value if isinstance(value, str) else f'{value:g}'}{unit}"
+            )
+    return f"Input: {'; '.join(facts).rstrip('.')}." if facts else ""
 
 
 def number(value: float | None, decimals: int = 1) -> str:
@@ -112,8 +137,12 @@ def write_report(
     )
 
 
-def rgb(colour: Sequence[float]) -> Color:
+def rgb(colour: Colour) -> Color:
     return Color(*colour)
+
+
+def _markup(words: str) -> str:
+    return _SCRIPTS.sub(_in_its_font, escape(words))
 
 
 def _in_its_font(run: re.Match[str]) -> str:

@@ -1,0 +1,120 @@
+"""The report on a factor analysis, laid out like Figs. 2 and 3 of Tichý's paper."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from reportlab.lib.units import mm
+from reportlab.platypus import Flowable
+
+from tracersep.colours import GREY, colour
+from tracersep.factors import FactorResult
+from tracersep.io.source import Source
+from tracersep.report import page
+from tracersep.report.charts import Chart, Series
+from tracersep.report.page import heading, side_by_side, text
+from tracersep.report.pictures import Overlay, Picture
+from tracersep.study import DynamicStudy
+
+_SIDES = {"posterior": ("L", "R"), "anterior": ("R", "L"), None: ("", "")}
+_MONTAGE_PICTURES = 10
+_ROW = 33 * mm
+MINUTES = "Time (min)"
+
+
+def write_factor_report(
+    path: Path, study: DynamicStudy, result: FactorResult, source: Source, *, reviewed: bool = False
+) -> None:
+    """The study's montage, each factor's image beside its curve, and how well they fit."""
+    cells = [_factor_cell(study, result, index) for index in range(len(result.curves))]
+    residual = study_picture(study, result.residual, _ROW, _ROW, caption="Residual")
+    cells.append(side_by_side([residual, _kernel_chart(result)], _cell_widths()))
+    if result.input_curve is not None:
+        series = Series(result.time_s / 60, result.input_curve, GREY, "Input curve")
+        cells.append(Chart([series], page.column_width(2), _ROW, x_label=MINUTES, y_label="Relative"))
+    rows = [side_by_side(cells[first : first + 2], [page.column_width(2)] * 2) for first in range(0, len(cells), 2)]
+    body = [text(fit_summary(result), page.LEAD), heading("Study"), montage(study), heading("Factors"), *rows]
+    method = (
+        f"Method: variational Bayes {result.parameters.model.upper()} (Tichý), {result.parameters.noise} noise. "
+        f"Units: {result.units}. {describe_study(study)} {page.details(source)}"
+    )
+    page.write_report(
+        path, "Factor analysis report", body, source=source, method=method, warnings=result.warnings, reviewed=reviewed
+    )
+
+
+def fit_summary(result: FactorResult) -> str:
+    state = "converged" if result.converged else "did not converge"
+    return (
+        f"Factors: {len(result.curves)}, explaining {result.explained_variance:.1%} of the variance. The fit {state}."
+    )
+
+
+def describe_study(study: DynamicStudy) -> str:
+    minutes = (study.frame_start_s[-1] + study.frame_duration_s[-1]) / 60
+    view = f"{study.view or 'unknown'} view" if study.is_planar else "shown as maximum projections from the front"
+    return f"Study: {len(study.frames)} frames over {minutes:.1f} min, {view}."
+
+
+def montage(study: DynamicStudy) -> Flowable:
+    """The study summed over intervals that lengthen with time, each on its own scale."""
+    start_s, end_s = study.frame_start_s, study.frame_start_s + study.frame_duration_s
+    wanted_s = start_s[0] + (end_s[-1] - start_s[0]) * np.linspace(0, 1, _MONTAGE_PICTURES + 1)[:-1] ** 1.6
+    firsts = np.unique(np.abs(start_s[:, None] - wanted_s).argmin(axis=0))
+    size = page.column_width(_MONTAGE_PICTURES)
+    pictures = []
+    for first, stop in zip(firsts, [*firsts[1:], len(start_s)], strict=True):
+        caption = f"{_clock(start_s[first])}\N{EN DASH}{_clock(end_s[stop - 1])}"
+        image = np.nansum(study.frames[first:stop], axis=0, dtype=np.float32)
+        pictures.append(study_picture(study, image, size, 1.3 * size, caption=caption))
+    return side_by_side(pictures, [size] * len(pictures))
+
+
+def study_picture(
+    study: DynamicStudy, image: NDArray, width: float, height: float, *, caption: str, overlays: Sequence[Overlay] = ()
+) -> Picture:
+    """An image on the study's grid, with the patient's sides marked where they are known."""
+    if study.is_planar:
+        flat, pixel_mm, sides = image.reshape(study.frames.shape[2:]), study.pixel_mm, _SIDES[study.view]
+    else:
+        flat, pixel_mm, sides = (
+            _projected(study, image),
+            study.volume(image).upright().spacing_mm[::2],
+            _SIDES["anterior"],
+        )
+    black = float(np.nanpercentile(flat, 99.8))  # a few hot pixels must not bleach the rest
+    return Picture(flat, pixel_mm, width, height, black=black, overlays=overlays, sides=sides, caption=caption)
+
+
+def factor_picture(study: DynamicStudy, result: FactorResult, index: int, size: float, caption: str) -> Picture:
+    """A factor's image under its ROI, in the colour of its curve."""
+    mask = result.masks[index]
+    roi = Overlay(mask[0] if study.is_planar else _projected(study, mask), colour(index))
+    return study_picture(study, result.images[index], size, size, caption=caption, overlays=[roi])
+
+
+def _projected(study: DynamicStudy, image: NDArray) -> NDArray:
+    return study.volume(image).upright().array.max(axis=1)[::-1, ::-1]
+
+
+def _cell_widths() -> list[float]:
+    return [_ROW, page.column_width(2) - _ROW - page.GAP]
+
+
+def _factor_cell(study: DynamicStudy, result: FactorResult, index: int) -> Flowable:
+    curve = Series(result.time_s / 60, result.curves[index], colour(index))
+    chart = Chart([curve], _cell_widths()[1], _ROW, x_label=MINUTES, y_label=result.units)
+    return side_by_side([factor_picture(study, result, index, _ROW, f"Factor {index + 1}"), chart], _cell_widths())
+
+
+def _kernel_chart(result: FactorResult) -> Flowable:
+    if result.kernels is None or result.lag_s is None:
+        return text("")
+    series = [Series(result.lag_s / 60, kernel, colour(index)) for index, kernel in enumerate(result.kernels)]
+    return Chart(series, _cell_widths()[1], _ROW, x_label="Lag (min)", y_label="Kernels")
+
+
+def _clock(time_s: float) -> str:
+    minutes, seconds = divmod(round(time_s), 60)
+    return f"{minutes}:{seconds:02d}"

@@ -1,0 +1,147 @@
+"""The report on a renogram."""
+
+from pathlib import Path
+
+import numpy as np
+from reportlab.lib.units import mm
+from reportlab.platypus import Flowable
+
+from tracersep.colours import GREY, colour, region_colour
+from tracersep.io.source import Source
+from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, RenalResult
+from tracersep.report import page
+from tracersep.report.charts import Chart, Series
+from tracersep.report.factors import MINUTES, describe_study, factor_picture, fit_summary, montage, study_picture
+from tracersep.report.page import heading, number, side_by_side, table, text
+from tracersep.report.pictures import Overlay
+
+_REGIONS = 62 * mm
+_SMALL_CHART = 30 * mm
+_FACTORS_IN_A_ROW = 8
+
+
+def write_renal_report(path: Path, result: RenalResult, source: Source, *, reviewed: bool = False) -> None:
+    """Split function, regions, curves and measures, then the study and the factors that they came from."""
+    curves_width, half, third = page.WIDTH - _REGIONS - page.GAP, page.column_width(2), page.column_width(3)
+    checks = [_factor_curves(result, third), _patlak_plot(result, third), _motion(result, third)]
+    body = [
+        text(result.summary, page.LEAD),
+        side_by_side([_regions(result), _renogram(result, curves_width)], [_REGIONS, curves_width]),
+        side_by_side([_split_table(result, half), _measure_table(result, half)], [half, half]),
+        heading("Study (min:s, each picture on its own scale)"),
+        montage(result.study),
+        heading(fit_summary(result.factors)),
+        *_factor_pictures(result),
+        side_by_side(checks, [third] * 3),
+    ]
+    method = f"{_method(result)} {describe_study(result.study)} {page.details(source)}"
+    page.write_report(
+        path, "Renogram report", body, source=source, method=method, warnings=result.warnings, reviewed=reviewed
+    )
+
+
+def _method(result: RenalResult) -> str:
+    chosen = result.parameters
+    model = chosen.model.upper() if chosen.model else "models combined"
+    start_s, end_s = result.uptake_window_s
+    depths = " Kidney depths: left {:g} mm, right {:g} mm.".format(*chosen.depths_mm) if chosen.depths_mm else ""
+    return (
+        f"Method: variational Bayes factor analysis (Tichý), {model}; uptake from {start_s:.0f} to {end_s:.0f} s. "
+        f"Units: counts/s; times count from the start of the study.{depths}"
+    )
+
+
+def _regions(result: RenalResult) -> Flowable:
+    study, (start_s, end_s) = result.study, result.uptake_window_s
+    during = (study.frame_start_s + study.frame_duration_s > start_s) & (study.frame_start_s < end_s)
+    overlays = [
+        Overlay(mask, region_colour(name), dashed=name.endswith("background"))
+        for name, mask in result.regions.items()
+        if not name.endswith("parenchyma")  # the kidney less its pelvis
+    ]
+    caption = f"Uptake phase, {study.view} view; backgrounds dashed"
+    image = np.nansum(study.frames[during], axis=0)
+    return study_picture(study, image, _REGIONS, _REGIONS, caption=caption, overlays=overlays)
+
+
+def _renogram(result: RenalResult, width: float) -> Flowable:
+    minutes, frames = result.time_s / 60, len(result.study.frames)
+    series = []
+    for side, kidney in result.kidneys.items():
+        if kidney:
+            shade = region_colour(f"{side} kidney")
+            series.append(Series(minutes[:frames], kidney.curve[:frames], shade, f"{side.capitalize()} kidney"))
+            series.append(Series(minutes[:frames], kidney.pelvis_curve[:frames], shade, "its pelvis", "dashes"))
+            series.append(Series(minutes[frames:], kidney.curve[frames:], shade, style="dots"))
+    furosemide_s = result.parameters.furosemide_s
+    return Chart(
+        series,
+        width,
+        _REGIONS,
+        x_label=MINUTES,
+        y_label="Counts/s, less background",
+        x_marks={} if furosemide_s is None else {"furosemide": furosemide_s / 60},
+        band=("uptake", result.uptake_window_s[0] / 60, result.uptake_window_s[1] / 60),
+    )
+
+
+def _split_table(result: RenalResult, width: float) -> list[Flowable]:
+    rows = [
+        [SPLIT_LABELS[method], number(left), number(None if left is None else 100 - left)]
+        for method, left in result.splits.items()
+    ]
+    note = "The interval leaves out the kidneys' depth, which one view cannot show." * bool(
+        result.left_percent_interval
+    )
+    return [table(["Split function", "Left (%)", "Right (%)"], rows, [2, 1, 1], width), text(note, page.NOTE)]
+
+
+def _measure_table(result: RenalResult, width: float) -> Flowable:
+    kidneys = {side: result.kidneys[side] for side in SIDES if result.kidneys[side] or not result.transplant}
+    head = [side.capitalize() if kidney else f"{side.capitalize()}: {NO_FUNCTION}" for side, kidney in kidneys.items()]
+    rows = [
+        [
+            f"{measure.label} ({measure.unit})" if measure.unit else measure.label,
+            *(measure.text(kidney) if kidney else "" for kidney in kidneys.values()),
+        ]
+        for measure in result.measures
+    ]
+    return table(["Measure", *head], rows, [2.4, *[1] * len(head)], width)
+
+
+def _factor_pictures(result: RenalResult) -> list[Flowable]:
+    size = page.column_width(_FACTORS_IN_A_ROW)
+    pictures = [
+        factor_picture(result.study, result.factors, index, size, f"{index + 1} {name}")
+        for index, name in enumerate(result.factor_names)
+    ]
+    rows = [pictures[first : first + _FACTORS_IN_A_ROW] for first in range(0, len(pictures), _FACTORS_IN_A_ROW)]
+    return [side_by_side(row, [size] * len(row)) for row in rows]
+
+
+def _factor_curves(result: RenalResult, width: float) -> Flowable:
+    series = [
+        Series(result.factors.time_s / 60, curve / (curve.max() or 1), colour(index))
+        for index, curve in enumerate(result.factors.curves)
+    ]
+    return Chart(series, width, _SMALL_CHART, x_label=MINUTES, y_label="Factors, of peak")
+
+
+def _patlak_plot(result: RenalResult, width: float) -> Flowable:
+    series = []
+    for side, kidney in result.kidneys.items():
+        if kidney and (fit := kidney.patlak):
+            shade = region_colour(f"{side} kidney")
+            series.append(Series(fit.x_s, fit.y, shade, style="dots"))
+            series.append(Series(fit.x_s, fit.intercept + fit.slope_per_s * fit.x_s, shade))
+    return Chart(
+        series, width, _SMALL_CHART, x_label="Rutland-Patlak: integral of blood / blood (s)", y_label="Kidney / blood"
+    )
+
+
+def _motion(result: RenalResult, width: float) -> Flowable:
+    if not result.parameters.correct_motion:
+        return text("Motion was not corrected.", page.NOTE)
+    minutes, (down, across) = result.study.frame_mid_s / 60, result.shifts_mm.T
+    series = [Series(minutes, down, GREY, "down"), Series(minutes, across, GREY, "across", "dashes")]
+    return Chart(series, width, _SMALL_CHART, x_label=MINUTES, y_label="Motion (mm)")
