@@ -66,7 +66,7 @@ def montage(study: DynamicStudy) -> Flowable:
     pictures = []
     for first, stop in zip(firsts, [*firsts[1:], len(start_s)], strict=True):
         caption = f"{_clock(start_s[first])}\N{EN DASH}{_clock(end_s[stop - 1])}"
-        image = np.nansum(study.frames[first:stop], axis=0, dtype=np.float32)
+        image = np.nansum(study.frames[first:stop], axis=0)
         pictures.append(study_picture(study, image, size, 1.3 * size, caption=caption))
     return side_by_side(pictures, [size] * len(pictures))
 

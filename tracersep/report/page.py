@@ -1,22 +1,19 @@
 """What every report shares: the page, its heading and warnings, text and tables."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from xml.sax.saxutils import escape
 
 from reportlab.lib.colors import Color, HexColor
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.units import mm
-from reportlab.pdfbase import pdfmetrics
-from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import BaseDocTemplate, Flowable, Frame, PageTemplate, Paragraph, Spacer, Table
 
 from tracersep import __version__
 from tracersep.colours import Colour
 from tracersep.io.source import Source
+from tracersep.report.fonts import markup
 
 MARGIN = 13 * mm
 WIDTH = A4[0] - 2 * MARGIN
@@ -35,16 +32,9 @@ _COLUMN_HEAD = ParagraphStyle("column", BODY, fontName="Helvetica-Bold", fontSiz
 
 _UNITS = {"kg": " kg", "cm": " cm", "mbq": " MBq", "min": " min", "s": " s", "kev": " keV"}
 
-# Helvetica stops at Western European letters. Names in other scripts use the fonts that PDF viewers supply.
-_SCRIPTS = re.compile(
-    r"(?P<hangul>[\uac00-\ud7af]+)|(?P<han>[\u3400-\u9fff]+)|(?P<other>[\u0100-\u052f\u1e00-\u1eff\u3000-\u30ff\uff00-\uffef]+)"
-)
-_SCRIPT_FONTS = {"hangul": "HYGothic-Medium", "han": "STSong-Light", "other": "HeiseiKakuGo-W5"}
-
 
 def text(words: str, style: ParagraphStyle = BODY) -> Paragraph:
-    """A paragraph that shows these words as they are, whatever markup they resemble."""
-    return Paragraph(_markup(words), style)
+    return Paragraph(markup(words), style)
 
 
 def heading(words: str) -> Paragraph:
@@ -54,8 +44,7 @@ def heading(words: str) -> Paragraph:
 def legend(colours: Mapping[str, Colour]) -> Paragraph:
     """A line that names each colour."""
     entries = (
-        f'<font color="{rgb(shade).hexval()}">\N{BLACK SQUARE}</font> {_markup(name)}'
-        for name, shade in colours.items()
+        f'<font color="{rgb(shade).hexval()}">\N{BLACK SQUARE}</font> {markup(name)}' for name, shade in colours.items()
     )
     return Paragraph("&nbsp; &nbsp;".join(entries), NOTE)
 
@@ -67,9 +56,8 @@ def details(source: Source) -> str:
         name, _, ending = key.rpartition("_")
         name, unit = (name, _UNITS[ending]) if ending in _UNITS else (key, "")
         if value is not None:
-            facts.append(
-                f"{name.replace('_', ' ').replace('suv', 'SUV')}: {value if isinstance(value, str) else f'{value:g}'}{unit}"
-            )
+            shown = value if isinstance(value, str) else f"{value:g}"
+            facts.append(f"{name.replace('_', ' ').replace('suv', 'SUV')}: {shown}{unit}")
     return f"Input: {'; '.join(facts).rstrip('.')}." if facts else ""
 
 
@@ -139,16 +127,6 @@ def write_report(
 
 def rgb(colour: Colour) -> Color:
     return Color(*colour)
-
-
-def _markup(words: str) -> str:
-    return _SCRIPTS.sub(_in_its_font, escape(words))
-
-
-def _in_its_font(run: re.Match[str]) -> str:
-    font = _SCRIPT_FONTS[str(run.lastgroup)]
-    pdfmetrics.registerFont(UnicodeCIDFont(font))
-    return f'<font name="{font}">{run[0]}</font>'
 
 
 def _padding(across: float, down: float) -> list[tuple]:

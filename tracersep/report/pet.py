@@ -89,9 +89,13 @@ def _drawn(contours: Sequence[Contour]) -> list[Drawn]:
 
 def _method(result: PetResult) -> str:
     chosen = result.parameters
-    settings = f" (Kopriva et al. 2017), D {chosen.order}, M {chosen.component_count}, alpha {chosen.alpha:g}, tau {chosen.tau:g}"
-    core = f", cold core {'included' if chosen.include_core else 'left out'}"
-    return f"Method: {chosen.method}{settings * chosen.method.startswith('tnnmu')}{core * (chosen.method == 'tnnmu')}."
+    method = chosen.method
+    if chosen.method.startswith("tnnmu"):
+        method += f" (Kopriva et al. 2017), D {chosen.order}, M {chosen.component_count}"
+        method += f", alpha {chosen.alpha:g}, tau {chosen.tau:g}"
+    if chosen.method == "tnnmu":
+        method += ", cold core included" if chosen.include_core else ", cold core left out"
+    return f"Method: {method}."
 
 
 def _units(scan: Volume, source: Source) -> str:

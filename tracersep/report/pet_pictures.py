@@ -51,7 +51,7 @@ def projection(scan: Volume, outlines: Sequence[Drawn], width: float, height: fl
 
 
 def planes(scan: Volume, focus: Drawn, outlines: Sequence[Drawn], size: float) -> list[Picture]:
-    """Three planes through the part of the focus nearest its centre, black at its maximum; none if it holds no voxel."""
+    """Three planes through the part of the focus nearest its centre, black at its maximum; none if it is empty."""
     scan = scan.upright()
     corners = focus.mask.corners_ras()
     reach_mm = np.ptp(corners, axis=0).max() / 2 + _CONTEXT_MM
