@@ -12,9 +12,10 @@ from tracersep.study import DynamicStudy
 BLOCK_VALUES = 2**19
 """A block of this many values stays in the processor's cache."""
 MOST_BINS = 60
-FIRST_PASS_S = 10.0
-"""A bolus crosses the chest in about this time. In shorter frames each of its stations would become a factor."""
+SHORTEST_BIN_S = 10.0
 FEWEST_BINS = 12
+FIRST_PASS_S = 50.0
+"""A bolus takes about this long to go round. Seen any more finely, each of its stations would become a factor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,16 +91,17 @@ def _fill_gaps(block: NDArray[np.float32], duration_s: NDArray) -> NDArray[np.fl
     return (np.take_along_axis(block, source, axis=0) * duration_s[:, None] / duration_s[source]).astype(np.float32)
 
 
-def time_bins(start_s: NDArray, duration_s: NDArray) -> NDArray[np.intp]:
-    """Number each frame by its time bin. Short frames are joined, but not across a pause."""
+def time_bins(start_s: NDArray, duration_s: NDArray, totals: NDArray) -> NDArray[np.intp]:
+    """Number each frame by its time bin: one bin to the end of the first pass, then short frames joined."""
     total_s = duration_s.sum()
-    shortest_s = max(total_s / MOST_BINS, min(FIRST_PASS_S, total_s / FEWEST_BINS))
+    shortest_s = max(total_s / MOST_BINS, min(SHORTEST_BIN_S, total_s / FEWEST_BINS))
+    rate = totals / duration_s
+    arrival_s = start_s[np.argmax(rate >= np.median(rate) / 4)]
+    closes_s = arrival_s + min(FIRST_PASS_S, total_s / 4)
     bins = np.zeros(len(start_s), np.intp)
-    opened_s = start_s[0]
     for index in range(1, len(bins)):
-        # A frame belongs to the bin that holds its middle.
-        opens = start_s[index] + duration_s[index] / 2 > opened_s + shortest_s
+        opens = start_s[index] + duration_s[index] / 2 > closes_s
         bins[index] = bins[index - 1] + opens
         if opens:
-            opened_s = start_s[index]
+            closes_s = start_s[index] + shortest_s
     return bins if bins[-1] >= 2 else np.arange(len(bins))

@@ -119,7 +119,8 @@ class Regression:
         members = inside.sum(axis=1)
         others = mean.shape[1] - members
         precision, evidence = fit_precision(members, square.sum(axis=1))
-        odds = np.exp(digamma(1 + members) - digamma(1 + others))[:, None]
+        shape = VAGUE + members / 2  # The last two terms turn the log of the mean precision into its mean log.
+        odds = np.exp(digamma(1 + members) - digamma(1 + others) + (digamma(shape) - np.log(shape)) / 2)[:, None]
         bound = (inside * entropy + entr(inside) + entr(1 - inside)).sum()
         bound += (evidence + betaln(1 + members, 1 + others)).sum()
         return Posterior(mean, square, inside, Prior(precision, odds), bound)

@@ -59,15 +59,15 @@ class Voxels:
 def tabulate(study: DynamicStudy, counts: Counts, isotropic: bool) -> Table:
     """Sum the study into a table, and scale it: unless `isotropic`, as in correspondence analysis (equation 3)."""
     cell_of = group_voxels(counts.magnitude.reshape(study.frames.shape[1:]))
-    bin_of = time_bins(study.frame_start_s[counts.frames], counts.duration_s)
-    frame_counts = np.zeros((cell_of.max() + 1, len(bin_of)))
-    frame_magnitude = np.zeros(len(bin_of))
+    frame_counts = np.zeros((cell_of.max() + 1, len(counts.frames)))
+    frame_magnitude = np.zeros(len(counts.frames))
     for run, block in counts.blocks():
         cells, member_of = np.unique(cell_of[run], return_inverse=True)
         membership = csc_array((np.ones(len(member_of), np.float32), member_of, np.arange(len(member_of) + 1)))
         frame_counts[cells] += membership @ block.T
         frame_magnitude += np.abs(block).sum(axis=1)
 
+    bin_of = time_bins(study.frame_start_s[counts.frames], counts.duration_s, frame_magnitude)
     voxel_variance = np.ones(len(cell_of), np.float32) if isotropic else counts.magnitude[counts.voxels]
     frame_variance = counts.exposure.astype(float) ** 2 if isotropic else frame_magnitude
     cell_scale = np.sqrt(np.bincount(cell_of, voxel_variance))
@@ -87,14 +87,15 @@ def tabulate(study: DynamicStudy, counts: Counts, isotropic: bool) -> Table:
 
 
 def frame_curves(table: Table, state: State) -> NDArray:
-    """Each factor's counts in every frame, given its image on the cells."""
+    """Each factor's counts in every frame: those of each bin, shared out as its frames fit the images."""
     scale, bins = np.sqrt(table.frame_variance), table.bin_of
     projection = (state.images.mean * state.noise.cells / table.cell_scale) @ table.frame_counts / scale
     weight = np.broadcast_to(state.noise.bins, table.bin_scale.shape)[bins]
     share = scale / table.bin_scale[bins]
     curves = state.curves.mean[:, bins] * share
     _settle(curves, projection, state.images.gram(state.noise.cells), weight, state.curves.prior)
-    return curves * scale
+    curves *= scale
+    return curves * (state.curves.mean * table.bin_scale / (curves @ np.eye(bins[-1] + 1)[bins]))[:, bins]
 
 
 def voxel_images(table: Table, counts: Counts, state: State, curves: NDArray, progress: Progress) -> Voxels:
