@@ -59,9 +59,28 @@ def contour_from_segment(node: Any, segment_id: str, frame: Any = None) -> Conto
     return Contour(segment.GetName(), Volume(mask.array, to_frame @ mask.ijk_to_ras))
 
 
+def segment_version(node: Any, segment_id: str, frame: Any) -> tuple[Any, ...]:
+    """A value that changes whenever `contour_from_segment` might. It costs next to nothing, and is not for saving."""
+    segmentation = node.GetSegmentation()
+    source = segmentation.GetSegment(segment_id).GetRepresentation(segmentation.GetSourceRepresentationName())
+    parents = [each.GetParentTransformNode() for each in (node, frame)]
+    return source and source.GetMTime(), *(each and (each.GetID(), each.GetTransformToWorldMTime()) for each in parents)
+
+
 def segment_tag(segment: Any, name: str) -> str | None:
     value = vtk.reference("")
     return str(value) if segment.GetTag(name, value) else None
+
+
+def open_segment_editor(node: Any, volume_node: Any, segment_id: str | None = None) -> None:
+    """Switch to the Segment Editor, set so that painting one segment erases no other."""
+    slicer.util.selectModule("SegmentEditor")
+    editor = slicer.util.getModuleWidget("SegmentEditor").editor
+    editor.setSegmentationNode(node)
+    editor.setSourceVolumeNode(volume_node)
+    editor.mrmlSegmentEditorNode().SetOverwriteMode(slicer.vtkMRMLSegmentEditorNode.OverwriteNone)
+    if segment_id:
+        editor.setCurrentSegmentID(segment_id)
 
 
 def _labelmap(mask: Volume) -> Any:
