@@ -67,7 +67,7 @@ class FactorResult:
     masks
         For every model, where each factor is bright: boolean, shaped like `images`.
     rois
-        FAROI only: the probability that a pixel holds any of a factor, shaped like `images`.
+        FAROI and CFA only: the probability that a pixel holds any of a factor, shaped like `images`.
     input_curve, kernels, lag_s
         CFA only: the shared input at `time_s`, and each factor's kernel (factor, time) at the lags `lag_s`.
         Their scales cannot be told apart, so each peaks at 1.

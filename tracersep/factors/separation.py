@@ -1,18 +1,25 @@
 """From a dynamic study to its factors."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
-from tracersep.factors.counts import read_counts
-from tracersep.factors.engine import Engine
+from tracersep.factors.convolution import Convolution, Convolved
+from tracersep.factors.counts import Counts, read_counts
+from tracersep.factors.engine import Engine, Fit
 from tracersep.factors.result import FactorParameters, FactorResult
 from tracersep.factors.start import starting_state
-from tracersep.factors.table import frame_curves, tabulate, voxel_images
+from tracersep.factors.table import Table, frame_curves, tabulate, voxel_images
 from tracersep.progress import Progress, part, silent
 from tracersep.study import DynamicStudy
 
-MASK_LEVEL = 0.3
+MASK_LEVEL = 0.4
 """A factor's mask holds the pixels above this share of its typical bright value."""
+MASK_BLUR_MM = 4.0
+TOLERATED_MISFIT = 1.15
+"""Convolution may leave this many times the squared error of free curves before it is called a poor model."""
 
 
 def separate(
@@ -22,36 +29,126 @@ def separate(
     mask: NDArray | None = None,
     progress: Progress = silent,
 ) -> FactorResult:
-    """Separate a dynamic study into non-negative images, each with its own curve."""
+    """Separate a dynamic study into non-negative images, each with its own curve.
+
+    Parameters
+    ----------
+    study
+        Planar or 3-D. Frames may be uneven or empty, and voxels negative or NaN.
+    parameters
+        The model, and the noise that it assumes.
+    mask
+        On the grid of one frame: only its pixels are fitted.
+    progress
+        Called with the fraction done.
+
+    Notes
+    -----
+    The curves are found by variational Bayes on a table of cells (groups of pixels) by time bins. Images and curves
+    are then inferred at full resolution. docs/methods/factors.md derives the updates.
+
+    References
+    ----------
+    O. Tichý, "Model considerations for blind source separation of medical image sequences".
+    """
     counts = read_counts(study, mask)
     table = tabulate(study, counts, isotropic=parameters.noise == "isotropic")
-    state, _ = starting_state(table.data, parameters.max_factors, with_regions=parameters.model != "fa")
-    engine = Engine(table.data, estimate_noise=parameters.noise == "estimated")
-    fit = engine.fit(state, parameters.max_iterations, parameters.tolerance, part(progress, 0.1, 0.6))
-    fitted_curves = frame_curves(table, fit.state)
-    voxels = voxel_images(table, counts, fit.state, fitted_curves, part(progress, 0.6, 1))
-    curves = np.zeros((len(fitted_curves), len(study.frames)))
-    curves[:, counts.frames] = fitted_curves / counts.duration_s
-    order = np.argsort(curves.argmax(axis=1))
-    images = voxels.images[order]
-    masks = np.array([image > MASK_LEVEL * (image**3).sum() / (image**2).sum() for image in images])
-    scale = images.sum(axis=1, keepdims=True)
+    fit, warnings = _fit_freely(table, parameters, part(progress, 0.1, 0.4))
+    input_curve = kernels = lag_s = None
+    if parameters.model == "cfa":
+        convolution = Convolution(study.frame_start_s[counts.frames], counts.duration_s, table.bin_of, table.bin_scale)
+        fit, misfit_warnings = _fit_convolved(table, parameters, convolution, fit, part(progress, 0.4, 0.6))
+        warnings += misfit_warnings
+        lag_s = study.frame_start_s - study.frame_start_s[0]
+        assert isinstance(fit.state.curves, Convolved)
+        input_curve, kernels = convolution.sample(fit.state.curves, study.frame_mid_s, lag_s)
+
+    frame_counts = frame_curves(table, fit.state)
+    curves = np.zeros((len(frame_counts), len(study.frames)))
+    curves[:, counts.frames] = frame_counts / counts.duration_s
+    order = np.lexsort((curves @ study.frame_mid_s / curves.sum(axis=1), curves.argmax(axis=1)))
+    voxels = voxel_images(table, counts, fit.state, frame_counts, part(progress, 0.6, 1))
     shape = (-1, *study.frames.shape[1:])
+    images, curves = _reorder(voxels.images, order).reshape(shape), curves[order]
+    masks = np.array([_bright_part(image, study) for image in images]) & (counts.magnitude > 0).reshape(shape)
+    for image, curve, bright in zip(images, curves, masks, strict=True):
+        scale = image.sum() if study.units == "counts" else image[bright].mean()
+        image /= scale
+        curve *= scale
+    progress(1)
     return FactorResult(
-        images=(images / scale).reshape(shape),
-        curves=curves[order] * scale,
+        images=images,
+        curves=curves,
         time_s=study.frame_mid_s,
         units="counts/s" if study.units == "counts" else study.units,
-        masks=masks.reshape(shape),
-        rois=None if voxels.rois is None else voxels.rois[order].reshape(shape),
-        input_curve=None,
-        kernels=None,
-        lag_s=None,
+        masks=masks,
+        rois=None if voxels.rois is None else _reorder(voxels.rois, order).reshape(shape),
+        input_curve=input_curve,
+        kernels=None if kernels is None else kernels[order],
+        lag_s=lag_s,
         residual=voxels.residual.reshape(shape[1:]),
         explained_variance=voxels.explained_variance,
         converged=fit.converged,
         iterations=fit.iterations,
         lower_bound=np.array(fit.bounds),
         parameters=parameters,
-        warnings=(),
+        warnings=(*_input_warnings(counts), *warnings, *_convergence_warnings(fit)),
     )
+
+
+def _fit_freely(table: Table, parameters: FactorParameters, progress: Progress) -> tuple[Fit, list[str]]:
+    state, supported = starting_state(table.data, parameters.max_factors, with_regions=parameters.model != "fa")
+    engine = Engine(table.data, estimate_noise=parameters.noise == "estimated")
+    fit = engine.fit(state, parameters.max_iterations, parameters.tolerance, progress)
+    if supported > len(fit.state.curves.mean) == parameters.max_factors:
+        return fit, [
+            f"The study holds more than the {parameters.max_factors} factors allowed, so some are mixtures. Look at "
+            "the residual image, and for patient motion; or allow more factors."
+        ]
+    return fit, []
+
+
+def _fit_convolved(
+    table: Table, parameters: FactorParameters, convolution: Convolution, free: Fit, progress: Progress
+) -> tuple[Fit, list[str]]:
+    """Start CFA from the fit with free curves, which also shows how much the constraint costs."""
+    state = replace(free.state, curves=convolution.start(free.state.curves, free.state.images.gram()))
+    engine = Engine(table.data, parameters.noise == "estimated", convolution.update)
+    fit = engine.climb(state, parameters.max_iterations, parameters.tolerance, progress)
+    fit = replace(fit, iterations=free.iterations + fit.iterations)
+    misfit = np.mean(free.state.noise.bins / fit.state.noise.bins)
+    if misfit > TOLERATED_MISFIT:
+        return fit, [
+            f"One input and a kernel per factor fit this study poorly, with {misfit:.1f} times the squared error of "
+            "free curves (as when an organ empties suddenly). Use the faroi model, or give only the early frames."
+        ]
+    return fit, []
+
+
+def _reorder(rows: NDArray, order: NDArray) -> NDArray:
+    """In place and piece by piece, since the images of a large study are a large part of the memory used."""
+    for piece in np.array_split(rows, 16, axis=1):
+        piece[:] = piece[order]
+    return rows
+
+
+def _bright_part(image: NDArray, study: DynamicStudy) -> NDArray[np.bool_]:
+    blur = MASK_BLUR_MM / study.volume(image).spacing_mm * (np.array(image.shape) > 1)
+    smooth = ndimage.gaussian_filter(image, blur, truncate=2.5).ravel()
+    smooth /= smooth.max()
+    return (smooth > MASK_LEVEL * (smooth @ smooth) / smooth.sum()).reshape(image.shape)
+
+
+def _input_warnings(counts: Counts) -> list[str]:
+    warnings = []
+    if empty := len(counts.values) - len(counts.frames):
+        warnings.append(f"{empty} of the frames held no activity and were left out. The curves read zero there.")
+    if counts.has_gaps:
+        warnings.append("Some pixels are NaN in some frames only. Each such gap was filled from the frame before.")
+    return warnings
+
+
+def _convergence_warnings(fit: Fit) -> list[str]:
+    if fit.converged:
+        return []
+    return [f"The factor analysis had not converged after {fit.iterations} iterations. Allow more before relying on it."]
