@@ -1,0 +1,169 @@
+"""Simulated lesions set into the lungs of real scans, and how many of them are found with no input.
+
+    python -m Testing.benchmarks.inserted_lesions [--count N] [--seed N] [--host SCAN R A S R A S]...
+
+A host is a scan in SUV with no lung lesion, and two corners of the box round both its lungs, from the top of the liver
+to the apices. Lesions are placed from that box and the scan's intensities, never from the lung mask under test.
+"""
+
+import argparse
+import tempfile
+import zipfile
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from Testing.data import data_folder
+from tracersep.contour import resample_mask
+from tracersep.phantoms.pet_lesions import Tumour, insert_tumour
+from tracersep.volume import UNKNOWN_UNITS, Volume
+
+STS_001_LUNGS_RAS = ((-130, -100, -315), (115, 58, -155))  # model-labelled, from coronal and sagittal slices
+SITES = ("free", "chest wall", "mediastinum", "diaphragm", "heart")
+VARIANTS = ("as scanned", "larger", "smaller", "noisier", "smoother", "mirrored", "no units")
+
+
+@dataclass(frozen=True, eq=False)
+class Host:
+    name: str
+    scan: Volume
+    lungs_ras: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A scan with its true lesions (cropped masks on its grid): none for a clean scan."""
+
+    host: str
+    variant: str
+    slab: bool
+    scan: Volume
+    truths: tuple[Volume, ...] = ()
+    tumours: tuple[Tumour, ...] = ()
+    sites: tuple[str, ...] = ()
+
+
+def add_host_option(parser):
+    parser.add_argument("--host", nargs=7, action="append", default=[], metavar=("SCAN", *"RASRAS"))
+
+
+def read_hosts(extra=()):
+    """The public whole-body scan, where `TRACERSEP_DATA` gives it, and the values of `--host`."""
+    from tracersep.io.pet import read_pet
+
+    hosts = []
+    if public := data_folder():
+        with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(public / "sts_001-whole-body-dicom.zip") as file:
+            file.extractall(folder)
+            hosts.append(Host("sts_001", read_pet(folder)[0].upright(), np.array(STS_001_LUNGS_RAS, float)))
+    for number, (path, *corners) in enumerate(extra, start=1):
+        hosts.append(Host(f"host {number}", read_pet(path)[0].upright(), np.array(corners, float).reshape(2, 3)))
+    return hosts
+
+
+def clean_cases(hosts):
+    """Every variant of every host, whole and as a chest slab."""
+    rng = np.random.default_rng(0)
+    for host in hosts:
+        for variant in VARIANTS:
+            for slab in (False, True):
+                yield _finished(Case(host.name, variant, slab, _varied(host, variant, slab, rng).scan))
+
+
+def lesion_cases(hosts, count=30, seed=0):
+    """`count` scans per host, half of them chest slabs. Every fourth has a lesion in each lung."""
+    for index, host in enumerate(hosts):
+        for number in range(count):
+            rng = np.random.default_rng([seed, index, number])
+            variant, slab = VARIANTS[number % len(VARIANTS)], bool(rng.integers(2))
+            varied = _varied(host, variant, slab, rng)
+            site = SITES[number % len(SITES)]
+            side = -1 if site == "heart" else rng.choice([-1, 1])
+            places = [(site, side), ("free", -side)][: 1 + (number % 4 == 3)]
+            tumours = tuple(_tumour(varied, *place, rng) for place in places)
+            scan, truths = varied.scan, []
+            for tumour in tumours:
+                scan, truth = insert_tumour(scan, tumour, fwhm_mm=rng.uniform(6, 8) + 2 * (variant == "smoother"))
+                truths.append(truth)
+            yield _finished(
+                Case(host.name, variant, slab, scan, tuple(truths), tumours, next(zip(*places, strict=True)))
+            )
+
+
+def _varied(host, variant, slab, rng):
+    """The host as another patient or another scanner might have given it."""
+    scan, lungs_ras = host.scan, host.lungs_ras
+    if slab:
+        low, high = scan.box_around(lungs_ras)[0].start, scan.box_around(lungs_ras)[0].stop
+        below, above = np.round(rng.uniform((10, -10), (70, 40)) / scan.spacing_mm[0]).astype(int)
+        scan = scan.crop((slice(max(low - below, 0), high + above), *(slice(0, size) for size in scan.array.shape[1:])))
+    if stretch := {"larger": (1.15, 1.2, 1.15), "smaller": (0.88, 0.88, 0.92)}.get(variant):
+        scan, lungs_ras = replace(scan, ijk_to_ras=np.diag([*stretch, 1]) @ scan.ijk_to_ras), lungs_ras * stretch
+    if variant == "noisier":
+        grain = ndimage.gaussian_filter(rng.standard_normal(scan.array.shape, np.float32), 2.5 / scan.spacing_mm)
+        scan = replace(scan, array=scan.array + 0.2 * np.sqrt(np.maximum(scan.array, 0)) * grain / grain.std())
+    if variant == "smoother":
+        scan = replace(scan, array=ndimage.gaussian_filter(scan.array, 2.5 / scan.spacing_mm))
+    return Host(host.name, scan, lungs_ras)
+
+
+def _finished(case):
+    """The variants that apply to the lesions too."""
+    if case.variant == "no units":
+        return replace(case, scan=replace(case.scan, array=case.scan.array * 3700, units=UNKNOWN_UNITS))
+    if case.variant == "mirrored":
+        mirror = np.diag([-1.0, 1, 1, 1])
+        scan, *truths = (replace(each, ijk_to_ras=mirror @ each.ijk_to_ras) for each in (case.scan, *case.truths))
+        return replace(case, scan=scan, truths=tuple(truths))
+    return case
+
+
+def _tumour(host, site, side, rng):
+    """A random lesion that lies in one lung and, unless its site is "free", touches the named neighbour."""
+    tumour = Tumour(
+        (0, 0, 0),
+        volume_ml=np.exp(rng.uniform(np.log(4), np.log(500))),
+        suv=rng.uniform(3.5, 13),
+        irregularity=rng.uniform(0.08, 0.22),
+        heterogeneity=rng.uniform(0.05, 0.25),
+        seed=int(rng.integers(2**31)),
+    )
+    if tumour.volume_ml > 25 and rng.random() < 0.4:
+        tumour = replace(tumour, necrosis=rng.uniform(0.1, 0.35))
+    chest, lung, neighbours = _anatomy(host, side)
+    depth_mm = ndimage.distance_transform_edt(np.pad(lung, 1), chest.spacing_mm)[1:-1, 1:-1, 1:-1]
+    room_mm = tumour.radius_mm + 5 if site == "free" else 0.85 * tumour.radius_mm
+    allowed = depth_mm >= min(room_mm, 0.9 * depth_mm.max())
+    if site != "free" and neighbours[site].any():
+        gap_mm = ndimage.distance_transform_edt(~neighbours[site], chest.spacing_mm)
+        allowed &= gap_mm <= max(tumour.radius_mm + 2, gap_mm[allowed].min())
+    return replace(tumour, centre_ras=tuple(chest.to_ras(rng.choice(np.argwhere(allowed)))))
+
+
+def _anatomy(host, side):
+    """The block round the lungs, one lung (a dome in the box, less what is warm), and that lung's neighbours."""
+    low, high = np.sort(host.lungs_ras, axis=0)
+    chest = host.scan.crop(host.scan.box_around(host.lungs_ras, 12))
+    uptake = ndimage.gaussian_filter(chest.array, 4 / chest.spacing_mm)
+    ras = chest.to_ras(np.moveaxis(np.indices(uptake.shape), 0, -1))
+    right, anterior, _ = np.moveaxis((2 * ras - low - high) / (high - low), -1, 0)
+    height = (ras[..., 2] - low[2]) / (high[2] - low[2])
+    cage = np.abs(right) ** 2.5 + np.abs(anterior) ** 2.5 + np.abs(height) ** 3 <= 1
+    middle = np.abs(right) < 0.22
+    blood = np.quantile(uptake[cage & middle & (height > 0.4)], 0.75)
+    warm = ndimage.binary_fill_holes(uptake > (blood + np.median(uptake[cage & ~middle])) / 2)
+    lung = cage & (right * side > 0.22) & (height > 0) & ~ndimage.binary_opening(warm)
+    heart = (uptake > 2 * blood) & (height > 0) & cage
+    neighbours = {"chest wall": ~cage, "mediastinum": middle, "diaphragm": height <= 0, "heart": heart}
+    return chest, lung, neighbours
+
+
+def is_found(truth, survey):
+    """Whether an accepted candidate has most of its extent in this lesion."""
+    return any(
+        resample_mask(truth, candidate.extent)[candidate.extent.array].mean() > 0.5
+        for candidate in survey.candidates
+        if candidate.status == "accepted"
+    )

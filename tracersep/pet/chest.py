@@ -1,0 +1,212 @@
+"""Finding the chest in a coarse PET scan.
+
+Lung is often no colder than the muscle and fat round it, so no threshold outlines it. What every chest does show is a
+warm mediastinum between two cold flanks, with the liver under one of them.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from tracersep.pet.coarse import VOXEL_MM
+
+AIR = 0.35
+"""Air, with its scatter, shows less than this share of the body's median uptake."""
+LEAST_DEPTH_MM = 120.0
+"""A trunk is at least this deep from front to back."""
+WINDOW_SLICES = 13
+"""About 80 mm: the length over which every chest shows its mediastinum between two lungs."""
+FULL_CONTRAST = 2.5
+"""Blood and liver are about this much warmer than lung. A higher ratio is no better sign of a chest."""
+LEAST_CONTRAST = 1.35
+MOST_BLOOD = 3.5
+"""A mediastinum warmer than this multiple of the body's median holds disease, and is no measure of the blood."""
+LIVER_PER_BLOOD = (0.85, 2.1)
+LIVER_SPREAD = 0.3
+"""Normal liver stays within this fraction of its median."""
+SHOULDER_DEPTH = 0.78
+"""Just under the apices the chest has about this share of its depth at the heart."""
+
+
+@dataclass(frozen=True)
+class Chest:
+    """Landmarks, in millimetres on the coarse grid, and normal levels of uptake, in the scan's units.
+
+    Attributes
+    ----------
+    dome_mm
+        The top of the liver, or the lungs' lower end. It lies below the grid if the scan stops short of that.
+    shoulder_mm
+        The height at which the chest thins towards the neck, close to the lungs' apices. None if it is not seen.
+    back_mm, front_mm
+        The skin, half-way up the lungs.
+    liver_side, liver
+        1 for the right, as usual, or -1 for the left; and its uptake. None if the scan does not show the liver.
+    """
+
+    dome_mm: float
+    shoulder_mm: float | None
+    midline_mm: float
+    back_mm: float
+    front_mm: float
+    liver_side: int | None
+    blood: float
+    liver: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Trunk:
+    """The trunk's place in each slice, in voxels, and the voxels of body in each column (slices, columns)."""
+
+    midline: NDArray
+    back: NDArray
+    depth: NDArray
+    column_depth: NDArray
+
+    @cached_property
+    def is_wide(self) -> NDArray[np.bool_]:
+        """Slices that could hold two lungs, unlike those through the neck or a limb."""
+        return (self.depth * VOXEL_MM >= LEAST_DEPTH_MM) & (self.thickness(96) >= self.depth / 2)
+
+    def columns(self, right_mm: tuple[float, float]) -> NDArray:
+        offsets = np.arange(min(right_mm), max(right_mm) + 1, VOXEL_MM) / VOXEL_MM
+        return np.clip(np.rint(self.midline[:, None] + offsets).astype(int), 0, self.column_depth.shape[1] - 1)
+
+    def band(self, image: NDArray, right_mm: tuple[float, float], forward: tuple[float, float]) -> NDArray:
+        """Values (slices, n) at these distances from the midline and these fractions of the way from back to front."""
+        rows = np.rint(self.back[:, None] + self.depth[:, None] * np.linspace(*forward, 16)).astype(int)
+        rows = np.clip(rows, 0, image.shape[1] - 1)
+        slices = np.arange(len(image))[:, None, None]
+        return image[slices, rows[:, :, None], self.columns(right_mm)[:, None, :]].reshape(len(image), -1)
+
+    def thickness(self, right_mm: float) -> NDArray:
+        """The thickness at this distance from the midline, on the thinner side."""
+        both = np.hstack([self.columns((right_mm, right_mm)), self.columns((-right_mm, -right_mm))])
+        return np.take_along_axis(self.column_depth, both, axis=1).min(axis=1)
+
+
+def tissue_level(image: NDArray) -> float:
+    """The median uptake of the body, which is that of muscle, fat and lung."""
+    values = image.ravel()[::5]
+    level = np.median(values[values >= values.mean() * 0.999])
+    for _ in range(3):
+        level = np.median(values[values > AIR * level])
+    return float(level)
+
+
+def body_mask(image: NDArray) -> NDArray[np.bool_]:
+    """All that the skin encloses."""
+    in_plane = ndimage.generate_binary_structure(3, 1) & [[[False]], [[True]], [[False]]]
+    air, count = ndimage.label(image <= AIR * tissue_level(image), in_plane)
+    outside = np.zeros(count + 1, bool)
+    outside[air[:, [0, -1]]] = outside[air[:, :, [0, -1]]] = True
+    outside[0] = False
+    return ~outside[air]
+
+
+def find_chest(image: NDArray, body: NDArray[np.bool_]) -> Chest | None:
+    """The chest's landmarks, or None if nothing in the scan looks like a chest."""
+    trunk, tissue = _measure_trunk(body), tissue_level(image)
+    flanks = {side: trunk.band(image, (42 * side, 102 * side), (0.2, 0.8)) for side in (1, -1)}
+    centre = np.quantile(trunk.band(image, (-21, 21), (0.4, 0.75)), 0.6, axis=1)
+    cold = np.mean([np.quantile(flank, 0.25, axis=1) for flank in flanks.values()], axis=0)
+    cold = np.maximum(cold, 0.1 * tissue)
+    solid = np.max([np.median(flank, axis=1) for flank in flanks.values()], axis=0)
+
+    contrast = ndimage.uniform_filter1d(trunk.is_wide * _log_ratio(centre, cold), WINDOW_SLICES, mode="mirror")
+    score = contrast * _support(solid, cold) * _uppermost(trunk)
+    best = int(np.argmax(score))
+    if score[best] < np.log(LEAST_CONTRAST):
+        return None
+
+    window = _slices(best, -40, 40)
+    lung = float(np.median(cold[window]))
+    blood = min(float(np.median(centre[window])), MOST_BLOOD * max(lung, tissue))
+    liver_side, liver, dome = _find_liver(flanks, best, blood) or (None, None, _lower_end(cold, best, lung))
+
+    middle = _slices(max(dome, 0), 30, 100) if dome + 10 < len(image) else window
+    blood = min(float(np.median(centre[middle])), MOST_BLOOD * max(lung, tissue), liver or np.inf)
+    back, depth = np.median(trunk.back[middle]), np.median(trunk.depth[middle])
+    sloping = np.flatnonzero(trunk.thickness(66)[middle.stop :] < SHOULDER_DEPTH * depth)
+    return Chest(
+        dome_mm=dome * VOXEL_MM,
+        shoulder_mm=float(middle.stop + sloping[0]) * VOXEL_MM if sloping.size else None,
+        midline_mm=float(np.median(trunk.midline[middle])) * VOXEL_MM + _spine_offset_mm(image, trunk, middle, blood),
+        back_mm=float(back) * VOXEL_MM,
+        front_mm=float(back + depth) * VOXEL_MM,
+        liver_side=liver_side,
+        blood=blood,
+        liver=liver,
+    )
+
+
+def _slices(index: int, start_mm: float, stop_mm: float) -> slice:
+    """The slices between these heights above one slice."""
+    return slice(max(index + round(start_mm / VOXEL_MM), 0), max(index + round(stop_mm / VOXEL_MM) + 1, 0))
+
+
+def _log_ratio(warm: NDArray, cold: NDArray) -> NDArray:
+    return np.log(np.clip(warm / cold, 1, FULL_CONTRAST))
+
+
+def _support(solid: NDArray, cold: NDArray) -> NDArray:
+    """Per slice, from 1 to about 2: how clearly a large warm organ fills a flank a little further down."""
+    large = ndimage.minimum_filter1d(solid, 5)
+    below = np.array([large[_slices(index, -180, 0)].max() for index in range(len(large))])
+    return 1 + _log_ratio(below, ndimage.median_filter(cold, WINDOW_SLICES, mode="mirror"))
+
+
+def _uppermost(trunk: _Trunk) -> NDArray:
+    """Per slice, from 0 to 1: whether the trunk ends soon above it and goes on below it, unlike at the pelvis."""
+    weights = np.ones(len(trunk.depth))
+    for index, depth in enumerate(trunk.depth):
+        above_mm = np.cumprod(trunk.is_wide[index:]).sum() * VOXEL_MM
+        below = trunk.depth[_slices(index, -200, 0)].min() / max(depth, 1)
+        weights[index] = np.interp(above_mm, (260, 400), (1, 0)) * np.interp(below, (0.5, 0.75), (0.2, 1))
+    return weights
+
+
+def _spine_offset_mm(image: NDArray, trunk: _Trunk, middle: slice, blood: float) -> float:
+    """How far to the right of the trunk's centre the spine lies: the warm ridge between the backs of the lungs."""
+    offsets_mm = np.arange(-48, 49, VOXEL_MM)
+    band = trunk.band(image, (-48, 48), (0.18, 0.33))[middle].reshape(-1, len(offsets_mm))
+    profile = ndimage.gaussian_filter1d(np.median(np.minimum(band, 1.5 * blood), axis=0), 1.5)
+    ridge = np.maximum(profile[4:-4] - np.maximum(profile[:-8], profile[8:]), 0)
+    return float(ridge @ offsets_mm[4:-4] / (ridge.sum() + 0.05 * blood))
+
+
+def _find_liver(flanks: dict[int, NDArray], chest: int, blood: float) -> tuple[int, float, int] | None:
+    """The liver's side, its uptake and its top slice: a flank under the chest filled with uptake like the blood's."""
+    under = _slices(chest, -220, 20)
+    low, high = np.multiply(LIVER_PER_BLOOD, blood)
+    filled = {side: ((flank > low) & (flank < high))[under].mean(axis=1) for side, flank in flanks.items()}
+    bulk = {side: share[share > 0.5].sum() for side, share in filled.items()}
+    side = -1 if bulk[-1] > 1.3 * bulk[1] else 1
+    if not bulk[side]:
+        return None
+    fullest = under.start + int(np.argmax(ndimage.uniform_filter1d(filled[side], 5)))
+    values = flanks[side][_slices(fullest, -12, 12)]
+    liver = float(np.quantile(values[(values > low) & (values < high)], 0.6))
+    share = (np.abs(flanks[side][fullest:] / liver - 1) < LIVER_SPREAD).mean(axis=1)
+    return side, liver, fullest + int(np.cumprod(share > 0.2).sum())
+
+
+def _lower_end(cold: NDArray, chest: int, lung: float) -> int:
+    """With no liver in sight: the slice at which the flanks stop being cold, or one a little below the scan."""
+    warm = np.flatnonzero(cold[:chest] > 1.5 * lung)
+    return int(warm[-1]) + 3 if warm.size else max(chest - round(150 / VOXEL_MM), -2)
+
+
+def _measure_trunk(body: NDArray[np.bool_]) -> _Trunk:
+    """Arms and breasts are left out by looking only at the thickest columns and at the middle."""
+    thickness = body.sum(axis=1)
+    weights = np.maximum(thickness - 0.6 * thickness.max(axis=1, keepdims=True), 0) + 1e-6
+    midline = ndimage.median_filter(weights @ np.arange(body.shape[2]) / weights.sum(axis=1), WINDOW_SLICES)
+    central = np.abs(np.arange(body.shape[2]) - midline[:, None]) <= 42 / VOXEL_MM
+    filled = (body & central[:, None, :]).sum(axis=2) > central.sum(axis=1, keepdims=True) / 2
+    depth = filled.sum(axis=1)
+    middle = filled @ np.arange(body.shape[1]) / np.maximum(depth, 1)
+    return _Trunk(midline, middle - depth / 2, depth, thickness)

@@ -1,0 +1,113 @@
+"""The coarse grid on which a scan is searched, and fitting shapes to it.
+
+Its voxels are cubes and its array axes run exactly towards superior, anterior and right. So anatomy can be described
+in millimetres from the first voxel, in (S, A, R) order, whatever the scanner and however the scan was stored.
+"""
+
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
+
+from tracersep.contour import bounding_box
+from tracersep.volume import Volume
+
+VOXEL_MM = 6.0
+"""About a scanner's resolution. The smallest lesion sought, of 4 mL, is three such voxels wide."""
+SMOOTHING_MM = 3.0
+OBLIQUE_COSINE = 0.999
+"""Axes within 2.5 degrees of the patient's are taken as they are."""
+
+
+def coarsen(scan: Volume) -> Volume:
+    """The scan averaged onto the coarse grid and lightly smoothed, without empty borders.
+
+    Values that are negative or not finite count as zero. Only a few slices of the scan are copied at a time.
+    """
+    scan = scan.upright()
+    slices, rows, columns = map(_averaging, scan.array.shape, scan.spacing_mm)
+    array = np.empty((len(slices), len(rows), len(columns)), np.float32)
+    for index, weights in enumerate(slices):
+        (used,) = bounding_box(weights)
+        slab = np.ascontiguousarray(scan.array[used], np.float32)
+        if not np.isfinite(slab).all():
+            slab = np.nan_to_num(slab, posinf=0, neginf=0)
+        array[index] = rows @ np.tensordot(weights[used], slab, 1) @ columns.T
+
+    steps = VOXEL_MM / scan.spacing_mm
+    ijk_to_ras = np.eye(4)
+    ijk_to_ras[:3, 2::-1] = scan.axes_mm * steps
+    ijk_to_ras[:3, 3] = scan.to_ras((np.array(scan.array.shape) - 1 - (np.array(array.shape) - 1) * steps) / 2)
+    coarse = Volume(np.maximum(array, 0), ijk_to_ras)
+    if np.diag(ijk_to_ras)[:3].min() < OBLIQUE_COSINE * VOXEL_MM:
+        coarse = _straighten(coarse)
+    coarse = coarse.crop(bounding_box(coarse.array > 0))
+    return coarse.like(ndimage.gaussian_filter(coarse.array, SMOOTHING_MM / VOXEL_MM))
+
+
+def _averaging(size: int, spacing_mm: float) -> NDArray[np.float32]:
+    """(coarse, fine) weights along one axis: how much of each coarse voxel each fine voxel fills."""
+    step = VOXEL_MM / spacing_mm
+    count = max(1, round(size / step + 1e-3))
+    edges = (np.arange(count + 1) - count / 2) * step + size / 2
+    overlap = np.diff(np.clip(edges[:, None] - np.arange(size), 0, 1), axis=0)
+    return (overlap / overlap.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _straighten(oblique: Volume) -> Volume:
+    corners = oblique.corners_ras()
+    ijk_to_ras = np.diag([VOXEL_MM, VOXEL_MM, VOXEL_MM, 1])
+    ijk_to_ras[:3, 3] = corners.min(axis=0)
+    array = ndimage.affine_transform(
+        oblique.array,
+        np.linalg.solve(oblique.axes_mm, ijk_to_ras[:3, 2::-1]),
+        offset=oblique.to_index(corners.min(axis=0)),
+        output_shape=tuple(np.ceil(np.ptp(corners, axis=0)[::-1] / VOXEL_MM).astype(int)),
+        order=1,
+    )
+    return Volume(array, ijk_to_ras)
+
+
+def positions_mm(shape: tuple[int, ...]) -> list[NDArray[np.float32]]:
+    """The S, A and R positions of the voxels, as three arrays that broadcast together."""
+    return [(axis * VOXEL_MM).astype(np.float32) for axis in np.indices(shape, sparse=True)]
+
+
+def sample(image: NDArray, points_mm: NDArray) -> NDArray:
+    """The image interpolated at points (..., 3); NaN outside it."""
+    return ndimage.map_coordinates(image, np.moveaxis(points_mm, -1, 0) / VOXEL_MM, order=1, cval=np.nan)
+
+
+def directions(count: int) -> NDArray[np.float64]:
+    """Unit vectors (count, 3) spread evenly over the sphere."""
+    height = 1 - (2 * np.arange(count) + 1) / count
+    angle = np.arange(count) * np.pi * (3 - np.sqrt(5))
+    return np.stack([height, *np.sqrt(1 - height**2) * [np.cos(angle), np.sin(angle)]], axis=-1)
+
+
+def fit_shape(evidence: Callable[[NDArray], NDArray], usual: ArrayLike, spread: ArrayLike, searched: int) -> NDArray:
+    """The parameters of a shape that best join the evidence of the image with what is usual.
+
+    Parameters
+    ----------
+    evidence
+        Gives a log likelihood (n,) for parameter sets (n, p).
+    usual, spread
+        Mean and standard deviation (p,) of each parameter among patients.
+    searched
+        The first so many parameters are searched on a grid. All are then refined, one step at a time.
+    """
+    usual, spread = np.asarray(usual, float), np.asarray(spread, float)
+
+    def best(scores: NDArray) -> NDArray:
+        return scores[np.argmax(evidence(usual + scores * spread) - (scores**2).sum(axis=1) / 2)]
+
+    grid = np.array(list(product(np.linspace(-2, 2, 7), repeat=searched)))
+    scores = best(np.pad(grid, ((0, 0), (0, len(usual) - searched))))
+    moves = np.vstack([np.zeros(len(usual)), np.eye(len(usual)), -np.eye(len(usual))])
+    for step in (0.5, 0.2):
+        while not np.array_equal(moved := best(scores + step * moves), scores):
+            scores = moved
+    return usual + scores * spread

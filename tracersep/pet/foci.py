@@ -1,0 +1,70 @@
+"""Dividing an image into hills of uptake."""
+
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+DISTINCT = 0.72
+"""A summit is a hill of its own if every path to a higher one dips below this share of its height."""
+
+
+def summits(image: NDArray, mask: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """For each voxel of the mask, in array order, the flat index of the summit that steepest ascent leads to."""
+    voxels, order, neighbours = _ranked(image, mask)
+    return _in_array_order(voxels[order][_roots(neighbours.min(axis=1))], order)
+
+
+def hills(image: NDArray, mask: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
+    """The mask's voxels as hills, highest first. Each is an array of flat indices, from its summit downwards.
+
+    This is a watershed in which summits that are not `DISTINCT`, such as those of noise, join their neighbours.
+    """
+    voxels, order, neighbours = _ranked(image, mask)
+    if not voxels.size:
+        return []
+    heights = image.ravel()[voxels[order]].tolist()
+    parents = _roots(neighbours.min(axis=1))
+
+    rank, column = np.nonzero(neighbours < np.arange(len(voxels))[:, None])
+    here, there = parents[rank], parents[neighbours[rank, column]]
+    crossing = np.flatnonzero(here != there)
+    passes = crossing[np.sort(np.unique((here * len(voxels) + there)[crossing], return_index=True)[1])]
+    joined = parents.tolist()
+    for saddle, *pair in zip(rank[passes].tolist(), here[passes].tolist(), there[passes].tolist(), strict=True):
+        higher, lower = sorted(_root(joined, summit) for summit in pair)
+        if heights[saddle] > DISTINCT * heights[lower]:
+            joined[lower] = higher
+
+    owners = _roots(np.array(joined))
+    grouped = np.argsort(owners, kind="stable")
+    return np.split(voxels[order][grouped], np.flatnonzero(np.diff(owners[grouped])) + 1)
+
+
+def _ranked(image: NDArray, mask: NDArray[np.bool_]) -> tuple[NDArray, NDArray, NDArray]:
+    """The mask's flat indices; their order from the highest down; and in that order, their 27 neighbours' ranks."""
+    voxels = np.flatnonzero(mask)
+    order = np.argsort(-image.ravel()[voxels], kind="stable")
+    ranks = np.full(np.add(image.shape, 2), len(voxels), np.int32)
+    padded = np.flatnonzero(np.pad(mask, 1))[order]
+    ranks.ravel()[padded] = np.arange(len(voxels))
+    steps = np.array(list(product((-1, 0, 1), repeat=3))) @ ranks.strides // ranks.itemsize
+    return voxels, order, ranks.ravel()[padded[:, None] + steps]
+
+
+def _in_array_order(values: NDArray, order: NDArray) -> NDArray:
+    result = np.empty_like(values)
+    result[order] = values
+    return result
+
+
+def _roots(parents: NDArray) -> NDArray[np.intp]:
+    while not np.array_equal(grandparents := parents[parents], parents):
+        parents = grandparents
+    return parents.astype(np.intp)
+
+
+def _root(parents: list[int], index: int) -> int:
+    while parents[index] != index:
+        index = parents[index]
+    return index

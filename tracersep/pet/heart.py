@@ -1,0 +1,83 @@
+"""Placing the left ventricle, which may show as a ring, part of a ring, a ball, or only its blood."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracersep.pet.chest import Chest
+from tracersep.pet.coarse import directions, fit_shape, positions_mm, sample
+
+ABOVE_DOME_MM = 18.0
+"""The height of the ventricle's centre above the diaphragm's domes."""
+EDGE_MM = 6.0
+"""An edge is judged between points this far inside and outside it."""
+FULL_EDGE = np.log(2.5)
+"""No edge counts for more than this, so that a very hot neighbour cannot pull the fit."""
+EVIDENCE = 80.0
+"""The weight of the image against usual anatomy."""
+MIRRORED_HANDICAP = 0.15
+"""How much stronger its mean edge must be for a ventricle to be placed on the right, when no liver shows the side."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ventricle:
+    """An ellipsoid on the coarse grid. The rows of `axes` are its three semi-axes; `side` is -1 on the left."""
+
+    centre_mm: NDArray
+    axes: NDArray
+    side: int
+    edge: float
+
+    def distance_mm(self, shape: tuple[int, ...]) -> NDArray:
+        """How far each voxel is beyond its surface, along the line from its centre. Negative inside."""
+        offsets = [
+            position - float(centre) for position, centre in zip(positions_mm(shape), self.centre_mm, strict=True)
+        ]
+        inverse = np.linalg.inv(self.axes).astype(np.float32)
+        relative = np.sqrt(sum(sum(map(np.multiply, offsets, column)) ** 2 for column in inverse.T))
+        return (np.sqrt(sum(offset**2 for offset in offsets)) + 1e-3) * (1 - 1 / np.maximum(relative, 1e-5))
+
+
+def find_ventricle(logarithm: NDArray, chest: Chest) -> Ventricle:
+    """The ellipsoid, of a ventricle's usual place and size, across whose surface the uptake falls most.
+
+    A tumour that touches the heart spoils that fall in a few directions only, so it is left outside.
+    """
+    if chest.liver_side is not None:
+        return _fit(logarithm, chest, -chest.liver_side)
+    left, right = _fit(logarithm, chest, -1), _fit(logarithm, chest, 1)
+    return right if right.edge > left.edge + MIRRORED_HANDICAP else left
+
+
+def _fit(logarithm: NDArray, chest: Chest, side: int) -> Ventricle:
+    unit = directions(100)
+
+    def edges(parameters: NDArray) -> NDArray:
+        radial = unit @ _axes(parameters, side)
+        step = EDGE_MM * radial / np.linalg.norm(radial, axis=-1, keepdims=True)
+        surface = parameters[:, None, :3] + radial
+        fall = np.clip(sample(logarithm, surface - step) - sample(logarithm, surface + step), -FULL_EDGE, FULL_EDGE)
+        return np.nansum(fall, axis=1) / np.maximum(np.isfinite(fall).sum(axis=1), len(unit) / 2)
+
+    size = np.sqrt((chest.front_mm - chest.back_mm) / 220)
+    usual, spread = zip(
+        (chest.dome_mm + ABOVE_DOME_MM, 18 if chest.liver else 30),
+        (chest.back_mm + 0.7 * (chest.front_mm - chest.back_mm), 12),
+        (chest.midline_mm + 38 * size * side, 11),
+        (35 * size, 4),  # radius across the long axis
+        (47 * size, 7),  # half the length
+        (0.8, 0.3),  # radians by which the apex turns from the front to the side
+        (0.4, 0.3),  # radians by which it dips
+        strict=True,
+    )
+    best = fit_shape(lambda parameters: EVIDENCE * edges(parameters), usual, spread, searched=3)[None]
+    return Ventricle(best[0, :3], _axes(best, side)[0], side, float(edges(best)[0]))
+
+
+def _axes(parameters: NDArray, side: int) -> NDArray:
+    """Semi-axes (n, 3, 3) for sets of parameters."""
+    radius, length, turn, dip = parameters[:, 3:].T
+    along = np.stack([-np.sin(dip), np.cos(dip) * np.cos(turn), side * np.cos(dip) * np.sin(turn)], axis=-1)
+    across = np.stack([np.zeros_like(turn), -np.sin(turn), side * np.cos(turn)], axis=-1)
+    return np.stack([along * length[:, None], across * radius[:, None], np.cross(along, across) * radius[:, None]], 1)
