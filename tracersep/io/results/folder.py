@@ -10,7 +10,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -30,38 +30,34 @@ class Staging:
         The name that each file gets, by its usual name. They differ where a user's file holds the usual one.
     notes
         What the user should know about files that were spared.
+    scratch
+        A folder on the same disk, for a writer that names its own files. Move them to `file` afterwards.
     """
 
-    def __init__(self, folder: Path, work: Path, index: str) -> None:
+    def __init__(self, folder: Path, scratch: Path, index: str) -> None:
         self.names: dict[str, str] = {}
         self.notes: list[str] = []
-        self._folder, self._work, self._index = folder, work, index
+        self._folder, self.scratch, self._index = folder, scratch, index
         self._ours = _unedited_files(folder)
         self._set_aside: list[tuple[Path, Path]] = []
         if self._is_users(index):
             # Scripts trust the index to describe the folder, so here it is the user's file that takes another name.
-            spare = self._free_name(index, "edited")
+            spare = _free_name(folder, index, "edited")
             self._set_aside.append((folder / index, folder / spare))
             self.notes.append(f"The {index} in this folder had been edited or added, and is kept as {spare}.")
 
     def file(self, name: str) -> Path:
         """Where to write the file that is usually called `name`."""
-        self.names[name] = name
-        if name != self._index and self._is_users(name):
-            self.names[name] = self._free_name(name, "new")
+        if name not in self.names and name != self._index and self._is_users(name):
+            self.names[name] = _free_name(self._folder, name, "new", self._ours)
             self.notes.append(f"{name} had been edited or added, and is untouched. The new one is {self.names[name]}.")
-        return self._work / "new" / self.names[name]
+        return self.scratch / "new" / self.names.setdefault(name, name)
 
     def _is_users(self, name: str) -> bool:
         return os.path.lexists(self._folder / name) and name not in self._ours
 
-    def _free_name(self, name: str, label: str) -> str:
-        stem, _, suffixes = name.partition(".")
-        names = (f"{stem}.{label}{number if number > 1 else ''}.{suffixes}" for number in count(1))
-        return next(free for free in names if not os.path.lexists(self._folder / free) or free in self._ours)
-
     def _publish(self) -> None:
-        folder, new, old = self._folder, self._work / "new", self._work / "old"
+        folder, new, old = self._folder, self.scratch / "new", self.scratch / "old"
         arriving = sorted(self.names.values(), key=lambda name: name == self._index)
         (new / MANIFEST).write_text(json.dumps({name: checksum(new / name) for name in arriving}), encoding="utf-8")
         for path in new.iterdir():
@@ -88,14 +84,14 @@ def staged(folder: Path, *, overwrite: bool, index: str = INDEX) -> Iterator[Sta
     disk = _nearest_existing(folder)
     for left_by_a_kill in disk.glob(f"{prefix}*"):
         shutil.rmtree(left_by_a_kill, ignore_errors=True)
-    work = disk / f"{prefix}{uuid.uuid4().hex[:8]}"
+    scratch = disk / f"{prefix}{uuid.uuid4().hex[:8]}"
     try:
-        (work / "new").mkdir(parents=True)
-        staging = Staging(folder, work, index)
+        (scratch / "new").mkdir(parents=True)
+        staging = Staging(folder, scratch, index)
         yield staging
         staging._publish()
     finally:
-        shutil.rmtree(work, ignore_errors=True)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def check_folder(folder: Path, *, overwrite: bool, index: str = INDEX) -> None:
@@ -110,9 +106,14 @@ def check_folder(folder: Path, *, overwrite: bool, index: str = INDEX) -> None:
 
 
 def withdraw(folder: Path) -> None:
-    """Remove a result that no longer holds, but not the files that a user edited or added."""
-    for name in sorted(_unedited_files(folder), key=lambda name: name != INDEX):
-        (folder / name).unlink()
+    """Rename the index of a result that no longer holds, so that no script takes it for current. Nothing is deleted."""
+    written = _manifest(folder)
+    if INDEX in written and (folder / INDEX).exists():
+        name = _free_name(folder, INDEX, "outdated")
+        (folder / INDEX).rename(folder / name)
+        written[name] = written.pop(INDEX)
+        with replacing(folder / MANIFEST) as partial:
+            partial.write_text(json.dumps(written), encoding="utf-8")
 
 
 def is_whole(folder: Path) -> bool:
@@ -151,6 +152,12 @@ def _unedited_files(folder: Path) -> set[str]:
     written = _manifest(folder)
     files = [path for path in folder.glob("*") if path.name in written and path.is_file()]
     return {path.name for path in files if checksum(path) == written[path.name]}
+
+
+def _free_name(folder: Path, name: str, label: str, leaving: Collection[str] = ()) -> str:
+    stem, _, suffixes = name.partition(".")
+    names = (f"{stem}.{label}{number if number > 1 else ''}.{suffixes}" for number in count(1))
+    return next(free for free in names if free in leaving or not os.path.lexists(folder / free))
 
 
 def _nearest_existing(folder: Path) -> Path:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ FORMAT = 1
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 Row = dict[str, Any]
+Record = TypeVar("Record")
 
 
 def plain(value: Any) -> Any:
@@ -32,6 +33,14 @@ def plain(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return str(value) if isinstance(value, Path) else value
+
+
+def from_values(kind: type[Record], values: Mapping[str, Any]) -> Record:
+    """A flat dataclass from those of the values that name its fields: the reverse of `plain`."""
+    names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(
+        **{name: tuple(item) if isinstance(item, list) else item for name, item in values.items() if name in names}
+    )
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
@@ -53,13 +62,26 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str] = ()) -> None:
-    """Write rows under `columns` and whatever further keys they have. Text is quoted, numbers are not."""
-    rows = plain(list(rows))
-    header = list(dict.fromkeys([*columns, *(key for row in rows for key in row)]))
+    """Write rows under `columns` and whatever further keys they have. Text is quoted, numbers are not.
+
+    A point, under a key that ends in `_ras`, takes three columns.
+    """
+    rows = [_with_points_spread(row) for row in plain(list(rows))]
+    header = list(dict.fromkeys(key for row in [_with_points_spread(dict.fromkeys(columns)), *rows] for key in row))
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerow(_cell(name) for name in header)
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerows([_cell(row.get(name)) for name in header] for row in rows)
+
+
+def _with_points_spread(row: Mapping[str, Any]) -> Row:
+    spread = {}
+    for name, value in row.items():
+        if name.endswith("_ras"):
+            spread |= {f"{name[:-3]}{axis}_mm": part for axis, part in zip("ras", value or [None] * 3, strict=True)}
+        else:
+            spread[name] = value
+    return spread
 
 
 def _cell(value: Any) -> Any:

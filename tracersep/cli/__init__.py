@@ -1,0 +1,77 @@
+"""The `tracersep` command. Each subcommand is a module with `add_arguments` and `run`, loaded only when chosen."""
+
+import argparse
+import io
+import re
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from tracersep import __version__
+from tracersep.errors import InputError
+from tracersep.io.jobs.settings import Settings, message
+
+COMMANDS = {
+    "demo": "Run both jobs on simulated studies, and leave their files to try the other commands on.",
+    "pet": "Find and outline lung tumours in a PET scan, or the lesions at points, in a box or in a mask.",
+    "measure": "Measure existing contours on a PET scan, and their agreement.",
+    "factors": "Separate any dynamic study into factor images and curves.",
+    "renal": "Report kidney function from a dynamic renal scintigram.",
+    "batch": "Run a cohort on all cores, into one table and one report. Run it again to resume.",
+}
+DONE, FAILED, BAD_INPUT = 0, 1, 2
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    words = [_as_value(str(word)) for word in (sys.argv[1:] if argv is None else argv)]
+    settings = vars(_parser(words[0] if words else "").parse_args(words))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name in another script must not stop the summary
+    with warnings.catch_warnings(action="ignore"):  # those of DICOM libraries quote the header
+        return _run(settings.pop("command"), settings)
+
+
+def _as_value(word: str) -> str:
+    """argparse takes -1e2 and -5. for options, but not after a space, which `float` ignores."""
+    return f" {word}" if re.fullmatch(r"-[\d.]+(e[-+]?\d+)?", word, re.IGNORECASE) else word
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tracersep",
+        description="Lung tumour outlines in PET, and kidney function from scintigraphy. For research use only.",
+        epilog="See 'tracersep COMMAND --help'. Exit status: 0 done, 2 bad input, 1 anything else.",
+    )
+    parser.add_argument("--version", action="version", version=f"tracersep {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, description=summary, argument_default=argparse.SUPPRESS, allow_abbrev=False
+        )
+        if name == chosen:
+            import_module(f"{__name__}.{name}").add_arguments(command)
+    return parser
+
+
+def _run(command: str, settings: Settings) -> int:
+    try:
+        return import_module(f"{__name__}.{command}").run(settings) or DONE
+    except InputError as error:
+        return _complain(message(error, settings.get("anonymous", False)), BAD_INPUT)
+    except OSError as error:
+        return _complain(f"The results could not be written: {error.strerror or error}.", FAILED)
+    except MemoryError:
+        return _complain("There is not enough memory. Close other programs, or crop the input.", FAILED)
+    except KeyboardInterrupt:
+        return _complain("Stopped.", FAILED)
+    except Exception as error:
+        traceback.print_tb(error.__traceback__)  # without the error's own text, which may quote a header
+        return _complain(f"Unexpected {type(error).__name__}. Please report it, with the lines above.", FAILED)
+
+
+def _complain(text: str, status: int) -> int:
+    print(f"tracersep: {text}", file=sys.stderr)
+    return status

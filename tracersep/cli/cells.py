@@ -1,0 +1,96 @@
+"""The cells of a case list as settings."""
+
+import argparse
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from tracersep.cli.options import Option, number, path
+from tracersep.errors import InputError
+from tracersep.io.cohort.case_list import CaseList, CaseRow
+
+READER_PREFIXES = {"pet": ("reference", "reader"), "renal": ("expert",)}
+"""How the name of a column begins that holds a reader's contour, or an expert's split function."""
+
+YES, NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
+
+
+def case_settings(cases: CaseList, row: CaseRow, options: Mapping[str, Option], shared: dict) -> dict[str, Any]:
+    """The row's settings, on top of those for all cases. `options` are by column."""
+    settings = dict(shared)
+    with _in_cell(row, cases.input_column):
+        if cases.input_column not in row.cells:
+            raise ValueError("It is empty. Give the path of the images.")
+        settings[cases.input_column] = cases.file(row.cells[cases.input_column])
+    for column, cell in row.cells.items():
+        with _in_cell(row, column):
+            if option := options.get(column):
+                settings.pop(option.setting, None)
+                settings |= _option_setting(cases, option, cell)
+            elif column in readers(cases, row) and cases.job == "pet":
+                settings.setdefault("readers", {})[column] = cases.file(cell)
+            elif column in readers(cases, row):
+                settings.setdefault("experts", {})[column] = _expert_range(cases, cell)
+    return settings
+
+
+def readers(cases: CaseList, row: CaseRow) -> tuple[str, ...]:
+    return tuple(column for column in row.cells if column.startswith(READER_PREFIXES[cases.job]))
+
+
+@contextmanager
+def _in_cell(row: CaseRow, column: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, argparse.ArgumentTypeError) as error:
+        raise InputError(f"Line {row.line} of the case list, column '{column}': {error}") from error
+
+
+def _option_setting(cases: CaseList, option: Option, cell: str) -> dict[str, Any]:
+    if not option.values:
+        if cell.lower() not in YES + NO:
+            raise ValueError(f"'{cell}' does not fit. Give yes or no.")
+        return {option.setting: option.constant} if cell.lower() in YES else {}
+    if option.names:
+        return {option.setting: dict(_named(cases, option, item) for item in cell.split(";") if item.strip())}
+    if option.repeats:
+        return {option.setting: [_value(cases, option, item) for item in cell.split(";") if item.strip()]}
+    return {option.setting: _value(cases, option, cell)}
+
+
+def _named(cases: CaseList, option: Option, item: str) -> tuple[str, Any]:
+    name, value = option.read(item)
+    return name, cases.file(value) if option.type is path else value
+
+
+def _value(cases: CaseList, option: Option, text: str) -> Any:
+    if option.type is path:
+        return cases.file(text)
+    if option.type not in (number, int):
+        return option.read(text)
+    if option.word_count == 1:
+        return option.read(_plain_number(cases, text))
+    text = text.strip(" ()[]")
+    words = re.split(r",?\s+" if " " in text else ",", text)
+    if len(words) != option.word_count:
+        raise ValueError(f"'{text}' is not {option.word_count} numbers. Give {option.values}, with spaces between.")
+    return [option.read(_plain_number(cases, word)) for word in words]
+
+
+def _plain_number(cases: CaseList, text: str) -> str:
+    """A number as `float` reads it. 1,234 is refused, and so is 1.234 in a list with semicolons, as Europe saves it."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    doubtful = "[,.]" if cases.delimiter == ";" else ","
+    if re.fullmatch(rf"-?[1-9]\d{{0,2}}{doubtful}\d{{3}}", text):
+        raise ValueError(f"'{text}' may have decimals or thousands. Write it without thousands marks, or add a 0.")
+    return re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", text).removesuffix(".0")
+
+
+def _expert_range(cases: CaseList, cell: str) -> tuple[float, float]:
+    """The left kidney's share in percent, such as 48 or 48-51%, as its lowest and highest value."""
+    words = [_plain_number(cases, word) for word in re.split("[-\N{EN DASH}]", cell.replace("%", ""))]
+    ends = [float(word) for word in words if re.fullmatch(r"\d+(\.\d*)?", word)]
+    if not len(words) == len(ends) <= 2 or max(ends) > 100 or (0 < max(ends) < 1 and "%" not in cell):
+        raise ValueError(f"'{cell}' does not fit. Give the left kidney's share in percent, such as 48 or 48-51.")
+    return min(ends), max(ends)

@@ -1,0 +1,59 @@
+"""`tracersep demo`."""
+
+import argparse
+
+from tracersep.cli import pet, renal
+from tracersep.cli.options import OUTPUT, add_options, output_folder
+from tracersep.cli.terminal import progress_bar
+from tracersep.contour import resample_mask
+from tracersep.io.images import write_volume
+from tracersep.io.jobs.settings import Settings
+from tracersep.io.nm_writer import write_nm
+from tracersep.io.results.folder import Staging, check_folder, staged
+from tracersep.io.results.text import Row, write_csv
+from tracersep.phantoms.pet import PetPhantom, pet_phantom
+from tracersep.phantoms.renal import RenalPatient, renal_phantom
+from tracersep.volume import SUV
+
+CASES = "CASES.csv"
+PATIENT = RenalPatient(left_percent=35)
+CHEST_MM = (-140, 140)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_options(parser, {"output (default: tracersep-demo)": OUTPUT})
+
+
+def run(settings: Settings) -> None:
+    folder, overwrite = output_folder(settings, "demo"), settings.get("overwrite", False)
+    for job in ("pet", "renal"):
+        check_folder(folder / job, overwrite=overwrite)
+    with staged(folder / "inputs", overwrite=True, index=CASES) as staging:
+        _simulate(staging)
+    files = {name: str(folder / "inputs" / written) for name, written in staging.names.items()}
+
+    print("PET: a simulated whole-body scan, against the tumour's true outline")
+    scan = {"scan": files["pet.nii.gz"], "reference": [files["reference.nii.gz"]], "units": SUV}
+    pet.run({**settings, **scan, "out": folder / "pet"})
+    print(f"\nRenal: a simulated study whose left kidney has {PATIENT.left_percent:g}% of the function")
+    renal.run({**settings, "study": files["renal.dcm"], "out": folder / "renal"})
+    print(f"\nThe simulated files are in {folder / 'inputs'}. Try: tracersep batch {files[CASES]}")
+
+
+def _simulate(staging: Staging) -> None:
+    """A whole-body scan, two chest slabs that make a cohort with it, and a renal study."""
+    with progress_bar("Simulating") as progress:
+        cases = [_write_case(staging, "001", pet_phantom(0), "")]
+        for seed in (1, 2):
+            progress((seed + 1) / 5)
+            cases.append(_write_case(staging, f"00{seed + 1}", pet_phantom(seed, superior_mm=CHEST_MM), f"-{seed + 1}"))
+        write_csv(staging.file(CASES), cases)
+        progress(4 / 5)
+        write_nm(renal_phantom(PATIENT).study, staging.file("renal.dcm"))
+
+
+def _write_case(staging: Staging, case_id: str, phantom: PetPhantom, suffix: str) -> Row:
+    scan, reference = staging.file(f"pet{suffix}.nii.gz"), staging.file(f"reference{suffix}.nii.gz")
+    write_volume(phantom.scan, scan)
+    write_volume(phantom.scan.like(resample_mask(phantom.lesions[0].mask, phantom.scan)), reference)
+    return {"id": case_id, "scan": scan.name, "reference": reference.name, "units": SUV}

@@ -1,0 +1,86 @@
+"""`tracersep renal`."""
+
+import argparse
+import re
+
+from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, checked_output, number, path
+from tracersep.cli.study import READING, READING_TITLE, add_study_argument
+from tracersep.cli.terminal import print_table, progress_bar, shown, summary
+from tracersep.factors import MODELS
+from tracersep.io.jobs.renal import analyse_study
+from tracersep.io.jobs.settings import Settings
+from tracersep.progress import part
+from tracersep.renal.result import FACTOR_NAMES, REGION_NAMES, SPLIT_LABELS, RenalResult
+
+
+def _region_name(text: str) -> str:
+    return REGION_NAMES[REGION_NAMES.index(re.sub("[-_]", " ", text.lower()))]
+
+
+def _factor_number(text: str) -> str:
+    if int(text) < 1:
+        raise ValueError(text)
+    return str(int(text))
+
+
+_REGIONS = ", ".join(name.replace(" ", "-") for name in REGION_NAMES)
+_CORNERS = "ROW COLUMN ROW COLUMN"
+
+ANALYSIS = (
+    Option("--model", "NAME", f"{', '.join(MODELS)} alone (default: the three combined)", choices=MODELS),
+    Option("--furosemide-s", "SECONDS", "when furosemide was given; negative if before the study", number),
+    Option("--post-void", "FILE", "an image or series taken after voiding", path),
+    Option("--post-void-start-s", "SECONDS", "when that began, if its header does not say", number),
+    Option("--post-void-frame-times", "LIST", "how long its frames last, if its header does not say"),
+    Option("--depths-mm", "LEFT RIGHT", "the kidneys' depths, to correct for attenuation", number),
+    Option("--transplant", "", "the kidney is a graft (default: judged by the view and its place)"),
+    Option("--no-transplant", "", "the kidneys are the patient's own", key="transplant", constant=False),
+    Option("--no-motion-correction", "", "leave the frames where they are", key="correct_motion", constant=False),
+)
+CORRECTIONS = (
+    Option("--uptake-window-s", "START END", "the uptake phase", number),
+    Option("--left-box", _CORNERS, "two opposite corners round the left kidney, in pixels from 0", int),
+    Option("--right-box", _CORNERS, "the same for the right", int),
+    Option("--roi", "NAME=MASK", f"NAME is one of {_REGIONS}", path, key="regions", names=_region_name),
+    Option(
+        "--factor-name",
+        "NUMBER=NAME",
+        f"NUMBER counts from 1, and NAME is one of {', '.join(FACTOR_NAMES)}",
+        choices=FACTOR_NAMES,
+        key="factor_names",
+        names=_factor_number,
+    ),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_study_argument(parser)
+    groups = {
+        "analysis (times count from the start of the study)": ANALYSIS,
+        "in place of what is found automatically": CORRECTIONS,
+        READING_TITLE: READING,
+        "output": (*OUTPUT, DICOM),
+    }
+    add_options(parser, groups)
+
+
+def run(settings: Settings) -> None:
+    folder, options = checked_output(settings, "renal", settings["study"])
+    with progress_bar("Renogram") as progress:
+        analysis = analyse_study(settings, part(progress, 0, 0.9))
+        analysis.write(folder, options)
+    with summary(folder):
+        _print_renogram(analysis.result)
+
+
+def _print_renogram(result: RenalResult) -> None:
+    print(result.summary)
+    splits = [f"{SPLIT_LABELS[name]} {shown(left)}%" for name, left in result.splits.items() if left is not None]
+    if splits:
+        print(f"Left share by method: {', '.join(splits)}.")
+    kidneys = {side: kidney for side, kidney in result.kidneys.items() if kidney}
+    rows = [
+        [f"{measure.label} ({measure.unit})" if measure.unit else measure.label, *map(measure.text, kidneys.values())]
+        for measure in result.measures
+    ]
+    print_table(["", *kidneys], rows if kidneys else [])

@@ -1,0 +1,69 @@
+"""Progress on stderr, and the summary on stdout."""
+
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from tracersep.io.results.folder import INDEX
+from tracersep.io.results.text import Row, read_json
+from tracersep.progress import Progress
+
+QUIET_S = 1.0
+"""Work that ends sooner shows no bar, and does not pay for importing one."""
+
+
+def new_bar(**layout: Any) -> Any:
+    """A tqdm bar, which a log file gets only now and then."""
+    from tqdm import tqdm
+
+    return tqdm(file=sys.stderr, mininterval=0.1 if sys.stderr.isatty() else 5, **layout)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress]:
+    began, bars = time.monotonic(), []
+    with ExitStack() as stack:
+
+        def show(fraction: float) -> None:
+            if not bars and time.monotonic() - began >= QUIET_S:
+                bar = new_bar(desc=title, total=1, initial=fraction, leave=False, bar_format="{l_bar}{bar}|")
+                bars.append(stack.enter_context(bar))
+            for bar in bars:
+                bar.update(fraction - bar.n)
+
+        yield show
+
+
+def shown(value: Any, decimals: int = 1) -> str:
+    if isinstance(value, float):
+        return f"{value:z.{decimals}f}" if abs(value) >= 0.1 or value == 0 else f"{value:.2g}"
+    return "-" if value is None else str(value)
+
+
+def print_table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """The first column to the left and the others to the right; nothing where there are no rows."""
+    lines = [head, *rows] if rows else []
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for first, *others in lines:
+        print(
+            " ",
+            first.ljust(widths[0]),
+            *(cell.rjust(width + 1) for cell, width in zip(others, widths[1:], strict=True)),
+        )
+
+
+def print_records(records: Sequence[Row], headings: Mapping[str, str]) -> None:
+    print_table(list(headings.values()), [[shown(record[key], 2) for key in headings] for record in records])
+
+
+@contextmanager
+def summary(folder: Path) -> Iterator[Row]:
+    """The written result, to print from. Its warnings and its place follow."""
+    result = read_json(folder / INDEX)
+    yield result
+    for warning in result["warnings"]:
+        print(f"Warning: {warning}")
+    print(f"Results are in {folder}")

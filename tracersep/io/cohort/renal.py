@@ -1,0 +1,56 @@
+"""Renal cases of a batch: running one, its rows of the table, and opening it again."""
+
+from dataclasses import replace
+from math import isclose
+from pathlib import Path
+
+from tracersep.io.cohort.batch import DONE, Task
+from tracersep.io.jobs.renal import RenalAnalysis, analyse_study
+from tracersep.io.jobs.settings import Settings
+from tracersep.io.results.folder import INDEX
+from tracersep.io.results.masks import MASKS, read_masks
+from tracersep.io.results.text import Row, read_json
+
+COLUMNS = ("left_percent", "left_percent_low", "left_percent_high", "reader_low", "reader_high")
+SAME_SPLIT_POINTS = 0.05
+
+
+def run(task: Task) -> Row:
+    analyse_study(task.settings).write(task.folder, task.options)
+    return {"rows": rows(task.folder, task.settings)}
+
+
+def rows(folder: Path, settings: Settings) -> list[Row]:
+    """A stored result as one row, repeated for each expert."""
+    stored = read_json(folder / INDEX)
+    low, high = stored["left_percent_interval"] or (None, None)
+    row = {
+        "method": stored["parameters"]["model"] or "combined",
+        "status": DONE,
+        "left_percent": stored["left_percent"],
+        "left_percent_low": low,
+        "left_percent_high": high,
+        **{f"left_percent_{method}": percent for method, percent in stored["splits"].items()},
+        **{f"{side}_{name}": value for side, each in stored["kidneys"].items() for name, value in (each or {}).items()},
+        "warnings": " ".join(stored["warnings"]),
+    }
+    experts = settings.get("experts", {})
+    return [
+        row | {"reader": name, "reader_low": low, "reader_high": high} for name, (low, high) in experts.items()
+    ] or [row]
+
+
+def load(folder: Path, settings: Settings) -> RenalAnalysis:
+    """The analysis is repeatable and quick, so it is run again with what the stored one was given."""
+    stored = read_json(folder / INDEX)
+    given = stored["given"]
+    boxes = {f"{side}_box": box for side, box in given["boxes"].items()}
+    analysis = analyse_study(
+        {**settings, **stored["parameters"], **boxes, "factor_names": given["factor_names"]},
+        regions={name: mask.array[0] for name, mask in read_masks(folder / stored["files"][MASKS]).items()},
+    )
+    before, now = stored["left_percent"], analysis.result.left_percent
+    if before == now or (None not in (before, now) and isclose(before, now or 0, abs_tol=SAME_SPLIT_POINTS)):
+        return analysis
+    note = "The split function differs from the stored one: the input or TracerSep has changed since."
+    return replace(analysis, result=replace(analysis.result, warnings=(note, *analysis.result.warnings)))

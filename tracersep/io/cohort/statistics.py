@@ -1,0 +1,168 @@
+"""A cohort's statistics, from its table. They describe the automatic results.
+
+Only a reviewer's "excluded" takes a case out. A failed or missed outline counts as Dice 0, and a split function that
+could not be measured as disagreeing with the expert.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from tracersep.agreement import bland_altman, leave_one_out, mean_sd, regression, repeated_measures_anova
+from tracersep.io.cohort.batch import DONE, FAILED, PENDING, REVIEWED, Case
+from tracersep.io.cohort.pet import MISSED
+from tracersep.io.results.text import Row
+from tracersep.pet import ORDERS, TAUS
+from tracersep.renal.result import SPLIT_LABELS
+
+CLOSE_SPLIT_POINTS = 5
+"""The difference beyond which a renogram's own methods are said to disagree."""
+
+
+def cohort_statistics(cases: Sequence[Case], rows: Sequence[Row]) -> Row:
+    counted = [case for case in cases if case.decision != "excluded"]
+    rows = [row for row in rows if row["decision"] != "excluded" and row["method"] != REVIEWED]
+    statuses, decisions = Counter(case.status for case in counted), Counter(case.decision for case in cases)
+    overview = {
+        "job": cases[0].job,
+        "cases": len(cases),
+        **{status: statuses[status] for status in (DONE, FAILED, PENDING)},
+        **{decision: decisions[decision] for decision in ("accepted", "edited", "excluded")},
+        "outdated": [case.id for case in cases if case.outdated],
+        "failures": _failures(cases, rows),
+    }
+    return overview | (_pet(counted, rows) if cases[0].job == "pet" else _renal(counted, rows))
+
+
+def _failures(cases: Sequence[Case], rows: Sequence[Row]) -> list[Row]:
+    """Each failed case, and each method that refused a case which others finished."""
+    finished = {case.id for case in cases if case.status == DONE}
+    failures = [(case.id, case.reason) for case in cases if case.status == FAILED]
+    failures += [
+        (row["id"], f"{row['method']}: {row['reason']}")
+        for row in rows
+        if row["status"] == FAILED and row["id"] in finished
+    ]
+    return [{"id": case_id, "reason": reason} for case_id, reason in dict.fromkeys(failures)]
+
+
+def _names(cases: Sequence[Case], key: str) -> list[str]:
+    return list(dict.fromkeys(name for case in cases for name in case.entry[key]))
+
+
+def _spread(values: Sequence[float]) -> Row:
+    mean, sd = mean_sd(values)
+    return {"cases": len(values), "mean": mean, "sd": sd}
+
+
+def _paired(test: str, reference: str, values: Sequence[float], references: Sequence[float], relative: bool) -> Row:
+    return {
+        "test": test,
+        "reference": reference,
+        "values": values,
+        "reference_values": references,
+        "regression": regression(references, values),
+        "bland_altman": bland_altman(values, references, relative=relative),
+    }
+
+
+def _pet(cases: Sequence[Case], rows: Sequence[Row]) -> Row:
+    methods, readers = _names(cases, "methods"), _names(cases, "readers")
+    main = list({row["id"]: row for row in rows if row["method"] in methods[:1] and "lesions" in row}.values())
+    pairs = [*combinations(readers, 2), *((method, reader) for method in methods[:1] for reader in readers)]
+    return {
+        "methods": methods,
+        "readers": readers,
+        "lesion_free": sum(not row["lesions"] for row in main),
+        "volume_ml": _spread([row["volume_ml"] for row in main]),
+        "dice": {method: _dice(rows, method, methods[0], readers) for method in methods} if readers else {},
+        "volumes": [_volumes(rows, test, reader) for test, reader in pairs],
+        "leave_one_out": {reader: tuning for reader in readers if (tuning := _tuning(cases, reader))},
+    }
+
+
+def _dice(rows: Sequence[Row], method: str, main: str, readers: Sequence[str]) -> Row:
+    """The paper's Table I (each case averaged over its readers), Fig. 9, and Table II (p against the main method)."""
+    own = [row for row in rows if row["method"] == method and row["reader"]]
+    by_case: dict[str, list[Row]] = {}
+    for row in own:
+        by_case.setdefault(row["id"], []).append(row)
+    means = {case_id: float(np.mean([row.get("dice") or 0 for row in each])) for case_id, each in by_case.items()}
+    failed = {row["id"] for row in own if row["status"] in (FAILED, PENDING)}
+    by_reader = {}
+    for reader in readers:
+        scores, main_scores = _scores(rows, method, reader), _scores(rows, main, reader)
+        anova = repeated_measures_anova([(main_scores[key], scores[key]) for key in scores if key in main_scores])
+        by_reader[reader] = _spread(list(scores.values())) | {"p": anova and anova.p}
+    return _spread(list(means.values())) | {
+        FAILED: len(failed),
+        MISSED: sum(all(row["status"] == MISSED for row in each) for each in by_case.values()),
+        "without_failed": _spread([mean for case_id, mean in means.items() if case_id not in failed]),
+        "readers": by_reader,
+    }
+
+
+def _scores(rows: Sequence[Row], method: str, reader: str) -> dict[str, float]:
+    return {row["id"]: row.get("dice") or 0.0 for row in rows if (row["method"], row["reader"]) == (method, reader)}
+
+
+def _volumes(rows: Sequence[Row], test: str, reader: str) -> Row:
+    """The paper's Fig. 6. A miss is there with the volume that was drawn; a failed case has no volume to plot."""
+    measured = [row for row in rows if (row["method"], row["reader"]) == (test, reader) and "volume_ml" in row]
+    volumes, references = ([row[key] for row in measured] for key in ("volume_ml", "reader_volume_ml"))
+    dice = _spread(list(_scores(rows, test, reader).values()))
+    return _paired(test, reader, volumes, references, relative=True) | {"dice": dice}
+
+
+def _tuning(cases: Sequence[Case], reader: str) -> Row | None:
+    """The paper's Fig. 7."""
+    grids = {
+        case.id: case.record.get("dice_grids", {}).get(reader) for case in cases if reader in case.entry["readers"]
+    }
+    nothing = np.zeros((len(ORDERS), len(TAUS)))
+    choice = leave_one_out([grid or nothing for grid in grids.values()]) if any(grids.values()) else None
+    return choice and {
+        "ids": list(grids),
+        "orders": np.take(ORDERS, choice.choices[:, 0]),
+        "taus": np.take(TAUS, choice.choices[:, 1]),
+        "dice": _spread(choice.scores.tolist()),
+    }
+
+
+def _renal(cases: Sequence[Case], rows: Sequence[Row]) -> Row:
+    """Tichý's Table 1, and each method against the middle of each expert's range."""
+    columns = {"result": "left_percent"} | {method: f"left_percent_{method}" for method in SPLIT_LABELS}
+    columns = {name: key for name, key in columns.items() if name == "result" or any(key in row for row in rows)}
+    splits = {
+        row["id"]: {"id": row["id"], "experts": {}} | {name: row.get(key) for name, key in columns.items()}
+        for row in rows
+    }
+    for row in rows:
+        if "reader_low" in row:
+            splits[row["id"]]["experts"][row["reader"]] = (row["reader_low"], row["reader_high"])
+    readers = _names(cases, "readers")
+    return {
+        "methods": list(columns),
+        "readers": readers,
+        "splits": list(splits.values()),
+        "errors": [_split_errors(rows, name, key, reader) for reader in readers for name, key in columns.items()],
+    }
+
+
+def _split_errors(rows: Sequence[Row], method: str, column: str, reader: str) -> Row:
+    own = [row for row in rows if row["reader"] == reader]
+    measured = [row for row in own if row.get(column) is not None]
+    values, middles = (
+        [row[column] for row in measured],
+        [(row["reader_low"] + row["reader_high"]) / 2 for row in measured],
+    )
+    errors = np.abs(np.subtract(values, middles))
+    return _paired(method, reader, values, middles, relative=False) | {
+        "cases": len(own),
+        "not_measured": len(own) - len(measured),
+        "close": int((errors <= CLOSE_SPLIT_POINTS).sum()),
+        "mean_error": mean_sd(errors)[0],
+        "worst_error": max(errors, default=None),
+    }

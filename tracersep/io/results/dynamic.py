@@ -1,0 +1,156 @@
+"""The result folders of `factors` and `renal`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracersep.contour import Contour, resample_mask
+from tracersep.factors import FactorResult
+from tracersep.io.images import write_segmentation, write_volume
+from tracersep.io.results.masks import MASKS, write_masks
+from tracersep.io.results.output import DEFAULTS, Output, OutputOptions, output
+from tracersep.io.results.text import Row, write_csv
+from tracersep.io.source import Source
+from tracersep.study import DynamicStudy
+
+if TYPE_CHECKING:
+    from tracersep.renal import RenalResult
+
+
+def write_factor_results(
+    folder: Path,
+    study: DynamicStudy,
+    result: FactorResult,
+    source: Source,
+    *,
+    contours: Sequence[Contour] = (),
+    options: OutputOptions = DEFAULTS,
+) -> tuple[str, ...]:
+    """Write the factors, and the time-activity curve of each contour. Return notes on any files that were spared."""
+    with output(folder, "factors", source, options) as out:
+        out.warnings += result.warnings
+        out.content = {"parameters": result.parameters, **_write_factors(out, study, result)}
+        means = _write_contour_curves(out, study, out.named(contours, "contour"), result.units) if contours else {}
+        if options.report:
+            from tracersep.report.factors import write_factor_report
+
+            path = out.file("report.pdf")
+            write_factor_report(path, study, result, out.source, contour_curves=means, reviewed=options.reviewed)
+    return tuple(out.staging.notes)
+
+
+def write_renal_results(
+    folder: Path,
+    result: "RenalResult",
+    source: Source,
+    *,
+    regions: Mapping[str, NDArray] | None = None,
+    boxes: Mapping[str, Sequence[int]] | None = None,
+    factor_names: Mapping[int, str] | None = None,
+    options: OutputOptions = DEFAULTS,
+) -> tuple[str, ...]:
+    """Write the renogram, and return notes on any files that were spared.
+
+    `regions`, `boxes` and `factor_names` are what the user gave to `analyse`, for the record.
+    """
+    study, regions = result.study, regions or {}
+    kidneys = {
+        side: kidney and {measure.name: getattr(kidney, measure.name) for measure in result.measures}
+        for side, kidney in result.kidneys.items()
+    }
+    with output(folder, "renal", source, options) as out:
+        out.warnings += result.warnings
+        out.content = {
+            "parameters": result.parameters,
+            "given": {
+                "regions": list(regions),
+                "boxes": boxes or {},
+                "factor_names": {index + 1: name for index, name in (factor_names or {}).items()},
+            },
+            "summary": result.summary,
+            "left_percent": result.left_percent,
+            "left_percent_interval": result.left_percent_interval,
+            "splits": result.splits,
+            "kidneys": kidneys,
+            "transplant": result.transplant,
+            "view": study.view,
+            "uptake_window_s": result.uptake_window_s,
+            "largest_shift_mm": np.linalg.norm(result.shifts_mm, axis=1).max(),
+            **_write_factors(out, study, result.factors, result.factor_names),
+        }
+        outlines = [Contour(name, study.volume(mask)) for name, mask in result.regions.items()]
+        write_segmentation(outlines, study.volume(study.frames[0]), out.file("regions.seg.nrrd"))
+        write_masks(out.file(MASKS), {name: study.volume(mask) for name, mask in regions.items()})
+        write_csv(out.file("kidneys.csv"), [{"side": side, **row} for side, row in kidneys.items() if row], ["side"])
+        _write_columns(out.file("kidney_curves.csv"), _kidney_curves(result))
+        down_mm, along_mm = result.shifts_mm.T
+        _write_columns(out.file("motion.csv"), {**_times(study), "down_rows_mm": down_mm, "along_columns_mm": along_mm})
+        if options.report:
+            from tracersep.report.renal import write_renal_report
+
+            write_renal_report(out.file("report.pdf"), result, out.source, reviewed=options.reviewed)
+    return tuple(out.staging.notes)
+
+
+def _write_factors(out: Output, study: DynamicStudy, result: FactorResult, names: Sequence[str] = ()) -> Row:
+    """Write the images, ROIs and curves, and return their part of result.json."""
+    keys = [f"factor_{index + 1}" for index in range(len(result.curves))]
+    for index, key in enumerate(keys):
+        write_volume(study.volume(result.images[index]), out.file(f"{key}.nii.gz"))
+        if result.rois is not None:
+            write_volume(study.volume(result.rois[index]), out.file(f"{key}_roi_probability.nii.gz"))
+    rois = [Contour(key, study.volume(mask)) for key, mask in zip(keys, result.masks, strict=True)]
+    write_segmentation(rois, study.volume(result.residual), out.file("rois.seg.nrrd"))
+    write_volume(study.volume(result.residual), out.file("residual.nii.gz"))
+
+    curves = _times(study) | dict(zip(keys, result.curves, strict=True))
+    if result.input_curve is not None and result.kernels is not None and result.lag_s is not None:
+        curves["input"] = result.input_curve
+        _write_columns(out.file("kernels.csv"), {"lag_s": result.lag_s} | dict(zip(keys, result.kernels, strict=True)))
+    _write_columns(out.file("curves.csv"), curves)
+    return {
+        "units": result.units,
+        "factors": [
+            {"number": index + 1, "name": names[index] if names else None, "peak_s": result.time_s[curve.argmax()]}
+            for index, curve in enumerate(result.curves)
+        ],
+        "converged": result.converged,
+        "iterations": result.iterations,
+        "explained_variance": result.explained_variance,
+    }
+
+
+def _write_contour_curves(
+    out: Output, study: DynamicStudy, contours: Sequence[Contour], units: str
+) -> dict[str, NDArray]:
+    """Write each contour's mean and sum in every frame, as rates, and return the means."""
+    seconds = study.frame_duration_s if study.units == "counts" else 1.0
+    columns, means = _times(study), {}
+    for contour in contours:
+        values = study.frames[:, resample_mask(contour.mask, study.volume(study.frames[0]))]
+        means[contour.name] = np.nanmean(values, axis=1, dtype=float) / seconds
+        columns[f"{contour.name} mean ({units})"] = means[contour.name]
+        columns[f"{contour.name} sum ({units})"] = np.nansum(values, axis=1, dtype=float) / seconds
+    _write_columns(out.file("contour_curves.csv"), columns)
+    return means
+
+
+def _kidney_curves(result: "RenalResult") -> dict[str, NDArray]:
+    columns = {"time_s": result.time_s, "blood": result.blood_curve}
+    for side, kidney in result.kidneys.items():
+        if kidney:
+            columns[f"{side}_kidney"] = kidney.curve
+            for part in ("parenchyma", "pelvis", "background"):
+                columns[f"{side}_{part}"] = getattr(kidney, f"{part}_curve")
+    return columns
+
+
+def _times(study: DynamicStudy) -> dict[str, NDArray]:
+    return {"time_s": study.frame_mid_s, "frame_duration_s": study.frame_duration_s}
+
+
+def _write_columns(path: Path, columns: Mapping[str, NDArray]) -> None:
+    write_csv(path, [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])

@@ -1,0 +1,91 @@
+"""What every job's result folder has: result.json, the report, and the privacy rule."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from tracersep.contour import Contour
+from tracersep.errors import InputError
+from tracersep.io.results.folder import INDEX, Staging, staged
+from tracersep.io.results.text import write_json
+from tracersep.io.source import Source
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    """How a result is written.
+
+    Attributes
+    ----------
+    anonymous
+        Leave the patient, the input paths and the contours' names, which often come from paths, out of every file.
+    overwrite
+        Replace earlier results. Files that a user edited or added are spared all the same.
+    dicom
+        Also write the DICOM objects, which cite the original images.
+    reviewed
+        Someone has accepted the result.
+    """
+
+    report: bool = True
+    anonymous: bool = False
+    overwrite: bool = False
+    dicom: bool = False
+    reviewed: bool = False
+
+    def __post_init__(self) -> None:
+        if self.anonymous and self.dicom:
+            raise InputError("DICOM files must name the patient, so they cannot be anonymous. Choose one of the two.")
+
+
+DEFAULTS = OutputOptions()
+
+
+@dataclass
+class Output:
+    """A result being written. `content` becomes result.json, and `source` holds only what may be shown."""
+
+    staging: Staging
+    source: Source
+    options: OutputOptions
+    content: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def file(self, name: str) -> Path:
+        return self.staging.file(name)
+
+    def named(self, contours: Sequence[Contour], word: str) -> list[Contour]:
+        """The contours, each under its own name, or under `word` and a number where names may not be shown."""
+        named: dict[str, Contour] = {}
+        for number, contour in enumerate(contours, start=1):
+            name = f"{word} {number}" if self.options.anonymous else contour.name
+            name = f"{name} ({number})" if name in named else name
+            named[name] = replace(contour, name=name)
+        return list(named.values())
+
+
+@contextmanager
+def output(folder: Path, command: str, source: Source, options: OutputOptions) -> Iterator[Output]:
+    """Write one result, which appears in `folder` when the block ends."""
+    if options.anonymous:
+        source = Source(details=source.details, warnings=source.warnings)
+    with staged(folder, overwrite=options.overwrite) as staging:
+        result = Output(staging, source, options)
+        yield result
+        if options.dicom and options.report:
+            from tracersep.io.dicom_export import write_dicom_pdf
+
+            write_dicom_pdf(
+                staging.file("report.dcm"), staging.file("report.pdf"), source, f"TracerSep {command} report"
+            )
+        content = {
+            "command": command,
+            "reviewed": options.reviewed,
+            "warnings": list(dict.fromkeys([*source.warnings, *result.warnings, *staging.notes])),
+            "input": {"path": source.path, **source.details},
+            **result.content,
+            "files": dict(staging.names),
+        }
+        write_json(staging.file(INDEX), content)
