@@ -1,0 +1,195 @@
+"""The moment that a PET series' values refer to, from whatever evidence anonymisers and workstations have left."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import expm1, log
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracersep.io.dicom.header import Header, Moment
+from tracersep.io.tracers import DAY_S, HOUR_S
+
+STATED_REFERENCES: dict[str, str | int] = {
+    "Decay Correction DateTime": "DecayCorrectionDateTime",
+    "GE's private scan time": 0x0009100D,
+    "Siemens' private decay time": 0x00711022,
+}
+PLACEHOLDER_S = 11 * 3600 + 11 * 60 + 11
+"""111111, which anonymisers write."""
+CLOCK_SLACK_S = 5.0
+LONGEST_UPTAKE_HALF_LIVES = 6
+"""Under 2% of the dose is left: 11 hours for F-18. A longer wait means a rewritten time."""
+LONGEST_SCAN_S = 3 * HOUR_S
+EARLY_START_S = 600.0
+"""A dynamic scan may start this long before the injection."""
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    """`decay_s` runs from injection to the moment of each slice's values. Where it is None, `rule` says why."""
+
+    decay_s: NDArray[np.float64] | float | None
+    uptake_s: float | None
+    rule: str
+    warnings: tuple[str, ...] = ()
+
+
+def decay_correction(header: Header) -> str:
+    """START, ADMIN, NONE, or "" where the header does not say."""
+    if stated := header.text("DecayCorrection"):
+        return stated
+    if enhanced := header.text("DecayCorrected"):
+        return "START" if enhanced == "YES" else "NONE"
+    corrections = header.texts("CorrectedImage")
+    if header.date_time("DecayCorrectionDateTime"):
+        return "START"
+    return "NONE" if corrections and "DECY" not in corrections else ""
+
+
+def duration_s(header: Header) -> float | None:
+    milliseconds = header.positive("FrameAcquisitionDuration") or header.positive("ActualFrameDuration")
+    return milliseconds and milliseconds / 1000
+
+
+def acquisition_offsets(slices: Sequence[Header]) -> tuple[Moment, NDArray[np.float64]] | None:
+    """The first acquisition, and each slice's seconds after it."""
+    moments = [moment for header in slices if (moment := header.acquired)]
+    if len(moments) < len(slices) or all(moment.clock_s == PLACEHOLDER_S for moment in moments):
+        return None
+    offsets = np.array([moment.clock_since(moments[0]) for moment in moments])
+    return moments[offsets.argmin()], offsets - offsets.min()
+
+
+def find_timing(slices: Sequence[Header], half_life_s: float | None, uptake_s: float | None, dynamic: bool) -> Timing:
+    """`uptake_s`, where the user gives it, replaces the header's time from injection to the start of the scan."""
+    header, correction = slices[0], decay_correction(slices[0])
+    acquisitions = acquisition_offsets(slices)
+    if correction == "ADMIN":
+        if uptake_s is None and acquisitions and half_life_s:
+            uptake_s = _after_injection(acquisitions[0], header, half_life_s, dynamic).uptake_s
+        return Timing(0.0, uptake_s, "injection, to which the images are decay corrected")
+    if half_life_s is None:
+        return Timing(uptake_s, uptake_s, "it cannot be checked without the nuclide")
+    if correction == "NONE":
+        return _uncorrected(slices, half_life_s, uptake_s, dynamic)
+    if uptake_s is not None:
+        return Timing(uptake_s, uptake_s, "the start of the scan")
+    if correction != "START":
+        return Timing(None, None, "the header does not say how the images are decay corrected")
+    reference, rule, warnings = _reference(slices, half_life_s)
+    if reference is None:
+        return Timing(None, None, rule)
+    # Enhanced PET may name the injection itself as the reference.
+    timing = _after_injection(reference, header, half_life_s, dynamic or rule in STATED_REFERENCES)
+    if timing.decay_s is None:
+        return timing
+    if acquisitions and timing.uptake_s == 0:
+        timing = replace(timing, uptake_s=acquisitions[0].clock_since(reference))
+    return replace(timing, rule=f"the start of the scan, from {rule}", warnings=warnings)
+
+
+def _uncorrected(slices: Sequence[Header], half_life_s: float, uptake_s: float | None, dynamic: bool) -> Timing:
+    acquisitions = acquisition_offsets(slices)
+    if acquisitions is None or not all(duration_s(header) for header in slices):
+        return Timing(None, uptake_s, "the images are not decay corrected, and their times or durations are missing")
+    if uptake_s is None:
+        timing = _after_injection(acquisitions[0], slices[0], half_life_s, dynamic)
+        if timing.uptake_s is None:
+            return timing
+        uptake_s = timing.uptake_s
+    decay_s = uptake_s + acquisitions[1] + [_mean_activity_s(header, half_life_s) for header in slices]
+    return Timing(decay_s, uptake_s, "each slice's own acquisition, as the images are not decay corrected")
+
+
+def _mean_activity_s(header: Header, half_life_s: float) -> float:
+    """When, within a frame, the decaying activity equals its mean over the frame (PS3.3 C.8.9.4.1.5)."""
+    decays = log(2) * (duration_s(header) or 0) / half_life_s
+    return half_life_s / log(2) * log(decays / -expm1(-decays)) if decays else 0.0
+
+
+def _reference(slices: Sequence[Header], half_life_s: float) -> tuple[Moment | None, str, tuple[str, ...]]:
+    """The time to which START means that the images are corrected, with its source or the reason that it has none."""
+    header = slices[0]
+    series = header.moment("SeriesTime", "SeriesDate")
+    if series and series.clock_s == PLACEHOLDER_S:
+        series = None
+    acquisitions = acquisition_offsets(slices)
+    first = acquisitions[0] if acquisitions else None
+
+    def precedes_scan(moment: Moment) -> bool:
+        return first is None or -CLOCK_SLACK_S <= first.clock_since(moment) <= LONGEST_SCAN_S
+
+    for name, key in STATED_REFERENCES.items():
+        stated = header.date_time(key)
+        if stated and (isinstance(key, str) or (precedes_scan(stated) and stated.clock_s != PLACEHOLDER_S)):
+            return stated, name, ()
+    if series and not precedes_scan(series):
+        series = None
+    if acquisitions is None or first is None:
+        return series, "Series Time" if series else "the scan's times were removed or rewritten", ()
+
+    lead_s, witness, firm = _lead(slices, acquisitions[1], half_life_s)
+    if series:
+        # Scanners differ by half a frame in what Frame Reference Time means.
+        series_lead_s, slack_s = first.clock_since(series), CLOCK_SLACK_S + (duration_s(header) or 0) / 2
+        if lead_s is None or abs(series_lead_s) <= CLOCK_SLACK_S or abs(series_lead_s - lead_s) <= slack_s:
+            return series, "Series Time", ()
+        if not firm:
+            return None, f"Series Time and {witness} disagree by {abs(series_lead_s - lead_s) / 60:.0f} min", ()
+    if lead_s is not None:
+        return replace(first, clock_s=first.clock_s - lead_s), f"Acquisition Time and {witness}", ()
+    warning = (
+        "Series Time is missing or was rewritten, so the earliest Acquisition Time stands for the start of the scan. "
+        "SUVs are too high if the first bed position is not among these slices."
+    )
+    return first, "the earliest Acquisition Time", (warning,)
+
+
+def _lead(slices: Sequence[Header], offsets_s: NDArray, half_life_s: float) -> tuple[float | None, str, bool]:
+    """By how long the reference precedes the first acquisition, by which attribute, and whether that is beyond doubt.
+
+    Some scanners give every bed position the first one's Acquisition Time, so the smallest lead counts.
+    """
+    mean_s = np.array([_mean_activity_s(header, half_life_s) for header in slices])
+    factors = np.array([header.number("DecayFactor") or 1 for header in slices])
+    if (factors > 1).all():
+        lead_s = float(np.min(np.log2(factors) * half_life_s - mean_s - offsets_s))
+        if -CLOCK_SLACK_S <= lead_s <= LONGEST_SCAN_S:
+            return lead_s, "Decay Factor", True
+    frame_s = np.array([header.number("FrameReferenceTime") or 0 for header in slices]) / 1000
+    if not frame_s.any():
+        return None, "", False
+    # GE counts to a frame's start, and others to its mean activity.
+    leads_s = frame_s - offsets_s
+    at_mean_s = float(np.min(leads_s - mean_s))
+    from_start = slices[0].text("Manufacturer").upper().startswith("GE") and abs(at_mean_s) > CLOCK_SLACK_S
+    lead_s = float(leads_s.min()) if from_start or at_mean_s < -CLOCK_SLACK_S else at_mean_s
+    if not -CLOCK_SLACK_S <= lead_s <= LONGEST_SCAN_S:
+        return None, "", False
+    beds_agree = offsets_s.any() and min(np.ptp(leads_s), np.ptp(leads_s - mean_s)) <= CLOCK_SLACK_S
+    return lead_s, "Frame Reference Time", bool(beds_agree)
+
+
+def _after_injection(moment: Moment, header: Header, half_life_s: float, may_coincide: bool) -> Timing:
+    """Dates count where they make sense. Anonymisers shift some and not others, so the clock alone comes next."""
+    dated, clock = (
+        header.drug.date_time("RadiopharmaceuticalStartDateTime"),
+        header.drug.moment("RadiopharmaceuticalStartTime"),
+    )
+    injections = [each for each in (dated, clock) if each and each.clock_s != PLACEHOLDER_S]
+    if not injections:
+        return Timing(None, None, "the time of injection is missing")
+    earliest_s = -EARLY_START_S if may_coincide else CLOCK_SLACK_S
+    longest_s = LONGEST_UPTAKE_HALF_LIVES * half_life_s
+    waits = []
+    for injection in injections:
+        readings = [moment.since(injection)] if injection.day and moment.day else []
+        if longest_s < DAY_S:
+            readings.append((moment.clock_since(injection) - earliest_s) % DAY_S + earliest_s)
+        waits += [wait for wait in readings if earliest_s <= wait <= longest_s][:1]
+    if not waits:
+        return Timing(None, None, "the times and dates of injection and scan give none that is possible")
+    if np.ptp(waits) > 60:
+        return Timing(None, None, "the header gives two different times of injection")
+    return Timing(waits[0], waits[0], "")

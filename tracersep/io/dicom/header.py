@@ -1,0 +1,242 @@
+"""Attributes of a file or of one of its frames, read without ever quoting them in a warning or an error."""
+
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import Dataset, dcmread
+from pydicom.multival import MultiValue
+from pydicom.sequence import Sequence
+
+from tracersep.errors import InputError
+from tracersep.io.limits import cut_short
+from tracersep.io.source import Patient
+from tracersep.io.tracers import DAY_S, NUCLIDES, Nuclide, tracer_in
+
+DEFERRED_BYTES = 256
+"""Longer values, the pixels above all, stay on disk until they are asked for."""
+
+
+@contextmanager
+def discreetly() -> Iterator[None]:
+    """Silence pydicom and highdicom, whose warnings quote the names, dates and UIDs that they find fault with."""
+    loggers = [logging.getLogger(name) for name in ("pydicom", "highdicom")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings(action="ignore"):
+        for logger in loggers:
+            logger.setLevel(logging.CRITICAL + 1)
+        try:
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Seconds since midnight, and the day's ordinal where the header has a date."""
+
+    clock_s: float
+    day: int | None
+
+    def since(self, earlier: "Moment") -> float:
+        """Seconds from `earlier`. Without both dates, the nearer way round the clock, which may cross midnight."""
+        if self.day is None or earlier.day is None:
+            return self.clock_since(earlier)
+        return (self.day - earlier.day) * DAY_S + self.clock_s - earlier.clock_s
+
+    def clock_since(self, earlier: "Moment") -> float:
+        return (self.clock_s - earlier.clock_s + DAY_S / 2) % DAY_S - DAY_S / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    """Looks an attribute up in `layers`, the most particular first. One that is empty or malformed is absent."""
+
+    path: Path
+    layers: tuple[Dataset, ...]
+    frame: int = 0
+
+    @property
+    def dataset(self) -> Any:
+        """The whole file."""
+        return self.layers[-1]
+
+    def get(self, key: str | int) -> Any:
+        for layer in self.layers:
+            try:
+                value = layer[key].value
+            except Exception:  # pydicom parses a value here, at first use, and fails in many ways
+                continue
+            if value is not None and value != "":
+                return value
+        return None
+
+    def texts(self, key: str | int) -> list[str]:
+        value = self.get(key)
+        if isinstance(value, bytes):  # a private attribute in implicit VR
+            value = value.decode("latin-1").split("\\")
+        values = [] if value is None else value if isinstance(value, MultiValue | list) else [value]
+        return [str(each).strip(" \0") for each in values]
+
+    def text(self, key: str | int) -> str:
+        return "\\".join(self.texts(key))
+
+    def numbers(self, key: str | int) -> NDArray[np.float64]:
+        try:
+            values = np.array(self.texts(key), float)
+        except ValueError:
+            return np.empty(0)
+        return values if np.isfinite(values).all() else np.empty(0)
+
+    def number(self, key: str | int) -> float | None:
+        return next(map(float, self.numbers(key)), None)
+
+    def positive(self, key: str | int) -> float | None:
+        """For quantities where zero stands for unknown."""
+        value = self.number(key)
+        return value if value and value > 0 else None
+
+    def items(self, key: str) -> list["Header"]:
+        value = self.get(key)
+        return [Header(self.path, (item,)) for item in value] if isinstance(value, Sequence) else []
+
+    def item(self, key: str) -> "Header":
+        """A sequence's first item, or an empty one."""
+        return next(iter(self.items(key)), Header(self.path, ()))
+
+    def moment(self, time_key: str, date_key: str | None = None) -> Moment | None:
+        return _moment(self.text(date_key) if date_key else "", self.text(time_key))
+
+    def date_time(self, key: str | int) -> Moment | None:
+        """A DT value, on the file's own clock where both state their offset from UTC."""
+        match = re.fullmatch(r"(\d{8})([\d.]+)([+-]\d{4})?", self.text(key))
+        if not match or not (moment := _moment(match[1], match[2])):
+            return None
+        zone = self.text("TimezoneOffsetFromUTC")
+        if match[3] and re.fullmatch(r"[+-]\d{4}", zone):
+            return replace(moment, clock_s=moment.clock_s + _zone_s(zone) - _zone_s(match[3]))
+        return moment
+
+    @property
+    def acquired(self) -> Moment | None:
+        return (
+            self.date_time("FrameAcquisitionDateTime")
+            or self.moment("AcquisitionTime", "AcquisitionDate")
+            or self.date_time("AcquisitionDateTime")
+        )
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Frames, rows and columns."""
+        rows, columns = self.positive("Rows"), self.positive("Columns")
+        if not rows or not columns:
+            raise cut_short()
+        return int(self.positive("NumberOfFrames") or 1), int(rows), int(columns)
+
+    def frames(self) -> list["Header"]:
+        """A header per frame, in which the functional groups' attributes read as if they stood at the top."""
+        per_frame = self.items("PerFrameFunctionalGroupsSequence")
+        if not per_frame:
+            return [self]
+        if len(per_frame) != self.shape[0]:
+            raise cut_short()
+        shared = self.item("SharedFunctionalGroupsSequence")._groups()
+        return [Header(self.path, (*own._groups(), *shared, self.dataset), n) for n, own in enumerate(per_frame)]
+
+    def _groups(self) -> list[Dataset]:
+        groups = [self.get(tag) for layer in self.layers for tag in list(layer.keys())]
+        return [*(group[0] for group in groups if isinstance(group, Sequence) and group), *self.layers]
+
+    @property
+    def drug(self) -> "Header":
+        """The radiopharmaceutical's attributes, over the file's."""
+        return Header(self.path, (*self.item("RadiopharmaceuticalInformationSequence").layers, *self.layers))
+
+    @property
+    def nuclide(self) -> Nuclide | None:
+        code = self.drug.item("RadionuclideCodeSequence")
+        text = f"{code.text('CodeMeaning')}; {self._drug_text}"
+        coded = (each for each in NUCLIDES if code.text("CodeValue") in each.codes)
+        return next(coded, None) or next((each for each in NUCLIDES if each.is_named_in(text)), None)
+
+    @property
+    def half_life_s(self) -> float | None:
+        stated = self.drug.positive("RadionuclideHalfLife")
+        nuclide = self.nuclide
+        if nuclide and (stated is None or np.isclose(stated * 60, nuclide.half_life_s, rtol=0.02)):  # in minutes
+            return nuclide.half_life_s
+        return stated
+
+    @property
+    def tracer(self) -> str | None:
+        """Its usual name; failing that its nuclide, unless that is F-18 and so leaves FDG open."""
+        nuclide = self.nuclide
+        return tracer_in(self._drug_text) or (nuclide.name if nuclide and nuclide.name != "F-18" else None)
+
+    @property
+    def _drug_text(self) -> str:
+        code = self.drug.item("RadiopharmaceuticalCodeSequence")
+        return f"{code.text('CodeMeaning')}; {self.drug.text('Radiopharmaceutical')}"
+
+    @property
+    def patient(self) -> Patient:
+        name = " ".join(self.text("PatientName").replace("^", " ").split())
+        born, studied = (re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", self.text(key)) for key in _DATES)
+        return Patient(name, self.text("PatientID"), born, studied)
+
+
+_DATES = ("PatientBirthDate", "StudyDate")
+
+
+def read_header(path: Path) -> Header | None:
+    """The file's header, or None where it is not DICOM. Some archives leave out the preamble."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(132)
+    except OSError as error:
+        raise InputError(f"A file cannot be opened: {error.strerror}. Check its permissions.") from None
+    if start[128:] != b"DICM" and not (start[:2] in (b"\2\0", b"\10\0") and start[3:4] == b"\0"):
+        return None
+    try:
+        return Header(path, (dcmread(path, defer_size=DEFERRED_BYTES, force=True),))
+    except Exception:  # whatever pydicom makes of a broken file, its message may quote it
+        raise cut_short() from None
+
+
+def check_same_patient(first: Header, second: Header, what: str, *, frames: set[str] | None = None) -> None:
+    """Refuse `second` if it names another patient or frame of reference (its own, or else one of `frames`)."""
+    remedy = "Check that the files belong together. If they do, allow the mismatch."
+    ours, theirs = first.patient, second.patient
+    pair = (ours.id, theirs.id) if ours.id and theirs.id else (ours.name.casefold(), theirs.name.casefold())
+    if all(pair) and pair[0] != pair[1]:
+        raise InputError(f"The {what} is from another patient. {remedy}")
+    frame = first.text("FrameOfReferenceUID")
+    stated = ({second.text("FrameOfReferenceUID")} if frames is None else frames) - {""}
+    if frame and stated - {frame}:
+        raise InputError(f"The {what} is in another frame of reference, so it may not line up. {remedy}")
+
+
+def _moment(day: str, clock: str) -> Moment | None:
+    """From DA and TM values, with or without the separators of older files."""
+    match = re.fullmatch(r"([01]\d|2[0-3]):?([0-5]\d)?:?([0-6]\d(?:\.\d*)?)?", clock)
+    if not match:
+        return None
+    hours, minutes, seconds = (float(part or 0) for part in match.groups())
+    try:
+        ordinal = date.fromisoformat(day.replace(".", "")).toordinal()
+    except ValueError:
+        ordinal = None
+    return Moment(3600 * hours + 60 * minutes + seconds, ordinal)
+
+
+def _zone_s(offset: str) -> int:
+    return int(offset[:3]) * 3600 + int(offset[0] + offset[3:]) * 60

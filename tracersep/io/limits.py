@@ -1,0 +1,39 @@
+"""The checks that come before reading: the input exists, and its header declares a size that we accept."""
+
+from collections.abc import Sequence
+from math import prod
+from pathlib import Path
+
+from tracersep.errors import InputError
+
+Files = str | Path | Sequence[str | Path]
+"""A file, a folder, or a list of DICOM files."""
+
+MAX_VOXELS = 2**30
+"""4 GiB as float32: four total-body PET scans of 440 x 440 x 1,400, or sixteen studies of 256 x 256 x 1,000."""
+MAX_AXIS = 20_000
+"""Voxels along one axis, or frames."""
+
+
+def check_size(shape: Sequence[int]) -> None:
+    if min(shape) < 1:
+        raise InputError("The header declares an image with no voxels, so the file is damaged. Export it again.")
+    if prod(shape) > MAX_VOXELS or max(shape) > MAX_AXIS:
+        raise InputError(
+            f"The image is too large: {' x '.join(map(str, shape))} voxels, where the limits are {MAX_VOXELS:,} in all "
+            f"and {MAX_AXIS:,} along an axis. Crop it or resample it."
+        )
+
+
+def existing(path: str | Path) -> Path:
+    """The path, once it is known to hold something. Messages leave it out, since it may name the patient."""
+    path = Path(path)
+    if not path.exists():
+        raise InputError("The file or folder does not exist. Check its path.")
+    if path.is_file() and path.stat().st_size == 0:
+        raise InputError("The file is empty. Copy or export it again.")
+    return path
+
+
+def cut_short() -> InputError:
+    return InputError("The file is truncated or damaged: its data cannot be read to the end. Copy or export it again.")

@@ -1,0 +1,69 @@
+"""A PET scan from a DICOM export or an image file, in SUV where that can be known."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tracersep.errors import InputError
+from tracersep.io.images import is_image_file, read_image
+from tracersep.io.limits import Files
+from tracersep.io.source import Source
+from tracersep.io.suv import NO_OVERRIDES, Conversion, SuvOverrides, plain_conversion
+from tracersep.progress import Progress, part, silent
+from tracersep.volume import Volume
+
+__all__ = ["SuvOverrides", "describe_pet", "read_pet"]
+
+
+def read_pet(
+    path: Files, overrides: SuvOverrides = NO_OVERRIDES, series: str | int | None = None, *, progress: Progress = silent
+) -> tuple[Volume, Source]:
+    """Read a static PET scan as float32.
+
+    Parameters
+    ----------
+    path
+        A NIfTI, NRRD or MetaImage file; a DICOM folder, DICOMDIR or file; or a list of DICOM files.
+    overrides
+        Values given by hand. An image file has no units unless they are among them.
+    series
+        The number or UID of the series to read, where an export holds several.
+    """
+    if is_image_file(path):
+        return _read_image_file(Path(str(path)), overrides)
+    from tracersep.io.dicom import folder, header, pet
+
+    with header.discreetly():
+        export = folder.find_series(path, ["PT"], part(progress, 0, 0.6))
+        stack = pet.choose_scan(export, series)
+        conversion, source = pet.conversion_of(export, stack, overrides)
+        voxels = pet.read_voxels(stack, conversion.factors, part(progress, 0.6, 1))
+        return Volume(voxels[0], stack.ijk_to_ras, conversion.units, stack.headers[0].tracer), source
+
+
+def describe_pet(
+    path: Files, overrides: SuvOverrides = NO_OVERRIDES, series: str | int | None = None
+) -> tuple[Conversion, Source]:
+    """How `read_pet` would convert a DICOM series, from its headers alone.
+
+    The factors apply to values already multiplied by Rescale Slope. There is one per slice, in order along the normal.
+    """
+    from tracersep.io.dicom import folder, header, pet
+
+    with header.discreetly():
+        export = folder.find_series(path, ["PT"])
+        return pet.conversion_of(export, pet.choose_scan(export, series), overrides)
+
+
+def _read_image_file(path: Path, overrides: SuvOverrides) -> tuple[Volume, Source]:
+    image = read_image(path)
+    voxels = image.volume().array.astype(np.float32, copy=False)
+    if min(voxels.shape) == 1:
+        raise InputError("The image has only one slice. Give a 3-D PET scan.")
+    conversion = plain_conversion(overrides)
+    if conversion.factors != 1:
+        voxels *= np.float32(conversion.factors)
+    warnings = conversion.warnings
+    if not image.is_oriented:
+        warnings += ("The file does not say how it lies in the patient, so left and right may be swapped.",)
+    return Volume(voxels, image.ijk_to_ras, conversion.units), Source(path, None, (), conversion.details, warnings)
