@@ -172,7 +172,8 @@ class Host:
             getModuleWidget=self._module_widget,
         )
 
-    def _register_sample(self, *, category, sampleName, customDownloader, thumbnailFileName=None):
+    def _register_sample(self, *, category, sampleName, customDownloader, uris, fileNames, thumbnailFileName=None):
+        assert len(uris) == len(fileNames), "Slicer measures both lists, so neither may be left out"
         assert thumbnailFileName is None or Path(thumbnailFileName).is_file()
         self.samples[sampleName] = lambda: customDownloader(SimpleNamespace(sampleName=sampleName))
 

@@ -9,7 +9,7 @@ import slicer
 import vtk
 from numpy.typing import ArrayLike
 
-Colour = tuple[float, float, float]
+from tracersep.colours import Colour
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,6 +28,12 @@ def row(*items: str) -> str:
     return _layout("horizontal", items)
 
 
+def beside(main: str, side: str) -> str:
+    """A wide view or layout and a narrow one, with a splitter between them."""
+    items = f'<item splitSize="700">{main}</item><item splitSize="300">{side}</item>'
+    return f'<layout type="horizontal" split="true">{items}</layout>'
+
+
 def column(*items: str) -> str:
     """Views or layouts above one another."""
     return _layout("vertical", items)
