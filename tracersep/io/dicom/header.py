@@ -212,6 +212,14 @@ def read_header(path: Path) -> Header | None:
         raise cut_short() from None
 
 
+def header_of(path: Path) -> Header:
+    """The header of a file that was read before."""
+    header = read_header(path)
+    if header is None:
+        raise cut_short()
+    return header
+
+
 def check_same_patient(first: Header, second: Header, what: str, *, frames: set[str] | None = None) -> None:
     """Refuse `second` if it names another patient or frame of reference (its own, or else one of `frames`)."""
     remedy = "Check that the files belong together. If they do, allow the mismatch."

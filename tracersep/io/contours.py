@@ -1,0 +1,102 @@
+"""Contours from label images, Slicer's segmentations, DICOM SEG and RTSTRUCT, each on a grid of its own."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracersep.contour import Contour, bounding_box, trimmed
+from tracersep.errors import InputError
+from tracersep.io.images import Image, is_image_file, read_image, stem
+from tracersep.io.limits import Files
+from tracersep.io.source import Source
+from tracersep.volume import Volume
+
+MAX_LABELS = 255
+
+
+def read_contours(
+    path: Files, scan: Volume, source: Source, *, names: Sequence[str] = (), allow_mismatch: bool = False
+) -> tuple[Contour, ...]:
+    """Each label, segment or structure that is not empty, cropped to what it holds.
+
+    Parameters
+    ----------
+    path
+        A file, or a folder that holds one DICOM SEG or RTSTRUCT.
+    scan, source
+        The scan that the contours belong to. Every contour must reach into it.
+    names
+        Read only these. A label image's contours are named after the file, with the label if there are several.
+    allow_mismatch
+        Accept a DICOM contour from another patient or frame of reference.
+    """
+    if is_image_file(path):
+        contours = _from_image(read_image(Path(str(path))), stem(Path(str(path))))
+    else:
+        from tracersep.io.dicom.contours import read_dicom_contours
+
+        contours = read_dicom_contours(path, scan, source, allow_mismatch)
+    contours = [contour for contour in contours if contour.mask.array.any()]
+    if not contours:
+        raise InputError("The contour file is empty: it outlines nothing. Check that it is the right file.")
+    held = [contour.name for contour in contours]
+    if unknown := [name for name in names if name not in held]:
+        raise InputError(f"The file has no contour named {unknown[0]!r}. Choose from: {', '.join(held)}.")
+    contours = [contour for contour in contours if not names or contour.name in names]
+    missed = [contour.name for contour in contours if not _reaches(contour.mask, scan)]
+    if len(missed) == len(contours):
+        raise InputError(
+            "The contour lies outside the scan. Check that it was drawn on this scan, or on one registered to it."
+        )
+    if missed:
+        inside = ", ".join(contour.name for contour in contours if contour.name not in missed)
+        raise InputError(f"These contours lie outside the scan: {', '.join(missed)}. Choose by name from: {inside}.")
+    return tuple(contours)
+
+
+def _from_image(image: Image, name: str) -> list[Contour]:
+    numbers = sorted(int(match[1]) for key in image.fields if (match := re.fullmatch(r"Segment(\d+)_ID", key)))
+    if numbers:
+        return [_segment(image, number) for number in numbers]
+    whole = image.volume()
+    labels = whole.crop(bounding_box(whole.array))
+    values = np.unique(labels.array)
+    values = values[values != 0]
+    if values.size and values[0] > 0 and values[-1] <= 1 + 1e-3 and not _whole_numbers(values):
+        return [Contour(name, trimmed(labels.like(labels.array >= 0.5)))]  # a probability, or an interpolated mask
+    if values.size > MAX_LABELS or not _whole_numbers(values) or (values < 0).any():
+        raise InputError(
+            f"The contour file holds intensities, as a scan does. Give a mask with up to {MAX_LABELS} labels, which "
+            "are whole numbers, and zero for the background."
+        )
+    return [
+        Contour(name if values.size == 1 else f"{name} {value:.0f}", trimmed(labels.like(labels.array == value)))
+        for value in values
+    ]
+
+
+def _segment(image: Image, number: int) -> Contour:
+    """Before Slicer 4.11 each segment had a layer of its own, and no label value."""
+    field = {key.partition("_")[2]: value for key, value in image.fields.items() if key.startswith(f"Segment{number}_")}
+    try:
+        layer = image.array[int(field.get("Layer", number if len(image.array) > 1 else 0))]
+        mask = layer == int(field["LabelValue"]) if "LabelValue" in field else layer != 0
+    except (ValueError, IndexError):
+        raise InputError("The segmentation's header does not match its layers. Save it again from Slicer.") from None
+    return Contour(field.get("Name") or f"Segment {number + 1}", trimmed(Volume(mask, image.ijk_to_ras)))
+
+
+def _whole_numbers(values: NDArray) -> bool:
+    return bool(np.allclose(values, np.rint(values), rtol=0, atol=1e-3) and np.abs(values).min(initial=1) > 0.5)
+
+
+def _reaches(mask: Volume, scan: Volume) -> bool:
+    near = mask.crop(mask.box_around(scan.corners_ras()))
+    for k, plane in enumerate(near.array):
+        index = scan.to_index(near.to_ras(np.insert(np.argwhere(plane), 0, k, axis=1)))
+        if ((index > -0.5) & (index < np.array(scan.array.shape) - 0.5)).all(axis=1).any():
+            return True
+    return False

@@ -1,0 +1,52 @@
+"""What every DICOM object that we write starts from."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydicom import Dataset, FileMetaDataset
+from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
+
+from tracersep import __version__
+
+PRODUCT = "TracerSep"
+
+
+def item(**attributes: Any) -> Any:
+    """A dataset with these attributes."""
+    dataset = Dataset()
+    dataset.update(attributes)
+    return dataset
+
+
+def code_item(value: str, scheme: str, meaning: str) -> Any:
+    return item(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning)
+
+
+def new_uid() -> UID:
+    """Under 2.25, the root for UUIDs, which needs no registration."""
+    return generate_uid(prefix=None)
+
+
+def new_instance(sop_class: UID, modality: str) -> Any:
+    """The first instance of a new series."""
+    now = datetime.now()
+    return item(
+        SpecificCharacterSet="ISO_IR 192",
+        SOPClassUID=sop_class,
+        SOPInstanceUID=new_uid(),
+        InstanceCreationDate=f"{now:%Y%m%d}",
+        InstanceCreationTime=f"{now:%H%M%S}",
+        InstanceNumber=1,
+        Modality=modality,
+        SeriesInstanceUID=new_uid(),
+        Manufacturer=PRODUCT,
+        ManufacturerModelName=PRODUCT,
+        SoftwareVersions=__version__,
+    )
+
+
+def save(dataset: Any, path: str | Path, syntax: UID = ExplicitVRLittleEndian) -> None:
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = syntax
+    dataset.save_as(path, enforce_file_format=True)

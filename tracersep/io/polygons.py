@@ -1,0 +1,91 @@
+"""Between a slice's mask and its polygons. Points are (row, column), with pixel centres at whole numbers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+ON_EDGE = 0.02
+"""A centre this near an edge is inside: many programs draw their polygons through the border pixels' centres."""
+CORNER = 0.495
+"""We draw along pixel edges, a hair inside, so that readers that round vertices to pixels get the same mask."""
+_STEPS = ((0, 1), (1, 0), (0, -1), (-1, 0))
+"""Right, down, left, up: each is a right turn from the one before."""
+
+
+def fill(polygons: Sequence[NDArray], shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """The pixels inside an odd number of polygons, so that holes stay holes, and those on an edge.
+
+    A polygon may be a keyhole, or have only one or two points.
+    """
+    starts = np.concatenate(polygons)
+    stops = np.concatenate([np.roll(polygon, -1, axis=0) for polygon in polygons])
+    flips = np.zeros((shape[0], shape[1] + 1), np.uint8)
+    rows, columns = _crossings(starts, stops, shape[0])
+    np.add.at(flips, (rows, np.ceil(columns).clip(0, shape[1]).astype(int)), 1)
+    mask = (np.cumsum(flips[:, :-1], axis=1, dtype=np.uint8) & 1).view(bool)
+
+    upright_columns, upright_rows = _crossings(starts[:, ::-1], stops[:, ::-1], shape[1])
+    points = np.concatenate(
+        [starts, np.column_stack([rows, columns]), np.column_stack([upright_rows, upright_columns])]
+    )
+    pixels = np.rint(points).astype(int)
+    on_edge = ((np.abs(points - pixels) < ON_EDGE) & (pixels >= 0) & (pixels < shape)).all(axis=1)
+    mask[tuple(pixels[on_edge].T)] = True
+    return mask
+
+
+def trace(mask: NDArray[np.bool_]) -> list[NDArray[np.float64]]:
+    """One polygon round each piece. Holes are joined to it as keyholes, which no reader can mistake for a piece."""
+    padded = np.pad(mask, 1)
+    walls = np.stack([padded & ~np.roll(padded, (-down, -right), axis=(0, 1)) for down, right in _STEPS])
+    _cut_to_holes(padded, walls)
+    unvisited = walls[3].copy()
+    polygons = []
+    for row, column in np.argwhere(unvisited).tolist():
+        if unvisited[row, column]:
+            polygons.append(_follow(walls, unvisited, row, column) - 1)
+    return polygons
+
+
+def _crossings(starts: NDArray, stops: NDArray, count: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Where edges cross the lines 0 to `count` - 1 of the first coordinate. Each edge holds its lower end only."""
+    first = np.ceil(np.minimum(starts[:, 0], stops[:, 0])).clip(0, count).astype(int)
+    lengths = np.ceil(np.maximum(starts[:, 0], stops[:, 0])).clip(0, count).astype(int) - first
+    edges = np.repeat(np.arange(len(starts)), lengths)
+    lines = first[edges] + np.arange(len(edges)) - (np.cumsum(lengths) - lengths)[edges]
+    start, run = starts[edges], (stops - starts)[edges]
+    return lines, start[:, 1] + (lines - start[:, 0]) * run[:, 1] / run[:, 0]
+
+
+def _cut_to_holes(mask: NDArray[np.bool_], walls: NDArray[np.bool_]) -> None:
+    """Put a wall between two columns, from each hole's first pixel up to the next border."""
+    from scipy import ndimage
+
+    background, _ = ndimage.label(~mask, np.ones((3, 3)))
+    for first in np.unique(background, return_index=True)[1][2:]:  # after the mask itself and the outside
+        row, column = divmod(int(first), mask.shape[1])
+        while mask[row - 1, column - 1] and mask[row - 1, column]:
+            row -= 1
+            walls[0, row, column - 1] = walls[2, row, column] = True
+
+
+def _follow(walls: NDArray[np.bool_], unvisited: NDArray[np.bool_], row: int, column: int) -> NDArray[np.float64]:
+    """Walk with the wall on the left, from under a pixel's top wall until back there, noting each corner."""
+    corners = []
+    start = (row, column, heading := 0)
+    while True:
+        left = (heading - 1) % 4
+        (down, right), (left_down, left_right) = _STEPS[heading], _STEPS[left]
+        if heading == 0:
+            unvisited[row, column] = False
+        if walls[heading, row, column]:
+            corners.append((row + CORNER * (left_down + down), column + CORNER * (left_right + right)))
+            heading = (heading + 1) % 4
+        else:
+            row, column = row + down, column + right
+            if not walls[left, row, column]:
+                corners.append((row + CORNER * (left_down - down), column + CORNER * (left_right - right)))
+                row, column, heading = row + left_down, column + left_right, left
+        if (row, column, heading) == start:
+            return np.array(corners)
