@@ -6,7 +6,7 @@ A sum of pixels obeys the same factor model with the same curves, so the curves 
 import numpy as np
 from numpy.typing import NDArray
 
-FEWEST_CELLS = 1000
+FEWEST_CELLS = 800
 VOXELS_PER_CELL = 100
 """Large 3-D studies get more cells, so that a small structure is not lost in its surroundings."""
 MOST_CELLS = 8000
@@ -45,3 +45,15 @@ def _halve(image: NDArray) -> NDArray:
     for axis, size in enumerate(image.shape):
         image = np.add.reduceat(image, np.arange(0, size, 2), axis=axis)
     return image
+
+
+def neighbouring_cells(cell_of: NDArray, fitted: NDArray) -> NDArray[np.intp]:
+    """Each pair of cells that touch, once, as an array (2, pair). `fitted` is the (k, j, i) mask of their voxels."""
+    labels = np.full(fitted.shape, -1, np.int32)
+    labels[fitted] = cell_of
+    keys = []
+    for axis in range(labels.ndim):
+        lower, upper = labels.swapaxes(0, axis)[:-1], labels.swapaxes(0, axis)[1:]
+        border = (lower != upper) & (lower >= 0) & (upper >= 0)
+        keys.append(np.unique(lower[border].astype(np.intp) * len(cell_of) + upper[border]))
+    return np.array(np.divmod(np.concatenate(keys), len(cell_of)))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from tracersep.factors.posterior import Posterior, Prior, Regression, fit_precision
+from tracersep.factors.posterior import Posterior, Prior, Regression, fit_gamma
 from tracersep.progress import Progress
 
 MODEL_ERROR = 0.005
@@ -15,7 +15,8 @@ MODEL_ERROR = 0.005
 NOISE_SHAPE = 10.0
 """An estimated precision starts from that of correspondence analysis, with the weight of 20 measurements."""
 SETTLING_ITERATIONS = 10
-TRIAL_ITERATIONS = 20
+SEARCH_TOLERANCE = 3e-4
+"""Fits with different numbers of factors are compared before they have quite settled."""
 DOUBTFUL_NATS_PER_ELEMENT = 3.0
 """A factor that explains more than this for each element of its image and curve has paid for itself."""
 
@@ -76,7 +77,7 @@ class Engine:
             noise, likelihood = self._separable_noise(images, curves, noise)
         else:
             misfit = self.total_square + _misfit(curves, projection, gram).sum()
-            precision, likelihood = fit_precision(self.data.size, misfit, rate=self.data.size * MODEL_ERROR**2 / 2)
+            precision, likelihood = _fit_precision(self.data.size, misfit)
             noise = Noise(1.0, float(precision))
         return State(images, curves, noise, float(likelihood + images.bound + curves.bound))
 
@@ -91,7 +92,7 @@ class Engine:
         cell_bound = cell_bound - shape * np.log(rate) + shape - NOISE_SHAPE * cells
 
         misfit = cells @ self.squares + _misfit(curves, (images.mean * cells) @ self.data, images.gram(cells))
-        bins, evidence = fit_precision(cell_count, misfit, rate=cell_count * MODEL_ERROR**2 / 2)
+        bins, evidence = _fit_precision(cell_count, misfit)
         return Noise(cells, bins), evidence.sum() + cell_bound.sum()
 
     def climb(self, state: State, iterations: int, tolerance: float, progress: Progress) -> Fit:
@@ -114,15 +115,15 @@ class Engine:
 
     def fit(self, state: State, iterations: int, tolerance: float, progress: Progress) -> Fit:
         """Climb, then remove the least relevant factor and climb again for as long as that raises the bound."""
-        fit = self.climb(state, iterations, tolerance, progress)
-        while fit.converged and (smaller := self._without_weakest(fit.state)) is not None:
-            trial = self.climb(smaller, iterations - fit.iterations, tolerance, lambda _: progress(1))
-            spent = fit.iterations + trial.iterations
-            if trial.state.bound <= fit.state.bound:
-                return replace(fit, iterations=spent)
-            gains = [bound for bound in trial.bounds if bound > fit.state.bound]
-            fit = Fit(trial.state, fit.bounds + gains, spent, trial.converged)
-        return fit
+        fit = self.climb(state, iterations, SEARCH_TOLERANCE, progress)
+        while fit.iterations < iterations and (smaller := self._without_weakest(fit.state)) is not None:
+            trial = self.climb(smaller, iterations - fit.iterations, SEARCH_TOLERANCE, progress)
+            fit = _better(fit, trial)
+            if fit.state is not trial.state:
+                break
+        if fit.iterations == iterations:
+            return replace(fit, converged=False)
+        return _better(fit, self.climb(fit.state, iterations - fit.iterations, tolerance, progress))
 
     def _without_weakest(self, state: State) -> State | None:
         """Share out the factor that the others can best stand in for; None if it is plainly needed."""
@@ -141,10 +142,24 @@ class Engine:
         return State(certain(merged, images.inside is not None), certain(curves.mean[kept]), noise, -np.inf)
 
 
+def _better(fit: Fit, trial: Fit) -> Fit:
+    """Go on from the trial if it ends higher. Its iterations count either way, and its bounds once they are higher."""
+    gains = [bound for bound in trial.bounds if bound > fit.state.bound]
+    return Fit(
+        trial.state if gains else fit.state, fit.bounds + gains, fit.iterations + trial.iterations, trial.converged
+    )
+
+
 def certain(mean: NDArray, with_regions: bool = False) -> Posterior:
     """A posterior with no spread, to start from."""
-    precision, _ = fit_precision(mean.shape[1], (mean**2).sum(axis=1))
-    return Posterior(mean, mean**2, None, Prior(precision, np.ones((len(mean), 1)) if with_regions else None), 0.0)
+    rate = 1 / (mean.mean(axis=1, keepdims=True) + MODEL_ERROR)
+    return Posterior(mean, mean**2, None, Prior(rate, np.ones_like(rate) if with_regions else None), 0.0)
+
+
+def _fit_precision(count: int, misfit: NDArray) -> tuple[NDArray, NDArray]:
+    """The precision of `count` normal errors whose squares sum to `misfit`, and their log evidence."""
+    precision, evidence = fit_gamma(count / 2, misfit / 2, count * MODEL_ERROR**2 / 2)
+    return precision, evidence - count / 2 * np.log(2 * np.pi)
 
 
 def _misfit(side: Posterior, projection: NDArray, gram: NDArray) -> NDArray:

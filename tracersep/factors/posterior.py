@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaln, digamma, entr, erfcx, gammaln
 
-VAGUE = 1e-6
-"""Shape and rate of the Gamma priors that are to say nothing."""
+VAGUE = 1e-3
+"""The rate of the Gamma prior, of shape 1, on each factor's relevance: it rules out nothing in data of size 1."""
 UNTRUNCATED = 12.0
 """This many standard deviations above zero, truncation changes nothing in double precision."""
 FAR_TAIL = -100.0
@@ -18,9 +18,12 @@ FAR_TAIL = -100.0
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """A half-normal per factor. With `odds`, an element is drawn from it at those odds, and is otherwise zero."""
+    """An exponential density. With `odds`, an element is drawn from it at those odds, and is otherwise zero.
 
-    precision: NDArray
+    Both have a row per factor, and one column or one per element.
+    """
+
+    rate: NDArray
     odds: NDArray | None = None
 
 
@@ -85,11 +88,11 @@ class Regression:
     """
 
     def __init__(self, projection: NDArray, gram: NDArray, weight: NDArray | float, prior: Prior) -> None:
-        self.sd = 1 / np.sqrt(np.diag(gram)[:, None] * weight + prior.precision[:, None])
+        self.sd = 1 / np.sqrt(np.diag(gram)[:, None] * weight)
         self.gain = self.sd * weight
-        self.projection = projection
+        self.projection = projection - prior.rate / weight
         self.coupling = gram - np.diag(np.diag(gram))
-        self.odds_against = None if prior.odds is None else 1 / (prior.odds * self.sd * prior.precision[:, None] ** 0.5)
+        self.odds_against = None if prior.odds is None else np.sqrt(2 / np.pi) / (prior.odds * prior.rate * self.sd)
 
     def sweep(self, mean: NDArray) -> tuple[NDArray, NDArray]:
         """Replace each factor's row of `mean` by its exact update; return the standard scores and their masses."""
@@ -108,28 +111,25 @@ class Regression:
         mean, square, entropy = _moments(z, mass)
         mean *= self.sd
         square *= self.sd**2
-        entropy += np.log(2 * self.sd)  # The 2 is the half-normal prior's.
-        if self.odds_against is None:
-            precision, evidence = fit_precision(mean.shape[1], square.sum(axis=1))
-            return Posterior(mean, square, None, Prior(precision), entropy.sum() + evidence.sum())
+        entropy += np.log(self.sd)
+        members: NDArray = np.full(len(mean), mean.shape[1])
+        inside = odds = None
+        bound = 0.0
+        if self.odds_against is not None:
+            inside = mass / (mass + self.odds_against)
+            mean *= inside
+            square *= inside
+            entropy = inside * entropy + entr(inside) + entr(1 - inside)
+            members = inside.sum(axis=1)
+            others = mean.shape[1] - members
+            # One digamma is the region's size. The other, less the log, turns the log of the mean rate into its mean log.
+            odds = (np.exp(2 * digamma(1 + members) - digamma(1 + others)) / (1 + members))[:, None]
+            bound = betaln(1 + members, 1 + others).sum()
+        rate, evidence = fit_gamma(members, mean.sum(axis=1), VAGUE)
+        return Posterior(mean, square, inside, Prior(rate[:, None], odds), bound + entropy.sum() + evidence.sum())
 
-        inside = mass / (mass + self.odds_against)
-        mean *= inside
-        square *= inside
-        members = inside.sum(axis=1)
-        others = mean.shape[1] - members
-        precision, evidence = fit_precision(members, square.sum(axis=1))
-        shape = VAGUE + members / 2  # The last two terms turn the log of the mean precision into its mean log.
-        odds = np.exp(digamma(1 + members) - digamma(1 + others) + (digamma(shape) - np.log(shape)) / 2)[:, None]
-        bound = (inside * entropy + entr(inside) + entr(1 - inside)).sum()
-        bound += (evidence + betaln(1 + members, 1 + others)).sum()
-        return Posterior(mean, square, inside, Prior(precision, odds), bound)
 
-
-def fit_precision(
-    count: NDArray | float, squares: NDArray, shape: float = VAGUE, rate: float = VAGUE
-) -> tuple[NDArray, NDArray]:
-    """Posterior mean of the Gamma precision of `count` normal values, and the log evidence for their `squares`."""
-    new_shape, new_rate = shape + count / 2, rate + squares / 2
-    evidence = gammaln(new_shape) - new_shape * np.log(new_rate) - gammaln(shape) + shape * np.log(rate)
-    return new_shape / new_rate, evidence - count / 2 * np.log(2 * np.pi)
+def fit_gamma(count: NDArray | float, total: NDArray, prior_rate: float) -> tuple[NDArray, NDArray]:
+    """Posterior mean of g, and log evidence, for the likelihood g^count exp(-g total) and an exponential prior."""
+    shape, rate = 1 + count, prior_rate + total
+    return shape / rate, gammaln(shape) - shape * np.log(rate) + np.log(prior_rate)

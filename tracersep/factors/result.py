@@ -26,6 +26,8 @@ class FactorParameters:
     noise
         "correspondence": the variance is the pixel's total times the frame's, as nearly holds for counts.
         "isotropic": it is the same everywhere. "estimated": it is learnt for each place and time.
+    remove_ghosts
+        Among the solutions that fit equally well, take the one in which no image holds a copy of another.
     max_iterations
         A fit that has not settled by then is returned as not converged.
     tolerance
@@ -35,6 +37,7 @@ class FactorParameters:
     model: str = "faroi"
     max_factors: int = 8
     noise: str = "correspondence"
+    remove_ghosts: bool = True
     max_iterations: int = 2000
     tolerance: float = 1e-5
 

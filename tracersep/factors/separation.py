@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from tracersep.factors.cells import neighbouring_cells
 from tracersep.factors.convolution import Convolution, Convolved
 from tracersep.factors.counts import Counts, read_counts
 from tracersep.factors.engine import Engine, Fit
+from tracersep.factors.ghosts import without_ghosts
 from tracersep.factors.result import FactorParameters, FactorResult
 from tracersep.factors.start import starting_state
 from tracersep.factors.table import Table, frame_curves, tabulate, voxel_images
@@ -54,6 +56,9 @@ def separate(
     counts = read_counts(study, mask)
     table = tabulate(study, counts, isotropic=parameters.noise == "isotropic")
     fit, warnings = _fit_freely(table, parameters, part(progress, 0.1, 0.4))
+    if parameters.remove_ghosts:
+        neighbours = neighbouring_cells(table.cell_of, counts.magnitude.reshape(study.frames.shape[1:]) > 0)
+        fit = replace(fit, state=without_ghosts(table, neighbours, fit.state))
     input_curve = kernels = lag_s = None
     if parameters.model == "cfa":
         convolution = Convolution(study.frame_start_s[counts.frames], counts.duration_s, table.bin_of, table.bin_scale)
@@ -151,4 +156,6 @@ def _input_warnings(counts: Counts) -> list[str]:
 def _convergence_warnings(fit: Fit) -> list[str]:
     if fit.converged:
         return []
-    return [f"The factor analysis had not converged after {fit.iterations} iterations. Allow more before relying on it."]
+    return [
+        f"The factor analysis had not converged after {fit.iterations} iterations. Allow more before relying on it."
+    ]

@@ -5,16 +5,18 @@ from numpy.typing import NDArray
 
 from tracersep.factors.engine import MODEL_ERROR, Noise, State, certain
 
+SPARE_FACTORS = 2
+"""Organs can outnumber the principal components, since what leaves one enters another. Unneeded ones are removed."""
 EDGE_MARGIN = 1.1
 """The largest eigenvalue of pure noise scatters a little about the Marchenko-Pastur edge."""
 
 
 def starting_state(data: NDArray, max_factors: int, with_regions: bool) -> tuple[State, int]:
-    """Take a factor for each principal component above the noise, up to `max_factors`; also return their number."""
+    """Take a factor for each principal component above the noise, and some to spare; also return their number."""
     energies, components = np.linalg.eigh(data.T @ data)
     energies, components = energies[::-1][: min(data.shape)], components[:, ::-1]
     supported = _count_above_noise(energies, data.shape)
-    count = min(supported, max_factors)
+    count = min(supported + SPARE_FACTORS, max_factors, len(energies) - 1)
     components = components[:, :count]
     scores = data @ components
 

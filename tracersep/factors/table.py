@@ -16,6 +16,8 @@ from tracersep.study import DynamicStudy
 SETTLED_SD = 0.05
 """A regression has settled when a sweep moves its means by less than this many posterior standard deviations."""
 MOST_SWEEPS = 200
+FAINTEST_PRIOR_SD = 0.3
+"""A voxel is expected to hold its share of its cell, and this many standard deviations more."""
 ROI_DOUBT = 0.02
 """A voxel's prior of lying in a region is its cell's posterior, but never nearer to certainty than this."""
 
@@ -106,6 +108,7 @@ def voxel_images(table: Table, counts: Counts, state: State, curves: NDArray, pr
     rois = None if inside is None else np.zeros(shape, np.float32)
     projector = (state.curves.mean * state.noise.bins / table.bin_scale)[:, table.bin_of].astype(np.float32)
     gram = state.curves.gram(state.noise.bins)
+    floor = FAINTEST_PRIOR_SD / np.sqrt(np.diag(gram))[:, None]
     per_second = (1 / counts.duration_s).astype(np.float32)
     total = total_square = 0.0
     for run, block in counts.blocks():
@@ -114,7 +117,7 @@ def voxel_images(table: Table, counts: Counts, state: State, curves: NDArray, pr
         mean = np.take(state.images.mean, cells, axis=1) * (scale / table.cell_scale[cells])
         weight = np.broadcast_to(state.noise.cells, table.cell_scale.shape)[cells]
         odds = None if inside is None else np.take((inside + ROI_DOUBT) / (1 - inside + ROI_DOUBT), cells, axis=1)
-        probability = _settle(mean, projector @ block / scale, gram, weight, Prior(state.images.prior.precision, odds))
+        probability = _settle(mean, projector @ block / scale, gram, weight, Prior(1 / (mean + floor), odds))
         images[:, voxels] = fitted = (mean * scale).astype(np.float32)
         if rois is not None:
             rois[:, voxels] = probability
