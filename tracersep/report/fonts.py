@@ -39,12 +39,12 @@ def _helvetica_in(code_page: str) -> str:
     """Helvetica has these letters, under their PostScript names, but reportlab knows neither names nor widths."""
     encoding, widths = pdfmetrics.Encoding(code_page, "WinAnsiEncoding"), list(pdfmetrics.getFont("Helvetica").widths)
     for code, letter in enumerate(bytes(range(256)).decode(code_page, "replace")):
-        if _OTHER_LETTERS.match(letter):
+        if 0x100 <= ord(letter) < 0x180:  # Latin Extended-A
             base, accent = unicodedata.normalize("NFD", letter)[0], unicodedata.name(letter).partition(" WITH ")[2]
             if accent == "CEDILLA" and base not in "Ss":
                 accent = "commaaccent"
             encoding[code] = _GLYPHS.get(letter) or base + _ACCENTS.get(accent, accent.lower())
-            widths[code] = widths[ord(base if base.isascii() else encoding[code][0])]
+            widths[code] = widths[ord(encoding[code][0])]
     pdfmetrics.registerEncoding(encoding)
     font = pdfmetrics.Font(f"Helvetica-{code_page}", "Helvetica", code_page)
     font.widths = widths

@@ -1,0 +1,104 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pypdf import PdfReader
+
+from Testing.volumes import ball, grid, restored
+from tracersep.agreement import compare_all
+from tracersep.colours import OUTLINE
+from tracersep.contour import Contour
+from tracersep.io.source import Patient, Source
+from tracersep.pet import delineate
+from tracersep.phantoms.renal import RenalPatient, renal_phantom
+from tracersep.renal import NO_FUNCTION, analyse
+from tracersep.report.factors import study_picture
+from tracersep.report.page import number
+from tracersep.report.pet import write_pet_report
+from tracersep.report.pet_pictures import Drawn, planes, projection
+from tracersep.report.renal import write_renal_report
+
+RIGHT_FRONT_TOP = (40, 30, 20)
+
+
+def pages(path):
+    return [" ".join(page.extract_text().split()) for page in PdfReader(path).pages]
+
+
+@pytest.fixture(scope="module")
+def scan():
+    empty = grid((40, 50, 50), (3.0, 3.0, 3.0))
+    return replace(empty, array=1 + 7.0 * ball(empty, 14, RIGHT_FRONT_TOP).array, units="SUVbw")
+
+
+@pytest.fixture(scope="module")
+def found(scan):
+    return delineate(scan, points=[RIGHT_FRONT_TOP])
+
+
+@pytest.fixture(scope="module")
+def renogram():
+    return analyse(renal_phantom(RenalPatient(left_percent=30, matrix=64, phases=((80, 15.0),))).study)
+
+
+def test_a_pet_report_is_one_page_with_warnings_before_the_numbers(tmp_path, scan, found):
+    reader = Contour("reader", ball(scan, 12, RIGHT_FRONT_TOP))
+    agreement = compare_all([Contour("tnnmu", found.accepted[0].mask)], [reader], scan)
+    source = Source(warnings=("The weight was typed in.",), details={"weight_kg": 70.0})
+    write_pet_report(tmp_path / "a.pdf", scan, found, source, references=[reader], agreement=agreement)
+    (page,) = pages(tmp_path / "a.pdf")
+    assert page.index("The weight was typed in.") < page.index("Method: tnnmu") < page.index(found.summary)
+    for words in ("UNREVIEWED", "research use", "SUVbw", "weight: 70 kg", "8.00", f"{agreement[0].dice:.2f}"):
+        assert words in page
+
+
+def test_many_lesions_take_more_pages_and_none_is_cut(tmp_path, scan, found):
+    many = found.with_lesions(found.lesions * 12)
+    write_pet_report(tmp_path / "a.pdf", scan, many, Source(patient=Patient(id="007")), reviewed=True)
+    written = pages(tmp_path / "a.pdf")
+    assert " ".join(written).count("Sagittal") == 12
+    assert len(written) > 1
+    assert all("Reviewed and accepted" in page and "ID 007" in page for page in written)
+
+
+@pytest.mark.parametrize("name", ["<b>A & B</b> <img src='x'/>", "Dvořák", "Łukaşğūņ"])
+def test_a_name_stays_the_text_that_it_is(tmp_path, scan, found, name):
+    write_pet_report(tmp_path / "a.pdf", scan, found, Source(Path("folder"), Patient(name=name)))
+    assert name.replace(" ", "") in pages(tmp_path / "a.pdf")[0].replace(" ", "")
+
+
+def test_the_patients_right_is_on_the_left_however_the_scan_is_stored(scan):
+    stored = restored(scan, (1, 2, 0), (True, False, True))
+    lesion = Drawn(ball(scan, 14, RIGHT_FRONT_TOP), OUTLINE)
+    picture = projection(stored, [lesion], 100, 100)
+    assert np.array_equal(picture.overlays[0].mask, picture.grey == 0)
+    assert (np.argwhere(picture.grey == 0).max(axis=0) < np.array(picture.grey.shape) / 2).all()
+    assert picture.sides == ("R", "L")
+    for plane in planes(stored, lesion, [lesion], 100):
+        assert np.array_equal(plane.overlays[0].mask, plane.grey == 0)
+
+
+def test_a_renal_report_is_one_page_with_every_measure(tmp_path, renogram):
+    write_renal_report(tmp_path / "a.pdf", renogram, Source())
+    (page,) = pages(tmp_path / "a.pdf")
+    assert f"Integral {renogram.splits['integral']:.1f} {100 - renogram.splits['integral']:.1f}" in page
+    for measure in renogram.measures:
+        assert measure.label in page
+    assert f"Tmax (s) {renogram.kidneys['left'].tmax_s:.0f} {renogram.kidneys['right'].tmax_s:.0f}" in page
+
+
+def test_a_side_without_a_kidney_reads_no_function_detected(tmp_path, renogram):
+    one_sided = replace(renogram, kidneys={**renogram.kidneys, "left": None})
+    write_renal_report(tmp_path / "a.pdf", one_sided, Source())
+    assert f"Left: {NO_FUNCTION}" in pages(tmp_path / "a.pdf")[0]
+
+
+@pytest.mark.parametrize(("view", "sides"), [("posterior", ("L", "R")), ("anterior", ("R", "L")), (None, ("", ""))])
+def test_sides_are_marked_from_the_view(renogram, view, sides):
+    study = replace(renogram.study, view=view)
+    assert study_picture(study, study.frames[5], 50, 50, caption="").sides == sides
+
+
+def test_a_small_value_never_prints_as_zero():
+    assert [number(value, 2) for value in (0.00031, 12345.6, 1.234)] == ["0.00031", "12346", "1.23"]
