@@ -53,3 +53,9 @@ def resample_mask(mask: Volume, grid: Volume) -> NDArray[np.bool_]:
             mode="grid-constant",
         )
     return result
+
+
+def on_grid(mask: Volume, grid: Volume) -> Volume:
+    """As `resample_mask`, but cropped to what it holds, so that it costs nothing more on a large grid."""
+    block = grid.crop(grid.box_around(trimmed(mask).corners_ras()))
+    return trimmed(block.like(resample_mask(mask, block)))

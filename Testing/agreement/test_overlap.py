@@ -3,7 +3,7 @@ import pytest
 from surface_distance import metrics
 
 from Testing.volumes import ball, grid, restored
-from tracersep.agreement import compare, compare_all, consensus, disagreement
+from tracersep.agreement import compare, compare_all, consensus, disagreement, union
 from tracersep.contour import Contour, resample_mask
 
 SCAN = grid((20, 20, 20), (2.0, 1.0, 1.0))
@@ -76,6 +76,12 @@ def test_methods_meet_every_reader_and_readers_meet_each_other():
 def test_consensus_is_the_majority():
     readers = [block("a", slice(2, 8)), block("b", slice(4, 12)), block("c", slice(6, 16))]
     assert np.array_equal(resample_mask(consensus(readers, SCAN).mask, SCAN), block("", slice(4, 12)).mask.array)
+
+
+def test_union_holds_every_contour_and_may_be_empty():
+    both = union("both", [block("a", slice(2, 8)), block("b", slice(6, 12))], SCAN)
+    assert np.array_equal(resample_mask(both.mask, SCAN), block("", slice(2, 12)).mask.array)
+    assert not union("none", [], SCAN).mask.array.any()
 
 
 def test_missed_and_extra_regions_lie_where_the_contours_differ():

@@ -14,7 +14,7 @@ from tracersep.pet import delineate
 from tracersep.phantoms.renal import RenalPatient, renal_phantom
 from tracersep.renal import NO_FUNCTION, analyse
 from tracersep.report.factors import study_picture
-from tracersep.report.page import number
+from tracersep.report.numbers import number
 from tracersep.report.pet import write_pet_report
 from tracersep.report.pet_pictures import Drawn, planes, projection
 from tracersep.report.renal import write_renal_report

@@ -19,6 +19,7 @@ from tracersep.agreement.overlap import (
     consensus,
     dice,
     disagreement,
+    union,
 )
 
 __all__ = [
@@ -38,4 +39,5 @@ __all__ = [
     "mean_sd",
     "regression",
     "repeated_measures_anova",
+    "union",
 ]

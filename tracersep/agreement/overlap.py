@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import combinations, product
 
 import numpy as np
@@ -102,6 +103,12 @@ def consensus(readers: Sequence[Contour], grid: Volume) -> Contour:
     """The voxels that more than half of the readers include. Of two readers, that is what both include."""
     block, masks = _on_one_grid(readers, grid)
     return Contour("consensus", block.like(np.greater(np.sum(masks, axis=0, dtype=np.uint16), len(masks) / 2)))
+
+
+def union(name: str, contours: Sequence[Contour], grid: Volume) -> Contour:
+    """The voxels that any of the contours includes; none where there are no contours."""
+    block, masks = _on_one_grid(contours, grid)
+    return Contour(name, block.like(reduce(np.logical_or, masks, block.array)))
 
 
 def disagreement(test: Contour, reference: Contour, grid: Volume) -> tuple[Contour, Contour]:

@@ -1,1 +1,1 @@
-"""The PDF reports. Importing one of these modules loads reportlab, which is slow, so callers import them late."""
+"""The PDF reports. Most of these modules load reportlab, which is slow, so callers import them late."""

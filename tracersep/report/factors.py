@@ -1,6 +1,6 @@
 """The report on a factor analysis, laid out like Figs. 2 and 3 of Tichý's paper."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from reportlab.lib.units import mm
 from reportlab.platypus import Flowable
 
-from tracersep.colours import GREY, colour
+from tracersep.colours import GREY, colour, reader_colour
 from tracersep.factors import FactorResult
 from tracersep.io.source import Source
 from tracersep.report import page
@@ -24,9 +24,15 @@ MINUTES = "Time (min)"
 
 
 def write_factor_report(
-    path: Path, study: DynamicStudy, result: FactorResult, source: Source, *, reviewed: bool = False
+    path: Path,
+    study: DynamicStudy,
+    result: FactorResult,
+    source: Source,
+    *,
+    contour_curves: Mapping[str, NDArray] | None = None,
+    reviewed: bool = False,
 ) -> None:
-    """The study's montage, each factor's image beside its curve, and how well they fit."""
+    """The study's montage, each factor's image beside its curve, the residual, and the mean in any contours."""
     cells = [_factor_cell(study, result, index) for index in range(len(result.curves))]
     residual = study_picture(study, result.residual, _ROW, _ROW, caption="Residual")
     cells.append(side_by_side([residual, _kernel_chart(result)], _cell_widths()))
@@ -35,6 +41,11 @@ def write_factor_report(
         cells.append(Chart([series], page.column_width(2), _ROW, x_label=MINUTES, y_label="Relative"))
     rows = [side_by_side(cells[first : first + 2], [page.column_width(2)] * 2) for first in range(0, len(cells), 2)]
     body = [text(fit_summary(result), page.LEAD), heading("Study"), montage(study), heading("Factors"), *rows]
+    if contour_curves:
+        shades = {name: reader_colour(index) for index, name in enumerate(contour_curves)}
+        curves = [Series(result.time_s / 60, curve, shades[name]) for name, curve in contour_curves.items()]
+        chart = Chart(curves, page.WIDTH, 1.5 * _ROW, x_label=MINUTES, y_label=result.units)
+        body += [heading("Mean in each contour"), chart, page.legend(shades)]
     method = (
         f"Method: variational Bayes {result.parameters.model.upper()} (Tichý), {result.parameters.noise} noise. "
         f"Units: {result.units}. {describe_study(study)} {page.details(source)}"

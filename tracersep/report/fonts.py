@@ -49,4 +49,5 @@ def _helvetica_in(code_page: str) -> str:
     font = pdfmetrics.Font(f"Helvetica-{code_page}", "Helvetica", code_page)
     font.widths = widths
     pdfmetrics.registerFont(font)
+    pdfmetrics.registerFontFamily(font.fontName)
     return font.fontName

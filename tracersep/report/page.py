@@ -20,7 +20,6 @@ WIDTH = A4[0] - 2 * MARGIN
 GAP = 3 * mm
 INK, MUTED, RULE, SHADE = HexColor("#1a1a1a"), HexColor("#5c6470"), HexColor("#c9ced6"), HexColor("#eef1f5")
 ALERT, ALERT_SHADE, ACCEPTED = HexColor("#a33800"), HexColor("#fff3e0"), HexColor("#1b6b3a")
-NOT_MEASURED = "\N{EN DASH}"
 
 BODY = ParagraphStyle("body", fontName="Helvetica", fontSize=8, leading=10, textColor=INK)
 NOTE = ParagraphStyle("note", BODY, fontSize=7, leading=8.6, textColor=MUTED)
@@ -59,15 +58,6 @@ def details(source: Source) -> str:
             shown = value if isinstance(value, str) else f"{value:g}"
             facts.append(f"{name.replace('_', ' ').replace('suv', 'SUV')}: {shown}{unit}")
     return f"Input: {'; '.join(facts).rstrip('.')}." if facts else ""
-
-
-def number(value: float | None, decimals: int = 1) -> str:
-    """A table cell. Large values lose their decimals, and small ones keep two significant digits."""
-    if value is None:
-        return NOT_MEASURED
-    if decimals and 0 < abs(value) < 10.0**-decimals:
-        return f"{value:.2g}"
-    return f"{value:z.{0 if abs(value) >= 1000 else decimals}f}"
 
 
 def table(

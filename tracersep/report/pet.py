@@ -13,7 +13,8 @@ from tracersep.io.source import Source
 from tracersep.pet.measures import Measures
 from tracersep.pet.result import ACCEPTED, Lesion, PetResult
 from tracersep.report import page
-from tracersep.report.page import heading, number, side_by_side, table, text
+from tracersep.report.numbers import NOT_MEASURED, number
+from tracersep.report.page import heading, side_by_side, table, text
 from tracersep.report.pet_pictures import Drawn, planes, projection
 from tracersep.volume import Volume
 
@@ -131,7 +132,7 @@ def _measure_table(first_head: str, rows: Sequence[Sequence[str]], units: str) -
 def _measure_row(name: str, each: Measures) -> list[str]:
     return [
         name,
-        each.side or page.NOT_MEASURED,
+        each.side or NOT_MEASURED,
         *map(number, (each.volume_ml, each.active_volume_ml)),
         *(number(value, 2) for value in (each.max, each.mean, each.peak)),
         number(each.tlg),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tracersep.colours import Colour
 from tracersep.contour import resample_mask
-from tracersep.report.page import number
+from tracersep.report.numbers import number
 from tracersep.report.pictures import Overlay, Picture
 from tracersep.volume import Volume
 

@@ -12,7 +12,8 @@ from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, RenalResult
 from tracersep.report import page
 from tracersep.report.charts import Chart, Series
 from tracersep.report.factors import MINUTES, describe_study, factor_picture, fit_summary, montage, study_picture
-from tracersep.report.page import heading, number, side_by_side, table, text
+from tracersep.report.numbers import number
+from tracersep.report.page import heading, side_by_side, table, text
 from tracersep.report.pictures import Overlay
 
 _REGIONS = 62 * mm

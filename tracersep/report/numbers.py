@@ -1,0 +1,12 @@
+"""How numbers read, in the PDF and in Slicer's tables. It needs no reportlab."""
+
+NOT_MEASURED = "\N{EN DASH}"
+
+
+def number(value: float | None, decimals: int = 1) -> str:
+    """A table cell. Large values lose their decimals, and small ones keep two significant digits."""
+    if value is None:
+        return NOT_MEASURED
+    if decimals and 0 < abs(value) < 10.0**-decimals:
+        return f"{value:.2g}"
+    return f"{value:z.{0 if abs(value) >= 1000 else decimals}f}"
