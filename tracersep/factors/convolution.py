@@ -4,14 +4,14 @@ A kernel is zero until the tracer arrives, rises until its delay is over, and ne
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import toeplitz
 
 from tracersep.factors.posterior import Posterior, Prior
 
-MOST_LAGS = 64
+MOST_LAGS = 50
 ARRIVAL_LEVEL = 0.15
 """The first guess at a delay is the time at which a curve reaches this share of its peak."""
 
@@ -45,6 +45,8 @@ class Convolution:
         self.grid_s = (edges_s[:-1] + edges_s[1:]) / 2
         overlap_s = np.diff(np.clip(edges_s - start_s[:, None], 0, duration_s[:, None]), axis=1)
         self.to_bins = membership @ overlap_s / bin_scale[:, None]
+        padded = np.hstack([self.to_bins, np.zeros_like(self.to_bins)])
+        self.lagged = np.ascontiguousarray(padded[:, np.add.outer(np.arange(lags), np.arange(lags))])
         bin_s = membership @ (duration_s * (start_s + duration_s / 2)) / (membership @ duration_s)
         self.to_grid = np.array([np.interp(self.grid_s, bin_s, unit) for unit in np.eye(len(bin_s))]).T
 
@@ -79,7 +81,7 @@ class Convolution:
             kernels[k], delays[k] = fits[best][0], tried[best]
             mean[k] = response @ kernels[k]
 
-        designs = np.array([root[:, None] * self._convolver(kernel) @ self.to_grid for kernel in kernels])
+        designs = root[:, None] * (self._convolver(kernels).swapaxes(0, 1) @ self.to_grid)
         stacked = designs.reshape(-1, designs.shape[2])
         normal = stacked.T @ np.tensordot(gram, designs, 1).reshape(stacked.shape)
         # A slight pull to the last input settles what the data do not, and cannot lower the bound.
@@ -98,8 +100,8 @@ class Convolution:
         return rows[0], rows[1:]
 
     def _convolver(self, series: NDArray) -> NDArray:
-        """The matrix that convolves with `series` and sums over the bins."""
-        return self.to_bins @ toeplitz(series, np.zeros_like(series))
+        """Indexed (bin, lag): the matrix that convolves with `series` and sums over the bins."""
+        return series @ self.lagged
 
     def _curves(self, rate: NDArray, kernels: NDArray, delays: NDArray, prior: Prior, turn: int) -> Convolved:
         mean = kernels @ self._convolver(self.to_grid @ rate).T
@@ -108,12 +110,16 @@ class Convolution:
 
 def _fit_kernel(response: NDArray, target: NDArray, delay: int) -> tuple[NDArray, float]:
     """Least squares over non-negative increments in the second half of the delay, and decrements after it."""
-    onset = (delay + 1) // 2
-    rises = np.cumsum(response[:, onset : delay + 1][:, ::-1], axis=1)[:, ::-1]
-    falls = np.cumsum(response[:, delay + 1 :], axis=1)
-    steps, norm = _nnls(np.hstack([rises, falls]), target)
-    up, down = np.split(steps, [rises.shape[1]])
-    return np.concatenate([np.zeros(onset), np.cumsum(up), np.cumsum(down[::-1])[::-1]]), norm**2
+    boxes = _boxes(response.shape[1], int(delay))
+    heights, norm = _nnls(response @ boxes, target)
+    return boxes @ heights, norm**2
+
+
+@lru_cache(maxsize=MOST_LAGS)
+def _boxes(lags: int, delay: int) -> NDArray:
+    """Columns of ones that end at the delay, or start just after it."""
+    lag, edge = np.ogrid[:lags, (delay + 1) // 2 : lags]
+    return np.where(lag <= delay, lag >= edge, lag <= edge).astype(float)
 
 
 def _nnls(matrix: NDArray, target: NDArray) -> tuple[NDArray, float]:

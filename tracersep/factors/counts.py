@@ -11,7 +11,7 @@ from tracersep.study import DynamicStudy
 
 BLOCK_VALUES = 2**19
 """A block of this many values stays in the processor's cache."""
-MOST_BINS = 60
+MOST_BINS = 48
 SHORTEST_BIN_S = 10.0
 FEWEST_BINS = 12
 FIRST_PASS_S = 50.0

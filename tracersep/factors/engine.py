@@ -14,6 +14,8 @@ MODEL_ERROR = 0.005
 """No patient is a sum of factors to better than this share of the signal, so the noise is never taken for less."""
 NOISE_SHAPE = 10.0
 """An estimated precision starts from that of correspondence analysis, with the weight of 20 measurements."""
+FACTOR_NATS_PER_BIN = 4.0
+"""The prior against each further factor. Without it, a few cells that are noisier than modelled get their own."""
 SETTLING_ITERATIONS = 10
 SEARCH_TOLERANCE = 3e-4
 """Fits with different numbers of factors are compared before they have quite settled."""
@@ -79,7 +81,8 @@ class Engine:
             misfit = self.total_square + _misfit(curves, projection, gram).sum()
             precision, likelihood = _fit_precision(self.data.size, misfit)
             noise = Noise(1.0, float(precision))
-        return State(images, curves, noise, float(likelihood + images.bound + curves.bound))
+        count_prior = -FACTOR_NATS_PER_BIN * curves.mean.size
+        return State(images, curves, noise, float(likelihood + images.bound + curves.bound + count_prior))
 
     def _separable_noise(self, images: Posterior, curves: Posterior, noise: Noise) -> tuple[Noise, NDArray]:
         cell_count, bin_count = self.data.shape

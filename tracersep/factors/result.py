@@ -39,7 +39,7 @@ class FactorParameters:
     noise: str = "correspondence"
     remove_ghosts: bool = True
     max_iterations: int = 2000
-    tolerance: float = 1e-5
+    tolerance: float = 2e-5
 
     def __post_init__(self) -> None:
         if self.model not in MODELS:

@@ -9,7 +9,7 @@ from scipy import ndimage
 from tracersep.factors.cells import neighbouring_cells
 from tracersep.factors.convolution import Convolution, Convolved
 from tracersep.factors.counts import Counts, read_counts
-from tracersep.factors.engine import Engine, Fit
+from tracersep.factors.engine import SEARCH_TOLERANCE, Engine, Fit
 from tracersep.factors.ghosts import without_ghosts
 from tracersep.factors.result import FactorParameters, FactorResult
 from tracersep.factors.start import starting_state
@@ -104,7 +104,8 @@ def separate(
 def _fit_freely(table: Table, parameters: FactorParameters, progress: Progress) -> tuple[Fit, list[str]]:
     state, supported = starting_state(table.data, parameters.max_factors, with_regions=parameters.model != "fa")
     engine = Engine(table.data, estimate_noise=parameters.noise == "estimated")
-    fit = engine.fit(state, parameters.max_iterations, parameters.tolerance, progress)
+    tolerance = SEARCH_TOLERANCE if parameters.model == "cfa" else parameters.tolerance  # CFA only starts from here.
+    fit = engine.fit(state, parameters.max_iterations, tolerance, progress)
     if supported > len(fit.state.curves.mean) == parameters.max_factors:
         return fit, [
             f"The study holds more than the {parameters.max_factors} factors allowed, so some are mixtures. Look at "
