@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tracersep.agreement import consensus
 from tracersep.cli.options import ALLOW_MISMATCH, NUCLIDE, SERIES, UNITS, Option, number
 from tracersep.cli.terminal import print_records, shown
 from tracersep.contour import Contour
 from tracersep.errors import InputError
 from tracersep.io.images import stem
-from tracersep.io.jobs.settings import Settings
+from tracersep.io.jobs.contours import opinions, read_segments
+from tracersep.io.jobs.settings import Settings, split_segments
 from tracersep.io.results.text import Row
 from tracersep.io.source import Source
 from tracersep.volume import Volume
@@ -40,9 +42,6 @@ def read_readers(
     texts: Sequence[str], scan: Volume, source: Source, settings: Settings
 ) -> tuple[list[Contour], list[Contour]]:
     """Every segment of these files, and the outlines to compare: see `opinions`."""
-    from tracersep.agreement import consensus
-    from tracersep.io.jobs.contours import opinions, read_segments
-
     files = [read_segments("contour", text, scan, source, settings) for text in texts]
     uses = Counter(segment.name for segments in files for segment in segments)
     everything, readers = [], []
@@ -50,7 +49,7 @@ def read_readers(
         place = _distinct_part(text, texts)
         named = [replace(each, name=f"{place}/{each.name}") if uses[each.name] > 1 else each for each in segments]
         everything += named
-        readers += opinions(f"{place} (all segments)", named, scan)
+        readers += opinions(f"{place} (joined)", text, named, scan)
     if settings.get("consensus"):
         if len(readers) < 2:
             raise InputError("A consensus takes at least two readers' contours. Give more, or leave out --consensus.")
@@ -60,8 +59,8 @@ def read_readers(
 
 def _distinct_part(text: str, texts: Sequence[str]) -> str:
     """The file's name, or its folder's where another file has the same."""
-    file = Path(text)
-    namesakes = sum(Path(other).name == file.name for other in texts)
+    file = Path(split_segments(text)[0])
+    namesakes = sum(Path(split_segments(other)[0]).name == file.name for other in texts)
     return file.resolve().parent.name if namesakes > 1 else stem(file)
 
 

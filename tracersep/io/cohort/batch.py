@@ -12,7 +12,7 @@ from typing import Any
 
 from tracersep import __version__
 from tracersep.errors import InputError
-from tracersep.io.jobs.settings import FILE_KEYS, NAMED_FILE_KEYS, Settings, input_files, split_segment
+from tracersep.io.jobs.settings import FILE_KEYS, NAMED_FILE_KEYS, Settings, input_files, split_segments
 from tracersep.io.results.folder import check_folder, replacing
 from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.text import Row, from_values, plain, read_json, write_json
@@ -46,7 +46,7 @@ class Task:
     def settings_key(self) -> str:
         """A digest of all that shapes the result but the files, which count by content wherever they lie."""
         values = {key: value for key, value in self.settings.items() if key not in (*FILE_KEYS, *NAMED_FILE_KEYS)}
-        segments = {role: split_segment(text)[1] for role, text in input_files(self.settings).items()}
+        segments = {role: split_segments(text)[1] for role, text in input_files(self.settings).items()}
         shown = [self.options.report, self.options.anonymous, self.options.dicom]
         return digest([__version__, self.job, values, segments, self.methods, shown, self.problem])
 

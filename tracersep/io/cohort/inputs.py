@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tracersep.io.cohort.batch import digest
 from tracersep.io.images import is_image_file, stem
-from tracersep.io.jobs.settings import Settings, about, input_files, split_segment
+from tracersep.io.jobs.settings import Settings, about, input_files, split_segments
 from tracersep.io.pet import describe_pet
 from tracersep.io.results.folder import checksum
 
@@ -16,7 +16,7 @@ def input_key(settings: Settings, batch_folder: Path) -> str:
     """A digest of the content of every file that the case reads."""
     checksums = {}
     for role, text in input_files(settings).items():
-        with about(role.replace("_", " "), split_segment(text)[0]) as path:
+        with about(role.replace("_", " "), split_segments(text)[0]) as path:
             files = _files_behind(path, batch_folder, may_be_a_slice=role == "scan")
             checksums[role] = sorted(checksum(file) for file in files if file.is_file())
     return digest(checksums)

@@ -4,37 +4,37 @@ from collections.abc import Sequence
 
 from tracersep.agreement import union
 from tracersep.contour import Contour
-from tracersep.errors import InputError
 from tracersep.io.contours import read_contours
-from tracersep.io.jobs.settings import SEGMENT_SEPARATOR, Settings, about, chosen, split_segment
+from tracersep.io.images import is_image_file
+from tracersep.io.jobs.settings import SEGMENT_SEPARATOR, FileError, Settings, about, chosen, split_segments
 from tracersep.io.source import Source
 from tracersep.volume import Volume
 
 
 def read_segments(role: str, text: str, scan: Volume, source: Source, settings: Settings) -> tuple[Contour, ...]:
-    """The segments of `FILE`, or the one of `FILE::NAME`."""
-    file, names = split_segment(text)
+    """The segments of `FILE`, or those of `FILE::NAME`."""
+    file, names = split_segments(text)
     with about(role, file) as path:
         return read_contours(path, scan, source, names=names, **chosen(settings, "allow_mismatch"))
 
 
-def opinions(name: str, segments: Sequence[Contour], scan: Volume) -> list[Contour]:
-    """What one file gives to compare with.
+def opinions(name: str, text: str, segments: Sequence[Contour], scan: Volume) -> list[Contour]:
+    """What the segments of one file give to compare with: each as it is, or all as one reader's, under `name`.
 
-    Segments that lie apart are one reader's lesions, and are joined under `name`. Segments that overlap are rival
-    outlines, and stay as they are.
+    They are joined if they were chosen by name, or lie apart in a label image. Segments that overlap are rival
+    outlines, and a DICOM file often holds organs beside the tumour.
     """
-    if len(segments) == 1 or _overlap(segments, scan):
-        return list(segments)
-    return [union(name, segments, scan)]
+    file, names = split_segments(text)
+    if len(segments) > 1 and (names or (is_image_file(file) and not _overlap(segments, scan))):
+        return [union(name, segments, scan)]
+    return list(segments)
 
 
 def read_reader(name: str, text: str, scan: Volume, source: Source, settings: Settings) -> Contour:
     """One reader's contour, under the reader's name."""
-    first, *rivals = opinions(name, read_segments(name, text, scan, source, settings), scan)
+    first, *rivals = opinions(name, text, read_segments(name, text, scan, source, settings), scan)
     if rivals:
-        with about(name, text):
-            raise InputError(f"Its segments overlap. Choose one by writing FILE{SEGMENT_SEPARATOR}NAME.")
+        raise FileError(name, text, f"It holds several outlines. Choose by writing FILE{SEGMENT_SEPARATOR}NAME.")
     return Contour(name, first.mask)
 
 

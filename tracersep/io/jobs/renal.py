@@ -83,9 +83,7 @@ def _read_post_void(settings: Settings, study: DynamicStudy, source: Source) -> 
 
 
 def _read_regions(settings: Settings, study: DynamicStudy, source: Source) -> dict[str, NDArray]:
-    """Masks on the view that is analysed, which is the posterior one where there are two."""
-    shown = study.opposite if study.opposite and study.view == "anterior" else study
-    grid = shown.volume(shown.frames[0])
+    grid = study.volume(study.frames[0])
     return {
         name: resample_mask(read_reader(name, text, grid, source, settings).mask, grid)[0]
         for name, text in settings.get("regions", {}).items()

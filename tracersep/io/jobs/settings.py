@@ -40,10 +40,10 @@ def about(role: str, path: str | Path) -> Iterator[Path]:
         raise FileError(role, path, f"It cannot be read ({error.strerror}). Check that you may open it.") from error
 
 
-def split_segment(text: str) -> tuple[str, tuple[str, ...]]:
-    """`FILE::NAME` as the file and the one segment wanted from it; a plain `FILE` as the file and no choice."""
-    path, _, name = text.partition(SEGMENT_SEPARATOR)
-    return path, (name,) if name else ()
+def split_segments(text: str) -> tuple[str, list[str]]:
+    """`FILE::NAME::NAME` as the file and the segments wanted from it. A plain `FILE` wants them all."""
+    path, *names = text.split(SEGMENT_SEPARATOR)
+    return path, names
 
 
 def input_files(settings: Settings) -> dict[str, str]:

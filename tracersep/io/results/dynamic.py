@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.contour import Contour, resample_mask
+from tracersep.errors import InputError
 from tracersep.factors import FactorResult
 from tracersep.io.images import write_segmentation, write_volume
 from tracersep.io.results.masks import MASKS, write_masks
@@ -33,7 +34,9 @@ def write_factor_results(
     with output(folder, "factors", source, options) as out:
         out.warnings += result.warnings
         out.content = {"parameters": result.parameters, **_write_factors(out, study, result)}
-        means = _write_contour_curves(out, study, out.named(contours, "contour"), result.units) if contours else {}
+        means, columns = contour_curves(study, out.named(contours, "contour"))
+        if contours:
+            write_columns(out.file("contour_curves.csv"), columns)
         if options.report:
             from tracersep.report.factors import write_factor_report
 
@@ -85,9 +88,9 @@ def write_renal_results(
         write_segmentation(outlines, study.volume(study.frames[0]), out.file("regions.seg.nrrd"))
         write_masks(out.file(MASKS), {name: study.volume(mask) for name, mask in regions.items()})
         write_csv(out.file("kidneys.csv"), [{"side": side, **row} for side, row in kidneys.items() if row], ["side"])
-        _write_columns(out.file("kidney_curves.csv"), _kidney_curves(result))
+        write_columns(out.file("kidney_curves.csv"), _kidney_curves(result))
         down_mm, along_mm = result.shifts_mm.T
-        _write_columns(out.file("motion.csv"), {**_times(study), "down_rows_mm": down_mm, "along_columns_mm": along_mm})
+        write_columns(out.file("motion.csv"), {**_times(study), "down_rows_mm": down_mm, "along_columns_mm": along_mm})
         if options.report:
             from tracersep.report.renal import write_renal_report
 
@@ -109,8 +112,8 @@ def _write_factors(out: Output, study: DynamicStudy, result: FactorResult, names
     curves = _times(study) | dict(zip(keys, result.curves, strict=True))
     if result.input_curve is not None and result.kernels is not None and result.lag_s is not None:
         curves["input"] = result.input_curve
-        _write_columns(out.file("kernels.csv"), {"lag_s": result.lag_s} | dict(zip(keys, result.kernels, strict=True)))
-    _write_columns(out.file("curves.csv"), curves)
+        write_columns(out.file("kernels.csv"), {"lag_s": result.lag_s} | dict(zip(keys, result.kernels, strict=True)))
+    write_columns(out.file("curves.csv"), curves)
     return {
         "units": result.units,
         "factors": [
@@ -123,19 +126,20 @@ def _write_factors(out: Output, study: DynamicStudy, result: FactorResult, names
     }
 
 
-def _write_contour_curves(
-    out: Output, study: DynamicStudy, contours: Sequence[Contour], units: str
-) -> dict[str, NDArray]:
-    """Write each contour's mean and sum in every frame, as rates, and return the means."""
-    seconds = study.frame_duration_s if study.units == "counts" else 1.0
-    columns, means = _times(study), {}
+def contour_curves(study: DynamicStudy, contours: Sequence[Contour]) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
+    """Each contour's mean rate in every frame, by name; and CSV columns with the times, the means and the sums."""
+    seconds, units = (study.frame_duration_s, "counts/s") if study.units == "counts" else (1.0, study.units)
+    means, columns = {}, _times(study)
     for contour in contours:
         values = study.frames[:, resample_mask(contour.mask, study.volume(study.frames[0]))]
+        if not values.size:
+            raise InputError(
+                f"The contour {contour.name!r} covers no pixel of the study. Draw it larger, on the study."
+            )
         means[contour.name] = np.nanmean(values, axis=1, dtype=float) / seconds
         columns[f"{contour.name} mean ({units})"] = means[contour.name]
         columns[f"{contour.name} sum ({units})"] = np.nansum(values, axis=1, dtype=float) / seconds
-    _write_columns(out.file("contour_curves.csv"), columns)
-    return means
+    return means, columns
 
 
 def _kidney_curves(result: "RenalResult") -> dict[str, NDArray]:
@@ -152,5 +156,6 @@ def _times(study: DynamicStudy) -> dict[str, NDArray]:
     return {"time_s": study.frame_mid_s, "frame_duration_s": study.frame_duration_s}
 
 
-def _write_columns(path: Path, columns: Mapping[str, NDArray]) -> None:
+def write_columns(path: Path, columns: Mapping[str, NDArray]) -> None:
+    """Curves of one length as a CSV."""
     write_csv(path, [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
