@@ -21,6 +21,7 @@ class Series:
     y: ArrayLike
     colour: Colour
     dashed: bool = False
+    dots: bool = False
 
 
 def fill_table(table: Any, columns: Mapping[str, Sequence[Any]]) -> None:
@@ -63,10 +64,15 @@ def clear_chart(chart: Any) -> None:
 
 def remove_node(node: Any) -> None:
     """Remove a node, if there is one, with what only it uses: display and storage nodes, and a chart's lines."""
-    if node is not None:
-        if node.IsA("vtkMRMLPlotChartNode"):
-            clear_chart(node)
-        slicer.mrmlScene.RemoveNode(node)
+    if node is None:
+        return
+    if node.IsA("vtkMRMLPlotChartNode"):
+        clear_chart(node)
+    roles = ("display", "storage")
+    parts = [node.GetNthNodeReference(role, n) for role in roles for n in range(node.GetNumberOfNodeReferences(role))]
+    for each in (node, *parts):
+        if each and each.GetScene():
+            slicer.mrmlScene.RemoveNode(each)
 
 
 def _add_series(line: Series, chart_name: str, x_title: str, y_title: str) -> Any:
@@ -77,7 +83,8 @@ def _add_series(line: Series, chart_name: str, x_title: str, y_title: str) -> An
     series.SetXColumnName(x_title)
     series.SetYColumnName(y_title)
     series.SetPlotType(series.PlotTypeScatter)  # PlotTypeLine would ignore x
-    series.SetMarkerStyle(series.MarkerStyleNone)
-    series.SetLineStyle(series.LineStyleDash if line.dashed else series.LineStyleSolid)
+    series.SetMarkerStyle(series.MarkerStyleCircle if line.dots else series.MarkerStyleNone)
+    stroke = series.LineStyleDash if line.dashed else series.LineStyleSolid
+    series.SetLineStyle(series.LineStyleNone if line.dots else stroke)
     series.SetColor(*line.colour)
     return series

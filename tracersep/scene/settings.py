@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from tracersep.errors import InputError
+from tracersep.io.source import Patient, Source
 
 FORMAT = 1
 STUDY = "study"
@@ -71,3 +73,15 @@ def stored(node: Any, name: str, default: Any = None) -> Any:
     if node.GetAttribute("TracerSep.format") != str(FORMAT):
         raise InputError("This scene was saved by a newer TracerSep. Update the extension.")
     return json.loads(text)
+
+
+def restored_source(values: Mapping[str, Any]) -> Source:
+    """A `Source` from its fields as JSON values. It cites its DICOM files only if they are all still there."""
+    files = tuple(map(Path, values["dicom_files"]))
+    return Source(
+        Path(values["path"]) if values["path"] else None,
+        Patient(**values["patient"]) if values["patient"] else None,
+        files if all(file.is_file() for file in files) else (),
+        values["details"],
+        tuple(values["warnings"]),
+    )

@@ -136,7 +136,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         )
 
     def bind_text(self, line_edit: Any, name: str) -> None:
-        self._bind(line_edit, "textEdited(QString)", "text", name)
+        self._bind(line_edit, "textEdited(QString)", "text", name, to_control=str)
 
     def bind_choice(self, combo_box: Any, name: str, choices: Sequence[tuple[Any, str]]) -> None:
         """Fill a QComboBox from (value, label) pairs, and tie it to a setting."""
