@@ -1,5 +1,7 @@
 """The layout manager, over Slicer's own layout and slice logic, and pictures of slice views."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import slicer
 import vtk
@@ -7,6 +9,18 @@ from PySide6 import QtCore, QtWidgets
 from vtk.util.numpy_support import vtk_to_numpy
 
 VIEW_SIZE = (400, 400)
+MANAGERS = {
+    "vtkMRMLSliceNode": ("Slice", ["vtkMRMLSegmentationsDisplayableManager2D", "vtkMRMLMarkupsDisplayableManager"]),
+    "vtkMRMLViewNode": (
+        "ThreeD",
+        [
+            "vtkMRMLCameraDisplayableManager",
+            "vtkMRMLViewDisplayableManager",
+            "vtkMRMLSegmentationsDisplayableManager3D",
+            "vtkMRMLVolumeRenderingDisplayableManager",
+        ],
+    ),
+}
 
 
 class qMRMLSliceWidget(QtWidgets.QWidget):
@@ -44,6 +58,11 @@ class qSlicerLayoutManager(QtCore.QObject):
             if node.GetLayoutName() not in self._widgets:
                 self._widgets[node.GetLayoutName()] = widget = qMRMLSliceWidget(node, self._application_logic)
                 self._slice_logics.AddItem(widget.sliceLogic())
+        for node in slicer.util.getNodesByClass("vtkMRMLViewNode"):  # a 3-D view makes its own camera node
+            if slicer.vtkMRMLViewLogic.GetCameraNode(node.GetScene(), node.GetLayoutName()) is None:
+                camera = slicer.vtkMRMLCameraNode()
+                camera.SetLayoutName(node.GetLayoutName())
+                node.GetScene().AddNode(camera)
 
     @property
     def layout(self):
@@ -69,6 +88,45 @@ class qSlicerLayoutManager(QtCore.QObject):
 def render_slice(name):
     """A slice view as (rows, columns, RGB), drawn offscreen by Slicer's own displayable managers."""
     logic = slicer.app.layoutManager().sliceWidget(name).sliceLogic()
+    mapper, image = vtk.vtkImageMapper(), vtk.vtkActor2D()
+    mapper.SetInputConnection(logic.GetImageDataConnection())
+    mapper.SetColorWindow(255)
+    mapper.SetColorLevel(127.5)
+    image.SetMapper(mapper)
+    image.GetProperty().SetDisplayLocationToBackground()
+    with managed(logic.GetSliceNode()) as managers:
+        managers.GetRenderer().AddViewProp(image)
+        return picture(managers.GetRenderer())
+
+
+def render_3d(name):
+    """The same for a 3-D view."""
+    with managed(slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLViewNode")) as managers:
+        managers.GetRenderer().ResetCameraClippingRange()
+        return picture(managers.GetRenderer())
+
+
+def click_in_slice(name, ras):
+    """Move the mouse to a point in a slice view and click, as far as Slicer's markups see it."""
+    view = slicer.app.layoutManager().sliceWidget(name).mrmlSliceNode()
+    view.JumpSliceByOffsetting(*ras)
+    xy = np.linalg.solve(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS()), [*ras, 1])[:2]
+    with managed(view) as managers:
+        markups = managers.GetDisplayableManagerByClassName("vtkMRMLMarkupsDisplayableManager")
+        for kind in ("MouseMoveEvent", "LeftButtonPressEvent", "LeftButtonReleaseEvent"):
+            event = slicer.vtkMRMLInteractionEventData()
+            event.SetType(getattr(vtk.vtkCommand, kind))
+            event.SetViewNode(view)
+            event.SetRenderer(managers.GetRenderer())
+            event.SetDisplayPosition([round(each) for each in xy])
+            event.SetWorldPosition(ras, True)
+            if markups.CanProcessInteractionEvent(event, vtk.reference(0.0)):
+                markups.ProcessInteractionEvent(event)
+
+
+@contextmanager
+def managed(view):
+    """The displayable managers of a view node, on an offscreen renderer."""
     renderer, window = vtk.vtkRenderer(), vtk.vtkRenderWindow()
     window.SetOffScreenRendering(True)
     window.SetMultiSamples(0)
@@ -76,28 +134,26 @@ def render_slice(name):
     window.AddRenderer(renderer)
     interactor = vtk.vtkGenericRenderWindowInteractor()
     interactor.SetRenderWindow(window)
-
-    mapper, actor = vtk.vtkImageMapper(), vtk.vtkActor2D()
-    mapper.SetInputConnection(logic.GetImageDataConnection())
-    mapper.SetColorWindow(255)
-    mapper.SetColorLevel(127.5)
-    actor.SetMapper(mapper)
-    actor.GetProperty().SetDisplayLocationToBackground()
-    renderer.AddViewProp(actor)
-
-    factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
+    kind, names = MANAGERS[view.GetClassName()]
+    factory = getattr(slicer, f"vtkMRML{kind}ViewDisplayableManagerFactory").GetInstance()
     factory.SetMRMLApplicationLogic(slicer.app.applicationLogic())
-    for manager in ("vtkMRMLSegmentationsDisplayableManager2D", "vtkMRMLMarkupsDisplayableManager"):
-        if not factory.IsDisplayableManagerRegistered(manager):
-            factory.RegisterDisplayableManager(manager)
+    for name in names:
+        if not factory.IsDisplayableManagerRegistered(name):
+            factory.RegisterDisplayableManager(name)
     managers = factory.InstantiateDisplayableManagers(renderer)
     managers.UnRegister(None)
-    managers.SetMRMLDisplayableNode(logic.GetSliceNode())
-    window.Render()
+    managers.SetMRMLDisplayableNode(view)
+    try:
+        yield managers
+    finally:
+        managers.SetMRMLDisplayableNode(None)
+
+
+def picture(renderer):
+    renderer.GetRenderWindow().Render()
     grabber = vtk.vtkWindowToImageFilter()
-    grabber.SetInput(window)
+    grabber.SetInput(renderer.GetRenderWindow())
     grabber.ReadFrontBufferOff()
     grabber.Update()
-    managers.SetMRMLDisplayableNode(None)
     pixels = vtk_to_numpy(grabber.GetOutput().GetPointData().GetScalars())
     return np.array(pixels.reshape(*VIEW_SIZE[::-1], 3)[::-1])

@@ -1,0 +1,75 @@
+"""The controls that compare methods with manual contours."""
+
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from TNNMUSegmentLib.Comparison import SegmentKey, manualSegments
+from TNNMUSegmentLib.Logic import CURRENT
+from TNNMUSegmentLib.Tables import Table
+from tracersep.agreement import AGREEMENT_LABELS
+from tracersep.pet import METHODS
+from tracersep.report.numbers import number
+
+CHOICES = (CURRENT, *METHODS)
+
+
+class ComparePanel:
+    def __init__(self, widget: Any) -> None:
+        self.widget, self.ui, self.logic = widget, widget.ui, widget.logic
+        self._segments: list[SegmentKey] = []
+        self.readerTable = Table(self.ui.readerTable, mostRows=4)
+        self.methodTable = Table(self.ui.methodTable, mostRows=4)
+        self.agreementTable = Table(self.ui.agreementTable, mostRows=8)
+        widget.on(self.ui.readerTable, "cellChanged(int,int)", self.takeReaders)
+        widget.on(self.ui.methodTable, "cellChanged(int,int)", self.takeMethods)
+        widget.on(self.ui.agreementTable, "itemSelectionChanged()", self.showRow)
+        widget.on(self.ui.agreementTable, "cellClicked(int,int)", self.showRow)
+        widget.on(self.ui.compareButton, "clicked()", self.compare)
+
+    def refresh(self, whyNoScan: str | None) -> None:
+        segments, readers, methods = manualSegments(), self.logic.readerKeys(), self.logic.settings["methods"]
+        self._segments = list(segments)
+        names = [[name] for name in segments.values()]
+        self.readerTable.fill([_("Manual contours")], names, [key in readers for key in segments])
+        names = [[_("current (the lesions above)")], *([name] for name in METHODS)]
+        self.methodTable.fill([_("Methods")], names, [name in methods for name in CHOICES])
+        self.widget.disable(self.ui.readerTable, whyNoScan)
+        self.widget.disable(self.ui.compareButton, whyNoScan or self._whyNot(bool(segments)))
+
+        agreement = () if whyNoScan else self.logic.agreement()
+        rows = [
+            [each.test, each.reference, *(number(getattr(each, name), 2) for name in AGREEMENT_LABELS)]
+            for each in agreement
+        ]
+        head = [label.replace(" (", "\n(") for label in AGREEMENT_LABELS.values()]
+        self.agreementTable.fill([_("Method"), _("Against"), *head], rows)
+        self.ui.agreementTable.visible = self.ui.legendLabel.visible = bool(rows)
+        self.ui.staleLabel.visible = not rows and bool(self.logic.settings["comparison"])
+
+    def takeReaders(self) -> None:
+        ticks = zip(self._segments, self.readerTable.ticks, strict=True)
+        self.logic.settings["readers"] = [list(key) for key, ticked in ticks if ticked]
+
+    def takeMethods(self) -> None:
+        ticks = zip(CHOICES, self.methodTable.ticks, strict=True)
+        self.logic.settings["methods"] = [name for name, ticked in ticks if ticked]
+
+    def compare(self) -> None:
+        with self.widget.job(_("Comparing...")) as progress:
+            self.logic.compare(progress)
+            self.logic.showAgreement()
+            self.agreementTable.select(None)
+
+    def showRow(self) -> None:
+        if self.agreementTable.selectedRow is not None:
+            self.logic.showAgreement(self.agreementTable.selectedRow)
+
+    def _whyNot(self, hasSegments: bool) -> str | None:
+        if not hasSegments:
+            return _("Load a manual contour as a segmentation, or draw one in the Segment Editor.")
+        if not self.logic.readerKeys() or not self.logic.settings["methods"]:
+            return _("Tick at least one manual contour and one method.")
+        if CURRENT in self.logic.settings["methods"] and self.logic.lesionNode is None:
+            return _("There are no current lesions yet. Press Apply, or untick them.")
+        return None

@@ -1,0 +1,175 @@
+"""The list of lesions, and the controls of the selected one."""
+
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from TNNMUSegmentLib.Tables import Table
+from tracersep.errors import InputError
+from tracersep.pet import ACCEPTED, TAGS, Lesion, PetResult
+from tracersep.report.numbers import number
+
+SLIDER_STEPS = 100
+
+
+class LesionPanel:
+    def __init__(self, widget: Any) -> None:
+        self.widget, self.ui, self.logic = widget, widget.ui, widget.logic
+        self.selected: str | None = None
+        self._lesions: dict[str, Lesion] = {}
+        self._pointNode: Any = None
+        self.table = Table(self.ui.lesionTable, mostRows=8)
+        self.componentTable = Table(self.ui.componentTable, mostRows=9)
+        self.ui.tagBox.addItems([_("None"), _("Primary"), _("Node"), _("Metastasis")])
+        self._clickTimer = widget.timer(0, self.takeClick)
+
+        on = widget.on
+        on(self.ui.lesionTable, "cellChanged(int,int)", self.takeTicks)
+        on(self.ui.lesionTable, "itemSelectionChanged()", self.takeSelection)
+        on(self.ui.lesionTable, "cellClicked(int,int)", self.takeSelection)  # the same row jumps back
+        on(self.ui.componentTable, "itemSelectionChanged()", self.takeComponent)
+        on(self.ui.boundarySlider, "valueChanged(int)", self.takeBoundary)
+        on(self.ui.tagBox, "currentIndexChanged(int)", self.takeTag)
+        on(self.ui.addButton, "clicked()", self.awaitClick)
+        on(self.ui.editButton, "clicked()", self.edit)
+        on(self.ui.resetButton, "clicked()", self.reset)
+        on(self.ui.componentsButton, "clicked()", lambda: self.logic.showComponents(self.selected))
+
+    def refresh(self, result: PetResult | None, whyNot: str | None) -> None:
+        self._lesions = self.logic.lesions() if result else {}
+        if self.selected not in self._lesions:
+            self.selected = next((each for each, lesion in self._lesions.items() if lesion.status == ACCEPTED), None)
+        self._showTable(result.units if result else "")
+        self.ui.summaryLabel.text = self._summary(result) if result else ""
+        self.ui.addButton.text = _("Now click in a slice view") if self._pointNode else _("Add a lesion by clicking")
+        self.widget.disable(self.ui.editButton, whyNot)
+        whyNot = whyNot or (None if self.selected else _("Select a lesion in the table."))
+        for control in (self.ui.tagBox, self.ui.resetButton):
+            self.widget.disable(control, whyNot)
+        self.ui.tagBox.currentIndex = [None, *TAGS].index(None if whyNot else self._lesions[self.selected].tag)
+        if not whyNot and not self._lesions[self.selected].edited:
+            self.widget.disable(self.ui.resetButton, _("This outline is the method's own."))
+        self._showBoundary(whyNot or self.logic.whyFixed(self.selected))
+
+    def takeTicks(self) -> None:
+        for (segmentId, lesion), ticked in zip(self._lesions.items(), self.table.ticks, strict=True):
+            if ticked != (lesion.status == ACCEPTED):
+                self.logic.setAccepted(segmentId, ticked)
+
+    def takeSelection(self) -> None:
+        if self.table.selectedRow is not None:
+            self.selected = list(self._lesions)[self.table.selectedRow]
+            self.logic.showLesion(self.selected)
+
+    def takeTag(self) -> None:
+        self.logic.setTag(self.selected, [None, *TAGS][self.ui.tagBox.currentIndex])
+
+    def takeBoundary(self) -> None:
+        try:
+            self.logic.setBoundary(self.selected, tau=self.ui.boundarySlider.value / SLIDER_STEPS)
+        except InputError as error:  # a dialog would break into the drag
+            slicer.util.showStatusMessage(str(error), 5000)
+
+    def takeComponent(self) -> None:
+        if self.componentTable.selectedRow is not None:
+            self.logic.setBoundary(self.selected, component=self.componentTable.selectedRow)
+
+    def edit(self) -> None:
+        self.logic.edit(self.selected)
+
+    def reset(self) -> None:
+        question = _("Discard your edits of this outline?")
+        if not self.logic.review().isEditedByHand(self.selected) or slicer.util.confirmOkCancelDisplay(question):
+            self.logic.resetOutline(self.selected)
+
+    def awaitClick(self) -> None:
+        """Let Slicer place one point, in a node of our own that lasts until `takeClick`."""
+        self.stopAwaiting()
+        self._pointNode = node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", _("Lesion"))
+        node.CreateDefaultDisplayNodes()
+        slicer.modules.markups.logic().SetActiveList(node)
+        slicer.modules.markups.logic().StartPlaceMode(False)
+        interaction = slicer.app.applicationLogic().GetInteractionNode()
+        self.widget.addObserver(node, node.PointPositionDefinedEvent, self._clickEnded)
+        self.widget.addObserver(interaction, interaction.InteractionModeChangedEvent, self._clickEnded)
+
+    def stopAwaiting(self) -> None:
+        node, self._pointNode = self._pointNode, None
+        self.widget.removeObservers(self._clickEnded)
+        if node and node.GetScene():
+            if slicer.app.applicationLogic().GetSelectionNode().GetActivePlaceNodeID() == node.GetID():
+                slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
+            slicer.mrmlScene.RemoveNode(node)
+
+    def takeClick(self) -> None:
+        node = self._pointNode
+        point = (
+            tuple(node.GetNthControlPointPositionWorld(0)) if node and node.GetNumberOfDefinedControlPoints() else ()
+        )
+        self.stopAwaiting()
+        if point:
+            with self.widget.job(_("Outlining the lesion...")) as progress:
+                isFirst = self.logic.lesionNode is None
+                self.selected = self.logic.addLesion(point, progress)
+                if isFirst:
+                    self.logic.showReview()
+                    self.logic.showLesion(self.selected)
+
+    def _clickEnded(self, *_event: Any) -> None:
+        self._clickTimer.start()  # not at once: the view is still handling the mouse event, with the node in hand
+
+    def _showTable(self, units: str) -> None:
+        head = [_("Lesion"), _("Side"), _("Volume\n(mL)"), _("Max\n({units})").format(units=units), _("Note")]
+        rows = [self._row(segmentId, lesion) for segmentId, lesion in self._lesions.items()]
+        self.table.fill(head, rows, [lesion.status == ACCEPTED for lesion in self._lesions.values()])
+        self.table.select(list(self._lesions).index(self.selected) if self.selected else None)
+        self.ui.lesionTable.visible = bool(rows)
+        self.ui.detailsLabel.text = self._details(self.selected, units) if self.selected else ""
+
+    def _row(self, segmentId: str, lesion: Lesion) -> list[str]:
+        name, each = self.logic.review().segment(segmentId).GetName(), lesion.measures
+        note = "; ".join(filter(None, [_("edited") if lesion.edited else "", lesion.reason]))
+        return [name, each.side or "", number(each.volume_ml), number(each.max, 2), note]
+
+    def _details(self, segmentId: str, units: str) -> str:
+        name, *_numbers, note = self._row(segmentId, self._lesions[segmentId])
+        each = self._lesions[segmentId].measures
+        measures = _(
+            "Mean {mean}, peak {peak} {units}. Active volume {active} mL, total lesion glycolysis {tlg} {units} mL. "
+            "Longest diameter {diameter} mm."
+        ).format(
+            mean=number(each.mean, 2),
+            peak=number(each.peak, 2),
+            active=number(each.active_volume_ml),
+            tlg=number(each.tlg),
+            diameter=number(each.longest_diameter_mm, 0),
+            units=units,
+        )
+        return f"{name}: {note}\n{measures}" if note else f"{name}\n{measures}"
+
+    def _summary(self, result: PetResult) -> str:
+        if not result.accepted:
+            return result.summary
+        totals = _("Highest uptake {max} {units}; total lesion glycolysis {tlg} {units} mL.")
+        return f"{result.summary} " + totals.format(
+            max=number(result.totals.max, 2), tlg=number(result.totals.tlg), units=result.units
+        )
+
+    def _showBoundary(self, whyNot: str | None) -> None:
+        components, tau, chosen = (), self.logic.settings["tau"], None
+        if not whyNot:
+            try:
+                components, (tau, chosen) = self.logic.components(self.selected), self.logic.boundary(self.selected)
+            except InputError as error:
+                whyNot = str(error)
+        for control in (self.ui.boundarySlider, self.ui.componentTable, self.ui.componentsButton):
+            self.widget.disable(control, whyNot)
+        self.ui.boundarySlider.value = round(tau * SLIDER_STEPS)
+        self.ui.boundaryLabel.text = f"\N{GREEK SMALL LETTER TAU} = {tau:.2f}"
+        rows = [
+            [str(index), *(f"{score:.3f}" for score in (each.predictability, each.entropy, each.complexity))]
+            for index, each in enumerate(components, 1)
+        ]
+        self.componentTable.fill([_("Component"), _("Predictability"), _("Entropy"), _("Complexity")], rows)
+        self.componentTable.select(chosen)

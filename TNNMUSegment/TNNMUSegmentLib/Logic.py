@@ -1,0 +1,403 @@
+"""Everything that the module does, for the Widget and for scripts."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+from TNNMUSegmentLib import Comparison, Regions, Scans, Views
+from TNNMUSegmentLib.Masks import SegmentMasks
+from TNNMUSegmentLib.Review import Review, addLesionNode, lesionNodes
+from tracersep.agreement import Agreement, compare_all, union
+from tracersep.colours import reader_colour
+from tracersep.contour import Contour, on_grid
+from tracersep.errors import InputError
+from tracersep.io.source import Source
+from tracersep.io.suv import SuvOverrides
+from tracersep.pet import ACCEPTED, REJECTED, TAGS, Component, Lesion, PetParameters, PetResult, delineate
+from tracersep.progress import Progress, part, silent
+from tracersep.scene.charts import remove_node
+from tracersep.scene.segments import add_segment, add_segmentation, contour_from_segment, open_segment_editor
+from tracersep.scene.settings import STUDY, Settings, store, stored
+from tracersep.scene.volumes import moved_points
+from tracersep.volume import Volume
+
+if TYPE_CHECKING:
+    from tracersep.io.jobs.pet import PetAnalysis
+
+CURRENT = "current"
+"""Among the methods to compare: the lesions as they now stand."""
+CT, REGION, METHOD_NODES, COMPONENT_NODES = "ct", "region", "methodNodes", "componentNodes"
+READERS_ROLE = "TracerSep.readers"
+PARAMETERS, OVERRIDES = asdict(PetParameters()), asdict(SuvOverrides())
+
+
+class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
+    """Works on the selected scan. All its state is in the scene, so a script and the panel see the same.
+
+    `settings` holds the fields of `PetParameters`, and for each scan those of `SuvOverrides`. Points that are passed
+    in are world coordinates. Results are in the scan's own, before any parent transform, as on the command line.
+    """
+
+    def __init__(self) -> None:
+        ScriptedLoadableModuleLogic.__init__(self)
+        self.settings = Settings(
+            self.getParameterNode,
+            {**PARAMETERS, "methods": [CURRENT], "dicom": None, "anonymous": False, "comparison": None},
+            {**OVERRIDES, "regionSegment": None, "readers": []},
+        )
+        self._read: tuple[Any, Scans.Scan | InputError] | None = None
+        self._review: Review | None = None
+
+    # The input
+
+    @property
+    def scanNode(self) -> Any:
+        return self.settings.node(STUDY)
+
+    def selectScan(self, node: Any) -> None:
+        """Choose the PET. The CT, region and comparison belonged to the last one, and are dropped."""
+        if node is not self.scanNode:
+            with slicer.util.NodeModify(self.getParameterNode()):
+                self.closeComparison()
+                self._replaceNodes(COMPONENT_NODES)
+                self.settings.set_node(STUDY, node)
+                self.settings.set_node(REGION, None)
+                self.settings.set_node(CT, Scans.likelyCt(node) if node else None)
+
+    def suggestInput(self) -> None:
+        """Where the scene leaves no doubt, choose the PET, and a CT that was loaded after it."""
+        if self.scanNode is None:
+            self.selectScan(Scans.likelyScan())
+        elif self.settings.node(CT) is None and not stored(self.scanNode, "declinedCt"):
+            self.settings.set_node(CT, Scans.likelyCt(self.scanNode))
+
+    def selectCt(self, node: Any) -> None:
+        """The CT is only shown, and cited by a DICOM export on request. It plays no part in the outline."""
+        store(self.scanNode, "declinedCt", node is None)
+        self.settings.set_node(CT, node)
+
+    def selectRegion(self, node: Any, segmentId: str | None = None) -> None:
+        """Limit the search to an ROI box or a segment, by default the first. None searches the lungs."""
+        if node and node.IsA("vtkMRMLSegmentationNode"):
+            self.settings["regionSegment"] = segmentId or next(iter(node.GetSegmentation().GetSegmentIDs()), None)
+        self.settings.set_node(REGION, node)
+
+    def scan(self) -> Scans.Scan:
+        """The selected PET with its units. It is read again only after it, or a value typed for it, has changed."""
+        node = self.scanNode
+        if node is None or node.GetImageData() is None:
+            self._read = self._review = None
+            raise InputError(_("Choose a PET scan."))
+        overrides = {name: self.settings[name] for name in OVERRIDES}
+        key = node, node.GetImageData().GetMTime(), Scans.geometry(node), overrides
+        if self._read is None or self._read[0] != key:
+            try:
+                self._read = key, Scans.readScan(node, SuvOverrides(**overrides))
+            except InputError as error:
+                self._read = key, error
+        if isinstance(self._read[1], InputError):
+            raise self._read[1]
+        return self._read[1]
+
+    def parameters(self) -> PetParameters:
+        return PetParameters(**{name: self.settings[name] for name in PARAMETERS})
+
+    def loadSample(self) -> Any:
+        """Simulate a whole-body PET with a lung tumour, whose true outline serves as a manual contour."""
+        from tracersep.phantoms.pet import pet_phantom
+
+        phantom = pet_phantom()
+        truth = [replace(lesion, name="Truth") for lesion in phantom.lesions]
+        self._addStudy(phantom.scan, Source(), truth, "Simulated PET")
+        self.showScan()
+        return self.scanNode
+
+    # Finding and reviewing lesions
+
+    @property
+    def lesionNode(self) -> Any:
+        """The segmentation that holds the selected scan's lesions; None before the first search."""
+        return next((node for node, scanNode in lesionNodes().items() if scanNode and scanNode is self.scanNode), None)
+
+    def apply(self, progress: Progress = silent) -> PetResult:
+        """Search the lungs or the region. Edits, clicks, ticks and tags from before are kept."""
+        self.review(delineate(self.scan().volume, self.parameters(), progress=progress, **self._limit()))
+        return self.result()
+
+    def review(self, search: PetResult | None = None) -> Review:
+        """The lesions under review, after taking in a new search if one is given."""
+        scan, node = self.scan(), self.lesionNode
+        if node is None and search is None:
+            raise InputError(_("There are no lesions yet. Press Apply, or click a lesion."))
+        node = node or addLesionNode(self.scanNode)
+        if self._review is None or self._review.node is not node or self._review.scan is not scan.volume:
+            self._review = Review(node, SegmentMasks(self.scanNode, scan.volume), scan.checksum)
+        if search is not None:
+            self._review.takeSearch(search)
+        return self._review
+
+    def result(self) -> PetResult:
+        """The lesions as they now stand, with every edit measured."""
+        return self.review().result()
+
+    def lesions(self) -> dict[str, Lesion]:
+        """The lesions and candidates by segment ID, which the methods below take."""
+        return self.review().lesions() if self.lesionNode else {}
+
+    def addLesion(self, worldRas: Sequence[float], progress: Progress = silent) -> str:
+        """Outline the lesion at a point, anywhere in the body. One that is already listed is accepted instead."""
+        point = moved_points(worldRas, None, self.scanNode)[0]
+        if self.lesionNode and (segmentId := self.review().lesionAt(point)):
+            self.setAccepted(segmentId, True)
+            return segmentId
+        found = delineate(self.scan().volume, self.parameters(), points=[point], progress=progress)
+        if not found.lesions:
+            raise InputError(" ".join([found.summary, *found.notes]))
+        review = self.review(None if self.lesionNode else found.with_lesions([]))
+        return review.takeClick(found.lesions[0], found.parameters)
+
+    def setAccepted(self, segmentId: str, accepted: bool) -> None:
+        self.review().decide(segmentId, ACCEPTED if accepted else REJECTED)
+
+    def setTag(self, segmentId: str, tag: str | None) -> None:
+        if tag is not None and tag not in TAGS:
+            raise InputError(_("A lesion's tag is one of: {tags}.").format(tags=", ".join(TAGS)))
+        self.review().setTag(segmentId, tag)
+
+    def boundary(self, segmentId: str) -> tuple[float, int | None]:
+        """A lesion's tau, and the index of its component; None for a method that has no components."""
+        record = self.review().records()[segmentId]
+        component = self.review().outline(segmentId).chosen if record.component is None else record.component
+        return record.tau or record.parameters["tau"], component
+
+    def components(self, segmentId: str) -> tuple[Component, ...]:
+        return self.review().outline(segmentId).components
+
+    def whyFixed(self, segmentId: str) -> str | None:
+        """Why a lesion's boundary cannot be moved, if it cannot."""
+        if self.review().isEditedByHand(segmentId):
+            return _("This outline was edited by hand, and a new boundary would undo that. Reset it first.")
+        if not self.review().records()[segmentId].parameters["method"].startswith("tnnmu"):
+            return _("Only the TNNMU methods have components and a boundary to move.")
+        return None
+
+    def setBoundary(self, segmentId: str, tau: float | None = None, component: int | None = None) -> None:
+        """Take another threshold or component, or both, without factorising again. A lower tau gives more."""
+        if reason := self.whyFixed(segmentId):
+            raise InputError(reason)
+        record = self.review().records()[segmentId]
+        if tau is not None:
+            PetParameters(tau=tau)  # refuses one out of range
+        self.review().redraw(segmentId, tau or record.tau, record.component if component is None else component)
+
+    def resetOutline(self, segmentId: str) -> None:
+        """Go back to the method's own outline. This is the only way in which an edit is discarded."""
+        self.review().redraw(segmentId, None, None)
+
+    def isReviewed(self) -> bool:
+        return stored(self.lesionNode, "reviewed") == self.review().signature()
+
+    def setReviewed(self, reviewed: bool) -> None:
+        """Accept the result as it stands. Any later change to the lesions or the units takes that back."""
+        store(self.review().node, "reviewed", self.review().signature() if reviewed else None)
+
+    # Comparing
+
+    def selectReaders(self, segments: Sequence[tuple[Any, str]]) -> None:
+        """Choose the manual contours, as (segmentation node, segment ID), for `compare` and `export`."""
+        self.settings["readers"] = [[node.GetID(), segmentId] for node, segmentId in segments]
+
+    def readerKeys(self) -> list[Comparison.SegmentKey]:
+        return [key for key in Comparison.manualSegments() if list(key) in self.settings["readers"]]
+
+    def compare(self, progress: Progress = silent) -> tuple[Agreement, ...]:
+        """Each of `settings["methods"]` against each reader, then reader against reader, on the PET's grid."""
+        readers, names, scan = self._readers(), self.settings["methods"], self.scan().volume
+        if not readers or not names:
+            raise InputError(_("Tick at least one manual contour and one method."))
+        methods = [
+            self._methodContour(name, part(progress, index / len(names), (index + 1) / len(names)))
+            for index, name in enumerate(names)
+        ]
+        agreement = compare_all(methods, readers, scan)
+        progress(1)
+        self._replaceNodes(
+            METHOD_NODES, [Comparison.addComparisonNode(each, readers, self.scanNode, scan) for each in methods]
+        )
+        rows = [asdict(each) for each in agreement]
+        self.settings["comparison"] = {"rows": rows, "readerCount": len(readers), "of": self._comparedSignature()}
+        return agreement
+
+    def agreement(self) -> tuple[Agreement, ...]:
+        """The last comparison; nothing once a lesion, a manual contour or the choice of them has changed."""
+        comparison = self.settings["comparison"]
+        isCurrent = comparison and comparison["of"] == self._comparedSignature()
+        return tuple(Agreement(**row) for row in comparison["rows"]) if isCurrent else ()
+
+    def closeComparison(self) -> None:
+        self._replaceNodes(METHOD_NODES)
+        self.settings["comparison"] = None
+        Views.releaseSegmentations()
+
+    # Showing
+
+    def showScan(self) -> None:
+        Views.showScan(self.scanNode, self.settings.node(CT), self.scan().windowTop)
+
+    def showReview(self) -> None:
+        Views.releaseSegmentations()
+        Views.showReview(self.scanNode, self.settings.node(CT), self.scan().windowTop, self.review().node)
+        self._replaceNodes(COMPONENT_NODES)
+
+    def showFirstLesion(self) -> None:
+        self.showReview()
+        for segmentId, lesion in self.lesions().items():
+            if lesion.label == 1 and lesion.status == ACCEPTED:
+                self.showLesion(segmentId)
+
+    def showLesion(self, segmentId: str) -> None:
+        """Jump to a lesion's hottest voxel. A rejected candidate is drawn only while it is the one shown."""
+        lesions = self.lesions()
+        for each, lesion in lesions.items():
+            if lesion.status == REJECTED:
+                self.lesionNode.GetDisplayNode().SetSegmentVisibility(each, each == segmentId)
+        Views.jumpTo(lesions[segmentId].seed_ras, self.scanNode)
+
+    def showComponents(self, segmentId: str) -> None:
+        self._replaceNodes(COMPONENT_NODES, Views.showComponents(self.components(segmentId), self.scanNode))
+        self.showLesion(segmentId)
+
+    def showAgreement(self, row: int = 0) -> None:
+        """Show the methods side by side, at the worst disagreement of one row of `agreement()`."""
+        nodes, rows, readerCount = (
+            self._nodes(METHOD_NODES),
+            self.agreement(),
+            self.settings["comparison"]["readerCount"],
+        )
+        Views.showMethods(nodes, self.scanNode, self.settings.node(CT), self.scan().windowTop)
+        if row < len(nodes) * readerCount:
+            for node in nodes:
+                Comparison.showDisagreement(node, row % readerCount)
+        reader = self._readers()[row % readerCount].mask
+        Views.jumpTo(rows[row].worst_ras or reader.corners_ras().mean(axis=0), self.scanNode)
+
+    def edit(self, segmentId: str | None = None) -> None:
+        open_segment_editor(self.review().node, self.scanNode, segmentId)
+
+    # Files
+
+    def export(self, folder: Path | str, overwrite: bool = False, report: bool = True) -> tuple[str, ...]:
+        """Write the command line's files, and return notes on any that were spared or left out.
+
+        `settings["dicom"]` is None, or "pet" or "ct" for DICOM objects that cite that series.
+        """
+        from tracersep.io.results.output import OutputOptions
+        from tracersep.io.results.pet import write_pet_results
+
+        scan, dicom = self.scan(), self.settings["dicom"]
+        options = OutputOptions(
+            report=report,
+            anonymous=self.settings["anonymous"],
+            overwrite=overwrite,
+            dicom=bool(dicom),
+            reviewed=self.isReviewed(),
+        )
+        citation = Scans.ctCitation(self.settings.node(CT), self.scanNode) if dicom == "ct" else {}
+        return write_pet_results(
+            Path(folder),
+            scan.volume,
+            self.result(),
+            scan.source,
+            references=self._readers(),
+            options=options,
+            **citation,
+        )
+
+    # A batch's cases: what `tracersep.scene.review` needs
+
+    def openCase(self, name: str, analysis: "PetAnalysis") -> None:
+        self._addStudy(analysis.scan, analysis.source, analysis.references, name)
+        review = self.review(analysis.result)
+        store(review.node, "opened", review.signature())
+        self.showFirstLesion()
+
+    def closeCase(self, scanNode: Any) -> None:
+        if scanNode is self.scanNode:
+            self.selectScan(None)
+        Views.removeMip(scanNode)
+        lesions = [node for node, itsScan in lesionNodes().items() if itsScan is scanNode]
+        for node in [*lesions, scanNode.GetNodeReference(READERS_ROLE), scanNode]:
+            remove_node(node)
+
+    def isCaseEdited(self) -> bool:
+        return self.lesionNode is not None and stored(self.lesionNode, "opened") != self.review().signature()
+
+    def reviewedCase(self, progress: Progress = silent) -> "PetAnalysis":
+        from tracersep.io.jobs.pet import PetAnalysis
+
+        return PetAnalysis(self.scan().volume, self.scan().source, self.result(), tuple(self._readers()))
+
+    def _addStudy(self, scan: Volume, source: Source, references: Sequence[Contour], name: str) -> None:
+        """Add a scan and its readers' contours, and select them."""
+        self.selectScan(Scans.addScan(scan, source, name))
+        self.selectCt(None)
+        if references:
+            node = add_segmentation(f"{name} readers", self.scanNode)
+            node.GetDisplayNode().SetOpacity2DFill(0)
+            node.GetDisplayNode().SetVisibility3D(False)
+            self.scanNode.SetNodeReferenceID(READERS_ROLE, node.GetID())
+            self.selectReaders([(node, add_segment(node, each, reader_colour(n))) for n, each in enumerate(references)])
+
+    def _limit(self) -> dict[str, Any]:
+        return Regions.searchLimit(self.settings.node(REGION), self.settings["regionSegment"], self.scanNode)
+
+    def _readers(self) -> list[Contour]:
+        names, readers = Comparison.readerNames(self.readerKeys()), []
+        for key in self.readerKeys():
+            mask = contour_from_segment(slicer.mrmlScene.GetNodeByID(key[0]), key[1], self.scanNode).mask
+            if not on_grid(mask, self.scan().volume).array.size:
+                raise InputError(_("'{name}' is empty or misses the PET. Untick it.").format(name=names[key]))
+            readers.append(Contour(names[key], mask))
+        return readers
+
+    def _methodContour(self, name: str, progress: Progress) -> Contour:
+        """Another method outlines the same lesions as the review, or, before there is one, makes the same search."""
+        scan = self.scan().volume
+        if name == CURRENT:
+            result = self.result()
+        else:
+            seeds = [lesion.seed_ras for lesion in self.result().accepted] if self._isHandPicked() else []
+            search = {"points": seeds} if seeds else self._limit()
+            result = delineate(scan, replace(self.parameters(), method=name), progress=progress, **search)
+        return union(name, [Contour("", lesion.mask) for lesion in result.accepted], scan)
+
+    def _isHandPicked(self) -> bool:
+        records = self.review().records().values() if self.lesionNode else ()
+        return any(record.status != record.found for record in records)
+
+    def _comparedSignature(self) -> list[Any]:
+        masks = self.review().masks if self.lesionNode else SegmentMasks(self.scanNode, self.scan().volume)
+        readers = [masks.fingerprint(slicer.mrmlScene.GetNodeByID(node), each) for node, each in self.readerKeys()]
+        lesions = self.review().signature() if self.lesionNode else self.scan().checksum
+        return [lesions, readers, self.settings["methods"], asdict(self.parameters())]
+
+    def _nodes(self, role: str) -> list[Any]:
+        holder = self.getParameterNode()
+        return [
+            node for n in range(holder.GetNumberOfNodeReferences(role)) if (node := holder.GetNthNodeReference(role, n))
+        ]
+
+    def _replaceNodes(self, role: str, nodes: Sequence[Any] = ()) -> None:
+        """Remove from the scene the nodes that were made for this purpose, and note their successors."""
+        earlier = self._nodes(role)
+        with slicer.util.NodeModify(self.getParameterNode()):
+            self.getParameterNode().RemoveNodeReferenceIDs(role)
+            for node in nodes:
+                self.getParameterNode().AddNodeReferenceID(role, node.GetID())
+            for node in earlier:
+                remove_node(node)

@@ -1,0 +1,48 @@
+"""Small questions about masks on a scan's grid."""
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tracersep.contour import on_grid, resample_mask, trimmed
+from tracersep.scene.segments import contour_from_segment, segment_version
+from tracersep.volume import Volume
+
+
+def holds(mask: Volume, ras: Sequence[float]) -> bool:
+    return bool(mask.array[mask.box_around(ras)].any())
+
+
+def without(mask: Volume, others: Sequence[Volume]) -> Volume:
+    """The mask less the others. It is the same object where they share nothing."""
+    for other in others:
+        if mask.array[mask.box_around(other.corners_ras())].any():
+            shared = mask.array & resample_mask(other, mask)
+            mask = trimmed(mask.like(mask.array & ~shared)) if shared.any() else mask
+    return mask
+
+
+def fingerprint(mask: Volume, scan: Volume) -> int:
+    """A checksum of which voxels of the scan a mask from `on_grid` holds, however the axes are stored."""
+    mask = mask.upright()
+    place = [*scan.upright().to_index(mask.to_ras([0, 0, 0])).round(), *mask.array.shape]
+    return zlib.crc32(np.array(place, "<i8").tobytes() + np.packbits(mask.array).tobytes())
+
+
+class SegmentMasks:
+    """Segments on one scan's grid. Each is read again only when it, or a transform, has changed."""
+
+    def __init__(self, scanNode: Any, scan: Volume) -> None:
+        self.scanNode, self.scan = scanNode, scan
+        self._read: dict[tuple[str, str], tuple[Any, Volume]] = {}
+
+    def mask(self, node: Any, segmentId: str) -> Volume:
+        key, version = (node.GetID(), segmentId), segment_version(node, segmentId, self.scanNode)
+        if key not in self._read or self._read[key][0] != version:
+            self._read[key] = version, on_grid(contour_from_segment(node, segmentId, self.scanNode).mask, self.scan)
+        return self._read[key][1]
+
+    def fingerprint(self, node: Any, segmentId: str) -> int:
+        return fingerprint(self.mask(node, segmentId), self.scan)

@@ -1,0 +1,259 @@
+"""The lesions of one scan under review, kept in a segmentation node.
+
+The segments are the masks, so measures follow any edit. What a mask cannot say is stored on the node, and so is
+saved with the scene. A segment that the user adds to the node is a manual contour, and is left alone.
+"""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from TNNMUSegmentLib import Segments
+from TNNMUSegmentLib.Masks import SegmentMasks, fingerprint, holds, without
+from tracersep.contour import Contour
+from tracersep.errors import InputError
+from tracersep.pet import ACCEPTED, REJECTED, Lesion, Measures, Outline, PetParameters, PetResult, measure, outline
+from tracersep.scene.segments import add_segment, add_segmentation, set_segment_mask
+from tracersep.scene.settings import store, stored
+from tracersep.volume import Volume
+
+SCAN_ROLE = "TracerSep.scan"
+TRANSFORM_ROLE = "TracerSep.sharedTransform"
+CLICKED = "clicked"
+
+
+@dataclass(frozen=True)
+class Record:
+    """What is stored beside a segment.
+
+    Attributes
+    ----------
+    found, reason
+        The status that the search gave, or `CLICKED`, and why.
+    written
+        The fingerprint of the mask that was last written. A segment that differs has been edited by hand.
+    decision
+        The reviewer's status, where it differs from the search's.
+    tau, component
+        The reviewer's choices, where they differ from the method's.
+    """
+
+    found: str
+    reason: str
+    seedRas: list[float]
+    side: str | None
+    parameters: dict[str, Any]
+    written: int | None
+    decision: str | None = None
+    tag: str | None = None
+    tau: float | None = None
+    component: int | None = None
+
+    @property
+    def undecided(self) -> str:
+        return ACCEPTED if self.found == CLICKED else self.found
+
+    @property
+    def status(self) -> str:
+        return self.decision or self.undecided
+
+    @property
+    def isAdjusted(self) -> bool:
+        return self.tau is not None or self.component is not None
+
+
+def lesionNodes() -> dict[Any, Any]:
+    """Each segmentation that holds lesions, with its scan's node."""
+    nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    return {node: node.GetNodeReference(SCAN_ROLE) for node in nodes if node.GetAttribute("TracerSep.search")}
+
+
+def isLesion(node: Any, segmentId: str) -> bool:
+    return segmentId in stored(node, "lesions", {})
+
+
+def addLesionNode(scanNode: Any) -> Any:
+    node = add_segmentation(f"{scanNode.GetName()} lesions", scanNode)
+    node.SetNodeReferenceID(SCAN_ROLE, scanNode.GetID())
+    node.SetNodeReferenceID(TRANSFORM_ROLE, scanNode.GetTransformNodeID())
+    node.GetDisplayNode().SetOpacity2DFill(0)  # a fill would change the colours by which uptake is read
+    node.GetDisplayNode().SetSliceIntersectionThickness(2)
+    node.GetDisplayNode().SetAmbient(0.6)
+    return node
+
+
+class Review:
+    """Lesions are named by their segment's ID, which, unlike their label, never changes."""
+
+    def __init__(self, node: Any, masks: SegmentMasks, scanChecksum: int) -> None:
+        self.node, self.masks, self.scan, self.scanChecksum = node, masks, masks.scan, scanChecksum
+        self._outlines: dict[str, Outline] = {}
+        self._measures: dict[int, Measures] = {}
+
+    def records(self) -> dict[str, Record]:
+        return {segmentId: Record(**fields) for segmentId, fields in stored(self.node, "lesions", {}).items()}
+
+    def lesions(self) -> dict[str, Lesion]:
+        """The lesions as they now stand, in the order found. Their segments are renamed and tagged to match."""
+        self._followScan()
+        lesions: dict[str, Lesion] = {}
+        for segmentId, record in self.records().items():
+            mask = self._mask(segmentId)
+            if mask is not None and record.status == ACCEPTED:  # a voxel counts once, for the first lesion
+                mask = without(mask, [each.mask for each in lesions.values() if each.status == ACCEPTED])
+            if mask is not None and mask.array.size:
+                lesions[segmentId] = self._lesion(segmentId, record, mask)
+        for label, segmentId in enumerate(sorted(lesions, key=lambda each: lesions[each].status != ACCEPTED), 1):
+            lesions[segmentId] = replace(lesions[segmentId], label=label)
+            Segments.nameSegment(self.segment(segmentId), lesions[segmentId])
+            Segments.markEdited(self.segment(segmentId), lesions[segmentId].edited)
+        return lesions
+
+    def result(self) -> PetResult:
+        search, records, lesions = stored(self.node, "search"), self.records(), self.lesions()
+        accepted = {each: records[each] for each, lesion in lesions.items() if lesion.status == ACCEPTED}
+        notes = list(search["notes"])
+        if search["scanChecksum"] != self.scanChecksum:
+            notes.append("The scan's values changed after the search. The measures follow them; the outlines do not.")
+        for segmentId, record in accepted.items():
+            label = lesions[segmentId].label
+            if record.parameters != search["parameters"]:
+                notes.append(f"Lesion {label} was outlined by {record.parameters['method']} with other settings.")
+            if lesions[segmentId].mask is not self._mask(segmentId):
+                notes.append(f"Lesion {label} overlaps an earlier one, to which the shared voxels are counted.")
+        # A total that includes what the search did not accept is no longer "lung only".
+        scope = search["search"] if all(record.found == ACCEPTED for record in accepted.values()) else "points"
+        parameters = PetParameters(**search["parameters"])
+        result = PetResult((), self.scan.units, parameters, scope, search["lungsPlaced"], tuple(notes))
+        return result.with_lesions(lesions.values())
+
+    def signature(self) -> int:
+        """A checksum of everything that a reviewer signs for."""
+        lesions = [(fingerprint(each.mask, self.scan), each.status, each.tag) for each in self.lesions().values()]
+        return zlib.crc32(json.dumps([self.scanChecksum, lesions]).encode())
+
+    def segment(self, segmentId: str) -> Any:
+        return self.node.GetSegmentation().GetSegment(segmentId)
+
+    def isEditedByHand(self, segmentId: str) -> bool:
+        return self.masks.fingerprint(self.node, segmentId) != self.records()[segmentId].written
+
+    def takeSearch(self, result: PetResult) -> None:
+        """Replace the automatic outlines with a new search's. The reviewer's work stays."""
+        new = list(result.lesions)
+        for segmentId, record in self.records().items():
+            mask = self._mask(segmentId)
+            same = [each for each in new if self._isSame(each, record, mask)]
+            if mask is None:  # deleted or erased: the focus comes back, as rejected
+                record = replace(record, decision=REJECTED)
+            elif record.found == CLICKED or record.isAdjusted or self.isEditedByHand(segmentId):
+                new = [each for each in new if each not in same]
+                continue
+            if same:
+                new.remove(same[0])
+                self._write(same[0], same[0].status, result.parameters, segmentId, record)
+            elif mask is None or not (record.decision or record.tag):
+                self.node.RemoveSegment(segmentId)
+                self._keep(segmentId, None)
+        for lesion in new:
+            self._write(lesion, lesion.status, result.parameters)
+        search = {"search": result.search, "lungsPlaced": result.lungs_placed, "notes": result.notes}
+        store(
+            self.node, "search", {**search, "parameters": asdict(result.parameters), "scanChecksum": self.scanChecksum}
+        )
+
+    def takeClick(self, lesion: Lesion, parameters: PetParameters) -> str:
+        """Add a lesion, or accept the one that already holds its hottest voxel."""
+        segmentId = self.lesionAt(lesion.seed_ras) or self._write(lesion, CLICKED, parameters)
+        self.decide(segmentId, ACCEPTED)
+        return segmentId
+
+    def lesionAt(self, ras: Any) -> str | None:
+        return next((segmentId for segmentId, lesion in self.lesions().items() if holds(lesion.mask, ras)), None)
+
+    def decide(self, segmentId: str, status: str) -> None:
+        record = self.records()[segmentId]
+        agrees = (status == ACCEPTED) == (record.undecided == ACCEPTED)
+        self._keep(segmentId, replace(record, decision=None if agrees else status))
+        Segments.showStatus(self.node, segmentId, record.undecided if agrees else status)
+
+    def setTag(self, segmentId: str, tag: str | None) -> None:
+        record = self.records()[segmentId]
+        Segments.codeSegment(self.segment(segmentId), tag, record.parameters["method"])
+        self._keep(segmentId, replace(record, tag=tag))
+
+    def outline(self, segmentId: str) -> Outline:
+        """The factorisation behind a lesion. A reopened scene has none, so it is made again from the seed."""
+        if segmentId not in self._outlines:
+            record = self.records()[segmentId]
+            self._outlines[segmentId] = outline(self.scan, record.seedRas, PetParameters(**record.parameters))
+        return self._outlines[segmentId]
+
+    def redraw(self, segmentId: str, tau: float | None, component: int | None) -> None:
+        """Replace a segment with another threshold of a component. None is the method's own choice."""
+        record, fitted = self.records()[segmentId], self.outline(segmentId)
+        mask = fitted.mask(tau, component)
+        if not mask.array.size:
+            raise InputError(_("That leaves nothing of the lesion. Choose another component or a larger boundary."))
+        tau = None if tau == fitted.parameters.tau else tau
+        component = None if component == fitted.chosen else component
+        self._keep(segmentId, replace(record, tau=tau, component=component, written=fingerprint(mask, self.scan)))
+        set_segment_mask(self.node, segmentId, mask)
+
+    def _write(
+        self, lesion: Lesion, found: str, parameters: PetParameters, segmentId: str = "", earlier: Record | None = None
+    ) -> str:
+        if segmentId and self.segment(segmentId):
+            set_segment_mask(self.node, segmentId, lesion.mask)
+        else:
+            self._keep(segmentId, None)
+            segmentId = add_segment(self.node, Contour("Lesion 0", lesion.mask), Segments.COLOURS[lesion.status])
+        written = None if lesion.edited else fingerprint(lesion.mask, self.scan)
+        record = Record(found, lesion.reason, list(lesion.seed_ras), lesion.measures.side, asdict(parameters), written)
+        self._keep(segmentId, record)
+        self.decide(segmentId, (earlier and earlier.decision) or record.status)
+        self.setTag(segmentId, earlier.tag if earlier else lesion.tag)
+        self._outlines.pop(segmentId, None)
+        if lesion.outline:
+            self._outlines[segmentId] = lesion.outline
+        return segmentId
+
+    def _keep(self, segmentId: str, record: Record | None) -> None:
+        records = {**self.records(), segmentId: record}
+        store(self.node, "lesions", {key: asdict(each) for key, each in records.items() if each})
+
+    def _mask(self, segmentId: str) -> Volume | None:
+        """None for a segment that was deleted or erased."""
+        mask = self.masks.mask(self.node, segmentId) if self.segment(segmentId) else None
+        return mask if mask is not None and mask.array.size else None
+
+    def _lesion(self, segmentId: str, record: Record, mask: Volume) -> Lesion:
+        key = fingerprint(mask, self.scan)
+        if key not in self._measures:
+            self._measures[key] = measure(self.scan, mask)
+        measures = replace(self._measures[key], side=record.side or self._measures[key].side)
+        reason = "added by a click" if record.found == CLICKED else record.reason
+        if record.decision:
+            reason = f"{record.decision} by the reviewer" + (f" (search: {reason})" if record.reason else "")
+        edited = record.isAdjusted or self.masks.fingerprint(self.node, segmentId) != record.written
+        return Lesion(0, mask, measures, record.status, reason, tuple(record.seedRas), record.tag, edited)
+
+    @staticmethod
+    def _isSame(lesion: Lesion, record: Record, mask: Volume | None) -> bool:
+        return holds(lesion.mask, record.seedRas) or (mask is not None and holds(mask, lesion.seed_ras))
+
+    def _followScan(self) -> None:
+        """When the scan is put under another transform, take the lesions along. Hardening it moves nothing."""
+        scanNode, shared = self.masks.scanNode, self.node.GetNodeReference(TRANSFORM_ROLE)
+        geometry = self.scan.upright().ijk_to_ras
+        isUnmoved = np.allclose(stored(self.node, "geometry", geometry), geometry, atol=0.01)
+        if self.node.GetParentTransformNode() is shared and isUnmoved:
+            self.node.SetAndObserveTransformNodeID(scanNode.GetTransformNodeID())
+        if self.node.GetParentTransformNode() is scanNode.GetParentTransformNode():
+            self.node.SetNodeReferenceID(TRANSFORM_ROLE, scanNode.GetTransformNodeID())
+            store(self.node, "geometry", geometry.tolist())

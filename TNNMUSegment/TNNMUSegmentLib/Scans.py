@@ -1,0 +1,228 @@
+"""A PET volume node as the command line would read it: in SUV where that can be known, and never converted twice."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+from numpy.typing import ArrayLike, NDArray
+from slicer.i18n import tr as _
+
+from tracersep.errors import InputError
+from tracersep.io.source import Patient, Source
+from tracersep.io.suv import NO_OVERRIDES, SUL, Facts, SuvOverrides, convert, plain_conversion
+from tracersep.scene.settings import store, stored
+from tracersep.scene.volumes import add_volume, dicom_files, matrix_between, volume_from_node
+from tracersep.volume import SUV, Volume
+
+SUV_CODE = "{SUVbw}g/ml"
+WINDOW_TOP_SUV = 6.0
+AIR_HU, BONE_HU = -600, 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A PET in its node's own coordinates.
+
+    Attributes
+    ----------
+    factors
+        From the node's values to `volume`'s: one, or one per axial slice.
+    checksum
+        Changes with the values or their units.
+    """
+
+    volume: Volume
+    source: Source
+    factors: NDArray
+    checksum: int
+
+    @property
+    def windowTop(self) -> float:
+        """The node's value to show as full scale. Without SUV, ordinary tissue is taken to have an SUV of 1."""
+        top = WINDOW_TOP_SUV
+        if self.volume.units not in (SUV, SUL):
+            sample = np.nan_to_num(self.volume.array[::2, ::2, ::2])
+            top = min(top * float(np.median(sample[sample >= sample.mean()])), float(sample.max())) or top
+        return top / float(np.median(self.factors))
+
+
+def readScan(node: Any, overrides: SuvOverrides) -> Scan:
+    """From the node's DICOM files if it still shows them; else from what was remembered; else from its voxels alone."""
+    shown = volume_from_node(node)
+    if min(shown.array.shape) == 1:
+        raise InputError(_("This volume has only one slice. Choose a 3-D PET scan."))
+    if looksLikeCt(node):
+        raise InputError(_("This volume is a CT. Choose the PET scan here, and the CT below it."))
+    if (files := dicom_files(node)) and (scan := _fromDicom(node, shown, files, overrides)):
+        return scan
+    memory = stored(node, "scan")
+    if memory and memory["voxels"] == _checksum(shown):
+        return _fromMemory(shown, memory, overrides)
+    return _fromVoxels(node, shown, overrides, isAltered=bool(files or memory))
+
+
+def addScan(volume: Volume, source: Source, name: str) -> Any:
+    """A node for a scan whose units are already settled."""
+    node = add_volume(volume, name)
+    _remember(node, volume, source, [1.0], NO_OVERRIDES)
+    return node
+
+
+def geometry(node: Any) -> tuple[float, ...]:
+    """A value that changes when a transform is hardened."""
+    return tuple(volume_from_node(node).ijk_to_ras.ravel())
+
+
+def ctCitation(ctNode: Any, scanNode: Any) -> dict[str, Any]:
+    """Keyword arguments that make a DICOM export cite the CT, with the lesions where the views show them on it."""
+    files = dicom_files(ctNode) if ctNode else ()
+    if not files:
+        raise InputError(_("To cite the CT, load it through the DICOM module and choose it as the CT."))
+    matrix = matrix_between(scanNode, ctNode)
+    if matrix is None:
+        raise InputError(_("A warp lies between the PET and the CT. Use a linear registration, or cite the PET."))
+    if np.allclose(matrix, np.eye(4), atol=1e-6):
+        return {"ct": files}
+    return {"ct": files, "to_ct": lambda mask: Volume(mask.array, matrix @ mask.ijk_to_ras)}
+
+
+def looksLikeCt(node: Any) -> bool:
+    """By its DICOM modality, or else by much air and little above bone. A PET in Bq/mL may undershoot too."""
+    if modality := _modality(node):
+        return modality == "CT"
+    sample = slicer.util.arrayFromVolume(node)[::4, ::4, ::4]
+    return bool(np.mean(sample < AIR_HU) > 0.1 and np.percentile(sample, 99) < BONE_HU)
+
+
+def likelyScan() -> Any:
+    """The scene's one PET; None where there is a choice to make."""
+    nodes = [node for node in _volumes() if _modality(node) in ("PT", "") and not looksLikeCt(node)]
+    return nodes[0] if len(nodes) == 1 else None
+
+
+def likelyCt(scanNode: Any) -> Any:
+    """The one CT of the scan's DICOM study, or the CT of a scene that holds nothing but the two."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+
+    def parent(node: Any) -> int:
+        item = hierarchy.GetItemByDataNode(node)
+        return hierarchy.GetItemParent(item) if item else hierarchy.GetSceneItemID()
+
+    others = [node for node in _volumes() if node is not scanNode and parent(node) == parent(scanNode)]
+    cts = [node for node in others if looksLikeCt(node)]
+    return cts[0] if len(cts) == 1 and (_modality(scanNode) or len(others) == 1) else None
+
+
+def _volumes() -> list[Any]:
+    nodes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+    nodes = [node for node in nodes if node.GetClassName() == "vtkMRMLScalarVolumeNode"]
+    return [node for node in nodes if node.GetImageData() and not node.GetHideFromEditors()]
+
+
+def _modality(node: Any) -> str:
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(node)
+    return hierarchy.GetItemAttribute(item, "DICOM.Modality") if item else ""
+
+
+def _fromDicom(node: Any, shown: Volume, files: tuple[Path, ...], overrides: SuvOverrides) -> Scan | None:
+    """The files' voxels, so that it does not matter what Slicer or another extension has multiplied the node's by."""
+    from tracersep.io.pet import read_pet
+
+    volume, source = read_pet(files, overrides)
+    factors = _sliceFactors(shown.upright().array, volume.upright().array)
+    if factors is None:
+        return None
+    if not np.allclose(shown.upright().corners_ras(), volume.upright().corners_ras(), atol=0.5):
+        # A transform was hardened. The SUV holds, but a DICOM export could no longer cite the images.
+        volume, source = (
+            replace(volume.upright(), ijk_to_ras=shown.upright().ijk_to_ras),
+            replace(source, dicom_files=()),
+        )
+    _remember(node, volume, source, factors.tolist(), overrides)
+    return _scan(shown, volume, source, factors)
+
+
+def _sliceFactors(shown: NDArray, read: NDArray) -> NDArray | None:
+    """What each slice shown must be multiplied by to give the one read. None if they are not the same picture."""
+    if shown.shape != read.shape:
+        return None
+    factors, misfit, total = np.full(len(shown), np.nan), 0.0, 0.0
+    for index in range(len(shown)):
+        first, second = shown[index].astype(float).ravel(), read[index].astype(float).ravel()
+        if first.any():
+            factors[index] = first @ second / (first @ first)
+        misfit += np.sum((np.nan_to_num(factors[index]) * first - second) ** 2)
+        total += second @ second
+    return np.nan_to_num(factors, nan=np.nanmedian(factors)) if misfit < 0.005**2 * total else None
+
+
+def _remember(node: Any, volume: Volume, source: Source, factors: list[float], overrides: SuvOverrides) -> None:
+    """Keep the conversion on the node, for a saved scene that is opened where the files are not."""
+    memory = {
+        "voxels": _checksum(volume_from_node(node)),
+        "corners": volume.upright().corners_ras().tolist(),
+        "overrides": asdict(overrides),
+        "factors": factors,
+        "units": volume.units,
+        "tracer": volume.tracer,
+        "source": json.loads(json.dumps(asdict(source), default=str)),
+    }
+    store(node, "scan", memory)
+
+
+def _fromMemory(shown: Volume, memory: dict[str, Any], overrides: SuvOverrides) -> Scan:
+    if asdict(overrides) != memory["overrides"]:
+        raise InputError(
+            _("This scan's DICOM files are not in the database, so its SUV cannot be changed. Undo what you typed.")
+        )
+    kept = memory["source"]
+    files = tuple(map(Path, kept["dicom_files"]))
+    isCitable = all(map(Path.is_file, files)) and np.allclose(
+        shown.upright().corners_ras(), memory["corners"], atol=0.5
+    )
+    source = Source(
+        Path(kept["path"]) if kept["path"] else None,
+        Patient(**kept["patient"]) if kept["patient"] else None,
+        files if isCitable else (),
+        kept["details"],
+        tuple(kept["warnings"]),
+    )
+    volume = replace(_scaled(shown, memory["factors"]), units=memory["units"], tracer=memory["tracer"])
+    return _scan(shown, volume, source, memory["factors"])
+
+
+def _fromVoxels(node: Any, shown: Volume, overrides: SuvOverrides, isAltered: bool) -> Scan:
+    code = node.GetVoxelValueUnits()
+    if code and code.GetCodeValue() == SUV_CODE and not overrides.units:
+        conversion = convert(Facts(SUV, origin="already SUVbw in the scene"), overrides)
+    else:
+        conversion = plain_conversion(overrides)
+    warnings = conversion.warnings
+    if isAltered:
+        warnings += ("The volume was changed after it was loaded, so its headers are not used.",)
+    file = node.GetStorageNode() and node.GetStorageNode().GetFileName()
+    source = Source(Path(file) if file else None, None, (), conversion.details, warnings)
+    return _scan(shown, replace(_scaled(shown, conversion.factors), units=conversion.units), source, conversion.factors)
+
+
+def _scaled(shown: Volume, factors: ArrayLike) -> Volume:
+    factors = np.asarray(factors, np.float32).reshape(-1, 1, 1)
+    if (factors == 1).all():
+        return shown.like(shown.array.astype(np.float32, copy=False))
+    volume = shown.like(shown.array.astype(np.float32))
+    volume.upright().array[...] *= factors
+    return volume
+
+
+def _scan(shown: Volume, volume: Volume, source: Source, factors: ArrayLike) -> Scan:
+    factors = np.asarray(factors, np.float32)
+    return Scan(volume, source, factors, zlib.crc32(volume.units.encode() + factors.tobytes(), _checksum(shown)))
+
+
+def _checksum(volume: Volume) -> int:
+    return zlib.crc32(volume.array.data)

@@ -1,0 +1,48 @@
+"""How a lesion's segment is named, coloured and coded."""
+
+import re
+from typing import Any
+
+from tracersep import __version__
+from tracersep.colours import GREY, OUTLINE, colour
+from tracersep.pet import ACCEPTED, NOT_ASSESSED, REJECTED, Lesion
+
+NAMES = {ACCEPTED: "Lesion", REJECTED: "Rejected", NOT_ASSESSED: "Not assessed"}
+COLOURS = {ACCEPTED: OUTLINE, REJECTED: GREY, NOT_ASSESSED: colour(6)}
+OUR_NAME = re.compile(rf"(({'|'.join(NAMES.values())}) \d+( \(\w+\))?)?")
+
+# Slicer's serialised terminology: context~category~type~modifier~anatomic context~region~modifier.
+TERMINOLOGY = (
+    "Segmentation category and type - DICOM master list~SCT^49755003^Morphologically Altered Structure~{}~^^~"
+    "Anatomic codes - DICOM master list~{}~^^"
+)
+CODES = {
+    None: ("SCT^4147007^Mass", "^^"),
+    "primary": ("SCT^86049000^Neoplasm, Primary", "^^"),
+    "node": ("SCT^14799000^Neoplasm, Secondary", "SCT^59441001^Lymph node"),
+    "metastasis": ("SCT^14799000^Neoplasm, Secondary", "^^"),
+}
+
+
+def nameSegment(segment: Any, lesion: Lesion) -> None:
+    """Name it after its label, unless the user has named it."""
+    name = f"{NAMES[lesion.status]} {lesion.label}" + (f" ({lesion.tag})" if lesion.tag else "")
+    if segment.GetName() != name and OUR_NAME.fullmatch(segment.GetName()):
+        segment.SetName(name)
+
+
+def codeSegment(segment: Any, tag: str | None, method: str) -> None:
+    segment.SetTerminology(TERMINOLOGY.format(*CODES[tag]))
+    segment.SetTag("DICOM.SegmentAlgorithmName", f"TracerSep {__version__} {method}")
+
+
+def markEdited(segment: Any, edited: bool) -> None:
+    """Without this tag, Slicer's own DICOM export would call the segment manual."""
+    segment.SetTag("DICOM.SegmentAlgorithmType", "SEMIAUTOMATIC" if edited else "AUTOMATIC")
+
+
+def showStatus(node: Any, segmentId: str, status: str) -> None:
+    """Rejected candidates are hidden, and only accepted lesions have a surface in 3-D."""
+    node.GetSegmentation().GetSegment(segmentId).SetColor(*COLOURS[status])
+    node.GetDisplayNode().SetSegmentVisibility(segmentId, status != REJECTED)
+    node.GetDisplayNode().SetSegmentVisibility3D(segmentId, status == ACCEPTED)

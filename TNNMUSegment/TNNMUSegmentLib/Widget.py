@@ -1,0 +1,180 @@
+"""The panel: the input, Apply and the export. The lesions and the comparison have files of their own."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from TNNMUSegmentLib import Regions, Scans, Views
+from TNNMUSegmentLib.ComparePanel import ComparePanel
+from TNNMUSegmentLib.LesionPanel import LesionPanel
+from TNNMUSegmentLib.Logic import CT, REGION, TNNMUSegmentLogic
+from tracersep.errors import InputError
+from tracersep.io.suv import SPELLINGS
+from tracersep.io.tracers import NUCLIDES
+from tracersep.pet import METHODS, PetResult
+from tracersep.scene.export import ask_export_folder
+from tracersep.scene.review import ReviewPanel
+from tracersep.scene.settings import Settings
+from tracersep.scene.widget import ModuleWidget
+
+SETTLING_MS = 150
+"""How long the scene must be still, after a brush stroke or a load, before the panel follows it."""
+
+
+class TNNMUSegmentWidget(ModuleWidget):
+    def build(self) -> Settings:
+        self.logic = TNNMUSegmentLogic()
+        self.settings = self.logic.settings
+        self._sceneTimer = self.timer(SETTLING_MS, self._suggestScan)
+        self.lesionPanel, self.comparePanel = LesionPanel(self), ComparePanel(self)
+        self.batch = ReviewPanel(self, self.ui.batchSection, "pet", self.logic, self.lesionPanel.edit)
+        self._connectInput()
+        self._bindSettings()
+        self.on(self.ui.applyButton, "clicked()", self.apply)
+        self.on(self.ui.viewsButton, "clicked()", self.logic.showReview)
+        self.on(self.ui.reviewedBox, "toggled(bool)", lambda: self.logic.setReviewed(self.ui.reviewedBox.checked))
+        self.on(self.ui.exportButton, "clicked()", self.export)
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAddedEvent, self._sceneChanged)
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeRemovedEvent, self._sceneChanged)
+        return self.settings
+
+    def enter(self) -> None:
+        super().enter()
+        self._suggestScan()
+
+    def exit(self) -> None:
+        self.lesionPanel.stopAwaiting()
+
+    def timer(self, delayMs: int, action: Callable[[], None]) -> Any:
+        """A timer that runs `action` once, this long after its last `start()`, and then refreshes the panel."""
+        timer = qt.QTimer(self.parent)
+        timer.setSingleShot(True)
+        timer.interval = delayMs
+        self.on(timer, "timeout()", action)
+        return timer
+
+    def refresh(self) -> None:
+        self._watchNodes()
+        self._showInput()
+        scan, result, whyNoScan = None, None, None
+        try:
+            scan = self.logic.scan()
+            result = self.logic.result() if self.logic.lesionNode else None
+        except InputError as error:
+            whyNoScan = str(error)
+        whyNoResult = whyNoScan or (None if result else _("Press Apply, or click a lesion, first."))
+        self._showMessages(scan, result, whyNoScan)
+        for control in (self.ui.applyButton, self.ui.addButton, self.ui.boxButton):
+            self.disable(control, whyNoScan)
+        for control in (self.ui.viewsButton, self.ui.reviewedBox, self.ui.exportButton):
+            self.disable(control, whyNoResult)
+        self.ui.reviewedBox.checked = result is not None and self.logic.isReviewed()
+        self.lesionPanel.refresh(result, whyNoResult)
+        self.comparePanel.refresh(whyNoScan)
+        self.batch.refresh()
+
+    def apply(self) -> None:
+        with self.job(_("Finding the lesions...")) as progress:
+            self.logic.apply(progress)
+            self.logic.showFirstLesion()
+            self.lesionPanel.selected = None
+
+    def export(self) -> None:
+        if folder := ask_export_folder():
+            with slicer.util.WaitCursor():
+                notes = self.logic.export(folder, overwrite=True)
+            slicer.util.infoDisplay("\n".join([_("The results are written."), *notes]), textFormat=qt.Qt.PlainText)
+
+    def _connectInput(self) -> None:
+        ui, changed = self.ui, "currentNodeChanged(vtkMRMLNode*)"
+        for selector in (ui.scanSelector, ui.ctSelector, ui.regionSelector):
+            selector.setMRMLScene(slicer.mrmlScene)
+        self.on(ui.scanSelector, changed, lambda: self._choose(self.logic.selectScan, ui.scanSelector))
+        self.on(ui.ctSelector, changed, lambda: self._choose(self.logic.selectCt, ui.ctSelector))
+        self.on(ui.regionSelector, changed, lambda: self.logic.selectRegion(ui.regionSelector.currentNode()))
+        self.on(ui.segmentBox, "currentIndexChanged(int)", self._chooseSegment)
+        self.on(ui.boxButton, "clicked()", lambda: self.logic.selectRegion(Regions.addBox(Views.crossing())))
+
+    def _bindSettings(self) -> None:
+        ui, asFound = self.ui, (None, _("from the header"))
+        self.bind_choice(ui.unitsBox, "units", [asFound, *((name, name) for name in dict.fromkeys(SPELLINGS.values()))])
+        self.bind_choice(ui.nuclideBox, "nuclide", [asFound, *((each.name, each.name) for each in NUCLIDES)])
+        self.bind_choice(ui.sexBox, "sex", [asFound, ("F", _("female")), ("M", _("male")), ("O", _("other"))])
+        self.bind_optional(ui.weightBox, "weight_kg")
+        self.bind_optional(ui.doseBox, "dose_mbq")
+        self.bind_optional(ui.uptakeBox, "uptake_min")
+        self.bind_optional(ui.heightBox, "height_cm")
+        self.bind_flag(ui.sulBox, "sul")
+        self.bind_choice(ui.methodBox, "method", [(name, name) for name in METHODS])
+        self.bind_integer(ui.orderBox, "order")
+        self.bind_integer(ui.componentCountBox, "component_count")
+        self.bind_number(ui.alphaBox, "alpha")
+        self.bind_number(ui.tauBox, "tau")
+        self.bind_flag(ui.coreBox, "include_core")
+        self.bind_choice(ui.dicomBox, "dicom", [(None, _("None")), ("pet", _("On the PET")), ("ct", _("On the CT"))])
+        self.bind_flag(ui.anonymousBox, "anonymous")
+
+    def _choose(self, select: Callable[[Any], None], selector: Any) -> None:
+        """The views follow the choice at once, so that they never show another patient than the table."""
+        select(selector.currentNode())
+        with suppress(InputError):  # the panel says why this is no PET
+            self.logic.showScan()
+
+    def _chooseSegment(self) -> None:
+        node = self.settings.node(REGION)
+        self.logic.selectRegion(node, node.GetSegmentation().GetNthSegmentID(self.ui.segmentBox.currentIndex))
+
+    def _suggestScan(self) -> None:
+        if self.parent.isEntered:
+            self.logic.suggestInput()
+
+    def _sceneChanged(self, *_event: Any) -> None:
+        self._sceneTimer.start()
+
+    def _watchNodes(self) -> None:
+        """Follow the edits of every segmentation, and changes to the scan."""
+        self.removeObservers(self._nodeChanged)
+        segmentation, moved = slicer.vtkSegmentation, slicer.vtkMRMLTransformableNode.TransformModifiedEvent
+        events = (segmentation.SourceRepresentationModified, segmentation.SegmentAdded, segmentation.SegmentRemoved)
+        for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+            for event in (*events, moved):
+                self.addObserver(node, event, self._nodeChanged)
+        if self.logic.scanNode:
+            for event in (slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent, moved):
+                self.addObserver(self.logic.scanNode, event, self._nodeChanged)
+
+    def _nodeChanged(self, *_event: Any) -> None:
+        self._sceneTimer.start()
+
+    def _showInput(self) -> None:
+        region = self.settings.node(REGION)
+        self.ui.scanSelector.setCurrentNode(self.logic.scanNode)
+        self.ui.ctSelector.setCurrentNode(self.settings.node(CT))
+        self.ui.regionSelector.setCurrentNode(region)
+        for control in (self.ui.ctSelector, self.ui.regionSelector, self.ui.unitsSection):
+            self.disable(control, None if self.logic.scanNode else _("Choose a PET scan."))
+        segmentation = region.GetSegmentation() if region and region.IsA("vtkMRMLSegmentationNode") else None
+        segmentIds, chosen = list(segmentation.GetSegmentIDs()) if segmentation else [], self.settings["regionSegment"]
+        self.ui.segmentBox.visible = segmentation is not None
+        self.ui.segmentBox.clear()
+        self.ui.segmentBox.addItems([segmentation.GetSegment(each).GetName() for each in segmentIds])
+        self.ui.segmentBox.currentIndex = segmentIds.index(chosen) if chosen in segmentIds else -1
+
+    def _showMessages(self, scan: Scans.Scan | None, result: PetResult | None, whyNoScan: str | None) -> None:
+        warnings = [*(scan.source.warnings if scan else ()), *(result.warnings if result else ())]
+        self.ui.warningLabel.text = "\n".join(f"\N{WARNING SIGN} {warning}" for warning in dict.fromkeys(warnings))
+        self.ui.warningLabel.visible = bool(warnings)
+        if scan is None:
+            self.ui.unitsLabel.text, self.ui.ruleLabel.text = whyNoScan or "", ""
+            return
+        details = scan.source.details
+        patterns = {"weight_kg": _("{:.1f} kg"), "dose_mbq": _("{:.1f} MBq"), "uptake_min": _("{:.0f} min uptake")}
+        used = [pattern.format(details[name]) for name, pattern in patterns.items() if details.get(name) is not None]
+        if details.get("entered_by_hand"):
+            used.append(_("typed in: {values}").format(values=details["entered_by_hand"]))
+        self.ui.unitsLabel.text = scan.volume.units + (f" ({', '.join(used)})" if used else "")
+        self.ui.ruleLabel.text = str(details.get("suv_rule") or "")
