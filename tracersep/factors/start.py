@@ -5,25 +5,31 @@ from numpy.typing import NDArray
 
 from tracersep.factors.engine import MODEL_ERROR, Noise, State, certain
 
-SPARE_FACTORS = 2
-"""Organs can outnumber the principal components, since what leaves one enters another. Unneeded ones are removed."""
+STARTING_SWEEPS = 30
 EDGE_MARGIN = 1.1
 """The largest eigenvalue of pure noise scatters a little about the Marchenko-Pastur edge."""
 
 
 def starting_state(data: NDArray, max_factors: int, with_regions: bool) -> tuple[State, int]:
-    """Take a factor for each principal component above the noise, and some to spare; also return their number."""
+    """Take a factor for each principal component above the noise, and one more; also return the number of the former.
+
+    Organs can outnumber the components, since what leaves one enters another. The curve that is then missed is not an
+    extreme but a background's, so the spare factor starts as the typical cell. If it is not needed, it is removed.
+    """
     energies, components = np.linalg.eigh(data.T @ data)
     energies, components = energies[::-1][: min(data.shape)], components[:, ::-1]
     supported = _count_above_noise(energies, data.shape)
-    count = min(supported + SPARE_FACTORS, max_factors, len(energies) - 1)
-    components = components[:, :count]
+    count = min(supported, max_factors)
+    components = components[:, :count] * np.copysign(1, components[:, 0].sum())
     scores = data @ components
-
-    smoothed = np.maximum(scores @ components.T, 0)
-    curves = smoothed[_purest(scores, smoothed @ np.abs(components[:, 0]))] + MODEL_ERROR
+    # A faint cell is mostly noise, and must not pass for a pure one.
+    shapes = scores / np.hypot(scores[:, :1], np.abs(scores[:, 0]).mean() / 2)
+    chosen = shapes[_purest(shapes)]
+    if 1 < count < max_factors:
+        chosen = np.vstack([chosen, np.median(shapes, axis=0)])
+    curves = np.maximum(chosen @ components.T, 0) + MODEL_ERROR / len(components)
     curves /= np.sqrt(np.mean(curves**2, axis=1, keepdims=True))
-    images = np.maximum(np.linalg.lstsq(curves.T, data.T)[0], 0)
+    images = _least_squares_images(data, curves)
     variance = max(energies[count:].sum() / data.size, MODEL_ERROR**2)
     return State(certain(images, with_regions), certain(curves), Noise(1.0, 1 / variance), -np.inf), supported
 
@@ -37,13 +43,20 @@ def _count_above_noise(energies: NDArray, shape: tuple[int, ...]) -> int:
     return int(count[energies[count - 1] > EDGE_MARGIN * edge].max(initial=1))
 
 
-def _purest(scores: NDArray, size: NDArray) -> list[int]:
+def _purest(shapes: NDArray) -> list[int]:
     """Successive projection: each cell chosen is the least like a mixture of those before it."""
-    # A faint cell is mostly noise, and must not pass for a pure one.
-    remainder = scores / np.hypot(size, size.mean() / 2)[:, None]
     chosen = []
-    for _ in range(scores.shape[1]):
-        chosen.append(int((remainder**2).sum(axis=1).argmax()))
-        direction = remainder[chosen[-1]] / np.linalg.norm(remainder[chosen[-1]])
-        remainder = remainder - np.outer(remainder @ direction, direction)
+    for _ in range(shapes.shape[1]):
+        chosen.append(int((shapes**2).sum(axis=1).argmax()))
+        direction = shapes[chosen[-1]] / np.linalg.norm(shapes[chosen[-1]])
+        shapes = shapes - np.outer(shapes @ direction, direction)
     return chosen
+
+
+def _least_squares_images(data: NDArray, curves: NDArray) -> NDArray:
+    """Roughly, and non-negative. The last curve goes first, so that the background takes all that it can."""
+    gram, projection = curves @ curves.T, curves @ data.T
+    images = np.zeros_like(projection)
+    for k in STARTING_SWEEPS * list(reversed(range(len(curves)))):
+        images[k] = np.maximum(images[k] + (projection[k] - gram[k] @ images) / gram[k, k], 0)
+    return images
