@@ -16,12 +16,12 @@ from tracersep.io.jobs.contours import opinions, read_segments
 from tracersep.io.jobs.settings import Settings, split_segments
 from tracersep.io.results.text import Row
 from tracersep.io.source import Source
-from tracersep.volume import Volume
+from tracersep.volume import UNKNOWN_UNITS, Volume
 
 READING = (
     SERIES,
     UNITS,
-    Option("--weight-kg", "KG", "the patient's weight; this and the next replace the header's values", number),
+    Option("--weight-kg", "KG", "the patient's weight; this and those below replace the header's values", number),
     Option("--dose-mbq", "MBQ", "the activity injected, at the time of injection", number),
     Option("--uptake-min", "MINUTES", "from injection to the start of the scan", number),
     NUCLIDE,
@@ -66,11 +66,11 @@ def _distinct_part(text: str, texts: Sequence[str]) -> str:
 
 def print_measures(result: Row, records: Sequence[Row], name_key: str) -> None:
     """The lesions or contours, then their agreement, then how the units came about."""
-    units = "units unknown" if result["units"] == "unknown" else result["units"]
+    units = "stored units" if result["units"] == UNKNOWN_UNITS else result["units"]
     uptake = {key: f"{key} ({units})" for key in ("max", "mean", "peak")}
     print_records(records, {name_key: name_key, "side": "side", "volume_ml": "volume (mL)", **uptake})
     agreement = {"test": "outline", "reference": "against", "dice": "Dice", "surface_95_mm": "95% distance (mm)"}
     print_records(result["agreement"], agreement | {"volume_difference_ml": "difference (mL)"})
-    used = [f"{key} {shown(value)}" for key, value in result["input"].items() if key != "path" and value is not None]
+    used = [f"{key} = {shown(value)}" for key, value in result["input"].items() if key != "path" and value is not None]
     if used:
         print(f"Read with: {'; '.join(used)}")

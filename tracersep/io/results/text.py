@@ -62,15 +62,15 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str] = ()) -> None:
-    """Write rows under `columns` and whatever further keys they have. Text is quoted, numbers are not.
+    """Write rows under `columns` and whatever further keys they have.
 
     A point, under a key that ends in `_ras`, takes three columns.
     """
     rows = [_with_points_spread(row) for row in plain(list(rows))]
     header = list(dict.fromkeys(key for row in [_with_points_spread(dict.fromkeys(columns)), *rows] for key in row))
     with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerow(_cell(name) for name in header)
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer = csv.writer(file)
+        writer.writerow(_cell(name) for name in header)
         writer.writerows([_cell(row.get(name)) for name in header] for row in rows)
 
 
