@@ -25,7 +25,7 @@ class Counts:
     Attributes
     ----------
     values
-        Indexed (frame, voxel): the study as it is stored.
+        Indexed (frame, voxel): the study as it is stored. `shape` is the (k, j, i) of one frame.
     frames, voxels
         Indices of those that are fitted.
     exposure
@@ -37,10 +37,12 @@ class Counts:
     """
 
     values: NDArray
+    shape: tuple[int, ...]
     frames: NDArray[np.intp]
     voxels: NDArray[np.intp]
     exposure: NDArray[np.float32]
     magnitude: NDArray[np.float32]
+    start_s: NDArray[np.float64]
     duration_s: NDArray[np.float64]
     has_gaps: bool
 
@@ -80,8 +82,17 @@ def read_counts(study: DynamicStudy, mask: NDArray | None) -> Counts:
             f"Factor analysis needs activity in at least 3 frames and 3 pixels, and found it in {len(frames)} and "
             f"{len(voxels)}. Give a dynamic study, and a mask (if any) that covers the patient."
         )
-    duration_s = study.frame_duration_s[frames]
-    return Counts(values, np.array(frames), voxels, exposure[frames], magnitude, duration_s, bool(gaps[voxels].any()))
+    return Counts(
+        values=values,
+        shape=study.frames.shape[1:],
+        frames=np.array(frames),
+        voxels=voxels,
+        exposure=exposure[frames],
+        magnitude=magnitude,
+        start_s=study.frame_start_s[frames],
+        duration_s=study.frame_duration_s[frames],
+        has_gaps=bool(gaps[voxels].any()),
+    )
 
 
 def _fill_gaps(block: NDArray[np.float32], duration_s: NDArray) -> NDArray[np.float32]:

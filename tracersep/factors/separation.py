@@ -54,14 +54,14 @@ def separate(
     O. Tichý, "Model considerations for blind source separation of medical image sequences".
     """
     counts = read_counts(study, mask)
-    table = tabulate(study, counts, isotropic=parameters.noise == "isotropic")
+    table = tabulate(counts, isotropic=parameters.noise == "isotropic")
     fit, warnings = _fit_freely(table, parameters, part(progress, 0.1, 0.4))
     if parameters.remove_ghosts:
-        neighbours = neighbouring_cells(table.cell_of, counts.magnitude.reshape(study.frames.shape[1:]) > 0)
+        neighbours = neighbouring_cells(table.cell_of, counts.magnitude.reshape(counts.shape) > 0)
         fit = replace(fit, state=without_ghosts(table, neighbours, fit.state))
     input_curve = kernels = lag_s = None
     if parameters.model == "cfa":
-        convolution = Convolution(study.frame_start_s[counts.frames], counts.duration_s, table.bin_of, table.bin_scale)
+        convolution = Convolution(counts.start_s, counts.duration_s, table.bin_of, table.bin_scale)
         fit, misfit_warnings = _fit_convolved(table, parameters, convolution, fit, part(progress, 0.4, 0.6))
         warnings += misfit_warnings
         lag_s = study.frame_start_s - study.frame_start_s[0]
@@ -73,7 +73,7 @@ def separate(
     curves[:, counts.frames] = frame_counts / counts.duration_s
     order = np.lexsort((curves @ study.frame_mid_s / curves.sum(axis=1), curves.argmax(axis=1)))
     voxels = voxel_images(table, counts, fit.state, frame_counts, part(progress, 0.6, 1))
-    shape = (-1, *study.frames.shape[1:])
+    shape = (-1, *counts.shape)
     images, curves = _reorder(voxels.images, order).reshape(shape), curves[order]
     masks = np.array([_bright_part(image, study) for image in images]) & (counts.magnitude > 0).reshape(shape)
     for image, curve, bright in zip(images, curves, masks, strict=True):
@@ -147,7 +147,7 @@ def _bright_part(image: NDArray, study: DynamicStudy) -> NDArray[np.bool_]:
 
 def _input_warnings(counts: Counts) -> list[str]:
     warnings = []
-    if empty := len(counts.values) - len(counts.frames):
+    if empty := len(counts.values) - counts.frames[0] - len(counts.frames):  # Before the injection they are expected.
         warnings.append(f"{empty} of the frames held no activity and were left out. The curves read zero there.")
     if counts.has_gaps:
         warnings.append("Some pixels are NaN in some frames only. Each such gap was filled from the frame before.")

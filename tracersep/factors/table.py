@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 from scipy.sparse import csc_array
 
 from tracersep.factors.cells import group_voxels
@@ -11,11 +12,11 @@ from tracersep.factors.counts import Counts, time_bins
 from tracersep.factors.engine import State
 from tracersep.factors.posterior import Prior, Regression
 from tracersep.progress import Progress
-from tracersep.study import DynamicStudy
 
 SETTLED_SD = 0.05
 """A regression has settled when a sweep moves its means by less than this many posterior standard deviations."""
 MOST_SWEEPS = 200
+CELL_BLUR_PIXELS = 1.2
 FAINTEST_PRIOR_SD = 0.3
 """A voxel is expected to hold its share of its cell, and this many standard deviations more."""
 ROI_DOUBT = 0.02
@@ -58,9 +59,9 @@ class Voxels:
     explained_variance: float
 
 
-def tabulate(study: DynamicStudy, counts: Counts, isotropic: bool) -> Table:
+def tabulate(counts: Counts, isotropic: bool) -> Table:
     """Sum the study into a table, and scale it: unless `isotropic`, as in correspondence analysis (equation 3)."""
-    cell_of = group_voxels(counts.magnitude.reshape(study.frames.shape[1:]))
+    cell_of = group_voxels(counts.magnitude.reshape(counts.shape))
     frame_counts = np.zeros((cell_of.max() + 1, len(counts.frames)))
     frame_magnitude = np.zeros(len(counts.frames))
     for run, block in counts.blocks():
@@ -69,7 +70,7 @@ def tabulate(study: DynamicStudy, counts: Counts, isotropic: bool) -> Table:
         frame_counts[cells] += membership @ block.T
         frame_magnitude += np.abs(block).sum(axis=1)
 
-    bin_of = time_bins(study.frame_start_s[counts.frames], counts.duration_s, frame_magnitude)
+    bin_of = time_bins(counts.start_s, counts.duration_s, frame_magnitude)
     voxel_variance = np.ones(len(cell_of), np.float32) if isotropic else counts.magnitude[counts.voxels]
     frame_variance = counts.exposure.astype(float) ** 2 if isotropic else frame_magnitude
     cell_scale = np.sqrt(np.bincount(cell_of, voxel_variance))
@@ -102,10 +103,10 @@ def frame_curves(table: Table, state: State) -> NDArray:
 
 def voxel_images(table: Table, counts: Counts, state: State, curves: NDArray, progress: Progress) -> Voxels:
     """Each factor's image at full resolution, given the curves, and what remains of the study."""
-    shape = (len(curves), len(counts.magnitude))
-    images, residual = np.zeros(shape, np.float32), np.zeros(shape[1], np.float32)
-    inside = state.images.inside
-    rois = None if inside is None else np.zeros(shape, np.float32)
+    # Each array first holds what a voxel's surroundings lead one to expect, and then what is inferred.
+    images = _spread(state.images.mean / table.cell_scale, table, counts)
+    rois = None if state.images.inside is None else _spread(state.images.inside, table, counts)
+    residual = np.zeros(len(counts.magnitude), np.float32)
     projector = (state.curves.mean * state.noise.bins / table.bin_scale)[:, table.bin_of].astype(np.float32)
     gram = state.curves.gram(state.noise.bins)
     floor = FAINTEST_PRIOR_SD / np.sqrt(np.diag(gram))[:, None]
@@ -114,9 +115,9 @@ def voxel_images(table: Table, counts: Counts, state: State, curves: NDArray, pr
     for run, block in counts.blocks():
         progress(run.start / len(counts.voxels))
         voxels, cells, scale = counts.voxels[run], table.cell_of[run], np.sqrt(table.voxel_variance[run])
-        mean = np.take(state.images.mean, cells, axis=1) * (scale / table.cell_scale[cells])
+        mean = np.take(images, voxels, axis=1) * scale.astype(float)
         weight = np.broadcast_to(state.noise.cells, table.cell_scale.shape)[cells]
-        odds = None if inside is None else np.take((inside + ROI_DOUBT) / (1 - inside + ROI_DOUBT), cells, axis=1)
+        odds = None if rois is None else (1 + 2 * ROI_DOUBT) / (1 + ROI_DOUBT - np.take(rois, voxels, axis=1)) - 1
         probability = _settle(mean, projector @ block / scale, gram, weight, Prior(1 / (mean + floor), odds))
         images[:, voxels] = fitted = (mean * scale).astype(np.float32)
         if rois is not None:
@@ -129,6 +130,18 @@ def voxel_images(table: Table, counts: Counts, state: State, curves: NDArray, pr
     variation = total_square - total**2 / (total_s * len(counts.voxels))
     explained = max(1 - float(residual.sum()) / variation, 0.0) if variation > 0 else 0.0
     return Voxels(images, rois, np.sqrt(residual / np.float32(total_s)), explained)
+
+
+def _spread(cell_values: NDArray, table: Table, counts: Counts) -> NDArray[np.float32]:
+    """Give each voxel its cell's values, blurred so that the cells' borders do not show."""
+    blur = [CELL_BLUR_PIXELS * (size > 1) for size in counts.shape]
+    spread = np.zeros((len(cell_values), len(counts.magnitude)), np.float32)
+    cover = ndimage.gaussian_filter((counts.magnitude > 0).reshape(counts.shape), blur, output=np.float32, radius=2)
+    for image, values in zip(spread, cell_values.astype(np.float32), strict=True):
+        image[counts.voxels] = values[table.cell_of]
+        blurred = ndimage.gaussian_filter(image.reshape(counts.shape), blur, radius=2)
+        image[counts.voxels] = blurred.ravel()[counts.voxels] / cover.ravel()[counts.voxels]
+    return spread
 
 
 def _settle(mean: NDArray, projection: NDArray, gram: NDArray, weight: NDArray, prior: Prior) -> NDArray | None:
