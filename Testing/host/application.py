@@ -78,6 +78,12 @@ class ctkDICOMDatabase(QtCore.QObject):
         super().__init__()
         self.files = {}
 
+    def fileValue(self, file, tag):
+        from pydicom import dcmread
+
+        element = dcmread(file, stop_before_pixels=True).get(int(tag.replace(",", ""), 16))
+        return "" if element is None else "\\".join(map(str, element.value if element.VM > 1 else [element.value]))
+
     def fileForInstance(self, uid):
         return str(self.files.get(uid, ""))
 

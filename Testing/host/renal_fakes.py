@@ -1,5 +1,62 @@
-"""Fakes that only VBFactorAnalysis needs. Mark a widget with `widgets.fake`; provide modules in `install`."""
+"""Fakes that only VBFactorAnalysis needs: the sequence controls, and what a DICOM plugin builds on."""
+
+import slicer
+from PySide6 import QtCore, QtWidgets
+
+from . import widgets
+
+
+@widgets.fake
+class qMRMLSequenceBrowserPlayWidget(QtWidgets.QPushButton):
+    RecordingControlsVisible = True
+    browser = None
+
+    def __init__(self, parent=None):
+        super().__init__("Play", parent)
+
+    def setMRMLSequenceBrowserNode(self, browser):
+        self.browser = browser
+
+
+@widgets.fake
+class qMRMLSequenceBrowserSeekWidget(QtWidgets.QSlider):
+    browser = None
+
+    def __init__(self, parent=None):
+        super().__init__(QtCore.Qt.Horizontal, parent)
+        self.valueChanged.connect(self._seek)
+
+    def setMRMLSequenceBrowserNode(self, browser):
+        self.browser = None
+        if browser:
+            self.setMaximum(browser.GetNumberOfItems() - 1)
+            self.setValue(browser.GetSelectedItemNumber())
+        self.browser = browser
+
+    def _seek(self, number):
+        if self.browser:
+            self.browser.SetSelectedItemNumber(number)
+
+
+class DICOMLoadable:
+    __slots__ = ("confidence", "files", "name", "selected", "tooltip", "warning")
+
+
+class DICOMPlugin:
+    def __init__(self):
+        self.tags = {"modality": "0008,0060", "seriesInstanceUID": "0020,000E"}
+
+    def defaultSeriesNodeName(self, seriesUID):
+        assert seriesUID
+        return "1: Series"
+
+    def addSeriesInSubjectHierarchy(self, loadable, dataNode):
+        tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+        tree.CreateItem(tree.GetSceneItemID(), dataNode)
 
 
 def install(host):
     """Called once, when the rest of the host is in place."""
+    from .application import provide
+
+    provide("DICOMLib", DICOMLoadable=DICOMLoadable, DICOMPlugin=DICOMPlugin)

@@ -64,6 +64,7 @@ class qMRMLNodeComboBox(QtWidgets.QComboBox):
     """As the real one, it is empty until it has the scene, and picks a node by itself unless None is offered."""
 
     currentNodeChanged = Signal(object)
+    nodeActivated = Signal(object)
     nodeTypes = hideChildNodeTypes = ()
     noneEnabled = renameEnabled = editEnabled = showHidden = False
     addEnabled = removeEnabled = showChildNodeTypes = selectNodeUponCreation = True
@@ -72,7 +73,13 @@ class qMRMLNodeComboBox(QtWidgets.QComboBox):
     def __init__(self, parent=None):
         super().__init__(parent)
         self._scene, self._node, self._choices = None, None, []
-        self.activated.connect(lambda index: self.setCurrentNode(self._choices[index]))
+        self.activated.connect(lambda index: self.pick(self._choices[index]))
+
+    def pick(self, node):
+        """What a user does. Module code cannot call it."""
+        assert node in self._choices
+        self.setCurrentNode(node)
+        self.nodeActivated.emit(node)
 
     def setMRMLScene(self, scene):
         self._scene = scene
