@@ -29,7 +29,7 @@ def check_units(method: str, units: str) -> None:
 
 
 def compare_mask(method: str, image: Volume, peak: tuple[int, ...], allowed: NDArray) -> NDArray[np.bool_]:
-    """The lesion by one comparison method: the connected part of its result that holds the lesion's hottest voxel."""
+    """The voxels that a comparison method selects among those allowed, given the lesion's hottest one."""
     values = image.array * allowed
     if method in SHARES_OF_MAXIMUM:
         mask = values >= SHARES_OF_MAXIMUM[method] * values[peak]
@@ -41,7 +41,7 @@ def compare_mask(method: str, image: Volume, peak: tuple[int, ...], allowed: NDA
         mask = np.sum([compare_mask(voter, image, peak, allowed) for voter in VOTERS], axis=0) > len(VOTERS) / 2
     else:
         mask = _graph_mask(method, image.like(np.minimum(values / values[peak], 1)), peak)
-    return part_at(mask & allowed, peak)
+    return mask & allowed
 
 
 def automatic_seeds(image: NDArray, peak: tuple[int, ...]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

@@ -1,22 +1,30 @@
 """The three ways in: no input, clicks, and a box or mask."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
-from tracersep.pet import candidates
+from tracersep.pet.candidates import find_candidates
 from tracersep.pet.comparison import check_units
-from tracersep.pet.grids import hottest, uptake
+from tracersep.pet.extent import Extent
 from tracersep.pet.measures import measure
-from tracersep.pet.outlines import DEFAULTS, Outline, check_point, describe_point, neighbourhood, outline, outline_in
+from tracersep.pet.outlines import DEFAULTS, Outline, neighbourhood, outline_in, quick_mask
 from tracersep.pet.parameters import PetParameters
-from tracersep.pet.result import ACCEPTED, Lesion, PetResult
-from tracersep.progress import Progress, silent
+from tracersep.pet.result import ACCEPTED, REJECTED, Lesion, PetResult
+from tracersep.pet.search import MOST_PEAKS, check_point, describe_point, describe_scan, extent_at_click, extents_within
+from tracersep.progress import Progress, part, silent
 from tracersep.volume import Volume
+
+CROP_MM = 300.0
+"""A scan narrower than this cannot hold a chest, and is taken to have been cropped round a lesion."""
+SPECK_ML = 0.25
+"""Smaller pieces of a thresholded box or mask are noise: a scanner shows a point as about this volume."""
 
 
 def delineate(
@@ -28,28 +36,221 @@ def delineate(
     region: Volume | None = None,
     progress: Progress = silent,
 ) -> PetResult:
+    """Find, outline and measure the lesions of a PET scan. Given nothing else, search the lungs.
+
+    Parameters
+    ----------
+    points
+        A click in each lesion, in RAS millimetres. One that yields nothing is named in the warnings.
+    box
+        Two opposite corners in RAS millimetres: the lesions inside are outlined.
+    region
+        The same for a mask on any grid. With a box, both apply; with points, they limit the outlines.
+
+    Raises
+    ------
+    InputError
+        For a point, box or region outside the scan, or an SUV threshold without SUV.
+    """
     check_units(parameters.method, scan.units)
-    within = region
-    if box is not None:
-        block = scan.crop(scan.box_around(np.reshape(box, (2, 3))))
-        within = block.like(np.ones(block.array.shape, bool))
-    lesions, notes, placed = [], [], None
-    search = "points" if len(points) else "box" if box is not None else "region" if region is not None else "lungs"
-    if search == "lungs":
-        survey = candidates.find_candidates(scan)
-        placed, notes = survey.lungs is not None, list(survey.warnings)
-        found = [
-            (outline_in(neighbourhood(scan, each.extent, None, each.avoid), parameters), each.status, each.reason)
-            for each in survey.candidates
-        ]
+    for point in points:
+        check_point(scan, point)
+    job = _Job(scan, parameters, _limits(scan, box, region))
+    lungs_placed = None
+    if len(points):
+        search = "points"
+        _outline_clicks(job, points, progress)
+    elif job.within is not None:
+        search = "box" if region is None else "region"
+        if parameters.method == "tnnmu":
+            _outline_within(job, job.within, search, progress)
+        else:
+            _outline_as_one(job)
+    elif parameters.method == "tnnmu-paper":
+        search = "scan"
+        job.notes.append("As published, TNNMU outlines every hot organ in the scan. Give a box round the tumour.")
+        _outline_as_one(job)
     else:
-        if not len(points):
-            image = uptake(scan.crop(scan.box_around(within.corners_ras())))
-            points = [image.to_ras(hottest(image.array, resample_mask(within, image)))]
-        found = [(outline(scan, point, parameters, within=within), ACCEPTED, "") for point in points]
-    for each, status, reason in found:
-        mask = each.mask()
-        if mask.array.size:
-            lesions.append(Lesion(0, mask, measure(scan, mask), status, reason, each.seed_ras, outline=each))
+        search = "lungs"
+        lungs_placed = _outline_unaided(job, progress)
     progress(1.0)
-    return PetResult((), scan.units, parameters, search, placed, tuple(notes)).with_lesions(lesions)
+    return PetResult((), scan.units, parameters, search, lungs_placed, tuple(job.notes)).with_lesions(job.lesions)
+
+
+@dataclass
+class _Job:
+    """One run of `delineate`, and what it has found so far."""
+
+    scan: Volume
+    parameters: PetParameters
+    within: Volume | None
+    midline_mm: float | None = None
+    lesions: list[Lesion] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def outline(self, extent: Volume, avoid: Volume | None, status: str = ACCEPTED, reason: str = "") -> bool:
+        """Outline a rough extent, clear of the lesions before it. False if nothing came of it."""
+        taken = [lesion.mask for lesion in self.lesions] + ([] if avoid is None else [avoid])
+        place = neighbourhood(self.scan, extent, self.within, taken)
+        if place is None:
+            return False
+        if status != ACCEPTED and self.parameters.method == "tnnmu":
+            drawn, mask = None, quick_mask(place, self.parameters)
+        else:
+            drawn = outline_in(place, self.parameters)
+            mask = drawn.mask()
+        if not mask.array.size:
+            return False
+        self.add(mask, place.peak_ras, drawn, status, reason)
+        if status == ACCEPTED:
+            self._note_cuts(mask, place.block, place.peak_ras)
+        return True
+
+    def add(
+        self, mask: Volume, seed_ras: tuple[float, ...], drawn: Outline | None, status: str = ACCEPTED, reason: str = ""
+    ) -> None:
+        measures = measure(self.scan, mask, self.midline_mm)
+        self.lesions.append(Lesion(0, mask, measures, status, reason, seed_ras, outline=drawn))
+
+    def holds(self, ras: ArrayLike) -> bool:
+        """Whether a point is in a lesion already outlined."""
+        return any(each.mask.array[each.mask.box_around(ras, 0.01)].any() for each in self.lesions)
+
+    def _note_cuts(self, mask: Volume, block: Volume, seed_ras: ArrayLike) -> None:
+        limits = {"the scan": self.scan, "the box or region": self.within, "its neighbourhood": block}
+        for name, grid in limits.items():
+            if grid is not None and _reaches_edge(mask, grid):
+                self.notes.append(
+                    f"The lesion at {describe_point(seed_ras)} reaches the edge of {name}, so it may be larger."
+                )
+                return
+
+
+def _reaches_edge(mask: Volume, grid: Volume) -> bool:
+    sides = zip(grid.box_around(mask.corners_ras()), grid.array.shape, strict=True)
+    return any(side.start == 0 or side.stop == size for side, size in sides)
+
+
+def _limits(scan: Volume, box: ArrayLike | None, region: Volume | None) -> Volume | None:
+    """The voxels that may be searched, as an upright mask. None if all may."""
+    if box is None and region is None:
+        return None
+    block = scan.upright()
+    if box is not None:
+        corners = np.reshape(np.asarray(box, float), (2, 3))
+        if not np.isfinite(corners).all():
+            raise InputError("The box has a corner that is not a number. Give two corners in RAS millimetres.")
+        block = block.crop(block.box_around(list(product(*corners.T))))
+    if region is not None:
+        if not region.array.any():
+            raise InputError("The region is empty. Give a mask that covers the lesions.")
+        block = block.crop(block.box_around(trimmed(region).corners_ras()))
+    inside = np.ones(block.array.shape, bool) if region is None else resample_mask(region, block)
+    if box is not None:
+        index = np.indices(inside.shape, sparse=True)
+        for steps, origin, ends in zip(block.axes_mm, block.to_ras([0, 0, 0]), corners.T, strict=True):
+            place = origin + sum(each * step for each, step in zip(index, steps, strict=True) if step)
+            inside &= (place >= ends.min() - 1e-3) & (place <= ends.max() + 1e-3)
+    if not inside.any():
+        raise InputError(
+            f"The {'box' if region is None else 'region'} holds no voxel of the scan. {describe_scan(scan)}"
+        )
+    return trimmed(block.like(inside))
+
+
+def _outline_clicks(job: _Job, points: Sequence[ArrayLike], progress: Progress) -> None:
+    for number, point in enumerate(points):
+        progress(number / len(points))
+        where = describe_point(point)
+        try:
+            extent = extent_at_click(job.scan.upright(), point)
+        except InputError as error:
+            job.notes.append(str(error))
+            continue
+        if job.holds(extent.peak_ras):
+            job.notes.append(f"The point {where} is in a lesion that is already outlined.")
+        elif not job.outline(extent.mask, extent.neighbours):
+            limited = "" if job.within is None else " inside the box or region"
+            job.notes.append(
+                f"The method {job.parameters.method} selects no voxel of the lesion at {where}{limited}. Try another "
+                "method or other limits."
+            )
+
+
+def _outline_within(job: _Job, within: Volume, search: str, progress: Progress) -> None:
+    extents = _extents(job.scan, within, part(progress, 0, 0.5))
+    # A lesion often crosses the edge of a lung mask. It crosses a box only if the box was drawn too tight.
+    least = 0.5 if search == "region" else 0.85 * max((extent.share_inside for extent in extents), default=0)
+    for number, extent in enumerate(sorted(extents, key=lambda extent: extent.share_inside < least)):
+        progress(0.5 + 0.5 * number / len(extents))
+        if job.holds(extent.peak_ras):
+            continue
+        if extent.share_inside >= least:
+            job.outline(extent.mask, extent.neighbours)
+        else:
+            job.outline(extent.mask, extent.neighbours, REJECTED, f"Reaches in from outside the {search}")
+
+
+def _extents(scan: Volume, within: Volume, progress: Progress) -> list[Extent]:
+    extents = []
+    for extent in extents_within(scan.upright(), within):
+        extents.append(extent)
+        progress(len(extents) / MOST_PEAKS)
+    return extents
+
+
+def _outline_as_one(job: _Job) -> None:
+    """As in the paper: one run of the method on everything that may be searched."""
+    place = neighbourhood(job.scan, None, job.within)
+    if place is None:
+        return
+    drawn = outline_in(place, job.parameters)
+    mask = drawn.mask()
+    if not mask.array.size:
+        return
+    if drawn.factorisation is not None:
+        job.add(mask, place.peak_ras, drawn)
+        return
+    mask = mask.upright()
+    parts, _ = ndimage.label(mask.array, np.ones((3, 3, 3)))
+    volumes_ml, boxes = np.bincount(parts.ravel())[1:] * mask.voxel_ml, ndimage.find_objects(parts)
+    for rank, index in enumerate(np.argsort(-volumes_ml, kind="stable")):
+        if rank == 0 or volumes_ml[index] >= SPECK_ML:
+            piece = neighbourhood(job.scan, None, mask.crop(boxes[index]).like(parts[boxes[index]] == index + 1))
+            if piece is not None:
+                job.add(piece.mask_on_scan(piece.allowed), piece.peak_ras, None)
+
+
+def _outline_unaided(job: _Job, progress: Progress) -> bool:
+    """Outline the candidates of a survey, and say whether it placed the lungs."""
+    survey = find_candidates(job.scan, progress=part(progress, 0, 0.4))
+    job.notes.extend(survey.warnings)
+    job.midline_mm = survey.midline
+    if survey.midline is None and np.ptp(job.scan.corners_ras(), axis=0)[:2].max() < CROP_MM:
+        _outline_crop(job)
+    for number, each in enumerate(survey.candidates):
+        progress(0.4 + 0.6 * number / len(survey.candidates))
+        if job.holds(each.seed_ras) or job.outline(each.extent, each.avoid, each.status, each.reason):
+            continue
+        if each.status == ACCEPTED:
+            job.notes.append(
+                f"The method {job.parameters.method} selects no voxel of the lesion at {describe_point(each.seed_ras)}."
+            )
+    return survey.lungs is not None
+
+
+def _outline_crop(job: _Job) -> None:
+    """Accept the focus in the middle of a scan that was cropped round it."""
+    scan = job.scan.upright()
+    whole = scan.like(np.ones(scan.array.shape, bool))
+    middle = np.array(scan.array.shape) / 2
+
+    def offset(extent: Extent) -> float:
+        centre = scan.to_index(extent.mask.to_ras(np.argwhere(extent.mask.array).mean(axis=0)))
+        return float(np.abs(centre / middle - 1).max())
+
+    central = [extent for extent in extents_within(scan, whole) if offset(extent) < 0.6]
+    if central:
+        extent = max(central, key=lambda each: each.height * each.mask.array.sum())
+        if job.outline(extent.mask, extent.neighbours, ACCEPTED, "The main focus of a cropped scan"):
+            job.notes.append("The scan is a tight crop, so its main focus was accepted. Check that it is the lesion.")

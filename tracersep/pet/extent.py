@@ -1,26 +1,218 @@
-"""The rough extent of the lesion at a point."""
+"""The rough extent of a lesion: of the nested regions round its peak, the one that looks most like a mass."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
-from tracersep.contour import resample_mask, trimmed
-from tracersep.errors import InputError
-from tracersep.pet.grids import hottest, part_at, uptake, voxel_at
-from tracersep.volume import Volume
+from tracersep.contour import bounding_box, resample_mask
+from tracersep.pet.bodies import bodies
+from tracersep.pet.grids import coarsening, enclosed, grown, hottest, part_at, uptake, voxel_at
+from tracersep.volume import Box, Volume
+
+VOXEL_MM = 4.5
+SMOOTHING_MM = 2.5
+REACH_MM = np.array([170.0, 120.0, 120.0])
+"""How far from its peak a lesion is followed, along S, A and R."""
+SURROUND_MM = 25.0
+"""A box or mask is seen with this much of its surroundings, to tell what reaches in from outside."""
+
+LEVEL_STEP = 0.86
+LOWEST_LEVEL = 1.7
+"""Times the background. Below this, noise joins all of the body's tissue."""
+OPEN_SURFACE = 0.15
+OPEN_ML = 300.0
+"""A region of this size that leaves the window through that share of its surface is anatomy, not a lesion."""
+NEARLY_BEST = 0.85
+"""The largest region that scores this share of the best is taken, since a boundary is easier to trim than to find."""
+LARGE_ML, HUGE_ML = 600.0, 1500.0
+"""Size counts in a region's favour up to the first, and against it from the second: the size of a liver."""
+BOX_SLACK_MM = 60.0
+"""A box is seldom drawn wider than its lesion by more than this."""
 
 
-def find_extent(scan: Volume, seed_ras: ArrayLike, within: Volume | None = None, avoid: Volume | None = None) -> Volume:
-    window = uptake(scan.crop(scan.box_around(seed_ras, 100)), 4.5)
-    image = ndimage.gaussian_filter(window.array, 2.5 / window.spacing_mm)
-    if within is not None:
-        image *= resample_mask(within, window)
-    if avoid is not None:
-        image *= ~resample_mask(avoid, window)
-    seed = voxel_at(window, seed_ras)
-    region = part_at(image > 0.7 * image[seed], seed)
-    seed = hottest(image, region)
-    region = part_at(image > 0.4 * image[seed], seed)
-    if not region.any() or region.mean() > 0.3:
-        raise InputError("Nothing there stands out from its surroundings. Click on the lesion's hottest part.")
-    return trimmed(window.like(region))
+@dataclass(frozen=True, eq=False)
+class Window:
+    """A coarse, smoothed copy of the part of an upright scan in which a lesion is sought.
+
+    Attributes
+    ----------
+    inside
+        The voxels within the user's box or mask; all of them where there is none.
+    background, spread
+        The median uptake of the body's tissue here, and its robust standard deviation.
+    size_mm
+        The size of the user's box or mask, or zero.
+    """
+
+    image: Volume
+    inside: NDArray[np.bool_]
+    background: float
+    spread: float
+    size_mm: NDArray
+
+    def stands_out(self, height: ArrayLike) -> NDArray[np.bool_]:
+        """Whether an uptake is beyond the ordinary tissue here: by a wide ratio, or by far more than its spread."""
+        return np.greater(height, min(2.5 * self.background, self.background + 5 * self.spread))
+
+
+@dataclass(frozen=True, eq=False)
+class Extent:
+    """A lesion on the coarse grid.
+
+    Attributes
+    ----------
+    mask, neighbours
+        Its active part, and the other bodies that touch it at the same level.
+    contrast
+        Its peak over the upper quartile of the tissue round it.
+    share_inside
+        How much of it lies within the user's box or mask.
+    """
+
+    mask: Volume
+    neighbours: Volume
+    peak_ras: NDArray
+    height: float
+    contrast: float
+    share_inside: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Region:
+    """The voxels above a level that connect to the peak, in a block of the window; `solid` includes their core."""
+
+    level: float
+    box: Box
+    active: NDArray[np.bool_]
+    solid: NDArray[np.bool_]
+
+
+def window_on(scan: Volume, seed_ras: ArrayLike | None, within: Volume | None) -> Window:
+    """The window round a point, or without one, round a box or mask. The scan is upright."""
+    if seed_ras is not None:
+        box = scan.box_around(seed_ras, REACH_MM)  # type: ignore[arg-type]
+    elif within is not None:
+        box = scan.box_around(within.corners_ras(), SURROUND_MM)
+    # Coarse voxels are counted from the scan's corner, so that they do not depend on the click.
+    factors = coarsening(scan, VOXEL_MM)
+    box = tuple(slice(side.start - side.start % factor, side.stop) for side, factor in zip(box, factors, strict=True))
+    coarse = uptake(scan.crop(box), VOXEL_MM)
+    image = ndimage.gaussian_filter(coarse.array, SMOOTHING_MM / coarse.spacing_mm, truncate=2.5)
+    sample = image[::2, ::2, ::2]
+    tissue = sample[sample >= 0.3 * np.percentile(sample, 75)]
+    tissue = tissue[tissue > 0] if tissue.any() and not sample.all() else tissue
+    background = float(np.median(tissue))
+    spread = 1.48 * float(np.median(np.abs(tissue - background)))
+    if within is None:
+        return Window(coarse.like(image), np.ones(image.shape, bool), background, spread, np.zeros(3))
+    size_mm = np.array(within.array.shape) * within.spacing_mm
+    return Window(coarse.like(image), resample_mask(within, coarse), background, spread, size_mm)
+
+
+def climb(window: Window, ras: ArrayLike) -> tuple[int, ...]:
+    """The peak that lies uphill from a point."""
+    image, index = window.image.array, voxel_at(window.image, ras)
+    while True:
+        box = tuple(slice(max(place - 1, 0), place + 2) for place in index)
+        top = tuple(np.add(hottest(image[box], np.True_), [side.start for side in box]).tolist())
+        if image[top] <= image[index]:
+            return index
+        index = top
+
+
+def extent_at(window: Window, peak: tuple[int, ...]) -> Extent | None:
+    """The lesion round a peak. None if the uptake round it runs on at every level."""
+    image, spacing_mm = window.image.array, window.image.spacing_mm
+    regions = list(_regions(window, peak))
+    if not regions:
+        return None
+    scores = np.array([_score(region, window) for region in regions])
+    region = regions[np.argmax(scores >= NEARLY_BEST * scores.max())]
+
+    box = _widened(region.box, 2, image.shape)
+    padding = [
+        (inner.start - outer.start, outer.stop - inner.stop) for inner, outer in zip(region.box, box, strict=True)
+    ]
+    active, solid = np.pad(region.active, padding), np.pad(region.solid, padding)
+    parts = bodies(image[box], spacing_mm, solid)
+    own = parts == parts[_within(peak, box)]
+    surround = image[box][grown(own, 3) & ~grown(solid, 1)]
+    block, top = window.image.crop(box), hottest(image[box], own)
+    return Extent(
+        mask=block.like(own & active),
+        neighbours=block.like(active & ~own),
+        peak_ras=block.to_ras(top),
+        height=float(block.array[top]),
+        contrast=float(block.array[top] / max(np.percentile(surround, 75), 1e-6 * region.level))
+        if surround.size
+        else 1.0,
+        share_inside=float(window.inside[box][own].mean()),
+    )
+
+
+def _regions(window: Window, peak: tuple[int, ...]) -> Iterator[_Region]:
+    """The regions round a peak from the lowest level up. Each lies within the last, so the work shrinks."""
+    image = window.image.array
+    if image[peak] == 0:
+        return
+    lowest = np.clip(LOWEST_LEVEL * window.background / image[peak], 0.02, 0.6)
+    box = tuple(slice(0, size) for size in image.shape)
+    for step in range(int(np.log(lowest) / np.log(LEVEL_STEP)), 0, -1):
+        level = image[peak] * LEVEL_STEP**step
+        active = part_at(image[box] > level, _within(peak, box))
+        inner = _widened(bounding_box(active), 1, active.shape)
+        box = tuple(slice(old.start + new.start, old.start + new.stop) for old, new in zip(box, inner, strict=True))
+        if not _runs_on(active[inner], window.image):
+            yield _Region(level, box, active[inner], enclosed(active[inner]))
+
+
+def _runs_on(region: NDArray, grid: Volume) -> bool:
+    """Whether a region is large and leaves its block, as a limb, the liver or the mediastinum does."""
+    volume_ml = np.count_nonzero(region) * grid.voxel_ml
+    faces_mm2 = grid.spacing_mm.prod() / grid.spacing_mm
+    open_mm2 = sum(np.count_nonzero(region.take([0, -1], axis)) * faces_mm2[axis] for axis in range(3))
+    return volume_ml > OPEN_ML and open_mm2 > OPEN_SURFACE * 10 * (1000 * volume_ml) ** (2 / 3)
+
+
+def _score(region: _Region, window: Window) -> float:
+    """How much a region looks like a whole lesion: a steep edge, a compact shape, and size, to outweigh a hot spot."""
+    image, spacing_mm = window.image.array[region.box], window.image.spacing_mm
+    area = fall = 1e-20
+    for axis, step_mm in enumerate(spacing_mm):
+        lines, values = np.moveaxis(region.solid, axis, 0), np.moveaxis(image, axis, 0)
+        faces = lines[1:] != lines[:-1]
+        area += np.count_nonzero(faces) / step_mm
+        fall += np.abs(values[1:][faces] - values[:-1][faces]).sum(dtype=float) / step_mm**2
+    steepness = fall / area / region.level**LEV  # between the absolute slope and the relative one
+
+    points_mm = np.array(np.nonzero(region.solid)) * spacing_mm[:, None]
+    volume_ml = points_mm.shape[1] * window.image.voxel_ml
+    covariance = np.cov(points_mm, bias=True) + np.diag(spacing_mm**2 / 12)
+    compactness = 1000 * volume_ml / (4 / 3 * np.pi * np.sqrt(np.linalg.det(5 * covariance)))  # 1 for an ellipsoid
+    size = min(volume_ml, LARGE_ML) ** SIZE * min(1, HUGE_ML / volume_ml)
+
+    spans_mm = np.ptp(points_mm, axis=1) + BOX_SLACK_MM
+    fit = (
+        window.inside[region.box][region.solid].mean() ** 3
+        * np.prod(spans_mm / np.maximum(window.size_mm, spans_mm)) ** FIT
+    )
+    return float(steepness * compactness**COMP * size * fit)
+
+
+LEV = 0.6
+SIZE = 0.3
+COMP = 3
+FIT = 1
+
+
+def _widened(box: Box, margin: int, shape: tuple[int, ...]) -> Box:
+    return tuple(
+        slice(max(side.start - margin, 0), min(side.stop + margin, size)) for side, size in zip(box, shape, strict=True)
+    )
+
+
+def _within(index: tuple[int, ...], box: Box) -> tuple[int, ...]:
+    return tuple(place - side.start for place, side in zip(index, box, strict=True))

@@ -1,25 +1,29 @@
 """The outline of one lesion, by any method."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
 
 from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
 from tracersep.pet.comparison import check_units, compare_mask
-from tracersep.pet.contrast import local_contrast
-from tracersep.pet.extent import find_extent
-from tracersep.pet.grids import enclosed, hottest, part_at, uptake
+from tracersep.pet.contrast import EDGE, local_contrast, settled
+from tracersep.pet.grids import hottest, part_at, uptake
 from tracersep.pet.parameters import PetParameters
+from tracersep.pet.search import check_point, extent_at_click
 from tracersep.pet.tnnmu import Factorisation, factorise
 from tracersep.volume import Volume
 
 MARGIN_MM = 20.0
 """A neighbourhood reaches this far beyond the lesion: past its blurred edge, and into plain background."""
 CONTRAST_BINS = 128
+CONTRAST_SCALE = ((0.0, EDGE, 0.85), (0.0, 0.7, 1.0))
+"""Contrast, and the intensity that is factorised for it. The paper's D and tau cut this intensity at about 0.7."""
+LESION_WEIGHT = 0.15
+"""The lesion's share of the histogram is set to this, so that a small lesion is cut where a large one is."""
 DEFAULTS = PetParameters()
 
 
@@ -46,7 +50,25 @@ class Neighbourhood:
 
     @cached_property
     def peak(self) -> tuple[int, ...]:
-        return hottest(self.image.array, self.allowed if self.extent is None else self.extent)
+        return hottest(self.image.array, self.searched)
+
+    @property
+    def peak_ras(self) -> tuple[float, ...]:
+        return tuple(self.image.to_ras(self.peak).tolist())
+
+    @cached_property
+    def contrast(self) -> NDArray:
+        return local_contrast(self.image, self.searched, self.allowed)
+
+    @property
+    def searched(self) -> NDArray[np.bool_]:
+        return self.allowed if self.extent is None else self.extent
+
+    def settle(self, mask: NDArray, include_core: bool) -> NDArray[np.bool_]:
+        return settled(self.image.like(mask), self.searched, include_core)
+
+    def mask_on_scan(self, mask: NDArray) -> Volume:
+        return trimmed(self.on_scan(mask & self.allowed))
 
     def on_scan(self, array: NDArray) -> Volume:
         """An upright array, with the scan's axes again."""
@@ -55,22 +77,25 @@ class Neighbourhood:
         return volume
 
 
-def neighbourhood(scan: Volume, extent: Volume | None, within: Volume | None, avoid: Volume | None) -> Neighbourhood:
-    """The block round a rough extent, or without one, round all that may be searched."""
+def neighbourhood(
+    scan: Volume, extent: Volume | None, within: Volume | None = None, avoid: Sequence[Volume] = ()
+) -> Neighbourhood | None:
+    """The block round a rough extent, or without one, round all that may be searched. None if it has no uptake.
+
+    The outline must stay inside the mask `within`, and outside the masks in `avoid`. All may be on any grid.
+    """
     if extent is not None:
         block = scan.crop(scan.box_around(trimmed(extent).corners_ras(), MARGIN_MM))
     else:
         block = scan if within is None else scan.crop(scan.box_around(within.corners_ras()))
     image = uptake(block.upright())
-    allowed = np.isfinite(block.upright().array)
-    if within is not None:
-        allowed &= resample_mask(within.upright(), image)
-    if avoid is not None:
-        allowed &= ~resample_mask(avoid.upright(), image)
+    allowed = np.ones(image.array.shape, bool) if within is None else resample_mask(within.upright(), image)
+    for mask in avoid:
+        allowed &= ~resample_mask(mask.upright(), image)
     rough = None if extent is None else resample_mask(extent.upright(), image) & allowed
-    if not image.array[allowed if rough is None else rough].any():
-        raise InputError("The scan shows no uptake there. Choose a place inside the lesion.")
-    return Neighbourhood(block, image, rough, allowed)
+    return (
+        Neighbourhood(block, image, rough, allowed) if image.array[allowed if rough is None else rough].any() else None
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +120,7 @@ class Outline:
     @property
     def seed_ras(self) -> tuple[float, ...]:
         """The lesion's hottest voxel."""
-        return tuple(self.place.image.to_ras(self.place.peak).tolist())
+        return self.place.peak_ras
 
     @property
     def chosen(self) -> int | None:
@@ -121,71 +146,44 @@ class Outline:
             mask = compare_mask(parameters.method, place.image, place.peak, place.allowed)
         else:
             mask = self.factorisation.threshold(parameters.tau if tau is None else tau, component)
-            if parameters.method == "tnnmu":
-                mask = _settled(mask, place, parameters.include_core)
-            elif place.extent is not None:
-                mask = part_at(mask, place.peak)
-        return trimmed(place.on_scan(mask & place.allowed))
-
-
-def _settled(mask: NDArray, place: Neighbourhood, include_core: bool) -> NDArray[np.bool_]:
-    parts, count = ndimage.label(mask)
-    mask = (np.bincount(parts[place.extent], minlength=count + 1) > 0)[parts] & mask
-    return enclosed(mask) if include_core else mask
+        if parameters.method == "tnnmu":
+            mask = place.settle(mask, parameters.include_core)
+        elif place.extent is not None:
+            mask = part_at(mask & place.allowed, place.peak)
+        return place.mask_on_scan(mask)
 
 
 def outline_in(place: Neighbourhood, parameters: PetParameters) -> Outline:
     """Run a method on a neighbourhood."""
-    check_units(parameters.method, place.image.units)
     factorisation = None
     if parameters.method == "tnnmu-paper":
         factorisation = factorise(place.image.array * place.allowed, parameters)
     elif parameters.method == "tnnmu":
-        contrast = local_contrast(place.image.array, place.image.spacing_mm, place.extent, place.allowed)
-        factorisation = factorise(contrast, parameters, CONTRAST_BINS)
+        lesion = place.contrast >= EDGE
+        share = lesion.mean()
+        weights = np.where(lesion, LESION_WEIGHT * (1 - share), (1 - LESION_WEIGHT) * share) + 1e-12
+        intensity = np.interp(place.contrast, *CONTRAST_SCALE) + 1e-9
+        factorisation = factorise(intensity, parameters, CONTRAST_BINS, weights)
     return Outline(place, parameters, factorisation)
 
 
-def check_point(scan: Volume, ras: ArrayLike) -> None:
-    """Refuse a point outside the scan."""
-    index = scan.to_index(ras)
-    if not np.all((index >= -0.5) & (index <= np.array(scan.array.shape) - 0.5)):
-        corners = scan.corners_ras()
-        spans = ", ".join(
-            f"{axis} {span.min():.0f} to {span.max():.0f}" for axis, span in zip("RAS", corners.T, strict=True)
-        )
-        raise InputError(
-            f"The point {describe_point(ras)} is outside the scan, which covers {spans} mm. Give RAS millimetres, as "
-            "Slicer shows them: for LPS, change the sign of the first two."
-        )
+def quick_mask(place: Neighbourhood, parameters: PetParameters) -> Volume:
+    """Nearly the mask of `tnnmu` at the paper's D and tau, without the cost of factorising."""
+    return place.mask_on_scan(place.settle(place.contrast >= EDGE, parameters.include_core))
 
 
-def describe_point(ras: ArrayLike) -> str:
-    return "({:.1f}, {:.1f}, {:.1f})".format(*np.asarray(ras, float))
-
-
-def outline(
-    scan: Volume,
-    seed_ras: ArrayLike,
-    parameters: PetParameters = DEFAULTS,
-    *,
-    within: Volume | None = None,
-    avoid: Volume | None = None,
-) -> Outline:
-    """Outline the lesion at a point.
-
-    Parameters
-    ----------
-    seed_ras
-        Any point in the lesion's active part, in RAS millimetres.
-    within, avoid
-        Masks on any grid that the outline must stay inside, and outside.
+def outline(scan: Volume, seed_ras: ArrayLike, parameters: PetParameters = DEFAULTS) -> Outline:
+    """Outline the lesion at a point, given in RAS millimetres.
 
     Raises
     ------
     InputError
         If the point is outside the scan, or there is no lesion at it. The message says which.
     """
+    check_units(parameters.method, scan.units)
     check_point(scan, seed_ras)
-    extent = find_extent(scan.upright(), seed_ras, within, avoid)
-    return outline_in(neighbourhood(scan, extent, within, avoid), parameters)
+    extent = extent_at_click(scan.upright(), seed_ras)
+    place = neighbourhood(scan, extent.mask, avoid=[extent.neighbours])
+    if place is None:
+        raise InputError("The scan shows no uptake at that point. Click on the lesion's hottest part.")
+    return outline_in(place, parameters)

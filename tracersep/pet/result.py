@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.contour import resample_mask, trimmed
+from tracersep.contour import Contour, resample_mask, trimmed
 from tracersep.pet.measures import Measures, measure
 from tracersep.pet.outlines import Outline
 from tracersep.pet.parameters import PetParameters
@@ -149,6 +149,10 @@ class PetResult:
             box = scan.box_around(lesion.mask.corners_ras())
             labels[box][resample_mask(lesion.mask, scan.crop(box))] = lesion.label
         return labels
+
+    def contour(self, scan: Volume, name: str) -> Contour:
+        """The accepted lesions as one contour."""
+        return Contour(name, trimmed(scan.like(self.labels(scan))))
 
     def with_lesions(self, lesions: Iterable[Lesion]) -> "PetResult":
         """This result with reviewed, edited or added lesions, labelled 1.. with the accepted ones first."""

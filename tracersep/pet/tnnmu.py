@@ -12,6 +12,8 @@ LARGEST_SHIFT = 5
 """k_max of equation 9: the predictors see the samples less than this far back."""
 SCORED_VOXELS = 2**14
 """Predictability is estimated at this many evenly spread voxels of a larger image."""
+HOLLOW_PENALTY = 0.5
+"""Added to equation 10 for a component that fades to nothing at the hottest voxels: it is a shell round the tumour."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ class Factorisation:
         return (self.tables[self.chosen if component is None else component] >= tau)[self.bins]
 
 
-def factorise(image: NDArray, parameters: PetParameters, bin_count: int = 1024) -> Factorisation:
+def factorise(
+    image: NDArray, parameters: PetParameters, bin_count: int = 1024, weights: NDArray | None = None
+) -> Factorisation:
     """Steps 1 to 4: unfold, map to powers, factorise, and choose the tumour component.
 
     Parameters
@@ -61,24 +65,27 @@ def factorise(image: NDArray, parameters: PetParameters, bin_count: int = 1024) 
         D, M and alpha are used.
     bin_count
         Intensities are rounded to this many levels, and NMU runs on the levels weighted by their counts.
+    weights
+        How much each voxel counts, if not all alike.
     """
     bins = (image * np.float32((bin_count - 1) / image.max()) + np.float32(0.5)).astype(np.intp)
-    counts = np.bincount(bins.ravel(), minlength=bin_count).astype(float)
+    counts = np.bincount(bins.ravel(), None if weights is None else weights.ravel(), bin_count).astype(float)
     used = np.flatnonzero(counts)
     powers = (used / (bin_count - 1)) ** np.arange(parameters.order + 1)[:, None]
-    sources = underapproximate(powers, counts[used], parameters.component_count)
-    tables = np.zeros((len(sources), bin_count), np.float32)
-    tables[:, used] = sources
-    predictability = _share_of_largest(_predictability(tables, bins.ravel()))
-    entropy = _share_of_largest(np.array([_entropy(table, counts) for table in tables]))
-    # Equation 10 adds the entropy, which selects the emptiest component of every real scan. Here it counts in favour.
+    sources = np.zeros((parameters.component_count, bin_count), np.float32)
+    sources[:, used] = underapproximate(powers, counts[used], parameters.component_count)
+    ranges = np.ptp(sources[:, used], axis=1, keepdims=True)
+    tables = sources / np.where(ranges > 1e-7, ranges, 1)
+
+    # The first component is the mapping's constant channel, which is never the tumour and sets no scale.
+    predictability = _share_of_largest([0, *_predictability(tables[1:], bins.ravel())])
+    entropy = _share_of_largest([0, *(_entropy(source, counts) for source in sources[1:])])
+    hollowness = 1 - np.array([0, *np.minimum(tables[1:, -1], 1)])
+    # Equation 10 adds the entropy, and so chooses a nearly empty component on real scans. Here it counts in favour.
     complexity = parameters.alpha * (1 - predictability) + (1 - parameters.alpha) * (1 - entropy)
+    complexity = (complexity + HOLLOW_PENALTY * hollowness) / (1 + HOLLOW_PENALTY)
     scores = tuple(Score(*row) for row in np.column_stack([predictability, entropy, complexity]).tolist())
-    ranges = np.ptp(sources, axis=1, keepdims=True)
-    tables /= np.where(ranges > 1e-9, ranges, 1)
-    # The first component is the mapping's constant channel, and one that fades at the hottest voxels is a shell.
-    eligible = (np.arange(len(tables)) > 0) & (tables[:, -1] > 0.5)
-    return Factorisation(bins, tables, scores, int(np.where(eligible, complexity, 2).argmin()))
+    return Factorisation(bins, tables, scores, int(complexity.argmin()))
 
 
 def _predictability(tables: NDArray, unfolded: NDArray) -> NDArray:
@@ -104,5 +111,5 @@ def _entropy(table: NDArray, counts: NDArray) -> float:
     return float(-shares @ np.log2(shares))
 
 
-def _share_of_largest(values: NDArray) -> NDArray:
-    return np.maximum(values, 0) / max(values.max(), 1e-12)
+def _share_of_largest(values: list[float]) -> NDArray:
+    return np.maximum(values, 0) / max(*values, 1e-12)

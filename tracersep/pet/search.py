@@ -1,0 +1,94 @@
+"""Finding the lesion that a user means: at a click, or inside a box or mask."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from tracersep.contour import resample_mask
+from tracersep.errors import InputError
+from tracersep.pet.extent import VOXEL_MM, Extent, Window, climb, extent_at, window_on
+from tracersep.pet.grids import enclosed, grown, hottest
+from tracersep.volume import Volume
+
+CLEAR_CONTRAST = 2.0
+"""A focus this many times hotter than its surroundings can be clicked, however faint."""
+LEAST_CONTRAST = 1.4
+"""Noise in the liver or the blood pool reaches about this."""
+CLICK_SLACK_MM = 8.0
+CORE_RADIUS_MM = 35.0
+"""How far a click in a cold core may be from the rim."""
+MOST_PEAKS = 100
+
+
+def describe_point(ras: ArrayLike) -> str:
+    return "({:.1f}, {:.1f}, {:.1f})".format(*np.asarray(ras, float))
+
+
+def check_point(scan: Volume, ras: ArrayLike) -> None:
+    """Refuse a point outside the scan."""
+    index = scan.to_index(ras)
+    if not np.all((index >= -0.5) & (index <= np.array(scan.array.shape) - 0.5)):
+        raise InputError(f"The point {describe_point(ras)} is outside the scan. {describe_scan(scan)}")
+
+
+def describe_scan(scan: Volume) -> str:
+    """Where the scan lies, and how to give places in it."""
+    spans = zip("RAS", scan.corners_ras().T, strict=True)
+    covered = ", ".join(f"{axis} {span.min():.0f} to {span.max():.0f}" for axis, span in spans)
+    return f"It covers {covered} mm. Give RAS millimetres, as Slicer shows them; from LPS, negate the first two."
+
+
+def extent_at_click(scan: Volume, ras: ArrayLike) -> Extent:
+    """The lesion at a point of an upright scan.
+
+    It is found again from its own hottest voxel, so that every click in it gives the same extent.
+    """
+    window = window_on(scan, ras, None)
+    start = climb(window, ras)
+    extent = extent_at(window, start)
+    if not _is_lesion(extent, window):  # the click may be in a cold core
+        near = np.zeros(window.inside.shape, bool)
+        near[window.image.box_around(ras, CORE_RADIUS_MM)] = True
+        start = climb(window, window.image.to_ras(hottest(window.image.array, near)))
+        extent = extent_at(window, start)
+    if extent is None or not _is_lesion(extent, window) or not _holds(extent, ras):
+        raise InputError(
+            f"No lesion at {describe_point(ras)}: the uptake there does not stand out from its surroundings. Click on "
+            "the lesion's hottest part, or give a box round it."
+        )
+    if np.linalg.norm(extent.peak_ras - window.image.to_ras(start)) > VOXEL_MM / 2:
+        window = window_on(scan, extent.peak_ras, None)
+        again = extent_at(window, climb(window, extent.peak_ras))
+        if again is not None and _holds(again, ras):
+            return again
+    return extent
+
+
+def _is_lesion(extent: Extent | None, window: Window) -> bool:
+    if extent is None:
+        return False
+    return extent.contrast >= (LEAST_CONTRAST if window.stands_out(extent.height) else CLEAR_CONTRAST)
+
+
+def _holds(extent: Extent, ras: ArrayLike) -> bool:
+    return bool(enclosed(extent.mask.array)[extent.mask.box_around(ras, CLICK_SLACK_MM)].any())
+
+
+def extents_within(scan: Volume, within: Volume) -> Iterator[Extent]:
+    """The foci whose peak is in a mask, hottest first. Both volumes are upright."""
+    window = window_on(scan, None, within)
+    image = window.image.array
+    free = window.inside & window.stands_out(image) & (image == ndimage.maximum_filter(image, 3))
+    for _ in range(MOST_PEAKS):
+        if not free.any():
+            return
+        peak = hottest(image, free)
+        free[peak] = False
+        if (extent := extent_at(window, peak)) is None:
+            continue
+        free &= ~grown(resample_mask(extent.mask.like(enclosed(extent.mask.array)), window.image), 1)
+        # A focus whose extent holds a hotter peak is the flank of something already seen, or outside the mask.
+        if extent.height <= image[peak] and extent.contrast >= LEAST_CONTRAST:
+            yield extent
