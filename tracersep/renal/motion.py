@@ -15,22 +15,26 @@ from tracersep.study import DynamicStudy
 
 WORKING_PIXEL_MM = 7.0
 """About a gamma camera's resolution: smaller pixels only add time."""
-TILE_PIXELS = 6
+TILE_PIXELS = 4
 SHORTEST_FRAME_S = 8.0
-FIRST_PASS_S = 25.0
+FIRST_PASS_S = 10.0
 """For this long after it arrives the bolus really does travel across the image."""
 PLATEAU_S = 40.0
 """A jump is measured between the sums of this much time before and after it."""
 DRIFT_BLOCKS = 12
+MIXING_S = 30.0
+"""Drift is not looked for this early, while the tracer is still mixing with the blood."""
 TOLERATED_MISFIT = 4.0
 """A tile whose chi-square exceeds its expectation by this much has its weight halved."""
-SUSPECT_CHI_SQUARE = 12.0
-JUMP_CHI_SQUARE = 30.0
-DRIFT_CHI_SQUARE = 60.0
+SUSPECT_CHI_SQUARE = 9.0
+JUMP_CHI_SQUARE = 25.0
+DRIFT_CHI_SQUARE = 150.0
+"""High, since the slow changes of a still patient's image do not average out as noise does."""
 SMALLEST_JUMP_MM = 2.0
 SMALLEST_DRIFT_MM = 3.0
 SETTLED_PIXELS = 0.02
 MOST_STEPS = 12
+REWEIGHTINGS = 3
 
 
 def estimate_motion(study: DynamicStudy) -> NDArray[np.float64]:
@@ -162,8 +166,11 @@ class _Matcher:
         if filled.any():
             self.dispersion = max(float(np.median(products[0, 0][filled] / freedom[filled])), 1e-6)
 
-    def align(self, before: NDArray, after: NDArray) -> _Match:
-        """Move each pair towards one another, half the way each so that both blur alike, until they match."""
+    def align(self, before: NDArray, after: NDArray, margin: NDArray | float = 0.0) -> _Match:
+        """Move each pair towards one another, half the way each so that both blur alike, until they match.
+
+        Pixels within `margin` of the detector's edge are not used.
+        """
         shift, information = np.zeros((len(before), 2)), np.zeros((len(before), 2, 2))
         active = np.arange(len(before))
         for _ in range(MOST_STEPS):
@@ -171,7 +178,7 @@ class _Matcher:
             step = self.step(
                 np.array([_translate(image, half) for image, half in zip(before[active], halves, strict=True)]),
                 np.array([_translate(image, -half) for image, half in zip(after[active], halves, strict=True)]),
-                np.array([self._seen_within(half) for half in halves]),
+                np.array([self._seen_within(np.abs(half) + margin) for half in halves]),
                 np.prod(1 - 2 * (halves % 1) * (-halves % 1), axis=1)[:, None],
             )
             shift[active] += np.clip(step.shift, -1, 1)
@@ -184,11 +191,14 @@ class _Matcher:
     def step(self, before: NDArray, after: NDArray, seen: NDArray, noise_left: NDArray | float = 1.0) -> _Match:
         """One Gauss-Newton step. `noise_left` is the share of the noise variance that interpolation has left."""
         products, freedom = self._tile_products(before, after, seen)
-        misfit = products[0, 0] / (self.dispersion * noise_left) - freedom
-        weight = 1 / (1 + np.maximum(misfit, 0) / TOLERATED_MISFIT) / self.dispersion
-        sums = np.einsum("ijpt,pt->pij", products, weight)
-        information = sums[:, 1:, 1:] + 1e-6 * np.eye(2)
-        return _Match(-np.linalg.solve(information, sums[:, 1:, :1])[..., 0], information)
+        shift = np.zeros((len(before), 2))
+        for _ in range(REWEIGHTINGS):
+            terms = np.column_stack([np.ones(len(shift)), shift])
+            chi_square = np.einsum("pi,ijpt,pj->pt", terms, products, terms) / (self.dispersion * noise_left)
+            sums = np.einsum("ijpt,pt->pij", products, _trust(chi_square - freedom) / self.dispersion)
+            information = sums[:, 1:, 1:] + 1e-6 * np.eye(2)
+            shift = -np.linalg.solve(information, sums[:, 1:, :1])[..., 0]
+        return _Match(shift, information)
 
     def _seen_within(self, distance: NDArray) -> NDArray:
         padded = np.pad(self.seen, 1)
@@ -228,6 +238,10 @@ class _Matcher:
         return (products * scale * scale[:, None]).reshape(3, 3, len(share), -1), freedom.reshape(len(share), -1)
 
 
+def _trust(misfit: NDArray) -> NDArray:
+    return 1 / (1 + np.maximum(misfit, 0) / TOLERATED_MISFIT)
+
+
 def _jumps(matcher: _Matcher, images: NDArray, duration_s: NDArray) -> NDArray:
     """Sudden moves: suspect them from neighbouring frames, and measure them between the still spells on either side."""
     matcher.calibrate(images)
@@ -238,7 +252,8 @@ def _jumps(matcher: _Matcher, images: NDArray, duration_s: NDArray) -> NDArray:
     spans = [(span.start, span.stop) for (span,) in ndimage.find_objects(events)]
     shifts = np.zeros((len(images), 2))
     for number, (last_still, next_still) in enumerate(spans):
-        reach = max(round(PLATEAU_S / duration_s[last_still]), 1)
+        plateau_s = min(PLATEAU_S, duration_s[:last_still].sum() / 3)  # Early on, the image changes too fast for more.
+        reach = max(round(plateau_s / duration_s[last_still]), 1)
         earliest = max(last_still + 1 - reach, spans[number - 1][1] if number else 0)
         latest = min(next_still + reach, spans[number + 1][0] + 1 if number + 1 < len(spans) else len(images))
         after = np.array([*images[last_still + 1 : next_still], images[next_still:latest].sum(axis=0)])
@@ -254,21 +269,29 @@ def _drift(matcher: _Matcher, images: NDArray, duration_s: NDArray, jumps: NDArr
     """Slow moves: match long blocks of time, near and far apart, and find the path that agrees best with all."""
     middle_s = np.cumsum(duration_s) - duration_s / 2
     # Blocks lengthen with time, as the image changes more slowly.
-    edges_s = duration_s.sum() * (np.arange(DRIFT_BLOCKS) / DRIFT_BLOCKS) ** 1.5
+    edges_s = MIXING_S + (duration_s.sum() - MIXING_S) * (np.arange(DRIFT_BLOCKS) / DRIFT_BLOCKS) ** 1.5
     starts = np.unique(np.minimum(np.searchsorted(middle_s, edges_s), len(images) - 1))
+    if len(starts) < 2:
+        return np.zeros_like(jumps)
     blocks = _sum_groups(np.array([_translate(*pair) for pair in zip(images, -jumps, strict=True)]), starts)
     pairs = np.array([(first, first + lag) for lag in (1, 2, 4) for first in range(len(blocks) - lag)])
-    matcher.seen = matcher._seen_within(np.abs(jumps).max(axis=0))
-    match = matcher.align(blocks[pairs[:, 0]], blocks[pairs[:, 1]])
-
-    difference = (np.eye(len(blocks))[pairs[:, 1]] - np.eye(len(blocks))[pairs[:, 0]])[:, 1:]
-    normal = np.einsum("pa,pij,pb->aibj", difference, match.information, difference).reshape(2 * len(blocks) - 2, -1)
-    pull = np.einsum("pa,pij,pj->ai", difference, match.information, match.shift).ravel()
-    path = np.linalg.solve(normal, pull)
-    chi_square = path @ pull
-    path = np.vstack([[0, 0], path.reshape(-1, 2)])
-    global DEBUG; DEBUG = chi_square, matcher.length_mm(path).max()
+    match = matcher.align(blocks[pairs[:, 0]], blocks[pairs[:, 1]], margin=np.abs(jumps).max(axis=0))
+    path, chi_square = _best_path(pairs, match)
     if chi_square < DRIFT_CHI_SQUARE or matcher.length_mm(path).max() < SMALLEST_DRIFT_MM:
         return np.zeros_like(jumps)
     block_s = np.add.reduceat(middle_s * duration_s, starts) / np.add.reduceat(duration_s, starts)
     return np.column_stack([np.interp(middle_s, block_s, along) for along in path.T])
+
+
+def _best_path(pairs: NDArray, match: _Match) -> tuple[NDArray, float]:
+    """The blocks' positions whose differences agree best with the shifts matched, and their evidence against rest."""
+    block = np.eye(pairs.max() + 1)[:, 1:]
+    difference = block[pairs[:, 1]] - block[pairs[:, 0]]
+    trust = 1 / (pairs[:, 1] - pairs[:, 0]) ** 2  # Blocks far apart look less alike, so they start with less say.
+    for _ in range(REWEIGHTINGS):
+        information = match.information * trust[:, None, None]
+        pull = np.einsum("pa,pij,pj->ai", difference, information, match.shift).ravel()
+        normal = np.einsum("pa,pij,pb->aibj", difference, information, difference).reshape(len(pull), -1)
+        path = np.linalg.solve(normal, pull).reshape(-1, 2)
+        trust = _trust(replace(match, shift=match.shift - difference @ path).chi_square)
+    return block @ path, float(path.ravel() @ pull)
