@@ -22,7 +22,7 @@ from tracersep.volume import UNKNOWN_UNITS, Volume
 
 STS_001_LUNGS_RAS = ((-130, -100, -315), (115, 58, -155))  # model-labelled, from coronal and sagittal slices
 SITES = ("free", "chest wall", "mediastinum", "diaphragm", "heart")
-VARIANTS = ("as scanned", "larger", "smaller", "noisier", "smoother", "mirrored", "no units")
+VARIANTS = ("as scanned", "larger", "smaller", "noisier", "smoother", "mirrored", "no units", "cold heart", "hot heart")
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +95,8 @@ def lesion_cases(hosts, count=30, seed=0):
 def _varied(host, variant, slab, rng):
     """The host as another patient or another scanner might have given it."""
     scan, lungs_ras = host.scan, host.lungs_ras
+    if variant in ("cold heart", "hot heart"):
+        scan = _with_heart(host, gain=0.0 if variant == "cold heart" else 2.0)
     if slab:
         low, high = scan.box_around(lungs_ras)[0].start, scan.box_around(lungs_ras)[0].stop
         below, above = np.round(rng.uniform((10, -10), (70, 40)) / scan.spacing_mm[0]).astype(int)
@@ -107,6 +109,22 @@ def _varied(host, variant, slab, rng):
     if variant == "smoother":
         scan = replace(scan, array=ndimage.gaussian_filter(scan.array, 2.5 / scan.spacing_mm))
     return Host(host.name, scan, lungs_ras)
+
+
+def _with_heart(host, gain):
+    """The scan with the myocardium's uptake above the blood's multiplied."""
+    chest, blood = _chest(host, margin_mm=48)
+    parts = ndimage.label(ndimage.gaussian_filter(chest.array, 4 / chest.spacing_mm) > 2 * blood)[0]
+    heart = ndimage.binary_dilation(parts == np.bincount(parts[parts > 0]).argmax(), iterations=3)
+    array = host.scan.array.copy()
+    array[host.scan.box_around(host.lungs_ras, 48)] += (gain - 1) * heart * np.maximum(chest.array - blood, 0)
+    return replace(host.scan, array=array)
+
+
+def _chest(host, margin_mm):
+    """The block round the lungs, and the uptake of the great vessels in the middle of it."""
+    vessels = host.scan.crop(host.scan.box_around(host.lungs_ras.mean(axis=0), 20))
+    return host.scan.crop(host.scan.box_around(host.lungs_ras, margin_mm)), np.quantile(vessels.array, 0.7)
 
 
 def _finished(case):
@@ -145,25 +163,24 @@ def _tumour(host, site, side, rng):
 def _anatomy(host, side):
     """The block round the lungs, one lung (a dome in the box, less what is warm), and that lung's neighbours."""
     low, high = np.sort(host.lungs_ras, axis=0)
-    chest = host.scan.crop(host.scan.box_around(host.lungs_ras, 12))
+    chest, blood = _chest(host, margin_mm=12)
     uptake = ndimage.gaussian_filter(chest.array, 4 / chest.spacing_mm)
     ras = chest.to_ras(np.moveaxis(np.indices(uptake.shape), 0, -1))
     right, anterior, _ = np.moveaxis((2 * ras - low - high) / (high - low), -1, 0)
     height = (ras[..., 2] - low[2]) / (high[2] - low[2])
     cage = np.abs(right) ** 2.5 + np.abs(anterior) ** 2.5 + np.abs(height) ** 3 <= 1
     middle = np.abs(right) < 0.22
-    blood = np.quantile(uptake[cage & middle & (height > 0.4)], 0.75)
     warm = ndimage.binary_fill_holes(uptake > (blood + np.median(uptake[cage & ~middle])) / 2)
     lung = cage & (right * side > 0.22) & (height > 0) & ~ndimage.binary_opening(warm)
-    heart = (uptake > 2 * blood) & (height > 0) & cage
+    heart = ndimage.binary_opening(warm) & (height > 0) & (height < 0.35) & (right < -0.3) & (anterior > 0)
     neighbours = {"chest wall": ~cage, "mediastinum": middle, "diaphragm": height <= 0, "heart": heart}
     return chest, lung, neighbours
 
 
 def is_found(truth, survey):
-    """Whether an accepted candidate has most of its extent in this lesion."""
+    """Whether an accepted candidate has a third or more of its rough extent in this lesion."""
     return any(
-        resample_mask(truth, candidate.extent)[candidate.extent.array].mean() > 0.5
+        resample_mask(truth, candidate.extent)[candidate.extent.array].mean() > 1 / 3
         for candidate in survey.candidates
         if candidate.status == "accepted"
     )

@@ -1,4 +1,7 @@
-"""Finding lung lesions in a PET scan with no input: the foci of uptake, and what each one is."""
+"""Finding lung lesions in a PET scan with no input: the foci of uptake, and what each one is.
+
+Every level here is a multiple of the patient's own blood pool, so the scan's units do not matter.
+"""
 
 import re
 from dataclasses import dataclass
@@ -8,22 +11,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.contour import trimmed
-from tracersep.pet.chest import tissue_level
+from tracersep.pet.chest import LIVER_PER_BLOOD, tissue_level
 from tracersep.pet.coarse import VOXEL_MM, coarsen
-from tracersep.pet.foci import hills, summits
-from tracersep.pet.grids import grown, part_at
-from tracersep.pet.lungs import Mask, Thorax, place_lungs
+from tracersep.pet.foci import Focus, hills, joined, summits
+from tracersep.pet.grids import grown, hottest
+from tracersep.pet.lungs import CLEAR_OF_BLOOD, Mask, Thorax, place_lungs
 from tracersep.progress import Progress, silent
-from tracersep.volume import Box, Volume
+from tracersep.volume import Volume
 
 Status = Literal["accepted", "rejected", "not assessed"]
+Verdict = tuple[Status, str]
+
+LESION: Verdict = ("accepted", "in the lung")
+MYOCARDIUM: Verdict = ("rejected", "the heart")
+LIVER_DOME: Verdict = ("rejected", "probably the top of the liver or spleen, where the scan ends")
+FAINT: Verdict = ("rejected", "too faint or too small to tell from blood vessels and noise")
+HILAR: Verdict = ("not assessed", "at the hilum")
+MEDIASTINAL: Verdict = ("not assessed", "in the mediastinum or the spine")
+ABDOMINAL: Verdict = ("not assessed", "below the diaphragm")
+OUTSIDE: Verdict = ("not assessed", "outside the lungs")
+NO_CHEST: Verdict = ("not assessed", "the lungs could not be placed")
 
 EXTENT = 0.45
-FAINTEST = 0.8
+"""A focus reaches down to this share of its height."""
+FOOT_IN_LUNG, FOOT_ELSEWHERE = 0.8, 1.3
+"""Hills are followed down to these multiples of the blood."""
+CLEAR_OF_ORGANS = 1.9
+"""The multiple of the blood that normal liver and marrow stay under."""
+SPILL_MM = 15.0
+"""How far the blur of a hot myocardium reaches."""
+LEAST_IN_LUNG = 0.35
+"""The share of a lesion that lies in the fitted lung, given that it may invade the wall and that the fit is rough."""
+LEAST_ML, LARGEST_NODE_ML = 1.0, 12.0
 MOST_LISTED = 10
-SPILL_MM = 12.0
-VOXEL_ML = VOXEL_MM**3 / 1000
-FDG = re.compile(r"fdg|deoxy.*glucose", re.IGNORECASE)
+"""Of the candidates that are not accepted."""
+FDG = re.compile("fdg|deoxy.*glucose", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +85,7 @@ class Survey:
     midline
         The R coordinate of the body's midline in millimetres, or None where the scan does not show it.
     candidates
-        Accepted ones first, largest first within each status.
+        The accepted ones, largest first; then the others, those in the chest first.
     """
 
     lungs: Volume | None
@@ -72,86 +94,135 @@ class Survey:
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
-class _Focus:
-    """A hill's upper part: `mask` in the block `box` of the coarse grid."""
-
-    summit: tuple[int, ...]
-    peak: float
-    box: Box
-    mask: Mask
-
-    @property
-    def volume_ml(self) -> float:
-        return float(self.mask.sum()) * VOXEL_ML
-
-    def mean(self, array: NDArray) -> float:
-        return float(array[self.box][self.mask].mean())
-
-
 def find_candidates(scan: Volume, *, progress: Progress = silent) -> Survey:
-    grid = coarsen(scan)
-    image = grid.array
-    progress(0.5)
-    thorax = place_lungs(image) if image.size else None
-    if thorax is None:
-        return Survey(None, None, (), ())
-    blood = thorax.chest.blood
-    heart = _myocardium(image, thorax)
-    organs = heart | thorax.liver
-    floor = np.where(thorax.lungs, np.float32(FAINTEST * blood), np.float32(1.3 * blood))
-    judged = []
-    for hill in hills(image, (image > floor) & ~organs):
-        peak = image.flat[hill[0]]
-        if peak < (1.0 if thorax.lungs.flat[hill[0]] else 2.0) * blood:
-            continue
-        level = np.where(thorax.lungs.flat[hill], min(1.15 * blood, 0.8 * peak), min(1.8 * blood, 0.8 * peak))
-        focus = _focus(image, hill[image.flat[hill] >= np.maximum(level, EXTENT * peak)])
-        judged.append((focus, *_judge(focus, image, thorax)))
-    candidates = []
-    for focus, status, reason in judged:
-        block = grid.crop(focus.box)
-        seed = tuple(grid.to_ras(focus.summit).tolist())
-        avoid = organs[focus.box]
-        candidates.append(
-            Candidate(seed, status, reason, trimmed(block.like(focus.mask)), block.like(avoid) if avoid.any() else None)
+    """Place the lungs from the PET alone, list the foci of uptake, and accept those that are lung lesions.
+
+    Parameters
+    ----------
+    scan
+        An attenuation-corrected whole-body scan or chest slab, in any units and stored in any orientation.
+
+    Returns
+    -------
+    Survey
+        Where the scan shows no chest, as in a limb or a tight crop, its hottest foci are listed and none is accepted.
+    """
+    warnings = []
+    if scan.tracer and not FDG.search(scan.tracer):
+        warnings.append(
+            f"The tracer is {scan.tracer}, not FDG. The search relies on FDG's normal pattern: check every candidate."
         )
+    grid = coarsen(scan)
+    progress(0.4)
+    thorax = place_lungs(grid.array) if grid.array.size else None
+    progress(0.7)
+    if thorax is None:
+        warnings.append("The lungs could not be placed: the scan shows no mediastinum between two lungs.")
+        candidates = tuple(_candidate(grid, focus, NO_CHEST) for focus in _hot_spots(grid.array))
+        return Survey(None, None, candidates, tuple(warnings))
+
+    if thorax.doubt:
+        warnings.append(f"The lungs could not be placed with confidence: {thorax.doubt}.")
+    if thorax.cut_short:
+        warnings.append("The scan seems to cover only part of the lungs. The rest was not searched.")
     midline = float(grid.to_ras([0, 0, thorax.midline_mm / VOXEL_MM])[0])
-    return Survey(None if thorax.doubt else grid.like(thorax.lungs), midline, tuple(candidates), ())
+    lungs = None if thorax.doubt else trimmed(grid.like(thorax.lungs))
+    return Survey(lungs, midline, _candidates(grid, thorax), tuple(warnings))
 
 
-def _focus(image: NDArray, voxels: NDArray) -> _Focus:
-    index = np.array(np.unravel_index(voxels, image.shape))
-    starts, stops = np.maximum(index.min(axis=1) - 5, 0), np.minimum(index.max(axis=1) + 6, image.shape)
-    mask = np.zeros(stops - starts, bool)
-    mask[tuple(index - starts[:, None])] = True
-    box = tuple(map(slice, starts.tolist(), stops.tolist()))
-    return _Focus(tuple(index[:, 0]), float(image.flat[voxels[0]]), box, part_at(mask, tuple(index[:, 0] - starts)))
+def _hot_spots(image: NDArray) -> list[Focus]:
+    """The hottest foci of a scan whose anatomy is unknown."""
+    if not image.size:
+        return []
+    highest = hills(image, image > 3 * tissue_level(image))[:MOST_LISTED]
+    return [Focus.of(image, hill[image.flat[hill] >= EXTENT * image.flat[hill[0]]]) for hill in highest]
 
 
-def _myocardium(image: NDArray, thorax: Thorax) -> Mask:
-    beyond_mm, blood = thorax.beyond_ventricle_mm, thorax.chest.blood
+def _candidates(grid: Volume, thorax: Thorax) -> tuple[Candidate, ...]:
+    image, blood = grid.array, thorax.chest.blood
+    heart = _heart(image, thorax)
+    organs = heart | thorax.liver
+    judged = [(focus, _judge(focus, thorax)) for focus in _foci(image, thorax, organs)]
+
+    lesions = joined(image, [focus for focus, verdict in judged if verdict == LESION])
+    others = [(focus, verdict) for focus, verdict in judged if verdict not in (LESION, MYOCARDIUM, None)]
+    for focus, verdict in judged:
+        if verdict not in (LESION, FAINT, None):
+            organs[focus.box] |= focus.mask
+    if (peak := image[hottest(image, heart)]) > CLEAR_OF_ORGANS * blood and heart.any():
+        others.append((Focus.of(image, np.flatnonzero(heart & (image > EXTENT * peak))), MYOCARDIUM))
+    others.sort(key=lambda pair: (pair[1] in (ABDOMINAL, OUTSIDE), pair[1] == FAINT, -pair[0].peak))
+    return (
+        *(_candidate(grid, focus, LESION, organs) for focus in sorted(lesions, key=lambda focus: -focus.volume_ml)),
+        *(_candidate(grid, focus, verdict, organs) for focus, verdict in others[:MOST_LISTED]),
+    )
+
+
+def _candidate(grid: Volume, focus: Focus, verdict: Verdict, organs: Mask | None = None) -> Candidate:
+    block = grid.crop(focus.box)
+    avoid = None
+    if organs is not None and verdict != MYOCARDIUM and (near := organs[focus.box] & ~focus.mask).any():
+        avoid = block.like(near)
+    right, anterior, superior = grid.to_ras(focus.summit).tolist()
+    return Candidate((right, anterior, superior), *verdict, trimmed(block.like(focus.mask)), avoid)
+
+
+def _heart(image: NDArray, thorax: Thorax) -> Mask:
+    """The left ventricle, and the slopes round it that climb to its wall. A lesion's slopes climb to the lesion."""
+    beyond_mm = thorax.beyond_ventricle_mm
     heart = beyond_mm < 0
-    near = (beyond_mm < 2 * SPILL_MM) & (image > FAINTEST * blood)
-    heart[near] |= (beyond_mm.flat[summits(image, near)] < 3) & (beyond_mm[near] < SPILL_MM)
+    near = (beyond_mm < 2 * SPILL_MM) & (image > FOOT_IN_LUNG * thorax.chest.blood)
+    heart[near] |= (beyond_mm.flat[summits(image, near)] < VOXEL_MM / 2) & (beyond_mm[near] < SPILL_MM)
     return heart
 
 
-def _judge(focus: _Focus, image: NDArray, thorax: Thorax) -> tuple[Status, str]:
+def _foci(image: NDArray, thorax: Thorax, organs: Mask) -> list[Focus]:
+    """The upper part of each hill, cut high enough not to run on into the blood pool, the liver or the marrow."""
     blood = thorax.chest.blood
-    shell = grown(focus.mask, 3) & ~grown(focus.mask, 1)
-    aerated = thorax.aerated[focus.box][shell].mean()
-    info = f" p{focus.peak / blood:.2f} a{aerated:.2f} l{focus.mean(thorax.lungs):.2f} v{focus.volume_ml:.1f} h{focus.mean(thorax.beyond_ventricle_mm):.0f}"
-    if focus.mean(thorax.beyond_ventricle_mm) < 0.7 * np.cbrt(focus.volume_ml * 239) or (
-        thorax.beyond_ventricle_mm[focus.summit] < SPILL_MM + VOXEL_MM and focus.volume_ml < 2.5
-    ):
-        return "rejected", "heart" + info
-    if focus.mean(thorax.lungs) < 0.4:
-        return "not assessed", "outside" + info
-    if focus.peak < np.interp(aerated, (0.2, 0.5, 0.8), (2.1, 1.55, 1.15)) * blood or focus.volume_ml < 0.6:
-        return "rejected", "faint" + info
-    if focus.box[0].start == 0 and focus.mask[0].any() and focus.peak < 2.1 * blood:
-        return "rejected", "liver" + info
-    if focus.mean(thorax.hila) > 0.5 and focus.volume_ml < 12:
-        return "not assessed", "hilar" + info
-    return "accepted", "lung" + info
+    ground = (image > FOOT_ELSEWHERE * blood) | (thorax.lungs & (image > FOOT_IN_LUNG * blood))
+    foci = []
+    for hill in hills(image, ground & ~organs):
+        heights, in_lung = image.flat[hill], thorax.lungs.flat[hill]
+        if heights[0] < (1 if in_lung[0] else CLEAR_OF_ORGANS) * blood:
+            continue
+        clear = np.minimum(np.where(in_lung, CLEAR_OF_BLOOD, CLEAR_OF_ORGANS) * blood, 0.8 * heights[0])
+        top = heights[(heights >= clear).sum() // 40]  # in a large mass, the summit may be one hot spot
+        foci.append(Focus.of(image, hill[heights >= np.maximum(clear, EXTENT * top)]))
+    return foci
+
+
+def _judge(focus: Focus, thorax: Thorax) -> Verdict | None:
+    """What a focus is, from where it lies and what surrounds it. None if it is not worth listing."""
+    if _clings_to_heart(focus, thorax):
+        return MYOCARDIUM
+    height = focus.peak / thorax.chest.blood
+    if focus.mean(thorax.lungs) < LEAST_IN_LUNG:
+        if height < CLEAR_OF_ORGANS or focus.volume_ml < LEAST_ML:
+            return None
+        if focus.mean(thorax.abdomen) > 0.5:
+            return ABDOMINAL
+        return MEDIASTINAL if focus.mean(thorax.mediastinum) > 0.5 else OUTSIDE
+
+    # Vessels run out of the mediastinum, so the less cold lung there is round a focus, the hotter it has to be.
+    cold = thorax.cold[focus.box][grown(focus.mask, 3) & ~grown(focus.mask, 1)].mean()
+    central = focus.mean(thorax.central) > 0.5
+    needed = np.interp(cold - 0.15 * central, (0.3, 0.5, 0.8), (2.1, 1.55, CLEAR_OF_BLOOD))
+    if height < needed or focus.volume_ml < LEAST_ML:
+        return FAINT if cold > 0.5 or height > 1.5 else None
+    if focus.box[0].start == 0 and focus.mask[0].any() and height < LIVER_PER_BLOOD[1]:
+        return LIVER_DOME
+    if focus.volume_ml < LARGEST_NODE_ML and focus.mean(thorax.hila) > 0.5:
+        return HILAR
+    if focus.volume_ml < 3 * LARGEST_NODE_ML and cold < 1 / 3 and central:
+        return MEDIASTINAL
+    if focus.volume_ml >= 3 * LARGEST_NODE_ML and focus.mean(thorax.mediastinum) > 0.5:
+        return MEDIASTINAL
+    return LESION
+
+
+def _clings_to_heart(focus: Focus, thorax: Thorax) -> bool:
+    """Whether it is a sheet or a crumb on the ventricle. A round lesion there has its centre a radius away."""
+    crumb_ml = LARGEST_NODE_ML if focus.mean(thorax.central) > 0.5 else 2 * LEAST_ML  # the right ventricle is central
+    if focus.volume_ml < crumb_ml and thorax.beyond_ventricle_mm[focus.summit] < SPILL_MM + VOXEL_MM:
+        return True
+    return focus.mean(thorax.beyond_ventricle_mm) < 0.7 * np.cbrt(focus.volume_ml * 1000 * 3 / (4 * np.pi))

@@ -17,13 +17,15 @@ AIR = 0.35
 """Air, with its scatter, shows less than this share of the body's median uptake."""
 LEAST_DEPTH_MM = 120.0
 """A trunk is at least this deep from front to back."""
+LEAST_LENGTH_MM = 72.0
+"""Of the lungs, for a scan to count as one of the chest."""
 WINDOW_SLICES = 13
 """About 80 mm: the length over which every chest shows its mediastinum between two lungs."""
 FULL_CONTRAST = 2.5
 """Blood and liver are about this much warmer than lung. A higher ratio is no better sign of a chest."""
 LEAST_CONTRAST = 1.35
-MOST_BLOOD = 3.5
-"""A mediastinum warmer than this multiple of the body's median holds disease, and is no measure of the blood."""
+BLOOD_PER_TISSUE = (1.6, 3.5)
+"""The blood pool as a multiple of the body's median. A mediastinum outside this range is no measure of the blood."""
 LIVER_PER_BLOOD = (0.85, 2.1)
 LIVER_SPREAD = 0.3
 """Normal liver stays within this fraction of its median."""
@@ -45,6 +47,8 @@ class Chest:
         The skin, half-way up the lungs.
     liver_side, liver
         1 for the right, as usual, or -1 for the left; and its uptake. None if the scan does not show the liver.
+    full_of_blood
+        Whether the middle of the trunk is warm throughout, as the heart and great vessels make it and bowel does not.
     """
 
     dome_mm: float
@@ -53,8 +57,9 @@ class Chest:
     back_mm: float
     front_mm: float
     liver_side: int | None
-    blood: float
     liver: float | None
+    blood: float
+    full_of_blood: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +74,8 @@ class _Trunk:
     @cached_property
     def is_wide(self) -> NDArray[np.bool_]:
         """Slices that could hold two lungs, unlike those through the neck or a limb."""
-        return (self.depth * VOXEL_MM >= LEAST_DEPTH_MM) & (self.thickness(96) >= self.depth / 2)
+        room_mm = np.minimum(self.midline, self.column_depth.shape[1] - 1 - self.midline) * VOXEL_MM
+        return (room_mm >= 102) & (self.depth * VOXEL_MM >= LEAST_DEPTH_MM) & (self.thickness(96) >= self.depth / 2)
 
     def columns(self, right_mm: tuple[float, float]) -> NDArray:
         offsets = np.arange(min(right_mm), max(right_mm) + 1, VOXEL_MM) / VOXEL_MM
@@ -108,7 +114,7 @@ def body_mask(image: NDArray) -> NDArray[np.bool_]:
 
 
 def find_chest(image: NDArray, body: NDArray[np.bool_]) -> Chest | None:
-    """The chest's landmarks, or None if nothing in the scan looks like a chest."""
+    """The landmarks of the part of the scan that is most like a chest, or None if no part could be one."""
     trunk, tissue = _measure_trunk(body), tissue_level(image)
     flanks = {side: trunk.band(image, (42 * side, 102 * side), (0.2, 0.8)) for side in (1, -1)}
     centre = np.quantile(trunk.band(image, (-21, 21), (0.4, 0.75)), 0.6, axis=1)
@@ -117,20 +123,23 @@ def find_chest(image: NDArray, body: NDArray[np.bool_]) -> Chest | None:
     solid = np.max([np.median(flank, axis=1) for flank in flanks.values()], axis=0)
 
     contrast = ndimage.uniform_filter1d(trunk.is_wide * _log_ratio(centre, cold), WINDOW_SLICES, mode="mirror")
-    score = contrast * _support(solid, cold) * _uppermost(trunk)
-    best = int(np.argmax(score))
-    if score[best] < np.log(LEAST_CONTRAST):
+    best = int(np.argmax(contrast * _support(solid, cold) * _uppermost(trunk)))
+    if contrast[best] < np.log(LEAST_CONTRAST):
         return None
 
     window = _slices(best, -40, 40)
     lung = float(np.median(cold[window]))
-    blood = min(float(np.median(centre[window])), MOST_BLOOD * max(lung, tissue))
+    plausible = BLOOD_PER_TISSUE[0] * tissue, BLOOD_PER_TISSUE[1] * max(lung, tissue)
+    blood = float(np.clip(np.median(centre[window]), *plausible))
     liver_side, liver, dome = _find_liver(flanks, best, blood) or (None, None, _lower_end(cold, best, lung))
+    middle = _slices(dome, 30, 100)
+    if (len(image) - dome) * VOXEL_MM < LEAST_LENGTH_MM or trunk.is_wide[middle].mean() < 0.8:
+        return None
 
-    middle = _slices(max(dome, 0), 30, 100) if dome + 10 < len(image) else window
-    blood = min(float(np.median(centre[middle])), MOST_BLOOD * max(lung, tissue), liver or np.inf)
+    blood = float(np.clip(_blood(image, trunk, _slices(dome, 48, 114)), *plausible))
     back, depth = np.median(trunk.back[middle]), np.median(trunk.depth[middle])
     sloping = np.flatnonzero(trunk.thickness(66)[middle.stop :] < SHOULDER_DEPTH * depth)
+    vessels = trunk.band(image, (-18, 18), (0.45, 0.75))[_slices(dome, 15, 110)]
     return Chest(
         dome_mm=dome * VOXEL_MM,
         shoulder_mm=float(middle.stop + sloping[0]) * VOXEL_MM if sloping.size else None,
@@ -138,9 +147,16 @@ def find_chest(image: NDArray, body: NDArray[np.bool_]) -> Chest | None:
         back_mm=float(back) * VOXEL_MM,
         front_mm=float(back + depth) * VOXEL_MM,
         liver_side=liver_side,
-        blood=blood,
         liver=liver,
+        blood=min(blood, liver or np.inf),
+        full_of_blood=bool(np.quantile(vessels, 0.2) > max(0.68 * blood, LEAST_CONTRAST * lung)),
     )
+
+
+def _blood(image: NDArray, trunk: _Trunk, slices: slice) -> float:
+    """The uptake of the great vessels, on the side of the midline that the heart or a tumour warms less."""
+    halves = [trunk.band(image, (0, 24 * side), (0.4, 0.75))[slices] for side in (1, -1)]
+    return min(float(np.median(np.quantile(half, 0.7, axis=1))) for half in halves)
 
 
 def _slices(index: int, start_mm: float, stop_mm: float) -> slice:
@@ -165,7 +181,7 @@ def _uppermost(trunk: _Trunk) -> NDArray:
     for index, depth in enumerate(trunk.depth):
         above_mm = np.cumprod(trunk.is_wide[index:]).sum() * VOXEL_MM
         below = trunk.depth[_slices(index, -200, 0)].min() / max(depth, 1)
-        weights[index] = np.interp(above_mm, (260, 400), (1, 0)) * np.interp(below, (0.5, 0.75), (0.2, 1))
+        weights[index] = np.interp(above_mm, (260, 400), (1, 0.2)) * np.interp(below, (0.5, 0.75), (0.2, 1))
     return weights
 
 
@@ -195,8 +211,8 @@ def _find_liver(flanks: dict[int, NDArray], chest: int, blood: float) -> tuple[i
 
 
 def _lower_end(cold: NDArray, chest: int, lung: float) -> int:
-    """With no liver in sight: the slice at which the flanks stop being cold, or one a little below the scan."""
-    warm = np.flatnonzero(cold[:chest] > 1.5 * lung)
+    """With no liver in sight: the slice at which the cold flanks end abruptly, or one a little below the scan."""
+    warm = np.flatnonzero((cold[:-3] > 1.4 * np.maximum(cold[3:], lung))[:chest])
     return int(warm[-1]) + 3 if warm.size else max(chest - round(150 / VOXEL_MM), -2)
 
 

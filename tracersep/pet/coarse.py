@@ -87,22 +87,28 @@ def directions(count: int) -> NDArray[np.float64]:
     return np.stack([height, *np.sqrt(1 - height**2) * [np.cos(angle), np.sin(angle)]], axis=-1)
 
 
-def fit_shape(evidence: Callable[[NDArray], NDArray], usual: ArrayLike, spread: ArrayLike, searched: int) -> NDArray:
-    """The parameters of a shape that best join the evidence of the image with what is usual.
+def fit_shape(
+    evidence: Callable[[NDArray], NDArray], usual: ArrayLike, spread: ArrayLike, searched: int
+) -> tuple[NDArray, float]:
+    """The parameters of a shape that best join the evidence of the image with what is usual, and their merit.
 
     Parameters
     ----------
     evidence
         Gives a log likelihood (n,) for parameter sets (n, p).
     usual, spread
-        Mean and standard deviation (p,) of each parameter among patients.
+        Mean and standard deviation (p,) of each parameter among patients. The prior has lighter tails than a normal
+        one, as anatomy does, so that no tumour can draw the shape far from home.
     searched
         The first so many parameters are searched on a grid. All are then refined, one step at a time.
     """
     usual, spread = np.asarray(usual, float), np.asarray(spread, float)
 
+    def merit(scores: NDArray) -> NDArray:
+        return evidence(usual + scores * spread) - (scores**2 / 2 + scores**4 / 8).sum(axis=1)
+
     def best(scores: NDArray) -> NDArray:
-        return scores[np.argmax(evidence(usual + scores * spread) - (scores**2).sum(axis=1) / 2)]
+        return scores[np.argmax(merit(scores))]
 
     grid = np.array(list(product(np.linspace(-2, 2, 7), repeat=searched)))
     scores = best(np.pad(grid, ((0, 0), (0, len(usual) - searched))))
@@ -110,4 +116,4 @@ def fit_shape(evidence: Callable[[NDArray], NDArray], usual: ArrayLike, spread: 
     for step in (0.5, 0.2):
         while not np.array_equal(moved := best(scores + step * moves), scores):
             scores = moved
-    return usual + scores * spread
+    return usual + scores * spread, float(merit(scores[None])[0])

@@ -1,12 +1,62 @@
-"""Dividing an image into hills of uptake."""
+"""Dividing a coarse scan into hills of uptake."""
 
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
+from tracersep.pet.coarse import VOXEL_MM
+from tracersep.pet.grids import part_at
+from tracersep.volume import Box
+
+MARGIN = 5
+"""Voxels kept round a focus, for looking at its surroundings."""
 DISTINCT = 0.72
 """A summit is a hill of its own if every path to a higher one dips below this share of its height."""
+
+
+@dataclass(frozen=True, eq=False)
+class Focus:
+    """A connected set of voxels: `mask`, within the block `box` of the coarse grid, and its hottest voxel."""
+
+    summit: tuple[int, ...]
+    peak: float
+    box: Box
+    mask: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, image: NDArray, voxels: NDArray) -> "Focus":
+        """The part of these voxels (flat indices) that is connected to the hottest of them."""
+        index = np.array(np.unravel_index(voxels, image.shape))
+        summit = index[:, image.flat[voxels].argmax()]
+        starts = np.maximum(index.min(axis=1) - MARGIN, 0)
+        stops = np.minimum(index.max(axis=1) + MARGIN + 1, image.shape)
+        mask = np.zeros(stops - starts, bool)
+        mask[tuple(index - starts[:, None])] = True
+        box = tuple(map(slice, starts.tolist(), stops.tolist()))
+        return cls(tuple(summit), float(image[tuple(summit)]), box, part_at(mask, tuple(summit - starts)))
+
+    @property
+    def volume_ml(self) -> float:
+        return float(self.mask.sum()) * VOXEL_MM**3 / 1000
+
+    def mean(self, array: NDArray) -> float:
+        """The mean over its voxels of an array on the coarse grid: of a mask, the share of it that lies there."""
+        return float(array[self.box][self.mask].mean())
+
+
+def joined(image: NDArray, foci: list[Focus]) -> list[Focus]:
+    """The foci, with those that touch made one."""
+    if len(foci) < 2:
+        return foci
+    union = np.zeros(image.shape, bool)
+    for focus in foci:
+        union[focus.box] |= focus.mask
+    parts, count = ndimage.label(union)
+    voxels = np.flatnonzero(union)
+    return [Focus.of(image, voxels[parts.flat[voxels] == label]) for label in range(1, count + 1)]
 
 
 def summits(image: NDArray, mask: NDArray[np.bool_]) -> NDArray[np.intp]:
@@ -30,13 +80,13 @@ def hills(image: NDArray, mask: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
     here, there = parents[rank], parents[neighbours[rank, column]]
     crossing = np.flatnonzero(here != there)
     passes = crossing[np.sort(np.unique((here * len(voxels) + there)[crossing], return_index=True)[1])]
-    joined = parents.tolist()
+    merged = parents.tolist()
     for saddle, *pair in zip(rank[passes].tolist(), here[passes].tolist(), there[passes].tolist(), strict=True):
-        higher, lower = sorted(_root(joined, summit) for summit in pair)
+        higher, lower = sorted(_root(merged, summit) for summit in pair)
         if heights[saddle] > DISTINCT * heights[lower]:
-            joined[lower] = higher
+            merged[lower] = higher
 
-    owners = _roots(np.array(joined))
+    owners = _roots(np.array(merged))
     grouped = np.argsort(owners, kind="stable")
     return np.split(voxels[order][grouped], np.flatnonzero(np.diff(owners[grouped])) + 1)
 

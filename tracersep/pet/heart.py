@@ -10,14 +10,14 @@ from tracersep.pet.coarse import directions, fit_shape, positions_mm, sample
 
 ABOVE_DOME_MM = 18.0
 """The height of the ventricle's centre above the diaphragm's domes."""
-EDGE_MM = 6.0
-"""An edge is judged between points this far inside and outside it."""
+INSIDE_MM, OUTSIDE_MM = 4.0, 9.0
+"""The surface is judged by the fall from the middle of the wall, just inside it, to beyond the wall's blur."""
 FULL_EDGE = np.log(2.5)
 """No edge counts for more than this, so that a very hot neighbour cannot pull the fit."""
-EVIDENCE = 80.0
+EVIDENCE = 60.0
 """The weight of the image against usual anatomy."""
-MIRRORED_HANDICAP = 0.15
-"""How much stronger its mean edge must be for a ventricle to be placed on the right, when no liver shows the side."""
+MIRRORED_HANDICAP = 8.0
+"""How much better it must fit for a ventricle to be placed on the right, when no liver shows the side."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Ventricle:
     centre_mm: NDArray
     axes: NDArray
     side: int
-    edge: float
+    merit: float
 
     def distance_mm(self, shape: tuple[int, ...]) -> NDArray:
         """How far each voxel is beyond its surface, along the line from its centre. Negative inside."""
@@ -47,7 +47,7 @@ def find_ventricle(logarithm: NDArray, chest: Chest) -> Ventricle:
     if chest.liver_side is not None:
         return _fit(logarithm, chest, -chest.liver_side)
     left, right = _fit(logarithm, chest, -1), _fit(logarithm, chest, 1)
-    return right if right.edge > left.edge + MIRRORED_HANDICAP else left
+    return right if right.merit > left.merit + MIRRORED_HANDICAP else left
 
 
 def _fit(logarithm: NDArray, chest: Chest, side: int) -> Ventricle:
@@ -55,14 +55,15 @@ def _fit(logarithm: NDArray, chest: Chest, side: int) -> Ventricle:
 
     def edges(parameters: NDArray) -> NDArray:
         radial = unit @ _axes(parameters, side)
-        step = EDGE_MM * radial / np.linalg.norm(radial, axis=-1, keepdims=True)
+        step = radial / np.linalg.norm(radial, axis=-1, keepdims=True)
         surface = parameters[:, None, :3] + radial
-        fall = np.clip(sample(logarithm, surface - step) - sample(logarithm, surface + step), -FULL_EDGE, FULL_EDGE)
+        fall = sample(logarithm, surface - INSIDE_MM * step) - sample(logarithm, surface + OUTSIDE_MM * step)
+        fall = np.clip(fall, -FULL_EDGE, FULL_EDGE)
         return np.nansum(fall, axis=1) / np.maximum(np.isfinite(fall).sum(axis=1), len(unit) / 2)
 
     size = np.sqrt((chest.front_mm - chest.back_mm) / 220)
     usual, spread = zip(
-        (chest.dome_mm + ABOVE_DOME_MM, 18 if chest.liver else 30),
+        (chest.dome_mm + ABOVE_DOME_MM, 24),
         (chest.back_mm + 0.7 * (chest.front_mm - chest.back_mm), 12),
         (chest.midline_mm + 38 * size * side, 11),
         (35 * size, 4),  # radius across the long axis
@@ -71,8 +72,8 @@ def _fit(logarithm: NDArray, chest: Chest, side: int) -> Ventricle:
         (0.4, 0.3),  # radians by which it dips
         strict=True,
     )
-    best = fit_shape(lambda parameters: EVIDENCE * edges(parameters), usual, spread, searched=3)[None]
-    return Ventricle(best[0, :3], _axes(best, side)[0], side, float(edges(best)[0]))
+    best, merit = fit_shape(lambda parameters: EVIDENCE * edges(parameters), usual, spread, searched=3)
+    return Ventricle(best[:3], _axes(best[None], side)[0], side, merit)
 
 
 def _axes(parameters: NDArray, side: int) -> NDArray:

@@ -25,13 +25,19 @@ WALL_MM = 12.0
 FULL_WALL = np.log(1.5)
 EVIDENCE = 150.0
 """The weight of the image against usual anatomy."""
-MEDIASTINUM_MM = 22.0
-"""Half the width of the spine and the great vessels."""
+CLEAR_WALL = 4.0
+"""The merit of a wall a fifth warmer than what it encloses, which only a chest has."""
+PLEURA_MM = 4.0
+"""The lungs are taken to reach this far into the fitted wall, so that a rough fit loses no peripheral lesion."""
+SPINE_MM, VESSELS_MM, CENTRAL_MM = 20.0, 29.0, 48.0
+"""How far from the midline the vertebrae, the great vessels and the central lymph nodes reach."""
+CLEAR_OF_BLOOD = 1.15
+"""The multiple of the blood pool that its noise stays under."""
 RECESS_MM = 50.0
 """How far the diaphragm falls from its dome to the back of the chest."""
 AIRLESS_PER_BLOOD = 0.68
-AIRLESS_PER_LUNG = 1.6
-"""A lung is not aerated if it is nearly as warm as the blood, or this much warmer than the other lung."""
+AIRLESS_PER_LUNG = (1.35, 1.5)
+"""A lung is not aerated if it is nearly as warm as the blood, or this much warmer than the other: whole, or behind."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +48,10 @@ class Thorax:
     ----------
     lungs
         The space that the lungs take up, lesions included.
-    aerated
-        The part of it that is as cold as lung.
+    cold
+        All that is nearer to lung than to blood in its uptake.
+    central
+        The band in which a focus may be a node, although the fitted lung reaches there.
     liver
         The liver, and the spleen if it is as warm.
     beyond_ventricle_mm
@@ -54,7 +62,8 @@ class Thorax:
 
     chest: Chest
     lungs: Mask
-    aerated: Mask
+    cold: Mask
+    central: Mask
     mediastinum: Mask
     hila: Mask
     abdomen: Mask
@@ -62,6 +71,19 @@ class Thorax:
     beyond_ventricle_mm: NDArray
     midline_mm: float
     doubt: str | None
+    cut_short: bool
+
+
+@dataclass(frozen=True)
+class _Cage:
+    """The inner surface of the chest wall, in millimetres on the coarse grid. `merit` says how clearly it shows."""
+
+    apex_mm: float
+    half_width_mm: float
+    midline_mm: float
+    back_mm: float
+    front_mm: float
+    merit: float
 
 
 def place_lungs(image: NDArray) -> Thorax | None:
@@ -71,38 +93,56 @@ def place_lungs(image: NDArray) -> Thorax | None:
     if chest is None:
         return None
     logarithm = np.log(np.maximum(image, 0.1 * chest.blood))
-    apex_mm, half_width_mm, midline_mm, back_mm, front_mm = _fit_cage(logarithm, chest)
-    ventricle = find_ventricle(logarithm, chest)
+    cage = _fit_cage(logarithm, chest)
+    from_liver_to_neck = chest.liver is not None and chest.shoulder_mm is not None
+    liver_missing = chest.liver is None and chest.dome_mm > 60
+    if not (from_liver_to_neck or (chest.full_of_blood and not liver_missing) or cage.merit > CLEAR_WALL):
+        return None  # bowel between two flanks of fat
+    return _divide(image, body, chest, cage, find_ventricle(logarithm, chest))
 
+
+def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ventricle) -> Thorax:
+    """The regions. `across`, `forward` and `height` are positions in the cage, which reach 1 at its wall."""
     superior, anterior, right = positions_mm(image.shape)
-    lateral_mm = np.abs(right - midline_mm)
-    across, forward = lateral_mm / half_width_mm, (2 * anterior - back_mm - front_mm) / (front_mm - back_mm)
-    height = np.maximum(superior - chest.dome_mm, 0) / (apex_mm - chest.dome_mm)
-    lean = 2 * LEAN_MM * height**2 / (front_mm - back_mm)
-    cage = body & (across**SQUARENESS + np.abs(forward + lean) ** SQUARENESS <= 1 - height**BLUNTNESS)
+    right_mm = right - cage.midline_mm
+    lateral_mm = np.abs(right_mm)
+    height = np.maximum(superior - chest.dome_mm, 0) / (cage.apex_mm - chest.dome_mm)
+    across = lateral_mm / (cage.half_width_mm + PLEURA_MM)
+    forward = anterior + LEAN_MM * height**2 - (cage.back_mm + cage.front_mm) / 2
+    forward /= (cage.front_mm - cage.back_mm) / 2 + PLEURA_MM
+    inside = body & (across**SQUARENESS <= 1 - height**BLUNTNESS - np.abs(forward) ** SQUARENESS)
+
+    # The dome that the heart rests on may be higher or lower than the liver's.
+    lift_mm = float(np.clip(ventricle.centre_mm[0] - ABOVE_DOME_MM - chest.dome_mm, -25, 25))
     fall = np.minimum(((across - 0.45) / 0.8) ** 2 + ((forward - 0.2) / 1.2) ** 2, 1)
-    under_heart = (right - midline_mm) * ventricle.side > 0
-    dome_mm = np.where(under_heart, ventricle.centre_mm[0] - ABOVE_DOME_MM, chest.dome_mm)
-    abdomen = superior < dome_mm - RECESS_MM * fall
+    abdomen = superior < chest.dome_mm + lift_mm * (right_mm * ventricle.side > 0) - RECESS_MM * fall
 
     beyond_ventricle_mm = ventricle.distance_mm(image.shape)
-    middle = (lateral_mm < MEDIASTINUM_MM) | _other_chambers(image.shape, ventricle) | (beyond_ventricle_mm < 0)
+    middle = lateral_mm < SPINE_MM + (VESSELS_MM - SPINE_MM) * np.exp(-(((forward - 0.15) / 0.4) ** 2))
+    middle |= (height > 0.8) & (forward > 0.15) & (lateral_mm < CENTRAL_MM)  # the root of the neck
+    middle |= _other_chambers(image.shape, ventricle, cage) | (beyond_ventricle_mm < 0)
     liver = _liver(image, chest)
-    lungs = cage & ~middle & ~abdomen & ~liver
-    hila = ((lateral_mm - 38) / 18) ** 2 + (forward / 0.28) ** 2 + ((height - 0.42) / 0.18) ** 2 < 1
+    lungs = inside & ~middle & ~abdomen & ~liver
 
-    levels = {
-        name: _lung_level(image[lungs & side], chest)
-        for name, side in (("right", right > midline_mm), ("left", right < midline_mm))
-    }
-    aerated = image < (min(levels.values()) + chest.blood) / 2
-    mediastinum = cage & middle & ~abdomen
-    doubt = _doubt(levels, chest)
-    return Thorax(chest, lungs, aerated, mediastinum, hila, abdomen, liver, beyond_ventricle_mm, midline_mm, doubt)
+    clear_of_diaphragm = lungs & (superior > chest.dome_mm + 25)
+    return Thorax(
+        chest=chest,
+        lungs=lungs,
+        cold=image < (_lung_level(image[lungs], chest) + chest.blood) / 2,
+        central=np.broadcast_to(lateral_mm < CENTRAL_MM, image.shape),
+        mediastinum=inside & middle & ~abdomen,
+        hila=((lateral_mm - 38) / 18) ** 2 < 1 - (forward / 0.28) ** 2 - ((height - 0.42) / 0.18) ** 2,
+        abdomen=abdomen,
+        liver=liver,
+        beyond_ventricle_mm=beyond_ventricle_mm,
+        midline_mm=cage.midline_mm,
+        doubt=_doubt(image, chest, clear_of_diaphragm, right_mm > 0, forward < 0),
+        cut_short=chest.dome_mm < 0 or cage.apex_mm > superior.max() + 20,
+    )
 
 
-def _fit_cage(logarithm: NDArray, chest: Chest) -> list[float]:
-    """The rib cage's apex, half-width, midline, back and front: where the uptake rises from lung to chest wall."""
+def _fit_cage(logarithm: NDArray, chest: Chest) -> _Cage:
+    """The dome at which the uptake rises from lung to chest wall; where it hardly does, the usual one for the body."""
     unit = directions(500)
     unit = unit[(unit[:, 0] > 0.1) & (np.abs(unit[:, 2]) > 0.3)]
     radius = (1 - unit[:, :1] ** BLUNTNESS) / (np.abs(unit[:, 1:]) ** SQUARENESS).sum(axis=1, keepdims=True)
@@ -128,14 +168,15 @@ def _fit_cage(logarithm: NDArray, chest: Chest) -> list[float]:
         (chest.front_mm - 16 - fat_mm, 8),
         strict=True,
     )
-    return fit_shape(evidence, usual, spread, searched=2).tolist()
+    best, merit = fit_shape(evidence, usual, spread, searched=2)
+    return _Cage(*best.tolist(), merit=merit)
 
 
-def _other_chambers(shape: tuple[int, ...], ventricle: Ventricle) -> Mask:
-    """The atria and the right ventricle, which lie next to the left ventricle, towards and across the midline."""
-    centre_mm = ventricle.centre_mm + np.array([8, -5, -35 * ventricle.side])
-    offsets = map(np.subtract, positions_mm(shape), centre_mm.astype(np.float32))
-    return sum((offset / radius_mm) ** 2 for offset, radius_mm in zip(offsets, (50, 48, 48), strict=True)) < 1
+def _other_chambers(shape: tuple[int, ...], ventricle: Ventricle, cage: _Cage) -> Mask:
+    """The atria and the right ventricle, which lie about the midline beside the left ventricle."""
+    centre_mm = ventricle.centre_mm[0] + 8, ventricle.centre_mm[1] - 5, cage.midline_mm + 4 * ventricle.side
+    offsets = map(np.subtract, positions_mm(shape), np.array(centre_mm, np.float32))
+    return sum((offset / radius_mm) ** 2 for offset, radius_mm in zip(offsets, (52, 48, 56), strict=True)) < 1
 
 
 def _liver(image: NDArray, chest: Chest) -> Mask:
@@ -151,15 +192,17 @@ def _liver(image: NDArray, chest: Chest) -> Mask:
 
 
 def _lung_level(values: NDArray, chest: Chest) -> float:
-    """The uptake of one lung, without its lesions."""
-    values = values[values < 1.3 * chest.blood]
-    return float(np.median(values)) if values.size else np.inf
+    """The uptake of lung, below that of its lesions, its vessels and any wall that the fit took in."""
+    values = values[values < CLEAR_OF_BLOOD * chest.blood]
+    return float(np.quantile(values, 0.35)) if values.size else chest.blood
 
 
-def _doubt(levels: dict[str, float], chest: Chest) -> str | None:
-    limit = min(AIRLESS_PER_BLOOD * chest.blood, AIRLESS_PER_LUNG * min(levels.values()))
-    airless = [side for side, level in levels.items() if level > limit]
-    if not airless:
-        return None
-    which = "neither lung looks" if len(airless) == 2 else f"the {airless[0]} lung does not look"
-    return f"{which} aerated (collapse, effusion, surgery or widespread disease)"
+def _doubt(image: NDArray, chest: Chest, lungs: Mask, right: Mask, behind: Mask) -> str | None:
+    """Compare the lungs with the blood and with each other: whole, and at the back, where an effusion lies."""
+    for part, ratio in zip((lungs, lungs & behind), AIRLESS_PER_LUNG, strict=True):
+        levels = {name: _lung_level(image[part & side], chest) for name, side in (("right", right), ("left", ~right))}
+        limit = min(AIRLESS_PER_BLOOD * chest.blood, ratio * min(levels.values()))
+        if airless := [name for name, level in levels.items() if level > limit]:
+            which = "neither lung looks" if len(airless) == 2 else f"the {airless[0]} lung does not look"
+            return f"{which} aerated (collapse, effusion, surgery or widespread disease)"
+    return None
