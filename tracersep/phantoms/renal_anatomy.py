@@ -53,7 +53,7 @@ def build_anatomy(patient: RenalPatient, space: Space, random: np.random.Generat
     organs: dict[str, Shape] = {}
     shares = {"left": patient.left_percent, "right": 100 - patient.left_percent}
     for side, kidney in (("left", patient.left), ("right", patient.right)):
-        parts = _urinary_tract(side, kidney, patient, space, random, 2 * half_thickness)
+        parts = _urinary_tract(side, kidney, patient, space, random, (half_width, half_thickness))
         if shares[side] * patient.function > 0:
             organs |= {f"{side} {name}": shape for name, shape in parts.items()}
     heart = near(-175, -22, 135, by=14)
@@ -82,22 +82,28 @@ def build_anatomy(patient: RenalPatient, space: Space, random: np.random.Generat
 
 
 def _urinary_tract(
-    side: str, kidney: SimulatedKidney, patient: RenalPatient, space: Space, random: np.random.Generator, front: float
+    side: str,
+    kidney: SimulatedKidney,
+    patient: RenalPatient,
+    space: Space,
+    random: np.random.Generator,
+    trunk_radii: tuple[float, float],
 ) -> dict[str, Shape]:
     """A bean of parenchyma in zones, round a pelvis that opens towards the midline, and a ureter."""
     outwards = -1 if side == "left" else 1
-    z, x, y = random.uniform(-14, 14) + 6 * outwards, outwards * random.uniform(58, 76), kidney.depth_mm
+    z, x = random.uniform(-14, 14) + 6 * outwards, outwards * random.uniform(58, 76)
+    y = kidney.depth_mm + trunk_radii[1] * (1 - (1 - (x / trunk_radii[0]) ** 4) ** 0.25)  # the back curves away
     tilt = outwards * random.uniform(0.05, 0.35)
     if patient.anatomy == "horseshoe":
         z, x, tilt = 25, outwards * 48, -outwards * 0.35
     elif patient.anatomy == "transplant":
-        z, x, y = 125, outwards * 75, front - 55
+        z, x, y = 125, outwards * 75, 2 * trunk_radii[1] - 55
     elif patient.anatomy == "pelvic" and side == "left":
         z, x, y = 125, outwards * 35, y + 35
     half = kidney.length_mm / 2
     width = half * random.uniform(0.46, 0.58)
     dilation = random.uniform(1.1, 1.5) if kidney.emptying_s > OBSTRUCTED_EMPTYING_S else 1.0
-    hilum = (z + 0.1 * half, x - outwards * width * random.uniform(0.4, 0.75), y + 4)
+    hilum = (z + 0.1 * half, x - outwards * width * random.uniform(0.4, 0.75), y)
     pelvis = space.ellipsoid(hilum, (0.36 * half * dilation, 0.45 * width * dilation, 0.4 * width * dilation), tilt)
     parenchyma = space.ellipsoid((z, x, y), (half, width, 0.8 * width), tilt)
     if patient.anatomy == "horseshoe":

@@ -1,5 +1,6 @@
 """Kidney function from a dynamic renal scintigram, with no region drawn by hand."""
 
+from tracersep.renal.analysis import analyse, revise
 from tracersep.renal.result import (
     FACTOR_NAMES,
     MEASURES,
@@ -24,4 +25,6 @@ __all__ = [
     "Measure",
     "RenalParameters",
     "RenalResult",
+    "analyse",
+    "revise",
 ]

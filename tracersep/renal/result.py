@@ -186,6 +186,21 @@ class RenalResult:
     warnings: tuple[str, ...]
 
     @property
+    def summary(self) -> str:
+        """The split function, or why there is none, in one line."""
+        found = [side for side in SIDES if self.kidneys[side]]
+        if not found:
+            return "No kidney function was detected, so there is no split function."
+        if self.transplant:
+            return "Transplanted kidney: curves only, and no split function."
+        if self.left_percent is None:
+            return "No split function: see the warnings."
+        if len(found) == 1:
+            return f"Left 100%; right: {NO_FUNCTION}." if found == ["left"] else f"Left: {NO_FUNCTION}; right 100%."
+        low, high = self.left_percent_interval or (0, 100)
+        return f"Left {self.left_percent:.1f}% (95% interval {low:.1f} to {high:.1f}), right {100 - self.left_percent:.1f}%."
+
+    @property
     def measures(self) -> tuple[Measure, ...]:
         """The rows of `MEASURES` that apply: those after furosemide or voiding only where there was such a thing."""
         unused = ("diuretic",) * (self.parameters.furosemide_s is None)

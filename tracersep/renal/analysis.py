@@ -1,0 +1,182 @@
+"""From a dynamic study to its renogram."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracersep.errors import InputError
+from tracersep.factors import FactorParameters, FactorResult, separate
+from tracersep.progress import Progress, part, silent
+from tracersep.renal import checks, edits
+from tracersep.renal.body import find_body
+from tracersep.renal.frames import Frames
+from tracersep.renal.kidneys import measure_kidneys
+from tracersep.renal.later import later_frames
+from tracersep.renal.motion import correct_motion, estimate_motion
+from tracersep.renal.naming import name_factors, renamed_images
+from tracersep.renal.regions import find_anatomy
+from tracersep.renal.result import SIDES, RenalParameters, RenalResult
+from tracersep.renal.split import Split, fit_models, split_function
+from tracersep.study import DynamicStudy
+
+SHORTEST_STUDY_S = 120.0
+FEWEST_FRAMES = 6
+PIXEL_RANGE_MM = (0.5, 20.0)
+SMALLEST_FIELD_MM = 50.0
+
+
+def analyse(
+    study: DynamicStudy,
+    parameters: RenalParameters = RenalParameters(),  # noqa: B008 (it is frozen)
+    *,
+    regions: Mapping[str, NDArray] | None = None,
+    boxes: Mapping[str, Sequence[float]] | None = None,
+    factor_names: Mapping[int, str] | None = None,
+    post_void: DynamicStudy | None = None,
+    progress: Progress = silent,
+) -> RenalResult:
+    """Find the kidneys in a planar dynamic study, and measure their function and drainage.
+
+    Parameters
+    ----------
+    study
+        Its view must be known. Of two views the posterior is analysed, and the anterior gives the geometric mean.
+    regions
+        Masks, indexed (row, column) on the analysed view, that replace the automatic regions of those names. An empty
+        kidney means that the side has no function.
+    boxes
+        By side, where to look for the kidney: the row and column of one corner pixel, then of the opposite one.
+    factor_names
+        By index from zero, names that replace the automatic ones. The regions then follow the factors.
+    post_void
+        An image after voiding, or a second series, timed from the start of `study`.
+
+    See Also
+    --------
+    revise : the same after an edit, without repeating the slow steps.
+    """
+    study = _view_to_analyse(study)
+    shifts_mm = estimate_motion(study)
+    progress(0.2)
+    if parameters.correct_motion:
+        study = correct_motion(study, shifts_mm)
+    return _measure(study, shifts_mm, None, parameters, regions, boxes, factor_names, post_void, part(progress, 0.2, 1))
+
+
+def revise(
+    result: RenalResult,
+    parameters: RenalParameters | None = None,
+    *,
+    regions: Mapping[str, NDArray] | None = None,
+    boxes: Mapping[str, Sequence[float]] | None = None,
+    factor_names: Mapping[int, str] | None = None,
+    post_void: DynamicStudy | None = None,
+    progress: Progress = silent,
+) -> RenalResult:
+    """What `analyse` gives with these arguments, reusing the motion correction and the factors of `result`.
+
+    Nothing else carries over, so give every edit each time. Turning motion correction on or off needs `analyse`.
+    """
+    parameters = parameters or result.parameters
+    if parameters.correct_motion != result.parameters.correct_motion and result.shifts_mm.any():
+        raise InputError("Motion correction cannot be changed in a finished result. Analyse the study again.")
+    return _measure(
+        result.study, result.shifts_mm, result.factors, parameters, regions, boxes, factor_names, post_void, progress
+    )
+
+
+def _view_to_analyse(study: DynamicStudy) -> DynamicStudy:
+    """Refuse what cannot be a renogram, and put the posterior view first."""
+    if not study.is_planar:
+        raise InputError("The renal analysis needs planar frames, and this study is 3-D. Use the factor analysis.")
+    if study.view is None:
+        raise InputError("The view is unknown, so left cannot be told from right. Give it: posterior or anterior.")
+    length_s = study.frame_start_s[-1] + study.frame_duration_s[-1] - study.frame_start_s[0]
+    if length_s < SHORTEST_STUDY_S or len(study.frames) < FEWEST_FRAMES:
+        raise InputError(
+            f"The study has {len(study.frames)} frames over {length_s:.0f} s, and a renogram needs at least "
+            f"{FEWEST_FRAMES} over {SHORTEST_STUDY_S:.0f} s. Check the frame times, and that every phase is there."
+        )
+    pixel_mm, field_mm = study.pixel_mm, study.pixel_mm * study.frames.shape[2:]
+    if pixel_mm.min() < PIXEL_RANGE_MM[0] or pixel_mm.max() > PIXEL_RANGE_MM[1] or field_mm.min() < SMALLEST_FIELD_MM:
+        raise InputError(
+            f"Pixels of {pixel_mm[1]:.3g} mm in a field of {field_mm[1]:.0f} x {field_mm[0]:.0f} mm are not a gamma "
+            "camera's. Check the pixel size in the file."
+        )
+    if not np.any(study.frames > 0):
+        raise InputError("The study holds no counts. Check that it is the right file.")
+    other = study.opposite
+    if other is None:
+        return study
+    if other.view == study.view or other.frames.shape != study.frames.shape:
+        raise InputError("Two views must be one posterior and one anterior, with the same frames. Check each.")
+    return (
+        study if study.view == "posterior" else replace(other, view="posterior", opposite=replace(study, opposite=None))
+    )
+
+
+def _measure(
+    study: DynamicStudy,
+    shifts_mm: NDArray,
+    factors: FactorResult | None,
+    parameters: RenalParameters,
+    regions: Mapping[str, NDArray] | None,
+    boxes: Mapping[str, Sequence[float]] | None,
+    factor_names: Mapping[int, str] | None,
+    post_void: DynamicStudy | None,
+    progress: Progress,
+) -> RenalResult:
+    frames = Frames.of(study)
+    given, places = edits.checked_regions(regions or {}, frames.shape), edits.box_masks(boxes or {}, frames.shape)
+    body = find_body(frames, study.view == "posterior", given.get("injection site"))
+    drawn = {side: given[f"{side} kidney"] for side in SIDES if f"{side} kidney" in given}
+    edits.check_sides(places | drawn, body.rightwards_mm, study.view)
+    if factors is None:
+        settings = FactorParameters("fa" if parameters.model == "fa" else "faroi")
+        factors = separate(study, settings, mask=~body.injection_site, progress=part(progress, 0, 0.5))
+
+    anatomy = find_anatomy(frames, body, given, places, {})
+    automatic = name_factors(factors, frames, anatomy)
+    names = edits.chosen_names(automatic, factor_names or {})
+    if names != automatic:
+        anatomy = find_anatomy(frames, body, given, places, renamed_images(factors, automatic, names))
+    progress(0.6)
+
+    later = None if post_void is None else later_frames(post_void, study, frames, anatomy)
+    measured = measure_kidneys(frames, later, anatomy, parameters)
+    transplant = parameters.transplant
+    if transplant is None:
+        transplant = checks.is_graft(frames, anatomy, {study.view, study.opposite and study.opposite.view})
+    split, uptake_factors = Split(), {}
+    if anatomy.sides and not transplant and (drawn or places or not checks.side_is_unclear(anatomy)):
+        uptake_factors = fit_models(study, frames, anatomy, measured.window_s[1], part(progress, 0.7, 1))
+        split = split_function(study, frames, anatomy, measured, uptake_factors, parameters)
+
+    result = RenalResult(
+        left_percent=split.left_percent,
+        left_percent_interval=split.interval,
+        splits=split.by_method,
+        kidneys={side: measured.kidneys.get(side) for side in SIDES},
+        regions=anatomy.regions,
+        factors=factors,
+        factor_names=names,
+        uptake_factors=uptake_factors,
+        time_s=measured.time_s,
+        blood_curve=measured.blood_curve,
+        uptake_window_s=measured.window_s,
+        shifts_mm=shifts_mm,
+        study=study,
+        transplant=transplant,
+        parameters=parameters,
+        warnings=(),
+    )
+    warnings = (
+        *checks.anatomy_warnings(frames, anatomy, transplant, has_split=split.left_percent is not None),
+        *checks.injection_warnings(frames, anatomy),
+        *split.warnings,
+        *checks.result_warnings(result),
+    )
+    progress(1)
+    return replace(result, warnings=warnings)

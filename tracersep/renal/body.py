@@ -1,0 +1,135 @@
+"""What can be found before the kidneys: the bolus, the trunk, the injection site and the blood."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from tracersep.renal.frames import Frames, Image, brightest, part_at, peak_of
+from tracersep.renal.result import Curve, Mask
+
+FIRST_PASS_S = 40.0
+"""From its arrival, the time in which the bolus has been through every organ."""
+UPTAKE_S = (70.0, 150.0)
+"""After the bolus: late enough for the kidneys to stand out, and too early for the bladder to."""
+ADULT_WIDTH_MM = 310.0
+NARROWEST_CAMERA_MM = 350.0
+HEART_AREA_MM2 = 4000.0
+TISSUE_OVER_HEART = 0.5
+"""Heart and lungs take the place of about half the soft tissue that lies before the camera elsewhere."""
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """The patient in the frames.
+
+    Attributes
+    ----------
+    arrival_s
+        When the bolus came into view.
+    tissue
+        The dim parts of the trunk, where no organ shows.
+    size
+        The trunk's width over an adult's. Lengths in this package are an adult's, and are multiplied by it.
+    rightwards_mm
+        Of each pixel, from the midline towards the patient's right.
+    """
+
+    arrival_s: float
+    trunk: Mask
+    tissue: Mask
+    size: float
+    rightwards_mm: Image
+    injection_site: Mask
+
+    @property
+    def usable(self) -> Mask:
+        return self.trunk & ~self.injection_site
+
+    def first_pass(self, frames: Frames) -> Curve:
+        """Weights that average the first pass of the bolus."""
+        return frames.clock.average(0, self.arrival_s + FIRST_PASS_S)
+
+    def uptake(self, frames: Frames) -> Curve:
+        """Weights that average the time when only the parenchyma holds urine."""
+        return frames.clock.average(self.arrival_s + UPTAKE_S[0], self.arrival_s + UPTAKE_S[1])
+
+
+def find_body(frames: Frames, is_posterior: bool, injection_site: Mask | None = None) -> Body:
+    """Time the bolus, and find the trunk, its midline and (unless it is given) the injection site."""
+    arrival_s = _arrival_s(frames)
+    trunk, middle = _trunk(frames, arrival_s)
+    width_mm = trunk.any(axis=0).sum() * frames.pixel_mm[1]
+    if trunk.any(axis=0).mean() > 0.9 and frames.shape[1] * frames.pixel_mm[1] < NARROWEST_CAMERA_MM:
+        middle, width_mm = (frames.shape[1] - 1) / 2, 1.3 * width_mm  # cropped: the flanks are out of view
+    from_midline_mm = frames.coordinates_mm[1] - middle * frames.pixel_mm[1]
+    size = float(np.clip(width_mm / ADULT_WIDTH_MM, 0.35, 1.15))
+    if injection_site is None:
+        injection_site = _injection_site(frames, arrival_s, np.abs(from_midline_mm) > 0.36 * width_mm)
+    brightness = frames.smooth(frames.mean_image(arrival_s, np.inf), 10)
+    tissue = trunk & (brightness <= np.quantile(brightness[trunk], 0.4))
+    return Body(arrival_s, trunk, tissue, size, from_midline_mm if is_posterior else -from_midline_mm, injection_site)
+
+
+def find_blood_pool(frames: Frames, body: Body) -> Mask:
+    """Where the count rate falls most after the first pass: heart and lungs, or else the aorta and spleen."""
+    early = frames.mean_image(body.arrival_s, body.arrival_s + FIRST_PASS_S)
+    fall = frames.smooth((early - 0.6 * frames.image(body.uptake(frames))) * ~body.injection_site, 10 * body.size)
+    return brightest(fall, body.usable, HEART_AREA_MM2 * body.size**2 / frames.pixel_mm.prod())
+
+
+def blood_curve(frames: Frames, body: Body, heart: Mask) -> Curve:
+    """The count rate of a blood pool, less that of the tissue over it."""
+    pool = frames.curve(heart)
+    overlying = TISSUE_OVER_HEART * frames.curve(body.tissue) * heart.sum() / body.tissue.sum()
+    late = frames.clock.average(frames.clock.end_s[-1] / 2, np.inf)
+    return pool - overlying * min(1, 0.6 * (late @ pool) / max(late @ overlying, 1e-9))
+
+
+def find_bladder(frames: Frames, body: Body, kidneys: Mask) -> Mask:
+    """The brightest thing near the midline, below the kidneys, that is empty during uptake and fills later."""
+    early = frames.smooth(frames.image(body.uptake(frames)), 8)
+    late = frames.smooth(frames.mean_image(body.arrival_s + 400, np.inf), 8)
+    rows = np.arange(frames.shape[0])[:, None]
+    below = rows > np.argwhere(kidneys)[:, 0].mean() if kidneys.any() else rows > frames.shape[0] / 2
+    allowed = below & body.usable & (frames.distance_mm(kidneys) > 5) & (np.abs(body.rightwards_mm) < 70 * body.size)
+    peak = peak_of(late - early, allowed & (np.abs(body.rightwards_mm) < 30 * body.size))
+    bladder = part_at(allowed & (late - early > 0.3 * (late - early)[peak]), peak)
+    fills = late[peak] > 2 * max(early[peak], np.median(late[body.trunk]))
+    is_wide = bladder.any(axis=0).sum() * frames.pixel_mm[1] > 45 * body.size
+    return bladder & fills & is_wide
+
+
+def _arrival_s(frames: Frames) -> float:
+    """When the whole field's count rate first reaches a quarter of its usual level."""
+    total = frames.curve(np.ones(frames.shape))
+    first = int(np.argmax(total >= np.quantile(total, 0.75) / 4))
+    clock, following = frames.clock, total[min(first + 1, len(total) - 1)]
+    filled = min(total[first] / following, 1) if following > 0 else 1
+    return float(clock.end_s[first] - filled * clock.duration_s[first])
+
+
+def _injection_site(frames: Frames, arrival_s: float, flanks: Mask) -> Mask:
+    """Narrow things that outshine every organ in the first pass: a vein beside the trunk, or a steady depot anywhere."""
+    early, later, late = (
+        frames.smooth(frames.mean_image(arrival_s + from_s, arrival_s + to_s), 4)
+        for from_s, to_s in ((0, FIRST_PASS_S), UPTAKE_S, (400, 600))
+    )
+    organs = frames.opened(early, 35)
+    narrow = (early > 1.6 * organs) & (early > 0.4 * organs.max()) & (later < 1.6 * early)
+    steady = (later < 1.2 * early) & (late > 0.6 * later) & (late < 1.05 * later)
+    core = narrow & (early > 1.5 * organs.max()) & (flanks | steady)
+    return frames.distance_mm(ndimage.binary_propagation(core, mask=narrow)) <= 12
+
+
+def _trunk(frames: Frames, arrival_s: float) -> tuple[Mask, float]:
+    """The widest run of columns that hold soft tissue, and the middle column of those that are thicker than an arm."""
+    image = frames.opened(frames.smooth(frames.mean_image(arrival_s + FIRST_PASS_S, arrival_s + 240), 5), 40)
+    lit = image > 0.1 * np.quantile(image, 0.9)
+    rows = lit.sum(axis=1) >= lit.sum(axis=1).max() / 2
+    profile = np.quantile(image[rows], 0.12, axis=0)
+    tissue = np.quantile(profile[profile >= profile.max() / 5], 0.4)
+    runs, _ = ndimage.label(profile >= 0.42 * tissue)
+    columns = runs == np.bincount(runs, runs > 0).argmax()
+    thick = np.flatnonzero(columns & (profile >= 0.75 * np.quantile(profile[columns], 0.4)))
+    return columns & (image >= 0.3 * tissue), (thick[0] + thick[-1]) / 2

@@ -1,0 +1,170 @@
+"""When the numbers should not be trusted, and why some are missing. Each function yields warnings."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tracersep.renal.frames import Frames, touches_edge
+from tracersep.renal.regions import Anatomy
+from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, RenalResult
+
+POOR_KIDNEY_TO_BACKGROUND = 2.0
+MOST_DISAGREEMENT = 5.0
+WIDEST_INTERVAL = 8.0
+NOTABLE_MOTION_MM = 3.0
+NEAR_MIDLINE_MM = 18.0
+GRAFT_TO_BLADDER_MM = 125.0
+"""Between their centres, head to foot. A kidney in its own place lies about 200 mm above the bladder."""
+
+WHY_MISSING = {
+    "pelvis_appearance_s": "no filling of the pelvis was seen",
+    "tmax_s": "the curve is still rising at the end",
+    "half_time_s": "the curve does not fall to half its peak during the study",
+    "ratio_20_min_to_max": "the frames do not cover minute 20",
+    "nora": "the frames do not cover minutes 2 and 20",
+    "output_efficiency_percent": "the frames do not cover minute 20",
+    "mean_transit_s": "transit outlasts the study, or its part before furosemide",
+    "diuretic_half_time_s": "furosemide was not given between uptake and the end, or the curve does not halve after it",
+}
+
+
+def is_graft(frames: Frames, anatomy: Anatomy, views: set[str | None]) -> bool:
+    """A single kidney, imaged from the front, that lies just above the bladder or cannot be shown to lie higher."""
+    if len(anatomy.sides) != 1 or "anterior" not in views:
+        return False
+    above_mm = _above_bladder_mm(frames, anatomy, anatomy.sides[0])
+    return "posterior" not in views if above_mm is None else above_mm < GRAFT_TO_BLADDER_MM
+
+
+def side_is_unclear(anatomy: Anatomy) -> bool:
+    """A single kidney on the midline may be either, or both."""
+    offset_mm = anatomy.body.rightwards_mm[anatomy.kidneys].mean() if len(anatomy.sides) == 1 else np.inf
+    return bool(abs(offset_mm) < NEAR_MIDLINE_MM * anatomy.body.size)
+
+
+def anatomy_warnings(frames: Frames, anatomy: Anatomy, transplant: bool, has_split: bool) -> Iterator[str]:
+    """About where the kidneys lie."""
+    regions, size = anatomy.regions, anatomy.body.size
+    if not anatomy.sides:
+        yield "No kidney function was detected, so there is no split function. If a kidney shows, draw its region."
+    elif transplant:
+        yield "The kidney was taken for a transplant, so there is no split function."
+    elif len(anatomy.sides) == 1 and not has_split:
+        yield "One kidney was found, on the midline. The sides cannot be told apart, so there is no split function."
+    elif len(anatomy.sides) == 1:
+        yield f"On the {next(side for side in SIDES if side not in anatomy.sides)}: {NO_FUNCTION}."
+    for side in anatomy.sides:
+        if touches_edge(regions[f"{side} parenchyma"] & _bright(anatomy, side, 0.5)):
+            yield f"The {side} kidney is cut by the edge of the frame, so its function is underestimated."
+        if f"{side} background" not in regions:
+            yield f"The {side} kidney has no background region, so its curve is not corrected for background."
+        if not transplant and _is_low(frames, anatomy, side):
+            yield (
+                f"The {side} kidney lies low, as a pelvic kidney does. It is probably deeper than usual: "
+                "trust the split function only as the geometric mean of two views."
+            )
+    if len(anatomy.sides) == 2:
+        gap_mm = frames.distance_mm(_bright(anatomy, "left", 0.2))[_bright(anatomy, "right", 0.2)].min(initial=np.inf)
+        if gap_mm <= max(8 * size, 1.5 * frames.pixel_mm.max()):
+            yield "The kidneys touch, as in a horseshoe kidney, and cannot be told apart reliably. Check the regions."
+    heart_mm = frames.centre_mm(regions["heart"])[0]
+    if anatomy.sides and frames.centre_mm(anatomy.kidneys)[0] - heart_mm < 90 * size:
+        yield (
+            "The heart is not in view, so the blood curve comes from other blood pools. "
+            "Output efficiency and mean transit time are less certain."
+        )
+
+
+def injection_warnings(frames: Frames, anatomy: Anatomy) -> Iterator[str]:
+    """About the injection and the start of the study."""
+    clock, body = frames.clock, anatomy.body
+    total = frames.curve(np.ones(frames.shape))
+    at_five_minutes = clock.average(body.arrival_s + 270, body.arrival_s + 330)
+    share = at_five_minutes @ frames.curve(body.injection_site) / max(at_five_minutes @ total, 1e-9)
+    spot = frames.smooth(frames.image(at_five_minutes), 5)
+    if share > 0.02 and spot[body.injection_site].max() > 5 * np.median(spot[body.trunk]):
+        yield (
+            f"Extravasation: at five minutes the injection site still gives {100 * share:.0f}% of the counts. It is left "
+            "out, but slow entry of tracer delays the peak and mimics poor drainage."
+        )
+    if starts_late(frames, anatomy):
+        yield (
+            "The study seems to start late: tracer is in the kidneys from the first frame. Times count from the first "
+            "frame and are too short, and the split function, output efficiency and transit time are unreliable."
+        )
+
+
+def starts_late(frames: Frames, anatomy: Anatomy) -> bool:
+    """Whether the first seconds already show the trunk at its full count rate, and tracer in the kidneys."""
+    first, then = (frames.clock.average(*(frames.clock.start_s[0] + np.array(span))) for span in ((0, 10), (30, 60)))
+    trunk, tissue = frames.curve(anatomy.body.usable), frames.curve(anatomy.body.tissue)
+    kidneys = frames.curve(anatomy.kidneys)
+    return bool(
+        first @ trunk > 0.75 * then @ trunk
+        and first @ tissue > 0.6 * then @ tissue
+        and first @ kidneys > 0.5 * then @ kidneys
+    )
+
+
+def result_warnings(result: RenalResult) -> Iterator[str]:
+    """About the numbers themselves."""
+    yield from _split_warnings(result)
+    moved_mm = np.hypot(*result.shifts_mm.T).max()
+    if moved_mm > NOTABLE_MOTION_MM:
+        done = "This was corrected." if result.parameters.correct_motion else "Correction was turned off."
+        yield f"The patient moved by up to {moved_mm:.0f} mm. {done}"
+    if result.study.half_life_s is None and result.study.units == "counts":
+        yield "The nuclide is unknown, so the curves are not corrected for decay."
+    fits = {"the whole study": result.factors} | {f"uptake by {m.upper()}": f for m, f in result.uptake_factors.items()}
+    for name, fit in fits.items():
+        if not fit.converged:
+            yield f"The factor analysis of {name} did not converge."
+    for side, kidney in result.kidneys.items():
+        if kidney is None:
+            continue
+        if kidney.kidney_to_background is not None and kidney.kidney_to_background <= POOR_KIDNEY_TO_BACKGROUND:
+            yield (
+                f"The {side} kidney-to-background ratio is poor ({kidney.kidney_to_background:.1f}). "
+                "Split function reproduces badly at 2 or less."
+            )
+        missing: dict[str, list[str]] = {}
+        for measure in result.measures:
+            if getattr(kidney, measure.name) is None:
+                missing.setdefault(WHY_MISSING.get(measure.name, "there are too few counts"), []).append(measure.label)
+        if missing:
+            reasons = "; ".join(f"{', '.join(labels)} ({why})" for why, labels in missing.items())
+            yield f"Not measured on the {side}: {reasons}."
+
+
+def _split_warnings(result: RenalResult) -> Iterator[str]:
+    if result.left_percent is None or not all(result.kidneys.values()):
+        return
+    compared = {"combined", "integral", "patlak", result.parameters.model}
+    values = {SPLIT_LABELS[key]: value for key, value in result.splits.items() if key in compared and value is not None}
+    if values and max(values.values()) - min(values.values()) > MOST_DISAGREEMENT:
+        listed = ", ".join(f"{label} {value:.0f}%" for label, value in values.items())
+        yield f"The methods disagree by more than {MOST_DISAGREEMENT:.0f} points on the left kidney's share: {listed}."
+    if result.left_percent_interval and np.ptp(result.left_percent_interval) > WIDEST_INTERVAL:
+        yield "The split function is imprecise: there are few counts from the kidneys against their background."
+    if result.study.view == "anterior":
+        yield "There is only an anterior view, in which kidneys in their own place are faint and unequally deep."
+
+
+def _bright(anatomy: Anatomy, side: str, level: float) -> np.ndarray:
+    """The part of a kidney's region whose uptake is above a share of its highest."""
+    kidney, renal = anatomy.regions[f"{side} kidney"], anatomy.evidence.renal
+    return kidney & (renal >= level * renal[kidney].max())
+
+
+def _above_bladder_mm(frames: Frames, anatomy: Anatomy, side: str) -> float | None:
+    if "bladder" not in anatomy.regions:
+        return None
+    bladder, kidney = (frames.centre_mm(anatomy.regions[name]) for name in ("bladder", f"{side} kidney"))
+    return float(bladder[0] - kidney[0]) / anatomy.body.size
+
+
+def _is_low(frames: Frames, anatomy: Anatomy, side: str) -> bool:
+    rows_mm = {each: frames.centre_mm(anatomy.regions[f"{each} kidney"])[0] for each in anatomy.sides}
+    above_mm = _above_bladder_mm(frames, anatomy, side)
+    is_near_bladder = above_mm is not None and above_mm < 0.8 * GRAFT_TO_BLADDER_MM
+    return is_near_bladder or rows_mm[side] - min(rows_mm.values()) > 75 * anatomy.body.size

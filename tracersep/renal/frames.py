@@ -1,0 +1,157 @@
+"""A planar study as decay-corrected count rates, and the weighted sums over time and space that everything else is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from tracersep.renal.result import Curve, Mask
+from tracersep.study import DynamicStudy
+
+Image = NDArray[np.floating]
+"""Indexed (row, column)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """The times of the frames."""
+
+    start_s: Curve
+    duration_s: Curve
+
+    @property
+    def mid_s(self) -> Curve:
+        return self.start_s + self.duration_s / 2
+
+    @property
+    def end_s(self) -> Curve:
+        return self.start_s + self.duration_s
+
+    def overlap_s(self, from_s: float, to_s: float) -> Curve:
+        """How much of each frame lies between two times."""
+        return (np.minimum(self.end_s, to_s) - np.maximum(self.start_s, from_s)).clip(0)
+
+    def average(self, from_s: float, to_s: float) -> Curve:
+        """Weights that average a curve between two times, or pick the nearest frame if none lies there."""
+        weights = self.overlap_s(from_s, to_s)
+        if not weights.any():
+            weights[np.abs(self.mid_s - (from_s + to_s) / 2).argmin()] = 1
+        return weights / weights.sum()
+
+    def area_until(self, curve: Curve, time_s: NDArray) -> Curve:
+        """The area under a curve from the first frame to each time. Pauses are bridged by straight lines."""
+        pauses = (self.start_s[1:] - self.end_s[:-1]).clip(0) * (curve[1:] + curve[:-1]) / 2
+        at_ends = np.cumsum(curve * self.duration_s + np.append(0, pauses))
+        knots_s = np.maximum.accumulate(np.column_stack([self.start_s, self.end_s]).ravel())
+        return np.interp(time_s, knots_s, np.column_stack([at_ends - curve * self.duration_s, at_ends]).ravel())
+
+    def integral(self, curve: Curve) -> Curve:
+        """The area under a curve up to the middle of each frame."""
+        return self.area_until(curve, self.mid_s)
+
+    def resampled(self, curve: Curve, step_s: float, until_s: float) -> Curve:
+        """A curve's mean in even steps from time zero."""
+        return np.diff(self.area_until(curve, np.arange(0, until_s + step_s, step_s))) / step_s
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """Counts indexed (frame, row, column), and per frame what turns a count into a decay-corrected rate."""
+
+    counts: NDArray[np.float32]
+    rate_per_count: Curve
+    clock: Clock
+    pixel_mm: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, study: DynamicStudy) -> "Frames":
+        counts = study.frames[:, 0].astype(np.float32, copy=False)
+        if not np.isfinite(counts.sum()):
+            counts = np.nan_to_num(counts, posinf=0, neginf=0)
+        if study.units != "counts":
+            counts = counts * study.frame_duration_s.astype(np.float32)[:, None, None]
+        decay = 2 ** (study.frame_mid_s / study.half_life_s) if study.half_life_s else 1.0
+        clock = Clock(study.frame_start_s, study.frame_duration_s)
+        return cls(counts, decay / study.frame_duration_s, clock, study.pixel_mm)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.counts.shape[1:]
+
+    @property
+    def coordinates_mm(self) -> tuple[Image, Image]:
+        """Of each pixel: down the rows, and along the columns."""
+        rows, columns = np.indices(self.shape)
+        return rows * self.pixel_mm[0], columns * self.pixel_mm[1]
+
+    def image(self, weights: Curve) -> Image:
+        """A weighted sum of the frames' rates."""
+        return self._over_time(weights * self.rate_per_count)
+
+    def image_variance(self, weights: Curve) -> Image:
+        return self._over_time((weights * self.rate_per_count) ** 2).clip(0)
+
+    def mean_image(self, from_s: float, to_s: float) -> Image:
+        return self.image(self.clock.average(from_s, to_s))
+
+    def curve(self, weights: NDArray) -> Curve:
+        """A weighted sum of the pixels' rates; for a mask, its count rate."""
+        return self._over_space(weights) * self.rate_per_count
+
+    def curve_variance(self, weights: NDArray) -> Curve:
+        """From counting statistics. An empty frame is given the variance of one count."""
+        return self._over_space(weights.astype(float) ** 2).clip(1) * self.rate_per_count**2
+
+    def smooth(self, image: NDArray, sigma_mm: float) -> Image:
+        return ndimage.gaussian_filter(image.astype(float), sigma_mm / self.pixel_mm)
+
+    def smoothed_sd(self, variance: Image, sigma_mm: float) -> Image:
+        """The noise that `smooth` leaves in an image with this variance."""
+        averaged_pixels = max(4 * np.pi * sigma_mm**2 / self.pixel_mm.prod(), 1)
+        return np.sqrt(self.smooth(variance, sigma_mm) / averaged_pixels)
+
+    def opened(self, image: Image, width_mm: float) -> Image:
+        """What remains of an image without the bright things that are narrower than `width_mm`."""
+        size = 2 * np.round((width_mm / self.pixel_mm - 1) / 2).clip(1).astype(int) + 1
+        return ndimage.grey_opening(image, size=tuple(size))
+
+    def distance_mm(self, mask: Mask) -> Image:
+        """From each pixel to the nearest of a mask."""
+        if not mask.any():
+            return np.full(self.shape, np.inf)
+        return ndimage.distance_transform_edt(~mask, sampling=self.pixel_mm)
+
+    def centre_mm(self, mask: Mask) -> NDArray[np.float64]:
+        return np.argwhere(mask).mean(axis=0) * self.pixel_mm
+
+    def _over_time(self, weights: Curve) -> Image:
+        used = np.flatnonzero(weights)
+        run = slice(used[0], used[-1] + 1) if len(used) else slice(0)
+        return np.tensordot(weights[run].astype(np.float32), self.counts[run], axes=1).astype(float)
+
+    def _over_space(self, weights: NDArray) -> Curve:
+        return (self.counts.reshape(len(self.counts), -1) @ weights.ravel().astype(np.float32)).astype(float)
+
+
+def peak_of(image: Image, within: Mask) -> tuple[int, int]:
+    """The row and column of the brightest pixel in a mask."""
+    row, column = np.unravel_index(np.where(within, image, -np.inf).argmax(), image.shape)
+    return int(row), int(column)
+
+
+def brightest(image: Image, within: Mask, pixels: float) -> Mask:
+    """That many of a mask's brightest pixels, but no more than an eighth of it."""
+    if not within.any():
+        return within
+    return within & (image >= np.sort(image[within])[-1 - int(min(pixels, within.sum() / 8))])
+
+
+def part_at(mask: Mask, pixel: tuple[int, int]) -> Mask:
+    """The connected part of a mask that holds a pixel."""
+    labels, _ = ndimage.label(mask)
+    return mask & (labels == labels[pixel])
+
+
+def touches_edge(mask: Mask) -> bool:
+    return bool(mask[[0, -1]].any() or mask[:, [0, -1]].any())

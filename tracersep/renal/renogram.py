@@ -1,0 +1,161 @@
+"""The conventional measures of one kidney's curve. docs/methods/renal.md defines each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracersep.renal.blood import STEP_S, Blood
+from tracersep.renal.body import FIRST_PASS_S
+from tracersep.renal.frames import Clock
+from tracersep.renal.result import Curve, Patlak
+from tracersep.renal.transit import Measured
+
+SMOOTHING_S = (8.0, 14.0, 25.0, 45.0, 80.0)
+"""Widths to choose from, at four minutes. They grow with the square root of time, as the curve's features do."""
+TWENTY_MINUTES_S = (1140.0, 1200.0)
+NORA_REFERENCE_S = (60.0, 120.0)
+PLATEAU_S = 60.0
+"""No urine leaves a kidney sooner than this."""
+MOST_RETAINED = 0.2
+"""If more than this has not left when the study ends, the mean transit time is only a lower limit."""
+
+
+@dataclass(frozen=True, eq=False)
+class Renogram:
+    """A kidney's curve. Frames from `series_end_s` on belong to a later series, such as a post-void image."""
+
+    clock: Clock
+    measured: Measured
+    arrival_s: float
+    series_end_s: float
+
+    @property
+    def injection_s(self) -> float:
+        """The start of the study, unless the camera was started well before the bolus came."""
+        return self.arrival_s - 10 if self.arrival_s > 30 else 0.0
+
+    def mean(self, window_s: tuple[float, float], curve: Curve | None = None) -> float | None:
+        """The mean between two times after injection; None if the frames cover less than half of that."""
+        from_s, to_s = (self.injection_s + time_s for time_s in window_s)
+        if (
+            self.clock.overlap_s(from_s, to_s)[: len(self.measured.curve if curve is None else curve)].sum()
+            < (to_s - from_s) / 2
+        ):
+            return None
+        curve = self.measured.curve if curve is None else curve
+        return float(np.average(curve, weights=self.clock.overlap_s(from_s, to_s)[: len(curve)]))
+
+
+def drainage(renogram: Renogram, furosemide_s: float | None) -> dict[str, float | None]:
+    """Tmax, the half-times and the ratios, under their names in `Kidney`."""
+    clock, curve = renogram.clock, renogram.measured.curve
+    after = clock.mid_s > min(renogram.arrival_s + FIRST_PASS_S, clock.mid_s[-1] - 1)
+    time_s, fitted = clock.mid_s[after], smoothed(clock.mid_s[after], curve[after], renogram.measured.variance[after])
+    in_series = time_s < renogram.series_end_s
+    peak = int(np.where(in_series, fitted, -np.inf).argmax())
+    has_peaked = time_s[peak] < renogram.series_end_s - 60 and fitted[peak] > 0
+    # A fall across a pause, as on voiding, happened at no known time.
+    pauses = np.flatnonzero(clock.start_s[after][1:] - clock.end_s[after][:-1] > 90) + 1
+    at_20_min, at_2_min = renogram.mean(TWENTY_MINUTES_S), renogram.mean(NORA_REFERENCE_S)
+    measures = {
+        "tmax_s": _vertex_s(time_s, fitted, peak) if has_peaked else None,
+        "half_time_s": _half_time_s(time_s, fitted, time_s[peak], pauses) if has_peaked else None,
+        "ratio_20_min_to_max": _ratio(at_20_min, fitted[peak]),
+        "nora": _ratio(at_20_min, at_2_min),
+    }
+    if furosemide_s is not None:
+        is_timely = renogram.arrival_s + 180 < furosemide_s < time_s[-1]
+        measures["diuretic_half_time_s"] = _half_time_s(time_s, fitted, furosemide_s, pauses) if is_timely else None
+    if not in_series.all():
+        last_minute = clock.average(max(clock.end_s[-1] - 60, renogram.series_end_s), np.inf)
+        pre_void = clock.average(renogram.series_end_s - 60, renogram.series_end_s) @ curve
+        post_void = max(float(last_minute @ curve), 0.0)
+        measures["post_void_to_max"] = _ratio(post_void, fitted[peak])
+        measures["post_void_to_pre_void"] = _ratio(post_void, pre_void)
+        measures["post_void_nora"] = _ratio(post_void, at_2_min)
+    return measures
+
+
+def smoothed(time_s: Curve, curve: Curve, variance: Curve) -> Curve:
+    """Local parabolas, of the width that has the least expected error (Mallows' Cp) given the counting noise."""
+    best, least_risk = curve, 2.0 * len(curve)
+    for width_s in SMOOTHING_S:
+        lag = (time_s - time_s[:, None]) / (width_s * np.sqrt(time_s / 240)[:, None])
+        weights = np.exp(-(lag**2).clip(max=100) / 2) * variance[:, None] / variance
+        powers = [weights * lag**power for power in range(3)]
+        sums = [term.sum(axis=1) for term in (*powers, powers[2] * lag, powers[2] * lag**2)]
+        normal = np.array([sums[row : row + 3] for row in range(3)]).T + 1e-9 * np.eye(3)
+        at_centre = np.linalg.inv(normal)[:, 0]
+        fitted = sum(at_centre[:, power] * (powers[power] @ curve) for power in range(3))
+        risk = ((curve - fitted) ** 2 / variance).sum() + 2 * at_centre[:, 0].sum()
+        if risk < least_risk:
+            best, least_risk = np.asarray(fitted), risk
+    return best
+
+
+def output_efficiency_percent(renogram: Renogram, blood: Blood, uptake: float) -> float | None:
+    """The share of what the kidney has taken up by 20 minutes that has left it."""
+    held = renogram.mean(TWENTY_MINUTES_S)
+    share = _ratio(held, renogram.mean(TWENTY_MINUTES_S, uptake * blood.accumulated))
+    return None if share is None else float(np.clip(100 * (1 - share), 0, 100))
+
+
+def mean_transit_s(renogram: Renogram, blood: Blood, uptake: float, until_s: float) -> float | None:
+    """The area under the retention function over its plateau, from the frames before `until_s`.
+
+    The function is a broken line, level for its first minute and fitted by least squares. The blood in the kidney is
+    fitted beside it, which removes the vascular spike.
+    """
+    used = blood.clock.mid_s < until_s
+    longest_s = min(until_s, blood.clock.end_s[-1], len(blood.series) * STEP_S) - renogram.arrival_s
+    if longest_s < 5 * PLATEAU_S or uptake <= 0:
+        return None
+    knots_s = np.geomspace(PLATEAU_S, longest_s, 10)
+    lag_s = np.arange(len(blood.inflow)) * STEP_S
+    tents = np.array([np.interp(lag_s, knots_s, corner) for corner in np.eye(len(knots_s))])
+    curves = [blood.per_frame(np.convolve(blood.inflow, tent)[: len(tent)] * STEP_S) for tent in tents]
+    design = np.array([*curves[1:], *blood.pools])[:, used]
+    target = renogram.measured.curve[: len(used)][used] / uptake - curves[0][used]
+    sd = np.sqrt(renogram.measured.variance[: len(used)][used])
+    retention = np.append(1, np.linalg.lstsq((design / sd).T, target / sd)[0][: len(knots_s) - 1])
+    # Once the function has come down to nothing, what follows is noise and the error of the background.
+    empty = np.flatnonzero(retention < 0.02)
+    if not len(empty) and retention[-2:].mean() > MOST_RETAINED:
+        return None
+    count = empty[0] + 1 if len(empty) else len(knots_s)
+    return float(PLATEAU_S + np.trapezoid(retention[:count], knots_s[:count]))
+
+
+def patlak_plot(blood: Blood, curve: Curve, window_s: tuple[float, float]) -> Patlak | None:
+    """None where the window holds fewer than three frames."""
+    clock = blood.clock
+    used = (clock.overlap_s(*window_s) >= clock.duration_s / 2) & (blood.curve > 0)
+    if used.sum() < 3:
+        return None
+    x_s, y = clock.integral(blood.curve)[used] / blood.curve[used], curve[: len(used)][used] / blood.curve[used]
+    slope, intercept = np.polyfit(x_s, y, 1, w=np.sqrt(clock.duration_s[used]) * blood.curve[used])
+    return Patlak(x_s, y, float(slope), float(intercept))
+
+
+def _vertex_s(time_s: Curve, curve: Curve, peak: int) -> float:
+    """The top of the parabola through a peak and its neighbours."""
+    if not 0 < peak < len(curve) - 1:
+        return float(time_s[peak])
+    near = slice(peak - 1, peak + 2)
+    curvature, slope, _ = np.polyfit(time_s[near] - time_s[peak], curve[near], 2)
+    return float(time_s[peak] - (slope / (2 * curvature) if curvature < 0 else 0))
+
+
+def _half_time_s(time_s: Curve, curve: Curve, from_s: float, pauses: NDArray) -> float | None:
+    """How long the curve takes to fall to half its value at `from_s`."""
+    half = np.interp(from_s, time_s, curve) / 2
+    below = np.flatnonzero((time_s > from_s) & (curve <= half))
+    if half <= 0 or not len(below) or below[0] in pauses:
+        return None
+    pair = [below[0], below[0] - 1]
+    return float(np.interp(half, curve[pair], time_s[pair]) - from_s)
+
+
+def _ratio(value: float | None, reference: float | None) -> float | None:
+    return None if value is None or reference is None or reference <= 0 else float(max(value, 0) / reference)

@@ -1,0 +1,205 @@
+"""Find and outline the kidneys.
+
+Blood pools, the spleen among them, are removed in time: they follow the blood's curve. Soft tissue is removed in space:
+it is wider than a kidney. The liver is wide too, so its curve can be read in its middle and then removed in time.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from tracersep.renal.blood import Blood, coefficient_weights, delayed, running_total
+from tracersep.renal.body import Body
+from tracersep.renal.frames import Frames, Image, brightest, part_at, peak_of, touches_edge
+from tracersep.renal.result import Mask
+
+BEFORE_PELVIS_S = 120.0
+UPTAKE_UNTIL_S = 180.0
+USUAL_TRANSIT_S = (140.0, 70.0)
+"""The shortest passage through a parenchyma, and the mean of what is added to it, for want of the patient's own."""
+WIDER_THAN_KIDNEY_MM = 80.0
+BLUR_MM = 8.0
+OUTLINE_LEVEL = 0.33
+MARGIN_MM = 8.0
+"""Beyond the outline, so that the region holds the counts that the camera has spread."""
+MOST_CANDIDATES = 8
+LIVER_AREA_MM2 = 3000.0
+
+LEAST_SIGNIFICANCE = 5.0
+"""In standard deviations. A few hundred places are searched, and chance gives about 3."""
+LEAST_SHARE = 0.03
+"""Of the other kidney's uptake. Its scatter and the errors of the blood curve come to about this much."""
+BEYOND_DOUBT = 20.0
+"""A kidney this significant may be of any size, and may be cut by the edge of the frame."""
+LARGEST_MM2 = 9500.0
+NEAREST_CENTRES_MM = 60.0
+LEAST_UPTAKE_OVER_BLOOD = 0.4
+"""Blood that lingers in a spleen mimics uptake, but adds under a third to its count rate in the uptake phase."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Smoothed images, in units of uptake: the count rate gained per unit of area under the blood curve.
+
+    Attributes
+    ----------
+    blood
+        The first pass, as the uptake that would give the same count rate in the uptake phase.
+    late
+        The second half of the study, as the uptake that would give it if nothing drained.
+    renal, sd
+        The uptake that tissue and liver cannot account for, and its noise.
+    """
+
+    blood: Image
+    uptake: Image
+    late: Image
+    renal: Image
+    sd: Image
+    liver: Mask
+
+
+def gather_evidence(frames: Frames, body: Body, blood: Blood, liver: Mask | None = None) -> Evidence:
+    """Reduce the study to the few images that tell a kidney from its neighbours."""
+    clock, blur_mm = frames.clock, BLUR_MM * np.sqrt(body.size)
+
+    def image(weights: np.ndarray) -> Image:
+        return frames.smooth(frames.image(weights) * ~body.injection_site, blur_mm)
+
+    def noise(weights: np.ndarray) -> Image:
+        return frames.smoothed_sd(frames.image_variance(weights), blur_mm)
+
+    first_pass, middle, late = body.first_pass(frames), body.uptake(frames), clock.average(clock.end_s[-1] / 2, np.inf)
+    per_blood = first_pass / (first_pass @ blood.curve)
+    to_uptake = coefficient_weights(clock, [blood.accumulated, *blood.pools], body.arrival_s + UPTAKE_UNTIL_S)
+    uptake, uptake_sd = image(to_uptake), noise(to_uptake)
+    # An early pelvis is a hot spot in the uptake, and the rest of its kidney would fall below the outline's level.
+    to_early = coefficient_weights(clock, [blood.accumulated, *blood.pools], body.arrival_s + BEFORE_PELVIS_S)
+    uptake = np.minimum(uptake, image(to_early) + 2.5 * noise(to_early))
+    vascular = image(per_blood * (middle @ blood.curve) / (middle @ blood.accumulated))
+    retained = image((late - per_blood * (late @ blood.curve)) / (late @ blood.accumulated))
+    if liver is None:
+        liver = _middle_of_liver(frames, body, uptake, uptake_sd)
+
+    drained = blood.per_frame(running_total(delayed(blood.inflow, USUAL_TRANSIT_S[1])), USUAL_TRANSIT_S[0])
+    others = [*blood.pools, frames.curve(body.tissue), frames.curve(liver)]
+    to_transit = coefficient_weights(clock, [blood.accumulated - drained, *others], body.arrival_s + 1200)
+    transit, excess = _above_tissue(image(to_transit), body), _above_tissue(uptake, body)
+    # Uptake is renal if the liver cannot hold it all, or if it leaves again within minutes.
+    beyond_liver = excess - _hepatic_uptake(uptake, (vascular, retained), liver, body)
+    renal = np.maximum(beyond_liver, np.minimum(transit, excess + 2 * uptake_sd))
+    return Evidence(vascular, uptake, retained, renal, uptake_sd, liver)
+
+
+def restricted(evidence: Evidence, parenchyma: Image) -> Evidence:
+    """The evidence, with no renal uptake except where an image of the parenchyma is bright."""
+    return replace(evidence, renal=evidence.renal * (parenchyma > LEAST_SHARE * parenchyma.max()))
+
+
+def _above_tissue(image: Image, body: Body) -> Image:
+    return image - np.median(image[body.tissue])
+
+
+def _middle_of_liver(frames: Frames, body: Body, uptake: Image, uptake_sd: Image) -> Mask:
+    """The brightest part of the right side, early and late, that is too wide to be a kidney and is clear of any."""
+    width_mm = WIDER_THAN_KIDNEY_MM * body.size
+    wide = frames.opened(uptake, width_mm)
+    narrow = uptake - wide > np.maximum(5 * uptake_sd, 0.6 * _above_tissue(wide, body))
+    allowed = body.usable & (body.rightwards_mm > 0) & (frames.distance_mm(narrow) > 10 * body.size)
+    early, late = (
+        frames.opened(frames.smooth(frames.mean_image(from_s, to_s), BLUR_MM), width_mm / 2).clip(0)
+        for from_s, to_s in ((0, body.arrival_s + 90), (frames.clock.end_s[-1] / 2, np.inf))
+    )
+    return brightest(
+        np.minimum(early * np.median(late[body.trunk]), late * np.median(early[body.trunk])),
+        allowed,
+        LIVER_AREA_MM2 * body.size**2 / frames.pixel_mm.prod(),
+    )
+
+
+def _hepatic_uptake(uptake: Image, limits: tuple[Image, ...], liver: Mask, body: Body) -> Image:
+    """The most uptake that could be the liver's, given how much blood and how much late activity a pixel has."""
+    if not liver.any():
+        return np.zeros(liver.shape)
+    in_liver = max(_above_tissue(uptake, body)[liver].mean(), 0)
+    images = [_above_tissue(image, body) for image in limits]
+    thickness = [image / image[liver].mean() for image in images if image[liver].mean() > 0]
+    return in_liver * np.min(thickness, axis=0).clip(0, 1.5) if thickness else np.zeros(liver.shape)
+
+
+def find_kidneys(frames: Frames, body: Body, evidence: Evidence, boxes: dict[str, Mask]) -> dict[str, Mask]:
+    """A region for the best kidney on each side that has one. A side with a box is searched only there."""
+    contrast = evidence.renal - frames.opened(evidence.renal, WIDER_THAN_KIDNEY_MM * body.size).clip(0)
+    free = body.usable & ~np.any([np.zeros(frames.shape, bool), *boxes.values()], axis=0)
+    halves = {"left": free & (body.rightwards_mm < 0), "right": free & (body.rightwards_mm >= 0)} | boxes
+    untried = (evidence.renal == ndimage.maximum_filter(evidence.renal, 3)) & (contrast > 0)
+    untried &= halves["left"] | halves["right"]
+    found: dict[str, Mask] = {}
+    strongest, taken = 0.0, np.zeros(frames.shape, bool)
+    for _ in range(MOST_CANDIDATES):
+        if not untried.any():
+            break
+        peak = peak_of(contrast, untried)
+        side = "left" if halves["left"][peak] else "right"
+        straddles = side not in boxes and abs(body.rightwards_mm[peak]) < 30 * body.size
+        outline = _outline(frames, body, evidence.renal, peak, (free if straddles else halves[side]) & ~taken)
+        untried &= ~outline
+        untried[peak] = False
+        strength = _renal_strength(frames, body, evidence, outline)
+        apart_mm = [np.hypot(*(frames.centre_mm(outline) - frames.centre_mm(other))) for other in found.values()]
+        if strength > LEAST_SHARE * strongest and min(apart_mm, default=np.inf) > NEAREST_CENTRES_MM * body.size:
+            found[side], strongest = outline, max(strongest, strength)
+            taken |= frames.distance_mm(outline) <= MARGIN_MM * body.size
+            untried &= ~halves[side] & ~taken
+    return _with_margins(frames, body, found, boxes)
+
+
+def _surroundings(frames: Frames, body: Body, outline: Mask) -> Mask:
+    distance_mm = frames.distance_mm(outline)
+    around = body.usable & (distance_mm > 8 * body.size) & (distance_mm <= 28 * body.size + frames.pixel_mm.max())
+    return around if around.any() else body.tissue
+
+
+def _outline(frames: Frames, body: Body, renal: Image, peak: tuple[int, int], allowed: Mask) -> Mask:
+    """Cut at a level between the peak and its surroundings, and fill out dents to the ellipse of the same moments."""
+    rows_mm, columns_mm = frames.coordinates_mm
+    reach = np.hypot((rows_mm - rows_mm[peak]) / 115, (columns_mm - columns_mm[peak]) / 65) < body.size
+    outline = part_at(allowed & reach & (renal >= renal[peak] / 2), peak)
+    for _ in range(2):
+        top = min(np.quantile(renal[outline], 0.8), renal[peak])
+        base = np.clip(np.median(renal[_surroundings(frames, body, outline)]), 0, 0.8 * top)
+        outline = part_at(allowed & reach & (renal >= base + OUTLINE_LEVEL * (top - base)), peak)
+    offsets = np.indices(frames.shape).reshape(2, -1).T - np.argwhere(outline).mean(axis=0)
+    moments = np.cov(np.argwhere(outline).T, bias=True) + np.eye(2) / 12
+    ellipse = ((offsets @ np.linalg.inv(moments)) * offsets).sum(axis=1) <= 4
+    return ndimage.binary_fill_holes(outline | (ellipse.reshape(frames.shape) & allowed))
+
+
+def _renal_strength(frames: Frames, body: Body, evidence: Evidence, outline: Mask) -> float:
+    """A candidate's uptake above its surroundings, or zero if it does not look and behave as a kidney does."""
+    around = _surroundings(frames, body, outline)
+    blood, uptake, late, renal = (
+        image[outline].mean() - np.median(image[around])
+        for image in (evidence.blood, evidence.uptake, evidence.late, evidence.renal)
+    )
+    unevenness = np.quantile(evidence.renal[around], 0.75) - np.median(evidence.renal[around])
+    area_mm2 = outline.sum() * frames.pixel_mm.prod()
+    independent_samples = max(area_mm2 / (4 * np.pi * BLUR_MM**2 * body.size), 1)
+    significance = (renal - unevenness) * np.sqrt(independent_samples) / max(evidence.sd[outline].mean(), 1e-30)
+    is_shaped = area_mm2 < LARGEST_MM2 * body.size**2 and not touches_edge(outline)
+    stands_out = significance > (LEAST_SIGNIFICANCE if is_shaped else BEYOND_DOUBT) and renal > 3 * unevenness
+    # What holds more than it took up was filled from elsewhere: a bladder, a ureter or a gall bladder.
+    takes_up = renal > LEAST_UPTAKE_OVER_BLOOD * blood and late < 2 * uptake and renal < 1.7 * uptake
+    return float(renal * outline.sum()) if stands_out and takes_up else 0.0
+
+
+def _with_margins(frames: Frames, body: Body, outlines: dict[str, Mask], boxes: dict[str, Mask]) -> dict[str, Mask]:
+    """Widen the outlines. Where two would overlap, each keeps what is nearer to it."""
+    distances_mm = {side: frames.distance_mm(outline) for side, outline in outlines.items()}
+    nearest_mm = np.min([np.full(frames.shape, MARGIN_MM + frames.pixel_mm.max() / 2), *distances_mm.values()], axis=0)
+    regions = {side: (mm <= nearest_mm) & boxes.get(side, ~body.injection_site) for side, mm in distances_mm.items()}
+    if len(regions) == 2:
+        regions["left"] &= ~(regions["right"] & (body.rightwards_mm >= 0))
+        regions["right"] &= ~regions["left"]
+    return regions
