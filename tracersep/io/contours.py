@@ -1,6 +1,7 @@
 """Contours from label images, Slicer's segmentations, DICOM SEG and RTSTRUCT, each on a grid of its own."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def read_contours(
         from tracersep.io.dicom.contours import read_dicom_contours
 
         contours = read_dicom_contours(path, scan, source, allow_mismatch)
-    contours = [contour for contour in contours if contour.mask.array.any()]
+    contours = _named_apart([contour for contour in contours if contour.mask.array.any()])
     if not contours:
         raise InputError("The contour file is empty: it outlines nothing. Check that it is the right file.")
     held = [contour.name for contour in contours]
@@ -55,6 +56,15 @@ def read_contours(
         inside = ", ".join(contour.name for contour in contours if contour.name not in missed)
         raise InputError(f"These contours lie outside the scan: {', '.join(missed)}. Choose by name from: {inside}.")
     return tuple(contours)
+
+
+def _named_apart(contours: list[Contour]) -> list[Contour]:
+    """Contours that share a name get their place in the file after it."""
+    counts = Counter(contour.name for contour in contours)
+    return [
+        Contour(f"{contour.name} ({place})", contour.mask) if counts[contour.name] > 1 else contour
+        for place, contour in enumerate(contours, 1)
+    ]
 
 
 def _from_image(image: Image, name: str) -> list[Contour]:

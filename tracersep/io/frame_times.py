@@ -17,6 +17,17 @@ _TERM = re.compile(r"(?:(\d+)\s*[x\u00d7*]\s*|(pause)\s*)?(\d+(?:\.\d*)?|\.\d+)\
 _HOW = 'Type them as frames x seconds, such as "30x2,114x10", or as "10" if every frame lasts 10 s.'
 
 
+class MissingTimes(InputError):
+    """The frame times must be asked for."""
+
+    def __init__(self, frame_count: int) -> None:
+        super().__init__(frame_count)
+        self.frame_count = frame_count
+
+    def __str__(self) -> str:
+        return f"The file does not give usable times for its {self.frame_count} frames. Give the frame times. {_HOW}"
+
+
 def parse_frame_times(times: FrameTimes, frame_count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each frame's start and duration in seconds.
 
@@ -48,7 +59,3 @@ def parse_frame_times(times: FrameTimes, frame_count: int) -> tuple[NDArray[np.f
     if len(starts) != frame_count:
         raise InputError(f"The frame times are for {len(starts)} frames, but the study has {frame_count}. {_HOW}")
     return np.array(starts), np.array(durations)
-
-
-def missing_frame_times(frame_count: int) -> InputError:
-    return InputError(f"The file does not give usable times for its {frame_count} frames. Give the frame times. {_HOW}")

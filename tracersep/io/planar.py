@@ -23,6 +23,7 @@ class Detector:
     duration_s: NDArray[np.float64]
     pixel_mm: NDArray[np.float64]
     facing: Facing
+    units: str = "counts"
     half_life_s: float | None = None
     decay_corrected: bool = False
     tracer: str | None = None
@@ -76,8 +77,7 @@ def settle_views(
         if need_view:
             raise InputError(f"{problem} {ASK_FOR_VIEW}")
         others = " Only the first detector was used." if len(detectors) > 1 else ""
-        unknown = replace(detectors[0], facing=Facing(None))
-        return [unknown], (f"{problem} Left and right cannot be told.{others}",)
+        return [_head_up(detectors[0], None)], (f"{problem} Left and right cannot be told.{others}",)
     main = given[0] if len(given) == 1 else "posterior"
     if len(given) == 1 and main not in views:
         raise InputError(f'The header names no {main} detector. Give a view for each, such as "anterior,posterior".')
@@ -86,7 +86,24 @@ def settle_views(
     return [_upright(each) for each in sorted(known, key=lambda each: each.facing.view != main)], tuple(warnings)
 
 
-def as_study(detectors: Sequence[Detector], units: str = "counts") -> DynamicStudy:
+def detectors_of(study: DynamicStudy) -> list[Detector]:
+    """The reverse of `as_study`."""
+    if not study.is_planar:
+        raise InputError("Only a planar study has a view, a second view or a post-void image, and this one is 3-D.")
+    detector = Detector(
+        frames=study.frames[:, 0],
+        start_s=study.frame_start_s,
+        duration_s=study.frame_duration_s,
+        pixel_mm=study.pixel_mm,
+        facing=Facing(study.view, doubt="it was not given"),
+        units=study.units,
+        half_life_s=study.half_life_s,
+        tracer=study.tracer,
+    )
+    return [detector, *(detectors_of(study.opposite) if study.opposite else [])]
+
+
+def as_study(detectors: Sequence[Detector]) -> DynamicStudy:
     """The study of the first of these upright detectors, with the second, if any, as its opposite."""
     main, *others = detectors
     for other in others:
@@ -106,10 +123,10 @@ def as_study(detectors: Sequence[Detector], units: str = "counts") -> DynamicStu
         frame_duration_s=main.duration_s,
         ijk_to_ras=planar_geometry(main.facing.view, *main.pixel_mm),
         view=main.facing.view,
-        units=units,
+        units=main.units,
         half_life_s=None if main.decay_corrected else main.half_life_s,
         tracer=main.tracer,
-        opposite=as_study(others, units) if others else None,
+        opposite=as_study(others) if others else None,
     )
 
 
@@ -118,14 +135,18 @@ def _told(detector: Detector, view: View, warnings: list[str]) -> Detector:
     facing = detector.facing
     if facing.view == view:
         return detector
-    if facing.view or facing.contradictory or facing.from_side:
+    if not facing.is_silent:
         stated = facing.doubt or f"the header says {facing.view}"
         warnings.append(f"The view was given as {view}, though {stated}. Check left and right.")
-    layout = facing.layout
-    if layout and (facing.view or facing.contradictory):
-        detector = _upright(replace(detector, facing=Facing(facing.view or layout.view, layout)))
-        layout = None
-    return replace(detector, facing=Facing(view, layout))
+    return replace(detector, facing=Facing(view, facing.layout)) if facing.is_silent else _head_up(detector, view)
+
+
+def _head_up(detector: Detector, view: View | None) -> Detector:
+    """Turned as its header suggests, and then called by this view."""
+    facing = detector.facing
+    if facing.layout:
+        detector = _upright(replace(detector, facing=Facing(facing.view or facing.layout.view, facing.layout)))
+    return replace(detector, facing=Facing(view))
 
 
 def _upright(detector: Detector) -> Detector:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-ON_EDGE = 0.02
-"""A centre this near an edge is inside: many programs draw their polygons through the border pixels' centres."""
+ON_CENTRE = 0.02
+"""In pixels. Coordinates are stored as rounded text."""
 CORNER = 0.495
 """We draw along pixel edges, a hair inside, so that readers that round vertices to pixels get the same mask."""
 _STEPS = ((0, 1), (1, 0), (0, -1), (-1, 0))
@@ -14,7 +14,7 @@ _STEPS = ((0, 1), (1, 0), (0, -1), (-1, 0))
 
 
 def fill(polygons: Sequence[NDArray], shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    """The pixels inside an odd number of polygons, so that holes stay holes, and those on an edge.
+    """The pixels inside an odd number of polygons, so that holes stay holes.
 
     A polygon may be a keyhole, or have only one or two points.
     """
@@ -25,13 +25,11 @@ def fill(polygons: Sequence[NDArray], shape: tuple[int, ...]) -> NDArray[np.bool
     np.add.at(flips, (rows, np.ceil(columns).clip(0, shape[1]).astype(int)), 1)
     mask = (np.cumsum(flips[:, :-1], axis=1, dtype=np.uint8) & 1).view(bool)
 
-    upright_columns, upright_rows = _crossings(starts[:, ::-1], stops[:, ::-1], shape[1])
-    points = np.concatenate(
-        [starts, np.column_stack([rows, columns]), np.column_stack([upright_rows, upright_columns])]
-    )
-    pixels = np.rint(points).astype(int)
-    on_edge = ((np.abs(points - pixels) < ON_EDGE) & (pixels >= 0) & (pixels < shape)).all(axis=1)
-    mask[tuple(pixels[on_edge].T)] = True
+    # Many programs draw through the centres of a mask's border pixels, which are then meant to be inside.
+    through_centres = (np.abs(starts - np.rint(starts)) < ON_CENTRE).all()
+    for polygon in (polygon for polygon in polygons if through_centres or len(polygon) < 3):
+        pixels = _pixels_on(np.rint(polygon).astype(int))
+        mask[tuple(pixels[((pixels >= 0) & (pixels < shape)).all(axis=1)].T)] = True
     return mask
 
 
@@ -48,12 +46,26 @@ def trace(mask: NDArray[np.bool_]) -> list[NDArray[np.float64]]:
     return polygons
 
 
+def _pixels_on(vertices: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The pixels whose centres lie on a closed chain of vertices."""
+    runs = np.roll(vertices, -1, axis=0) - vertices
+    counts = np.gcd(*runs.T).clip(1)
+    edges, steps = _enumerated(counts)
+    return vertices[edges] + (runs // counts[:, np.newaxis])[edges] * steps[:, np.newaxis]
+
+
+def _enumerated(counts: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Every pair of an index and a step below its count."""
+    indices = np.repeat(np.arange(len(counts)), counts)
+    return indices, np.arange(len(indices)) - (np.cumsum(counts) - counts)[indices]
+
+
 def _crossings(starts: NDArray, stops: NDArray, count: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """Where edges cross the lines 0 to `count` - 1 of the first coordinate. Each edge holds its lower end only."""
     first = np.ceil(np.minimum(starts[:, 0], stops[:, 0])).clip(0, count).astype(int)
     lengths = np.ceil(np.maximum(starts[:, 0], stops[:, 0])).clip(0, count).astype(int) - first
-    edges = np.repeat(np.arange(len(starts)), lengths)
-    lines = first[edges] + np.arange(len(edges)) - (np.cumsum(lengths) - lengths)[edges]
+    edges, steps = _enumerated(lengths)
+    lines = first[edges] + steps
     start, run = starts[edges], (stops - starts)[edges]
     return lines, start[:, 1] + (lines - start[:, 0]) * run[:, 1] / run[:, 0]
 

@@ -72,6 +72,10 @@ class Facing:
     from_side: bool = False
     contradictory: bool = False
 
+    @property
+    def is_silent(self) -> bool:
+        return not (self.view or self.from_side or self.contradictory)
+
 
 def parse_views(views: str | Sequence[str] | None) -> tuple[View, ...]:
     """From "posterior", "ant,post" and the like: one view for each detector."""

@@ -9,7 +9,7 @@ from tracersep.io.dicom import nm, pet
 from tracersep.io.dicom.detector import facing
 from tracersep.io.dicom.folder import Export, Series, choose, find_series
 from tracersep.io.dicom.header import Header
-from tracersep.io.frame_times import FrameTimes, missing_frame_times, parse_frame_times
+from tracersep.io.frame_times import FrameTimes, MissingTimes, parse_frame_times
 from tracersep.io.limits import Files, check_size
 from tracersep.io.planar import SAME_TIME_S, Detector, joined
 from tracersep.io.source import Source
@@ -73,7 +73,7 @@ def read_dynamic_pet(
     count, header = len(stack.slices), stack.headers[0]
     times = pet.frame_times(stack) if frame_times is None else parse_frame_times(frame_times, count)
     if times is None:
-        raise missing_frame_times(count)
+        raise MissingTimes(count)
     conversion, source = pet.conversion_of(export, stack, overrides)
     frames = pet.read_voxels(stack, conversion.factors, part(progress, 0.6, 1))
     half_life_s = None if conversion.units.startswith("SU") else pet.uncorrected_half_life_s(header)
@@ -84,7 +84,7 @@ def _detector(recording: nm.Recording, frame_times: FrameTimes | None, start_s: 
     header, count = recording.header, len(recording.frames)
     times = recording.times if frame_times is None else parse_frame_times(frame_times, count)
     if times is None:
-        raise missing_frame_times(count)
+        raise MissingTimes(count)
     pixel_mm = header.numbers("PixelSpacing")
     if pixel_mm.size != 2 or (pixel_mm <= 0).any():
         pixel_mm = np.full(2, 400 / max(header.shape[1:]))

@@ -14,7 +14,7 @@ PRODUCT = "TracerSep"
 
 def item(**attributes: Any) -> Any:
     """A dataset with these attributes."""
-    dataset = Dataset()
+    dataset: Any = Dataset()
     dataset.update(attributes)
     return dataset
 
@@ -32,7 +32,6 @@ def new_instance(sop_class: UID, modality: str) -> Any:
     """The first instance of a new series."""
     now = datetime.now()
     return item(
-        SpecificCharacterSet="ISO_IR 192",
         SOPClassUID=sop_class,
         SOPInstanceUID=new_uid(),
         InstanceCreationDate=f"{now:%Y%m%d}",
@@ -47,6 +46,7 @@ def new_instance(sop_class: UID, modality: str) -> Any:
 
 
 def save(dataset: Any, path: str | Path, syntax: UID = ExplicitVRLittleEndian) -> None:
+    dataset.SpecificCharacterSet = "ISO_IR 192"  # UTF-8
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = syntax
     dataset.save_as(path, enforce_file_format=True)
