@@ -127,14 +127,18 @@ def test_a_killed_batch_resumes(tracersep, in_process, cases, tmp_path):
     assert not list(tmp_path.rglob("*partial*"))
 
 
-def test_dask_gives_the_same_table(tracersep, in_process, cases, tmp_path):
+def test_dask_gives_the_same_table(tracersep, in_process, cases, tmp_path, monkeypatch):
     from distributed import LocalCluster
 
+    monkeypatch.setattr(os, "environ", os.environ.copy())  # this cluster's worker sets its thread limits here
     tracersep("batch", cases, *QUICK)
-    loopback = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
     scheduler = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
-    with LocalCluster(n_workers=1, threads_per_worker=1, scheduler_kwargs=scheduler, **loopback) as cluster:
-        tracersep("batch", cases, *QUICK, "--out", "cluster", "--scheduler", cluster.scheduler_address)
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, scheduler_kwargs=scheduler, **loopback
+    ) as cluster:
+        address = cluster.scheduler_address
+        tracersep("batch", cases, *QUICK, "--out", "cluster", "--scheduler", address)
         assert cluster.scheduler.n_tasks == 3
     assert table(tmp_path / "cluster" / "cohort.csv") == table(tmp_path / "out" / "cohort.csv")
 

@@ -13,7 +13,8 @@ from tracersep.io.source import Source
 from tracersep.renal.result import SPLIT_LABELS
 from tracersep.report import page
 from tracersep.report.charts import Chart, Series
-from tracersep.report.page import heading, number, side_by_side, table, text
+from tracersep.report.numbers import NOT_MEASURED, number
+from tracersep.report.page import heading, side_by_side, table, text
 
 Statistics = Mapping[str, Any]
 """From `tracersep.io.cohort.statistics`, as in cohort.json."""
@@ -102,7 +103,7 @@ def _dice_tables(dice: Statistics, main: str, readers: Sequence[str]) -> list[Fl
 
 
 def _p_value(p: float | None) -> str:
-    return page.NOT_MEASURED if p is None else f"{p:.2g}"
+    return NOT_MEASURED if p is None else f"{p:.2g}"
 
 
 def _dice_chart(dice: Statistics, readers: Sequence[str]) -> list[Flowable]:
@@ -198,7 +199,7 @@ def _error_table(errors: Sequence[Statistics]) -> list[Flowable]:
                 number(of["mean_error"]),
                 number(of["worst_error"]),
                 number(limits and limits.bias),
-                f"{limits.lower:z.1f} to {limits.upper:z.1f}" if limits else page.NOT_MEASURED,
+                f"{limits.lower:z.1f} to {limits.upper:z.1f}" if limits else NOT_MEASURED,
             ]
         )
     note = (
@@ -209,4 +210,4 @@ def _error_table(errors: Sequence[Statistics]) -> list[Flowable]:
 
 
 def _range(ends: Sequence[float] | None) -> str:
-    return "\N{EN DASH}".join(f"{end:g}" for end in dict.fromkeys(ends)) if ends else page.NOT_MEASURED
+    return "\N{EN DASH}".join(f"{end:g}" for end in dict.fromkeys(ends)) if ends else NOT_MEASURED
