@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.contour import trimmed
-from tracersep.pet.chest import LIVER_PER_BLOOD, tissue_level
+from tracersep.pet.chest import LIVER_PER_BLOOD, tissue_level, without_air
 from tracersep.pet.coarse import VOXEL_MM, coarsen
 from tracersep.pet.foci import Focus, hills, joined, summits
 from tracersep.pet.grids import grown, hottest
@@ -112,7 +112,7 @@ def find_candidates(scan: Volume, *, progress: Progress = silent) -> Survey:
         warnings.append(
             f"The tracer is {scan.tracer}, not FDG. The search relies on FDG's normal pattern: check every candidate."
         )
-    grid = coarsen(scan)
+    grid = without_air(coarsen(scan))
     progress(0.4)
     thorax = place_lungs(grid.array) if grid.array.size else None
     progress(0.7)
@@ -208,7 +208,7 @@ def _judge(focus: Focus, thorax: Thorax) -> Verdict | None:
     central = focus.mean(thorax.central) > 0.5
     needed = np.interp(cold - 0.15 * central, (0.3, 0.5, 0.8), (2.1, 1.55, CLEAR_OF_BLOOD))
     if height < needed or focus.volume_ml < LEAST_ML:
-        return FAINT if cold > 0.5 or height > 1.5 else None
+        return FAINT if (cold > 0.5 and not central) or height > 1.5 else None
     if focus.box[0].start == 0 and focus.mask[0].any() and height < LIVER_PER_BLOOD[1]:
         return LIVER_DOME
     if focus.volume_ml < LARGEST_NODE_ML and focus.mean(thorax.hila) > 0.5:

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from tracersep.contour import bounding_box
 from tracersep.pet.coarse import VOXEL_MM
+from tracersep.volume import Volume
 
 AIR = 0.35
 """Air, with its scatter, shows less than this share of the body's median uptake."""
@@ -103,6 +105,14 @@ def tissue_level(image: NDArray) -> float:
     return float(level)
 
 
+def without_air(grid: Volume) -> Volume:
+    """The coarse scan cut down to the rows and columns that the body passes through, with a little air round it."""
+    if not grid.array.size:
+        return grid
+    shadow = grid.array.mean(axis=0) > 0.08 * tissue_level(grid.array)
+    return grid.crop((slice(0, len(grid.array)), *bounding_box(ndimage.maximum_filter(shadow, 5))))
+
+
 def body_mask(image: NDArray) -> NDArray[np.bool_]:
     """All that the skin encloses."""
     in_plane = ndimage.generate_binary_structure(3, 1) & [[[False]], [[True]], [[False]]]
@@ -123,7 +133,7 @@ def find_chest(image: NDArray, body: NDArray[np.bool_]) -> Chest | None:
     solid = np.max([np.median(flank, axis=1) for flank in flanks.values()], axis=0)
 
     contrast = ndimage.uniform_filter1d(trunk.is_wide * _log_ratio(centre, cold), WINDOW_SLICES, mode="mirror")
-    best = int(np.argmax(contrast * _support(solid, cold) * _uppermost(trunk)))
+    best = int(np.argmax(contrast * _support(solid, cold) * _build(trunk)))
     if contrast[best] < np.log(LEAST_CONTRAST):
         return None
 
@@ -171,17 +181,22 @@ def _log_ratio(warm: NDArray, cold: NDArray) -> NDArray:
 def _support(solid: NDArray, cold: NDArray) -> NDArray:
     """Per slice, from 1 to about 2: how clearly a large warm organ fills a flank a little further down."""
     large = ndimage.minimum_filter1d(solid, 5)
-    below = np.array([large[_slices(index, -180, 0)].max() for index in range(len(large))])
+    below = np.array([large[_slices(index, -130, 0)].max() for index in range(len(large))])
     return 1 + _log_ratio(below, ndimage.median_filter(cold, WINDOW_SLICES, mode="mirror"))
 
 
-def _uppermost(trunk: _Trunk) -> NDArray:
-    """Per slice, from 0 to 1: whether the trunk ends soon above it and goes on below it, unlike at the pelvis."""
-    weights = np.ones(len(trunk.depth))
-    for index, depth in enumerate(trunk.depth):
-        above_mm = np.cumprod(trunk.is_wide[index:]).sum() * VOXEL_MM
-        below = trunk.depth[_slices(index, -200, 0)].min() / max(depth, 1)
-        weights[index] = np.interp(above_mm, (260, 400), (1, 0.2)) * np.interp(below, (0.5, 0.75), (0.2, 1))
+def _build(trunk: _Trunk) -> NDArray:
+    """Per slice, from 0 to 1: how well the body's outline suits a chest.
+
+    Its flanks are deep, unlike the neck's. The trunk thins soon above it and goes on below it, unlike at the pelvis.
+    """
+    flank = ndimage.median_filter(trunk.thickness(66), 5)
+    depth = ndimage.median_filter(trunk.depth, 5)
+    weights = np.minimum(flank / max(0.85 * flank.max(), 1), 1)
+    for index in range(len(flank)):
+        above_mm = np.cumprod(flank[index:] > SHOULDER_DEPTH * flank[index]).sum() * VOXEL_MM
+        below = depth[_slices(index, -200, 0)].min() / max(depth[index], 1)
+        weights[index] *= np.interp(above_mm, (220, 400), (1, 0.3)) * np.interp(below, (0.5, 0.75), (0.2, 1))
     return weights
 
 
