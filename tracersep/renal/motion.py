@@ -15,12 +15,18 @@ from tracersep.study import DynamicStudy
 
 WORKING_PIXEL_MM = 7.0
 """About a gamma camera's resolution: smaller pixels only add time."""
-TILE_PIXELS = 4
+JUMP_TILE_PIXELS = 8
+DRIFT_TILE_PIXELS = 4
+"""Small tiles forgive more change in the image, and large ones see a fainter move."""
 SHORTEST_FRAME_S = 8.0
 FIRST_PASS_S = 10.0
 """For this long after it arrives the bolus really does travel across the image."""
 PLATEAU_S = 40.0
 """A jump is measured between the sums of this much time before and after it."""
+PLATEAU_SHARE = 1 / 3
+"""Early on the image changes fast, so that time is at most this share of the time gone by."""
+POOLED_FRAMES = 3
+"""With few counts a jump shows only between sums of frames."""
 DRIFT_BLOCKS = 12
 MIXING_S = 30.0
 """Drift is not looked for this early, while the tracer is still mixing with the blood."""
@@ -35,6 +41,7 @@ SMALLEST_DRIFT_MM = 3.0
 SETTLED_PIXELS = 0.02
 MOST_STEPS = 12
 REWEIGHTINGS = 3
+BATCH = 16
 
 
 def estimate_motion(study: DynamicStudy) -> NDArray[np.float64]:
@@ -52,13 +59,12 @@ def estimate_motion(study: DynamicStudy) -> NDArray[np.float64]:
     pixel_mm = study.pixel_mm * joined
     counts, seen = _working_counts(study, joined)
     starts = _group_starts(study, counts.sum(axis=(1, 2)))
-    if len(starts) < 2 or min(seen.shape) < TILE_PIXELS:
+    if len(starts) < 2 or min(seen.shape) < DRIFT_TILE_PIXELS:
         return np.zeros((len(counts), 2))
     images = _sum_groups(counts, starts)
     duration_s = np.add.reduceat(study.frame_duration_s, starts)
-    matcher = _Matcher(seen, pixel_mm)
-    shifts = _jumps(matcher, images, duration_s)
-    shifts += _drift(matcher, images, duration_s, shifts)
+    shifts = _jumps(_Matcher(images, seen, pixel_mm, JUMP_TILE_PIXELS), images, duration_s)
+    shifts += _drift(_Matcher(images, seen, pixel_mm, DRIFT_TILE_PIXELS), images, duration_s, shifts)
     group_of = np.maximum(np.searchsorted(starts, np.arange(len(counts)), side="right") - 1, 0)
     return shifts[group_of] * pixel_mm
 
@@ -144,27 +150,26 @@ class _Match:
 class _Matcher:
     """Measures the shift between pairs of images of counts."""
 
-    def __init__(self, seen: NDArray, pixel_mm: NDArray) -> None:
+    def __init__(self, images: NDArray, seen: NDArray, pixel_mm: NDArray, tile_pixels: int) -> None:
         self.seen = seen.astype(np.float32)
         self.pixel_mm = pixel_mm
         self.smooth = [ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), 1.0, axis=0) for size in seen.shape]
         self.slope = [np.gradient(matrix, axis=0) for matrix in self.smooth]
+        counts = [max(round(size / tile_pixels), 1) for size in seen.shape]
         self.tiles = [
-            np.eye(size // TILE_PIXELS, dtype=np.float32)[np.arange(size) * (size // TILE_PIXELS) // size]
-            for size in seen.shape
+            np.eye(n, dtype=np.float32)[np.arange(size) * n // size] for n, size in zip(counts, seen.shape, strict=True)
         ]
-        self.dispersion = 1.0
+        self.dispersion = self._dispersion(images)
 
     def length_mm(self, shift: NDArray) -> NDArray:
         return np.linalg.norm(shift * self.pixel_mm, axis=-1)
 
-    def calibrate(self, images: NDArray) -> None:
+    def _dispersion(self, images: NDArray) -> float:
         """Learn the noise from neighbouring frames, since filtered or rescaled counts are not Poisson's."""
         chosen = np.unique(np.linspace(0, len(images) - 2, 8).astype(int))
         products, freedom = self._tile_products(images[chosen], images[chosen + 1], self.seen)
-        filled = freedom > TILE_PIXELS
-        if filled.any():
-            self.dispersion = max(float(np.median(products[0, 0][filled] / freedom[filled])), 1e-6)
+        filled = freedom > freedom.max() / 2
+        return max(float(np.median(products[0, 0][filled] / freedom[filled])), 1e-6) if filled.any() else 1.0
 
     def align(self, before: NDArray, after: NDArray, margin: NDArray | float = 0.0) -> _Match:
         """Move each pair towards one another, half the way each so that both blur alike, until they match.
@@ -242,24 +247,38 @@ def _trust(misfit: NDArray) -> NDArray:
     return 1 / (1 + np.maximum(misfit, 0) / TOLERATED_MISFIT)
 
 
+def _suspect_changes(matcher: _Matcher, images: NDArray) -> NDArray[np.bool_]:
+    """Whether the patient may have moved between each image and the next."""
+
+    def scores(reach: int) -> NDArray:
+        padded = np.pad(images, ((reach - 1, reach - 1), (0, 0), (0, 0)))
+        sums = np.sum([padded[offset : offset + len(images) + reach - 1] for offset in range(reach)], axis=0)
+        batches = (sums[start : start + BATCH + reach] for start in range(0, len(images) - 1, BATCH))
+        return np.concatenate([matcher.step(run[:-reach], run[reach:], matcher.seen).chi_square for run in batches])
+
+    suspect = scores(1) > SUSPECT_CHI_SQUARE
+    pooled = scores(POOLED_FRAMES)
+    suspect |= (pooled > 2 * SUSPECT_CHI_SQUARE) & (pooled == ndimage.maximum_filter1d(pooled, 2 * POOLED_FRAMES + 1))
+    return ndimage.binary_dilation(suspect)  # The frame beside a change may hold part of the move.
+
+
 def _jumps(matcher: _Matcher, images: NDArray, duration_s: NDArray) -> NDArray:
     """Sudden moves: suspect them from neighbouring frames, and measure them between the still spells on either side."""
-    matcher.calibrate(images)
-    batches = [images[start : start + 17] for start in range(0, len(images) - 1, 16)]
-    scores = np.concatenate([matcher.step(batch[:-1], batch[1:], matcher.seen).chi_square for batch in batches])
-    # The frame beside a suspect change may hold part of the move.
-    events, _ = ndimage.label(ndimage.binary_dilation(scores > SUSPECT_CHI_SQUARE))
+    events, _ = ndimage.label(_suspect_changes(matcher, images))
     spans = [(span.start, span.stop) for (span,) in ndimage.find_objects(events)]
     shifts = np.zeros((len(images), 2))
     for number, (last_still, next_still) in enumerate(spans):
-        plateau_s = min(PLATEAU_S, duration_s[:last_still].sum() / 3)  # Early on, the image changes too fast for more.
+        plateau_s = min(PLATEAU_S, duration_s[:last_still].sum() * PLATEAU_SHARE)
         reach = max(round(plateau_s / duration_s[last_still]), 1)
         earliest = max(last_still + 1 - reach, spans[number - 1][1] if number else 0)
         latest = min(next_still + reach, spans[number + 1][0] + 1 if number + 1 < len(spans) else len(images))
         after = np.array([*images[last_still + 1 : next_still], images[next_still:latest].sum(axis=0)])
         match = matcher.align(np.broadcast_to(images[earliest : last_still + 1].sum(axis=0), after.shape), after)
         real = (match.chi_square > JUMP_CHI_SQUARE) & (matcher.length_mm(match.shift) > SMALLEST_JUMP_MM)
-        moves = match.shift * (real | (real[-1] & (match.chi_square > SUSPECT_CHI_SQUARE)))[:, None]
+        # A frame that shows no clear shift of its own lies somewhere on the way from the old place to the new.
+        jump = match.shift[-1] * real[-1]
+        along = np.clip(match.shift @ jump / max(jump @ jump, SETTLED_PIXELS**2), 0, 1)
+        moves = np.where(real[:, None], match.shift, np.outer(along, jump))
         shifts[last_still + 1 : next_still] += moves[:-1]
         shifts[next_still:] += moves[-1]
     return shifts
