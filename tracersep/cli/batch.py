@@ -15,7 +15,7 @@ from tracersep.io.cohort.run import UNCHANGED, run_cases
 from tracersep.io.cohort.table import TABLE, write_cohort
 from tracersep.io.cohort.workers import core_count, dask_pool, local_pool
 from tracersep.io.jobs.pet import method_parameters
-from tracersep.io.jobs.settings import Settings, chosen
+from tracersep.io.jobs.settings import Settings, chosen, message
 from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.text import Row, from_values
 from tracersep.io.suv import SuvOverrides
@@ -92,7 +92,7 @@ def _tasks(cases: CaseList, folder: Path, settings: Settings) -> list[Task]:
         try:
             own, problem = case_settings(cases, row, columns, shared), ""
         except InputError as error:
-            own, problem = {}, str(error)
+            own, problem = {}, message(error, options.anonymous)
         methods = tuple(shared.get("methods") or [own.get("model", "combined")])
         tasks.append(Task(row.id, cases.job, folder / name, own, options, methods, readers(cases, row), problem))
     if all(task.problem for task in tasks):

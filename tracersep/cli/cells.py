@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from tracersep.cli.options import Option, number, path
-from tracersep.errors import InputError
 from tracersep.io.cohort.case_list import CaseList, CaseRow
+from tracersep.io.jobs.settings import RevealingError
 
 READER_PREFIXES = {"pet": ("reference", "reader"), "renal": ("expert",)}
 """How the name of a column begins that holds a reader's contour, or an expert's split function."""
@@ -44,7 +44,8 @@ def _in_cell(row: CaseRow, column: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, argparse.ArgumentTypeError) as error:
-        raise InputError(f"Line {row.line} of the case list, column '{column}': {error}") from error
+        place = f"Line {row.line} of the case list, column '{column}'"
+        raise RevealingError(f"{place}: {error}", f"{place}, does not fit. Correct it.") from error
 
 
 def _option_setting(cases: CaseList, option: Option, cell: str) -> dict[str, Any]:

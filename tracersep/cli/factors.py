@@ -42,7 +42,7 @@ def run(settings: Settings) -> None:
             for text in settings.get("contour", [])
             for segment in read_segments("contour", text, grid, source, settings)
         ]
-        mask = region and resample_mask(region, grid)
+        mask = resample_mask(region, grid) if region else None
         result = separate(study, parameters, mask=mask, progress=part(progress, 0.2, 0.9))
         write_factor_results(folder, study, result, source, contours=contours, options=options)
     with summary(folder) as stored:

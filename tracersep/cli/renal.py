@@ -10,7 +10,7 @@ from tracersep.factors import MODELS
 from tracersep.io.jobs.renal import analyse_study
 from tracersep.io.jobs.settings import Settings
 from tracersep.progress import part
-from tracersep.renal.result import FACTOR_NAMES, REGION_NAMES, SPLIT_LABELS, RenalResult
+from tracersep.renal import FACTOR_NAMES, REGION_NAMES, SPLIT_LABELS, RenalResult
 
 
 def _region_name(text: str) -> str:

@@ -24,7 +24,8 @@ def new_bar(**layout: Any) -> Any:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress]:
-    began, bars = time.monotonic(), []
+    began = time.monotonic()
+    bars: list[Any] = []
     with ExitStack() as stack:
 
         def show(fraction: float) -> None:

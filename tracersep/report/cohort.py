@@ -182,7 +182,8 @@ def _renal(statistics: Statistics) -> list[Flowable]:
         for case in statistics["splits"]
     ]
     head = ["Case", *readers, *(_SPLITS[name] for name in methods)]
-    return [*body, heading("Left kidney's share in % (Table 1 of Tichý)"), table(head, rows)]
+    shares = [14, *(max(len(label), 8) for label in head[1:])]
+    return [*body, heading("Left kidney's share in % (Table 1 of Tichý)"), table(head, rows, shares)]
 
 
 def _error_table(errors: Sequence[Statistics]) -> list[Flowable]:
@@ -198,7 +199,7 @@ def _error_table(errors: Sequence[Statistics]) -> list[Flowable]:
                 str(of["not_measured"]),
                 number(of["mean_error"]),
                 number(of["worst_error"]),
-                number(limits and limits.bias),
+                f"{limits.bias:z.1f}" if limits else NOT_MEASURED,
                 f"{limits.lower:z.1f} to {limits.upper:z.1f}" if limits else NOT_MEASURED,
             ]
         )

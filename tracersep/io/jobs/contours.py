@@ -6,7 +6,7 @@ from tracersep.agreement import union
 from tracersep.contour import Contour
 from tracersep.io.contours import read_contours
 from tracersep.io.images import is_image_file
-from tracersep.io.jobs.settings import SEGMENT_SEPARATOR, FileError, Settings, about, chosen, split_segments
+from tracersep.io.jobs.settings import SEGMENT_SEPARATOR, Settings, about, chosen, file_error, split_segments
 from tracersep.io.source import Source
 from tracersep.volume import Volume
 
@@ -34,7 +34,7 @@ def read_reader(name: str, text: str, scan: Volume, source: Source, settings: Se
     """One reader's contour, under the reader's name."""
     first, *rivals = opinions(name, text, read_segments(name, text, scan, source, settings), scan)
     if rivals:
-        raise FileError(name, text, f"It holds several outlines. Choose by writing FILE{SEGMENT_SEPARATOR}NAME.")
+        raise file_error(name, text, f"It holds several outlines. Choose by writing FILE{SEGMENT_SEPARATOR}NAME.")
     return Contour(name, first.mask)
 
 

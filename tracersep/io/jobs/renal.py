@@ -15,8 +15,7 @@ from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.text import from_values
 from tracersep.io.source import Source
 from tracersep.progress import Progress, part, silent
-from tracersep.renal import RenalParameters, RenalResult, analyse
-from tracersep.renal.result import SIDES
+from tracersep.renal import SIDES, RenalParameters, RenalResult, analyse
 from tracersep.study import DynamicStudy
 
 

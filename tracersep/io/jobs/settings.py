@@ -1,5 +1,6 @@
 """Settings: what the user typed, as options or in a case list, and the files that they name."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,16 +18,23 @@ NAMED_FILE_KEYS = ("readers", "regions")
 SEGMENT_SEPARATOR = "::"
 
 
-class FileError(InputError):
-    """Bad input in one file. A path may name the patient, so `anonymous` says the same by the file's role."""
+class RevealingError(InputError):
+    """Bad input whose message holds a path, which may name the patient. `anonymous` says the same without it."""
 
-    def __init__(self, role: str, path: str | Path, message: str) -> None:
-        super().__init__(f"{path}: {message}")
-        self.anonymous = f"The {role}: {message}"
+    def __init__(self, message: str, anonymous: str) -> None:
+        super().__init__(message)
+        self.anonymous = anonymous
 
 
 def message(error: InputError, anonymous: bool) -> str:
-    return error.anonymous if anonymous and isinstance(error, FileError) else str(error)
+    return error.anonymous if anonymous and isinstance(error, RevealingError) else str(error)
+
+
+def file_error(role: str, path: str | Path, text: str) -> RevealingError:
+    """A complaint about one file. It may list the file's contours, which are named after the file."""
+    name = re.escape(Path(path).name.partition(".")[0])
+    unnamed = re.sub(rf"([:,] |'){name}\S*?(?= \d|[,.'])", r"\1label", text) if name else text
+    return RevealingError(f"{path}: {text}", f"The {role}: {unnamed}")
 
 
 @contextmanager
@@ -35,9 +43,9 @@ def about(role: str, path: str | Path) -> Iterator[Path]:
     try:
         yield Path(path)
     except InputError as error:
-        raise FileError(role, path, str(error)) from error
+        raise file_error(role, path, str(error)) from error
     except OSError as error:
-        raise FileError(role, path, f"It cannot be read ({error.strerror}). Check that you may open it.") from error
+        raise file_error(role, path, f"It cannot be read ({error.strerror}). Check that you may open it.") from error
 
 
 def split_segments(text: str) -> tuple[str, list[str]]:

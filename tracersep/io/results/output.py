@@ -71,12 +71,16 @@ def output(folder: Path, command: str, source: Source, options: OutputOptions) -
     """Write one result, which appears in `folder` when the block ends."""
     if options.anonymous:
         source = Source(details=source.details, warnings=source.warnings)
+    if options.dicom:
+        from tracersep.io.dicom_export import require_dicom, write_dicom_pdf
+
+        require_dicom(source)
+        if command != "pet" and not options.report:
+            raise InputError("The DICOM export of this result is its report. Ask for the report, or for no DICOM.")
     with staged(folder, overwrite=options.overwrite) as staging:
         result = Output(staging, source, options)
         yield result
         if options.dicom and options.report:
-            from tracersep.io.dicom_export import write_dicom_pdf
-
             write_dicom_pdf(
                 staging.file("report.dcm"), staging.file("report.pdf"), source, f"TracerSep {command} report"
             )
