@@ -7,6 +7,7 @@ import runpy
 import subprocess
 import sys
 import tempfile
+import time
 import tomllib
 import zipfile
 from pathlib import Path
@@ -64,11 +65,12 @@ def build(folder: Path, revisions: list[int]) -> Path:
     layouts = ["", *(f"Slicer.app/Contents/Extensions-{revision}/{NAME}/" for revision in revisions)]
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{NAME}-{version}.zip"
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.mkdir(path.stem)
+    with zipfile.ZipFile(path, "w") as archive:
         for layout in layouts:
             for name, content in files.items():
-                archive.writestr(f"{path.stem}/{layout}{name}", content)
+                member = zipfile.ZipInfo(f"{path.stem}/{layout}{name}", time.localtime()[:6])
+                member.external_attr = 0o100644 << 16  # a file that every user of the computer may read
+                archive.writestr(member, content, zipfile.ZIP_DEFLATED)
     return path
 
 
