@@ -16,10 +16,10 @@ def ensure_reportlab() -> None:
     """Offer to install the PDF library, unless it came with the extension."""
     if find_spec("reportlab") is not None:
         return
-    import slicer.packaging
+    from slicer.packaging import pip_ensure
 
     try:
-        slicer.packaging.pip_ensure(REPORTLAB, requester="TracerSep")
+        pip_ensure(REPORTLAB, requester="TracerSep")
     except RuntimeError as refusal:
         raise InputError(_("The PDF report needs the reportlab package. Export again and let it install.")) from refusal
 

@@ -54,6 +54,9 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def enter(self) -> None:
         self._follow_scene()
 
+    def exit(self) -> None:
+        """The panel goes on following the scene, since edits are made in the Segment Editor."""
+
     def update(self, *_event: Any) -> None:
         """Set every control from the settings."""
         if self.is_listening:

@@ -1,0 +1,3 @@
+from Testing.host.fixture import host
+
+__all__ = ["host"]
