@@ -4,8 +4,7 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
-from TNNMUSegmentLib.Comparison import SegmentKey, manualSegments
-from TNNMUSegmentLib.Logic import CURRENT
+from TNNMUSegmentLib.Comparison import CURRENT, SegmentKey, manualSegments
 from TNNMUSegmentLib.Tables import Table
 from tracersep.agreement import AGREEMENT_LABELS
 from tracersep.pet import METHODS
@@ -17,6 +16,7 @@ CHOICES = (CURRENT, *METHODS)
 class ComparePanel:
     def __init__(self, widget: Any) -> None:
         self.widget, self.ui, self.logic = widget, widget.ui, widget.logic
+        self.comparison = self.logic.comparison
         self._segments: list[SegmentKey] = []
         self.readerTable = Table(self.ui.readerTable, mostRows=4)
         self.methodTable = Table(self.ui.methodTable, mostRows=4)
@@ -28,7 +28,7 @@ class ComparePanel:
         widget.on(self.ui.compareButton, "clicked()", self.compare)
 
     def refresh(self, whyNoScan: str | None) -> None:
-        segments, readers, methods = manualSegments(), self.logic.readerKeys(), self.logic.settings["methods"]
+        segments, readers, methods = manualSegments(), self.comparison.readerKeys(), self.logic.settings["methods"]
         self._segments = list(segments)
         names = [[name] for name in segments.values()]
         self.readerTable.fill([_("Manual contours")], names, [key in readers for key in segments])
@@ -37,7 +37,7 @@ class ComparePanel:
         self.widget.disable(self.ui.readerTable, whyNoScan)
         self.widget.disable(self.ui.compareButton, whyNoScan or self._whyNot(bool(segments)))
 
-        agreement = () if whyNoScan else self.logic.agreement()
+        agreement = () if whyNoScan else self.comparison.agreement()
         rows = [
             [each.test, each.reference, *(number(getattr(each, name), 2) for name in AGREEMENT_LABELS)]
             for each in agreement
@@ -57,18 +57,18 @@ class ComparePanel:
 
     def compare(self) -> None:
         with self.widget.job(_("Comparing...")) as progress:
-            self.logic.compare(progress)
-            self.logic.showAgreement()
+            self.comparison.run(progress)
+            self.comparison.show()
             self.agreementTable.select(None)
 
     def showRow(self) -> None:
         if self.agreementTable.selectedRow is not None:
-            self.logic.showAgreement(self.agreementTable.selectedRow)
+            self.comparison.show(self.agreementTable.selectedRow)
 
     def _whyNot(self, hasSegments: bool) -> str | None:
         if not hasSegments:
             return _("Load a manual contour as a segmentation, or draw one in the Segment Editor.")
-        if not self.logic.readerKeys() or not self.logic.settings["methods"]:
+        if not self.comparison.readerKeys() or not self.logic.settings["methods"]:
             return _("Tick at least one manual contour and one method.")
         if CURRENT in self.logic.settings["methods"] and self.logic.lesionNode is None:
             return _("There are no current lesions yet. Press Apply, or untick them.")

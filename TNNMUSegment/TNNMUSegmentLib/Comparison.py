@@ -1,18 +1,32 @@
 """Methods against manual contours: the numbers, and a segmentation per method to show them."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
 
 import slicer
+from slicer.i18n import tr as _
 
+from TNNMUSegmentLib import Views
+from TNNMUSegmentLib.Masks import SegmentMasks
+from TNNMUSegmentLib.Nodes import ownedNodes, replaceNodes
 from TNNMUSegmentLib.Review import isLesion
-from tracersep.agreement import disagreement
+from tracersep.agreement import Agreement, compare_all, disagreement, union
 from tracersep.colours import OUTLINE, reader_colour
 from tracersep.contour import Contour, on_grid
-from tracersep.scene.segments import add_segment, add_segmentation
+from tracersep.errors import InputError
+from tracersep.pet import PetResult, delineate
+from tracersep.progress import Progress, part, silent
+from tracersep.scene.segments import add_segment, add_segmentation, contour_from_segment
 from tracersep.scene.settings import store, stored
 from tracersep.volume import Volume
 
+if TYPE_CHECKING:
+    from TNNMUSegmentLib.Logic import TNNMUSegmentLogic
+
+CURRENT = "current"
+"""Among the methods to compare: the lesions as they now stand."""
+NODES = "comparisonNodes"
 MISSED_COLOUR = (0.1, 0.55, 1.0)
 EXTRA_COLOUR = (1.0, 0.85, 0.0)
 
@@ -32,14 +46,90 @@ def manualSegments() -> dict[SegmentKey, str]:
     return segments
 
 
-def readerNames(keys: Sequence[SegmentKey]) -> dict[SegmentKey, str]:
-    """The segments' own names, which a batch's table knows its readers by, unless two are the same."""
-    nodes = {key: slicer.mrmlScene.GetNodeByID(key[0]) for key in keys}
-    names = {key: node.GetSegmentation().GetSegment(key[1]).GetName() for key, node in nodes.items()}
-    return names if len(set(names.values())) == len(names) else manualSegments()
+class Comparison:
+    """The Logic's `comparison`. The methods are the Logic's `settings["methods"]`."""
+
+    def __init__(self, logic: "TNNMUSegmentLogic") -> None:
+        self.logic, self.settings = logic, logic.settings
+
+    def selectReaders(self, segments: Sequence[tuple[Any, str]]) -> None:
+        """Choose the manual contours, as (segmentation node, segment ID). An export draws and scores them too."""
+        self.settings["readers"] = [[node.GetID(), segmentId] for node, segmentId in segments]
+
+    def readerKeys(self) -> list[SegmentKey]:
+        return [key for key in manualSegments() if list(key) in self.settings["readers"]]
+
+    def readers(self) -> list[Contour]:
+        """Under the segments' own names, by which a batch's table knows its readers, unless two are the same."""
+        readers = {
+            key: contour_from_segment(slicer.mrmlScene.GetNodeByID(key[0]), key[1], self.logic.scanNode)
+            for key in self.readerKeys()
+        }
+        for reader in readers.values():
+            if not on_grid(reader.mask, self.logic.scan().volume).array.size:
+                raise InputError(_("'{name}' is empty or misses the PET. Untick it.").format(name=reader.name))
+        if len({reader.name for reader in readers.values()}) < len(readers):
+            return [replace(reader, name=manualSegments()[key]) for key, reader in readers.items()]
+        return list(readers.values())
+
+    def run(self, progress: Progress = silent) -> tuple[Agreement, ...]:
+        """Each method against each reader, then reader against reader, on the PET's grid."""
+        readers, names, scan = self.readers(), self.settings["methods"], self.logic.scan().volume
+        if not readers or not names:
+            raise InputError(_("Tick at least one manual contour and one method."))
+        methods = []
+        for index, name in enumerate(names):
+            result = self.resultOf(name, part(progress, index / len(names), (index + 1) / len(names)))
+            methods.append(union(name, [Contour("", lesion.mask) for lesion in result.accepted], scan))
+        agreement = compare_all(methods, readers, scan)
+        progress(1)
+        nodes = [_addNode(method, readers, self.logic.scanNode, scan) for method in methods]
+        replaceNodes(self.logic.getParameterNode(), NODES, nodes)
+        self.settings["comparison"] = {"rows": [asdict(each) for each in agreement], "of": self._signature()}
+        return agreement
+
+    def resultOf(self, method: str, progress: Progress = silent) -> PetResult:
+        """Another method makes the same search, or, once the reviewer has picked the lesions, outlines those."""
+        logic = self.logic
+        if method == CURRENT:
+            return logic.result()
+        isHandPicked = logic.lesionNode and logic.review().isHandPicked()
+        seeds = [lesion.seed_ras for lesion in logic.result().accepted] if isHandPicked else []
+        search = {"points": seeds} if seeds else logic.searchLimit()
+        return delineate(logic.scan().volume, replace(logic.parameters(), method=method), progress=progress, **search)
+
+    def agreement(self) -> tuple[Agreement, ...]:
+        """The last run's table; nothing once a lesion, a manual contour or the choice of them has changed."""
+        last = self.settings["comparison"]
+        return tuple(Agreement(**row) for row in last["rows"]) if last and last["of"] == self._signature() else ()
+
+    def show(self, row: int = 0) -> None:
+        """Show the methods side by side, at the worst disagreement of one row of `agreement()`."""
+        nodes, readers, rows = ownedNodes(self.logic.getParameterNode(), NODES), self.readers(), self.agreement()
+        if not rows:
+            raise InputError(_("Something has changed since the comparison. Press Compare again."))
+        Views.showMethods(nodes)
+        self.logic.showScan()
+        if row < len(nodes) * len(readers):
+            for node in nodes:
+                _showDisagreement(node, row % len(readers))
+        middle = readers[row % len(readers)].mask.corners_ras().mean(axis=0)
+        Views.jumpTo(rows[row].worst_ras or middle.tolist(), self.logic.scanNode)
+
+    def close(self) -> None:
+        replaceNodes(self.logic.getParameterNode(), NODES)
+        self.settings["comparison"] = None
+        Views.releaseSegmentations()
+
+    def _signature(self) -> list[Any]:
+        logic = self.logic
+        masks = logic.review().masks if logic.lesionNode else SegmentMasks(logic.scanNode, logic.scan().volume)
+        readers = [masks.fingerprint(slicer.mrmlScene.GetNodeByID(node), each) for node, each in self.readerKeys()]
+        lesions = logic.review().signature() if logic.lesionNode else logic.scan().checksum
+        return [lesions, readers, self.settings["methods"], asdict(logic.parameters())]
 
 
-def addComparisonNode(method: Contour, readers: Sequence[Contour], scanNode: Any, scan: Volume) -> Any:
+def _addNode(method: Contour, readers: Sequence[Contour], scanNode: Any, scan: Volume) -> Any:
     """The method's outline, the readers' as they were compared, and what the method missed and added for each."""
     node = add_segmentation(f"Comparison: {method.name}", scanNode)
     display = node.GetDisplayNode()
@@ -61,11 +151,11 @@ def addComparisonNode(method: Contour, readers: Sequence[Contour], scanNode: Any
     add(method, OUTLINE, filled=False)
     store(node, "method", method.name)
     store(node, "disagreement", regions)
-    showDisagreement(node, 0)
+    _showDisagreement(node, 0)
     return node
 
 
-def showDisagreement(node: Any, readerIndex: int) -> None:
+def _showDisagreement(node: Any, readerIndex: int) -> None:
     """Show the missed and extra regions against one reader."""
     for index, segmentIds in enumerate(stored(node, "disagreement")):
         for segmentId in segmentIds:

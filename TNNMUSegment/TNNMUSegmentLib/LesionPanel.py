@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 
 from TNNMUSegmentLib.Tables import Table
 from tracersep.errors import InputError
-from tracersep.pet import ACCEPTED, TAGS, Lesion, PetResult
+from tracersep.pet import ACCEPTED, TAGS, Component, Lesion, PetResult
 from tracersep.report.numbers import number
 
 SLIDER_STEPS = 100
@@ -44,12 +44,14 @@ class LesionPanel:
         self.ui.summaryLabel.text = self._summary(result) if result else ""
         self.ui.addButton.text = _("Now click in a slice view") if self._pointNode else _("Add a lesion by clicking")
         self.widget.disable(self.ui.editButton, whyNot)
-        whyNot = whyNot or (None if self.selected else _("Select a lesion in the table."))
-        for control in (self.ui.tagBox, self.ui.resetButton):
-            self.widget.disable(control, whyNot)
-        self.ui.tagBox.currentIndex = [None, *TAGS].index(None if whyNot else self._lesions[self.selected].tag)
-        if not whyNot and not self._lesions[self.selected].edited:
-            self.widget.disable(self.ui.resetButton, _("This outline is the method's own."))
+        lesion = self._lesions.get(self.selected or "")
+        whyNot = whyNot or (None if lesion else _("Select a lesion in the table."))
+        self.widget.disable(self.ui.tagBox, whyNot)
+        self.ui.tagBox.currentIndex = [None, *TAGS].index(lesion.tag if lesion else None)
+        isEdited = lesion is not None and lesion.edited
+        self.widget.disable(
+            self.ui.resetButton, whyNot or (None if isEdited else _("This outline is the method's own."))
+        )
         self._showBoundary(whyNot or self.logic.whyFixed(self.selected))
 
     def takeTicks(self) -> None:
@@ -157,7 +159,8 @@ class LesionPanel:
         )
 
     def _showBoundary(self, whyNot: str | None) -> None:
-        components, tau, chosen = (), self.logic.settings["tau"], None
+        components: tuple[Component, ...] = ()
+        tau, chosen = self.logic.settings["tau"], None
         if not whyNot:
             try:
                 components, (tau, chosen) = self.logic.components(self.selected), self.logic.boundary(self.selected)

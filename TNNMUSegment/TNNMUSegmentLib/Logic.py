@@ -9,19 +9,20 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from TNNMUSegmentLib import Comparison, Regions, Scans, Views
+from TNNMUSegmentLib import Regions, Scans, Views
+from TNNMUSegmentLib.Comparison import CURRENT, Comparison
 from TNNMUSegmentLib.Masks import SegmentMasks
+from TNNMUSegmentLib.Nodes import replaceNodes
 from TNNMUSegmentLib.Review import Review, addLesionNode, lesionNodes
-from tracersep.agreement import Agreement, compare_all, union
 from tracersep.colours import reader_colour
-from tracersep.contour import Contour, on_grid
+from tracersep.contour import Contour
 from tracersep.errors import InputError
 from tracersep.io.source import Source
 from tracersep.io.suv import SuvOverrides
 from tracersep.pet import ACCEPTED, REJECTED, TAGS, Component, Lesion, PetParameters, PetResult, delineate
-from tracersep.progress import Progress, part, silent
+from tracersep.progress import Progress, silent
 from tracersep.scene.charts import remove_node
-from tracersep.scene.segments import add_segment, add_segmentation, contour_from_segment, open_segment_editor
+from tracersep.scene.segments import add_segment, add_segmentation, open_segment_editor
 from tracersep.scene.settings import STUDY, Settings, store, stored
 from tracersep.scene.volumes import moved_points
 from tracersep.volume import Volume
@@ -29,9 +30,7 @@ from tracersep.volume import Volume
 if TYPE_CHECKING:
     from tracersep.io.jobs.pet import PetAnalysis
 
-CURRENT = "current"
-"""Among the methods to compare: the lesions as they now stand."""
-CT, REGION, METHOD_NODES, COMPONENT_NODES = "ct", "region", "methodNodes", "componentNodes"
+CT, REGION, COMPONENT_NODES = "ct", "region", "componentNodes"
 READERS_ROLE = "TracerSep.readers"
 PARAMETERS, OVERRIDES = asdict(PetParameters()), asdict(SuvOverrides())
 
@@ -50,6 +49,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
             {**PARAMETERS, "methods": [CURRENT], "dicom": None, "anonymous": False, "comparison": None},
             {**OVERRIDES, "regionSegment": None, "readers": []},
         )
+        self.comparison = Comparison(self)
         self._read: tuple[Any, Scans.Scan | InputError] | None = None
         self._review: Review | None = None
 
@@ -63,8 +63,8 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         """Choose the PET. The CT, region and comparison belonged to the last one, and are dropped."""
         if node is not self.scanNode:
             with slicer.util.NodeModify(self.getParameterNode()):
-                self.closeComparison()
-                self._replaceNodes(COMPONENT_NODES)
+                self.comparison.close()
+                replaceNodes(self.getParameterNode(), COMPONENT_NODES)
                 self.settings.set_node(STUDY, node)
                 self.settings.set_node(REGION, None)
                 self.settings.set_node(CT, Scans.likelyCt(node) if node else None)
@@ -83,8 +83,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
 
     def selectRegion(self, node: Any, segmentId: str | None = None) -> None:
         """Limit the search to an ROI box or a segment, by default the first. None searches the lungs."""
-        if node and node.IsA("vtkMRMLSegmentationNode"):
-            self.settings["regionSegment"] = segmentId or next(iter(node.GetSegmentation().GetSegmentIDs()), None)
+        self.settings["regionSegment"] = segmentId or next(iter(Regions.segmentNames(node)), None)
         self.settings.set_node(REGION, node)
 
     def scan(self) -> Scans.Scan:
@@ -103,6 +102,9 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         if isinstance(self._read[1], InputError):
             raise self._read[1]
         return self._read[1]
+
+    def searchLimit(self) -> dict[str, Any]:
+        return Regions.searchLimit(self.settings.node(REGION), self.settings["regionSegment"], self.scanNode)
 
     def parameters(self) -> PetParameters:
         return PetParameters(**{name: self.settings[name] for name in PARAMETERS})
@@ -126,7 +128,9 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
 
     def apply(self, progress: Progress = silent) -> PetResult:
         """Search the lungs or the region. Edits, clicks, ticks and tags from before are kept."""
-        self.review(delineate(self.scan().volume, self.parameters(), progress=progress, **self._limit()))
+        limit = self.searchLimit()
+        review = self.review(delineate(self.scan().volume, self.parameters(), progress=progress, **limit))
+        store(review.node, "given", {"box": limit["box"]} if "box" in limit else {})
         return self.result()
 
     def review(self, search: PetResult | None = None) -> Review:
@@ -152,9 +156,6 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
     def addLesion(self, worldRas: Sequence[float], progress: Progress = silent) -> str:
         """Outline the lesion at a point, anywhere in the body. One that is already listed is accepted instead."""
         point = moved_points(worldRas, None, self.scanNode)[0]
-        if self.lesionNode and (segmentId := self.review().lesionAt(point)):
-            self.setAccepted(segmentId, True)
-            return segmentId
         found = delineate(self.scan().volume, self.parameters(), points=[point], progress=progress)
         if not found.lesions:
             raise InputError(" ".join([found.summary, *found.notes]))
@@ -206,44 +207,6 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         """Accept the result as it stands. Any later change to the lesions or the units takes that back."""
         store(self.review().node, "reviewed", self.review().signature() if reviewed else None)
 
-    # Comparing
-
-    def selectReaders(self, segments: Sequence[tuple[Any, str]]) -> None:
-        """Choose the manual contours, as (segmentation node, segment ID), for `compare` and `export`."""
-        self.settings["readers"] = [[node.GetID(), segmentId] for node, segmentId in segments]
-
-    def readerKeys(self) -> list[Comparison.SegmentKey]:
-        return [key for key in Comparison.manualSegments() if list(key) in self.settings["readers"]]
-
-    def compare(self, progress: Progress = silent) -> tuple[Agreement, ...]:
-        """Each of `settings["methods"]` against each reader, then reader against reader, on the PET's grid."""
-        readers, names, scan = self._readers(), self.settings["methods"], self.scan().volume
-        if not readers or not names:
-            raise InputError(_("Tick at least one manual contour and one method."))
-        methods = [
-            self._methodContour(name, part(progress, index / len(names), (index + 1) / len(names)))
-            for index, name in enumerate(names)
-        ]
-        agreement = compare_all(methods, readers, scan)
-        progress(1)
-        self._replaceNodes(
-            METHOD_NODES, [Comparison.addComparisonNode(each, readers, self.scanNode, scan) for each in methods]
-        )
-        rows = [asdict(each) for each in agreement]
-        self.settings["comparison"] = {"rows": rows, "readerCount": len(readers), "of": self._comparedSignature()}
-        return agreement
-
-    def agreement(self) -> tuple[Agreement, ...]:
-        """The last comparison; nothing once a lesion, a manual contour or the choice of them has changed."""
-        comparison = self.settings["comparison"]
-        isCurrent = comparison and comparison["of"] == self._comparedSignature()
-        return tuple(Agreement(**row) for row in comparison["rows"]) if isCurrent else ()
-
-    def closeComparison(self) -> None:
-        self._replaceNodes(METHOD_NODES)
-        self.settings["comparison"] = None
-        Views.releaseSegmentations()
-
     # Showing
 
     def showScan(self) -> None:
@@ -252,7 +215,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
     def showReview(self) -> None:
         Views.releaseSegmentations()
         Views.showReview(self.scanNode, self.settings.node(CT), self.scan().windowTop, self.review().node)
-        self._replaceNodes(COMPONENT_NODES)
+        replaceNodes(self.getParameterNode(), COMPONENT_NODES)
 
     def showFirstLesion(self) -> None:
         self.showReview()
@@ -269,22 +232,10 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         Views.jumpTo(lesions[segmentId].seed_ras, self.scanNode)
 
     def showComponents(self, segmentId: str) -> None:
-        self._replaceNodes(COMPONENT_NODES, Views.showComponents(self.components(segmentId), self.scanNode))
-        self.showLesion(segmentId)
-
-    def showAgreement(self, row: int = 0) -> None:
-        """Show the methods side by side, at the worst disagreement of one row of `agreement()`."""
-        nodes, rows, readerCount = (
-            self._nodes(METHOD_NODES),
-            self.agreement(),
-            self.settings["comparison"]["readerCount"],
+        replaceNodes(
+            self.getParameterNode(), COMPONENT_NODES, Views.showComponents(self.components(segmentId), self.scanNode)
         )
-        Views.showMethods(nodes, self.scanNode, self.settings.node(CT), self.scan().windowTop)
-        if row < len(nodes) * readerCount:
-            for node in nodes:
-                Comparison.showDisagreement(node, row % readerCount)
-        reader = self._readers()[row % readerCount].mask
-        Views.jumpTo(rows[row].worst_ras or reader.corners_ras().mean(axis=0), self.scanNode)
+        self.showLesion(segmentId)
 
     def edit(self, segmentId: str | None = None) -> None:
         open_segment_editor(self.review().node, self.scanNode, segmentId)
@@ -308,12 +259,18 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
             reviewed=self.isReviewed(),
         )
         citation = Scans.ctCitation(self.settings.node(CT), self.scanNode) if dicom == "ct" else {}
+        result = self.result()
+        compared = self.settings["methods"] if self.comparison.agreement() else []
         return write_pet_results(
             Path(folder),
             scan.volume,
-            self.result(),
+            result,
             scan.source,
-            references=self._readers(),
+            references=self.comparison.readers(),
+            others=[
+                self.comparison.resultOf(name) for name in compared if name not in (CURRENT, result.parameters.method)
+            ],
+            given=stored(self.lesionNode, "given"),
             options=options,
             **citation,
         )
@@ -340,7 +297,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
     def reviewedCase(self, progress: Progress = silent) -> "PetAnalysis":
         from tracersep.io.jobs.pet import PetAnalysis
 
-        return PetAnalysis(self.scan().volume, self.scan().source, self.result(), tuple(self._readers()))
+        return PetAnalysis(self.scan().volume, self.scan().source, self.result(), tuple(self.comparison.readers()))
 
     def _addStudy(self, scan: Volume, source: Source, references: Sequence[Contour], name: str) -> None:
         """Add a scan and its readers' contours, and select them."""
@@ -351,53 +308,5 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
             node.GetDisplayNode().SetOpacity2DFill(0)
             node.GetDisplayNode().SetVisibility3D(False)
             self.scanNode.SetNodeReferenceID(READERS_ROLE, node.GetID())
-            self.selectReaders([(node, add_segment(node, each, reader_colour(n))) for n, each in enumerate(references)])
-
-    def _limit(self) -> dict[str, Any]:
-        return Regions.searchLimit(self.settings.node(REGION), self.settings["regionSegment"], self.scanNode)
-
-    def _readers(self) -> list[Contour]:
-        names, readers = Comparison.readerNames(self.readerKeys()), []
-        for key in self.readerKeys():
-            mask = contour_from_segment(slicer.mrmlScene.GetNodeByID(key[0]), key[1], self.scanNode).mask
-            if not on_grid(mask, self.scan().volume).array.size:
-                raise InputError(_("'{name}' is empty or misses the PET. Untick it.").format(name=names[key]))
-            readers.append(Contour(names[key], mask))
-        return readers
-
-    def _methodContour(self, name: str, progress: Progress) -> Contour:
-        """Another method outlines the same lesions as the review, or, before there is one, makes the same search."""
-        scan = self.scan().volume
-        if name == CURRENT:
-            result = self.result()
-        else:
-            seeds = [lesion.seed_ras for lesion in self.result().accepted] if self._isHandPicked() else []
-            search = {"points": seeds} if seeds else self._limit()
-            result = delineate(scan, replace(self.parameters(), method=name), progress=progress, **search)
-        return union(name, [Contour("", lesion.mask) for lesion in result.accepted], scan)
-
-    def _isHandPicked(self) -> bool:
-        records = self.review().records().values() if self.lesionNode else ()
-        return any(record.status != record.found for record in records)
-
-    def _comparedSignature(self) -> list[Any]:
-        masks = self.review().masks if self.lesionNode else SegmentMasks(self.scanNode, self.scan().volume)
-        readers = [masks.fingerprint(slicer.mrmlScene.GetNodeByID(node), each) for node, each in self.readerKeys()]
-        lesions = self.review().signature() if self.lesionNode else self.scan().checksum
-        return [lesions, readers, self.settings["methods"], asdict(self.parameters())]
-
-    def _nodes(self, role: str) -> list[Any]:
-        holder = self.getParameterNode()
-        return [
-            node for n in range(holder.GetNumberOfNodeReferences(role)) if (node := holder.GetNthNodeReference(role, n))
-        ]
-
-    def _replaceNodes(self, role: str, nodes: Sequence[Any] = ()) -> None:
-        """Remove from the scene the nodes that were made for this purpose, and note their successors."""
-        earlier = self._nodes(role)
-        with slicer.util.NodeModify(self.getParameterNode()):
-            self.getParameterNode().RemoveNodeReferenceIDs(role)
-            for node in nodes:
-                self.getParameterNode().AddNodeReferenceID(role, node.GetID())
-            for node in earlier:
-                remove_node(node)
+            segmentIds = [add_segment(node, each, reader_colour(index)) for index, each in enumerate(references)]
+            self.comparison.selectReaders([(node, each) for each in segmentIds])

@@ -28,8 +28,16 @@ def searchLimit(regionNode: Any, segmentId: str | None, scanNode: Any) -> dict[s
     objectToNode = slicer.util.arrayFromVTKMatrix(regionNode.GetObjectToNodeMatrix())
     box = Volume(np.ones((1, 1, 1), bool), toScan @ objectToNode @ np.diag([*regionNode.GetSize(), 1]))  # one big voxel
     if np.count_nonzero(box.axes_mm.round(3)) == 3:
-        return {"box": box.corners_ras()[[0, -1]].tolist()}
+        return {"box": box.corners_ras()[[0, -1]].ravel().tolist()}
     return {"region": box}  # a turned box has no two corners that say it all
+
+
+def segmentNames(regionNode: Any) -> dict[str, str]:
+    """The segments to choose among, by ID; none for a box."""
+    if regionNode is None or not regionNode.IsA("vtkMRMLSegmentationNode"):
+        return {}
+    segmentation = regionNode.GetSegmentation()
+    return {each: segmentation.GetSegment(each).GetName() for each in segmentation.GetSegmentIDs()}
 
 
 def addBox(centre: list[float]) -> Any:

@@ -15,11 +15,13 @@ from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Segments
 from TNNMUSegmentLib.Masks import SegmentMasks, fingerprint, holds, without
+from tracersep.colours import OUTLINE
 from tracersep.contour import Contour
 from tracersep.errors import InputError
 from tracersep.pet import ACCEPTED, REJECTED, Lesion, Measures, Outline, PetParameters, PetResult, measure, outline
 from tracersep.scene.segments import add_segment, add_segmentation, set_segment_mask
 from tracersep.scene.settings import store, stored
+from tracersep.scene.volumes import matrix_between
 from tracersep.volume import Volume
 
 SCAN_ROLE = "TracerSep.scan"
@@ -37,6 +39,8 @@ class Record:
         The status that the search gave, or `CLICKED`, and why.
     written
         The fingerprint of the mask that was last written. A segment that differs has been edited by hand.
+    inScope
+        Whether the latest search accepts it. A lesion kept from an earlier search may lie outside this one's region.
     decision
         The reviewer's status, where it differs from the search's.
     tau, component
@@ -49,6 +53,7 @@ class Record:
     side: str | None
     parameters: dict[str, Any]
     written: int | None
+    inScope: bool
     decision: str | None = None
     tag: str | None = None
     tau: float | None = None
@@ -127,7 +132,7 @@ class Review:
             if lesions[segmentId].mask is not self._mask(segmentId):
                 notes.append(f"Lesion {label} overlaps an earlier one, to which the shared voxels are counted.")
         # A total that includes what the search did not accept is no longer "lung only".
-        scope = search["search"] if all(record.found == ACCEPTED for record in accepted.values()) else "points"
+        scope = search["search"] if all(record.inScope for record in accepted.values()) else "points"
         parameters = PetParameters(**search["parameters"])
         result = PetResult((), self.scan.units, parameters, scope, search["lungsPlaced"], tuple(notes))
         return result.with_lesions(lesions.values())
@@ -145,21 +150,21 @@ class Review:
 
     def takeSearch(self, result: PetResult) -> None:
         """Replace the automatic outlines with a new search's. The reviewer's work stays."""
+        self._followScan()
         new = list(result.lesions)
         for segmentId, record in self.records().items():
             mask = self._mask(segmentId)
-            same = [each for each in new if self._isSame(each, record, mask)]
-            if mask is None:  # deleted or erased: the focus comes back, as rejected
-                record = replace(record, decision=REJECTED)
-            elif record.found == CLICKED or record.isAdjusted or self.isEditedByHand(segmentId):
-                new = [each for each in new if each not in same]
-                continue
-            if same:
+            same = [each for each in new if holds(each.mask, record.seedRas) or (mask and holds(mask, each.seed_ras))]
+            isReshaped = mask and (record.found == CLICKED or record.isAdjusted or self.isEditedByHand(segmentId))
+            if same and not isReshaped:
                 new.remove(same[0])
-                self._write(same[0], same[0].status, result.parameters, segmentId, record)
-            elif mask is None or not (record.decision or record.tag):
-                self.node.RemoveSegment(segmentId)
-                self._keep(segmentId, None)
+                earlier = record if mask else replace(record, decision=REJECTED)  # it was deleted or erased
+                self._write(same[0], same[0].status, result.parameters, segmentId, earlier)
+            elif isReshaped or (mask and (record.decision or record.tag)):
+                new = [each for each in new if each not in same]
+                self._keep(segmentId, replace(record, inScope=any(each.status == ACCEPTED for each in same)))
+            else:
+                self._remove(segmentId)
         for lesion in new:
             self._write(lesion, lesion.status, result.parameters)
         search = {"search": result.search, "lungsPlaced": result.lungs_placed, "notes": result.notes}
@@ -168,13 +173,20 @@ class Review:
         )
 
     def takeClick(self, lesion: Lesion, parameters: PetParameters) -> str:
-        """Add a lesion, or accept the one that already holds its hottest voxel."""
-        segmentId = self.lesionAt(lesion.seed_ras) or self._write(lesion, CLICKED, parameters)
+        """Add a lesion. If it is listed already, accept that instead."""
+        listed = (
+            segmentId
+            for segmentId, each in self.lesions().items()
+            if holds(each.mask, lesion.seed_ras) and (each.status == ACCEPTED or holds(lesion.mask, each.seed_ras))
+        )
+        segmentId = next(listed, None) or self._write(lesion, CLICKED, parameters)
         self.decide(segmentId, ACCEPTED)
         return segmentId
 
-    def lesionAt(self, ras: Any) -> str | None:
-        return next((segmentId for segmentId, lesion in self.lesions().items() if holds(lesion.mask, ras)), None)
+    def isHandPicked(self) -> bool:
+        """Whether the accepted lesions are others than those that the search accepts."""
+        accepted = {segmentId for segmentId, lesion in self.lesions().items() if lesion.status == ACCEPTED}
+        return accepted != {segmentId for segmentId, record in self.records().items() if record.inScope}
 
     def decide(self, segmentId: str, status: str) -> None:
         record = self.records()[segmentId]
@@ -196,25 +208,27 @@ class Review:
 
     def redraw(self, segmentId: str, tau: float | None, component: int | None) -> None:
         """Replace a segment with another threshold of a component. None is the method's own choice."""
+        self._followScan()
         record, fitted = self.records()[segmentId], self.outline(segmentId)
         mask = fitted.mask(tau, component)
         if not mask.array.size:
             raise InputError(_("That leaves nothing of the lesion. Choose another component or a larger boundary."))
         tau = None if tau == fitted.parameters.tau else tau
         component = None if component == fitted.chosen else component
+        set_segment_mask(self.node, segmentId, self._inNode(mask))
         self._keep(segmentId, replace(record, tau=tau, component=component, written=fingerprint(mask, self.scan)))
-        set_segment_mask(self.node, segmentId, mask)
 
     def _write(
         self, lesion: Lesion, found: str, parameters: PetParameters, segmentId: str = "", earlier: Record | None = None
     ) -> str:
         if segmentId and self.segment(segmentId):
-            set_segment_mask(self.node, segmentId, lesion.mask)
+            set_segment_mask(self.node, segmentId, self._inNode(lesion.mask))
         else:
-            self._keep(segmentId, None)
-            segmentId = add_segment(self.node, Contour("Lesion 0", lesion.mask), Segments.COLOURS[lesion.status])
+            self._remove(segmentId)
+            segmentId = add_segment(self.node, Contour("Lesion 0", self._inNode(lesion.mask)), OUTLINE)
         written = None if lesion.edited else fingerprint(lesion.mask, self.scan)
-        record = Record(found, lesion.reason, list(lesion.seed_ras), lesion.measures.side, asdict(parameters), written)
+        seed, side = list(lesion.seed_ras), lesion.measures.side
+        record = Record(found, lesion.reason, seed, side, asdict(parameters), written, inScope=found == ACCEPTED)
         self._keep(segmentId, record)
         self.decide(segmentId, (earlier and earlier.decision) or record.status)
         self.setTag(segmentId, earlier.tag if earlier else lesion.tag)
@@ -222,6 +236,18 @@ class Review:
         if lesion.outline:
             self._outlines[segmentId] = lesion.outline
         return segmentId
+
+    def _inNode(self, mask: Volume) -> Volume:
+        """From the scan's own coordinates to the segmentation's, which differ once either has been hardened."""
+        matrix = matrix_between(self.masks.scanNode, self.node)
+        if matrix is None:
+            raise InputError(_("A warp lies between the PET and its lesions. Put both under one transform."))
+        return Volume(mask.array, matrix @ mask.ijk_to_ras)
+
+    def _remove(self, segmentId: str) -> None:
+        if self.segment(segmentId):
+            self.node.RemoveSegment(segmentId)
+        self._keep(segmentId, None)
 
     def _keep(self, segmentId: str, record: Record | None) -> None:
         records = {**self.records(), segmentId: record}
@@ -242,10 +268,6 @@ class Review:
             reason = f"{record.decision} by the reviewer" + (f" (search: {reason})" if record.reason else "")
         edited = record.isAdjusted or self.masks.fingerprint(self.node, segmentId) != record.written
         return Lesion(0, mask, measures, record.status, reason, tuple(record.seedRas), record.tag, edited)
-
-    @staticmethod
-    def _isSame(lesion: Lesion, record: Record, mask: Volume | None) -> bool:
-        return holds(lesion.mask, record.seedRas) or (mask is not None and holds(mask, lesion.seed_ras))
 
     def _followScan(self) -> None:
         """When the scan is put under another transform, take the lesions along. Hardening it moves nothing."""

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from slicer.i18n import tr as _
 
 from tracersep.errors import InputError
-from tracersep.io.source import Patient, Source
+from tracersep.io.source import Source
 from tracersep.io.suv import NO_OVERRIDES, SUL, Facts, SuvOverrides, convert, plain_conversion
-from tracersep.scene.settings import store, stored
+from tracersep.scene.settings import restored_source, store, stored
 from tracersep.scene.volumes import add_volume, dicom_files, matrix_between, volume_from_node
 from tracersep.volume import SUV, Volume
 
@@ -79,9 +79,15 @@ def geometry(node: Any) -> tuple[float, ...]:
 
 def ctCitation(ctNode: Any, scanNode: Any) -> dict[str, Any]:
     """Keyword arguments that make a DICOM export cite the CT, with the lesions where the views show them on it."""
+    from tracersep.io.dicom import folder, header, stack
+
     files = dicom_files(ctNode) if ctNode else ()
     if not files:
         raise InputError(_("To cite the CT, load it through the DICOM module and choose it as the CT."))
+    with header.discreetly():
+        grids = [stack.stack_slices(series).grid for series in folder.find_series(files, ["CT"]).series]
+    if not any(_liesAt(volume_from_node(ctNode), grid.upright().corners_ras()) for grid in grids):
+        raise InputError(_("The CT no longer lies where its files say. Load it again, and do not harden or crop it."))
     matrix = matrix_between(scanNode, ctNode)
     if matrix is None:
         raise InputError(_("A warp lies between the PET and the CT. Use a linear registration, or cite the PET."))
@@ -137,14 +143,19 @@ def _fromDicom(node: Any, shown: Volume, files: tuple[Path, ...], overrides: Suv
     factors = _sliceFactors(shown.upright().array, volume.upright().array)
     if factors is None:
         return None
-    if not np.allclose(shown.upright().corners_ras(), volume.upright().corners_ras(), atol=0.5):
-        # A transform was hardened. The SUV holds, but a DICOM export could no longer cite the images.
-        volume, source = (
-            replace(volume.upright(), ijk_to_ras=shown.upright().ijk_to_ras),
-            replace(source, dicom_files=()),
-        )
+    if not _liesAt(shown, volume.upright().corners_ras()):
+        volume, source = replace(volume.upright(), ijk_to_ras=shown.upright().ijk_to_ras), _uncitable(source)
     _remember(node, volume, source, factors.tolist(), overrides)
     return _scan(shown, volume, source, factors)
+
+
+def _liesAt(shown: Volume, cornersRas: ArrayLike) -> bool:
+    return np.allclose(shown.upright().corners_ras(), cornersRas, rtol=0, atol=0.5)
+
+
+def _uncitable(source: Source) -> Source:
+    warning = "A transform was hardened on the PET. Its SUV holds, but DICOM exports can no longer cite its images."
+    return replace(source, dicom_files=(), warnings=(*source.warnings, warning))
 
 
 def _sliceFactors(shown: NDArray, read: NDArray) -> NDArray | None:
@@ -180,18 +191,9 @@ def _fromMemory(shown: Volume, memory: dict[str, Any], overrides: SuvOverrides) 
         raise InputError(
             _("This scan's DICOM files are not in the database, so its SUV cannot be changed. Undo what you typed.")
         )
-    kept = memory["source"]
-    files = tuple(map(Path, kept["dicom_files"]))
-    isCitable = all(map(Path.is_file, files)) and np.allclose(
-        shown.upright().corners_ras(), memory["corners"], atol=0.5
-    )
-    source = Source(
-        Path(kept["path"]) if kept["path"] else None,
-        Patient(**kept["patient"]) if kept["patient"] else None,
-        files if isCitable else (),
-        kept["details"],
-        tuple(kept["warnings"]),
-    )
+    source = restored_source(memory["source"])
+    if source.dicom_files and not _liesAt(shown, memory["corners"]):
+        source = _uncitable(source)
     volume = replace(_scaled(shown, memory["factors"]), units=memory["units"], tracer=memory["tracer"])
     return _scan(shown, volume, source, memory["factors"])
 

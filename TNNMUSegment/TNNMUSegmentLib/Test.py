@@ -25,8 +25,8 @@ class TNNMUSegmentTest(ScriptedLoadableModuleTest):
         (lesion,) = logic.apply().accepted
         logic.showReview()
         self.assertEqual(lesion.measures.side, "right")
-        self.assertGreater(logic.compare()[0].dice or 0, 0.8)
-        logic.showAgreement()
+        self.assertGreater(logic.comparison.run()[0].dice or 0, 0.8)
+        logic.comparison.show()
 
         self.delayDisplay("Moving its boundary")
         segmentId = next(iter(logic.lesions()))

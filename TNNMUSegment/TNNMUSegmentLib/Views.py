@@ -84,10 +84,9 @@ def showReview(scanNode: Any, ctNode: Any, top: float, lesionNode: Any) -> None:
         _zoom(logic.GetSliceNode(), min(*logic.GetSliceNode().GetFieldOfView()[:2], CHEST_MM))
 
 
-def showMethods(nodes: Sequence[Any], scanNode: Any, ctNode: Any, top: float) -> None:
-    """One linked view per comparison node."""
+def showMethods(nodes: Sequence[Any]) -> None:
+    """One linked view per comparison node. `showScan` gives them their images."""
     views = _showGallery(METHOD_VIEW, [stored(node, "method") for node in nodes], CLOSE_UP_MM)
-    showScan(scanNode, ctNode, top)
     _keepSegmentationsOut(exempt=nodes)
     for node, view in zip(nodes, views, strict=False):
         node.GetDisplayNode().SetViewNodeIDs([view.GetID()])
@@ -136,8 +135,7 @@ def jumpTo(ras: Sequence[float], scanNode: Any) -> None:
     """Centre every slice view on a point of the scan. The axial plane keeps the whole chest in view if it can."""
     point = moved_points(ras, scanNode, None)[0]
     for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
-        xyz = np.linalg.solve(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS()), [*point, 1])
-        if view.GetLayoutName() == "Red" and all(0 <= xyz[axis] < view.GetDimensions()[axis] for axis in (0, 1)):
+        if view.GetLayoutName() == "Red" and _isInFrame(view, point):
             view.JumpSliceByOffsetting(*point)
         else:
             view.JumpSliceByCentering(*point)
@@ -147,6 +145,11 @@ def crossing() -> list[float]:
     """Where the sagittal, coronal and axial views cross, in world coordinates."""
     views = [layouts.view_node(tag, "vtkMRMLSliceNode") for tag in ("Yellow", "Green", "Red")]
     return [view.GetSliceToRAS().GetElement(axis, 3) for axis, view in enumerate(views)]
+
+
+def _isInFrame(view: Any, point: Sequence[float]) -> bool:
+    pixel = np.linalg.pinv(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS())) @ [*point, 1]
+    return all(0 <= pixel[axis] < view.GetDimensions()[axis] for axis in (0, 1))
 
 
 def _setLayers(composite: Any, background: Any, foreground: Any) -> None:
@@ -234,5 +237,7 @@ def _faceFront(view: Any, scanNode: Any) -> None:
     camera.SetFocalPoint(*centre)
     camera.SetPosition(*(centre + np.array([0, 2 * size.max(), 0])))
     camera.SetViewUp(0, 0, 1)
-    view.SetFieldOfView(max(size[2], 400) / 2)  # half the height, which the view gives its camera
+    view.SetFieldOfView(
+        max(size[2], min(size[0], CHEST_MM * 1.5)) / 2
+    )  # half the height, which the view gives its camera
     camera.ResetClippingRange()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import qt
@@ -29,6 +30,7 @@ class TNNMUSegmentWidget(ModuleWidget):
     def build(self) -> Settings:
         self.logic = TNNMUSegmentLogic()
         self.settings = self.logic.settings
+        self._watches: list[tuple[Any, int]] = []
         self._sceneTimer = self.timer(SETTLING_MS, self._suggestScan)
         self.lesionPanel, self.comparePanel = LesionPanel(self), ComparePanel(self)
         self.batch = ReviewPanel(self, self.ui.batchSection, "pet", self.logic, self.lesionPanel.edit)
@@ -41,6 +43,11 @@ class TNNMUSegmentWidget(ModuleWidget):
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAddedEvent, self._sceneChanged)
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeRemovedEvent, self._sceneChanged)
         return self.settings
+
+    def cleanup(self) -> None:
+        super().cleanup()
+        self._unwatchNodes()
+        self._sceneTimer.stop()
 
     def enter(self) -> None:
         super().enter()
@@ -126,7 +133,7 @@ class TNNMUSegmentWidget(ModuleWidget):
 
     def _chooseSegment(self) -> None:
         node = self.settings.node(REGION)
-        self.logic.selectRegion(node, node.GetSegmentation().GetNthSegmentID(self.ui.segmentBox.currentIndex))
+        self.logic.selectRegion(node, list(Regions.segmentNames(node))[self.ui.segmentBox.currentIndex])
 
     def _suggestScan(self) -> None:
         if self.parent.isEntered:
@@ -137,18 +144,19 @@ class TNNMUSegmentWidget(ModuleWidget):
 
     def _watchNodes(self) -> None:
         """Follow the edits of every segmentation, and changes to the scan."""
-        self.removeObservers(self._nodeChanged)
+        self._unwatchNodes()
         segmentation, moved = slicer.vtkSegmentation, slicer.vtkMRMLTransformableNode.TransformModifiedEvent
-        events = (segmentation.SourceRepresentationModified, segmentation.SegmentAdded, segmentation.SegmentRemoved)
-        for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-            for event in (*events, moved):
-                self.addObserver(node, event, self._nodeChanged)
+        edits = (segmentation.SourceRepresentationModified, segmentation.SegmentAdded, segmentation.SegmentRemoved)
+        watches = list(product(slicer.util.getNodesByClass("vtkMRMLSegmentationNode"), [*edits, moved]))
         if self.logic.scanNode:
-            for event in (slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent, moved):
-                self.addObserver(self.logic.scanNode, event, self._nodeChanged)
+            watches += product([self.logic.scanNode], [slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent, moved])
+        # Not self.addObserver, which never lets go of a node: a batch would keep every scan in memory.
+        self._watches = [(node, node.AddObserver(event, self._sceneChanged)) for node, event in watches]
 
-    def _nodeChanged(self, *_event: Any) -> None:
-        self._sceneTimer.start()
+    def _unwatchNodes(self) -> None:
+        while self._watches:
+            node, tag = self._watches.pop()
+            node.RemoveObserver(tag)
 
     def _showInput(self) -> None:
         region = self.settings.node(REGION)
@@ -157,12 +165,12 @@ class TNNMUSegmentWidget(ModuleWidget):
         self.ui.regionSelector.setCurrentNode(region)
         for control in (self.ui.ctSelector, self.ui.regionSelector, self.ui.unitsSection):
             self.disable(control, None if self.logic.scanNode else _("Choose a PET scan."))
-        segmentation = region.GetSegmentation() if region and region.IsA("vtkMRMLSegmentationNode") else None
-        segmentIds, chosen = list(segmentation.GetSegmentIDs()) if segmentation else [], self.settings["regionSegment"]
-        self.ui.segmentBox.visible = segmentation is not None
+        names = Regions.segmentNames(region)
+        chosen = self.settings["regionSegment"]
+        self.ui.segmentBox.visible = bool(names)
         self.ui.segmentBox.clear()
-        self.ui.segmentBox.addItems([segmentation.GetSegment(each).GetName() for each in segmentIds])
-        self.ui.segmentBox.currentIndex = segmentIds.index(chosen) if chosen in segmentIds else -1
+        self.ui.segmentBox.addItems(list(names.values()))
+        self.ui.segmentBox.currentIndex = list(names).index(chosen) if chosen in names else -1
 
     def _showMessages(self, scan: Scans.Scan | None, result: PetResult | None, whyNoScan: str | None) -> None:
         warnings = [*(scan.source.warnings if scan else ()), *(result.warnings if result else ())]

@@ -17,6 +17,7 @@ from .proxy import ClassProxy, qt_classes, unwrap, wrap
 
 MODULE_LOGICS = {
     "Colors": "vtkSlicerColorLogic",
+    "Data": "vtkSlicerDataModuleLogic",
     "Markups": "vtkSlicerMarkupsLogic",
     "Plots": "vtkSlicerPlotsLogic",
     "Segmentations": "vtkSlicerSegmentationsModuleLogic",
@@ -241,11 +242,13 @@ class Host:
             raise self.errors[0]
 
     def settle(self):
-        """Let the event loop run until no single-shot timer of a module's panel is pending."""
+        """Let the event loop run, and the pending single-shot timers of the modules' panels fire without waiting."""
         self._qt.processEvents()
         timers = [timer for w in self._widgets.values() for timer in unwrap(w.parent).findChildren(QtCore.QTimer)]
-        while any(timer.isActive() and timer.isSingleShot() for timer in timers):
-            self._qt.processEvents(QtCore.QEventLoop.WaitForMoreEvents)
+        while pending := [timer for timer in timers if timer.isActive() and timer.isSingleShot()]:
+            first = min(pending, key=QtCore.QTimer.remainingTime)
+            first.stop()
+            first.timeout.emit()
 
     def click(self, button):
         assert button.enabled, f"{button.name} is disabled: {button.toolTip}"

@@ -38,6 +38,8 @@ class QtEnum(int):
 
 
 def wrap(value):
+    if type(value).__name__ == "QOverrideCursorGuard":  # PySide's own addition to setOverrideCursor
+        return None
     if isinstance(value, enum.Enum):
         return QtEnum(value.value, type(value))
     if isinstance(value, list | tuple):
