@@ -20,6 +20,8 @@ def markup(words: str) -> str:
 
 
 def _font_of(letter: str) -> str:
+    if letter.encode("cp1252", "ignore"):
+        return "Helvetica"
     for code_page in _LATIN_CODE_PAGES:
         if letter.encode(code_page, "ignore"):
             return _helvetica_in(code_page)
@@ -39,7 +41,7 @@ def _helvetica_in(code_page: str) -> str:
     """Helvetica has these letters, under their PostScript names, but reportlab knows neither names nor widths."""
     encoding, widths = pdfmetrics.Encoding(code_page, "WinAnsiEncoding"), list(pdfmetrics.getFont("Helvetica").widths)
     for code, letter in enumerate(bytes(range(256)).decode(code_page, "replace")):
-        if 0x100 <= ord(letter) < 0x180:  # Latin Extended-A
+        if 0x100 <= ord(letter) < 0x180 and not letter.encode("cp1252", "ignore"):  # what Latin Extended-A adds
             base, accent = unicodedata.normalize("NFD", letter)[0], unicodedata.name(letter).partition(" WITH ")[2]
             if accent == "CEDILLA" and base not in "Ss":
                 accent = "commaaccent"
