@@ -101,7 +101,7 @@ class Chart(Flowable):
         self.canv.setFillColor(SHADE)
         self.canv.rect(left, self.bottom, right - left, self.top - self.bottom, stroke=0, fill=1)
         self.canv.setFillColor(MUTED)
-        self.canv.drawString(left + 1, self.bottom + 2, name)
+        self.canv.drawString(left + 1, self.top - 7, name)
 
     def _draw_axes(self) -> None:
         canvas = self.canv

@@ -17,7 +17,7 @@ from tracersep.report.page import heading, side_by_side, table, text
 from tracersep.report.pictures import Overlay
 
 _REGIONS = 62 * mm
-_SMALL_CHART = 30 * mm
+_SMALL_CHART = 34 * mm
 _FACTORS_IN_A_ROW = 8
 
 
