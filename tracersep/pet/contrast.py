@@ -11,17 +11,17 @@ from scipy import ndimage
 from tracersep.pet.grids import coarsening, enclosed, grown, refined, uptake
 from tracersep.volume import Volume
 
-EDGE = 0.39
+EDGE = 0.41
 """The contrast at a lesion's true edge. It is under a half because the edge curves and the level is a noisy maximum."""
-SMOOTHING_MM = 1.5
-BLUR_MM = 8.0
+SMOOTHING_MM = 1.7
+BLUR_MM = 7.0
 """About a scanner's resolution: how far a lesion's uptake spills, and so how far its boundary may move in one round."""
-LEVEL_MM = 4.5
+LEVEL_MM = 6.5
 """The lesion's local level is its highest uptake within this distance."""
 DOUBT = 0.1
 """Where lesion and background differ by less than this share of the lesion's uptake, the rough extent decides."""
 ROUNDS = 2
-CLEFT_MM = 14.0
+CLEFT_MM = 11.0
 """Gaps in the rim of a lesion are closed by a ball of this radius."""
 WORKING_VOXELS = 60_000
 

@@ -12,12 +12,19 @@ from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
 from tracersep.pet.candidates import find_candidates
 from tracersep.pet.comparison import check_units
-from tracersep.pet.extent import Extent
 from tracersep.pet.measures import measure
 from tracersep.pet.outlines import DEFAULTS, Outline, neighbourhood, outline_in, quick_mask
 from tracersep.pet.parameters import PetParameters
 from tracersep.pet.result import ACCEPTED, REJECTED, Lesion, PetResult
-from tracersep.pet.search import MOST_PEAKS, check_point, describe_point, describe_scan, extent_at_click, extents_within
+from tracersep.pet.search import (
+    central,
+    check_point,
+    describe_point,
+    describe_scan,
+    extent_at_click,
+    extents_within,
+    judged,
+)
 from tracersep.progress import Progress, part, silent
 from tracersep.volume import Volume
 
@@ -63,7 +70,7 @@ def delineate(
     elif job.within is not None:
         search = "box" if region is None else "region"
         if parameters.method == "tnnmu":
-            _outline_within(job, job.within, search, progress)
+            _outline_within(job, job.within, region is None, progress)
         else:
             _outline_as_one(job)
     elif parameters.method == "tnnmu-paper":
@@ -177,26 +184,12 @@ def _outline_clicks(job: _Job, points: Sequence[ArrayLike], progress: Progress) 
             )
 
 
-def _outline_within(job: _Job, within: Volume, search: str, progress: Progress) -> None:
-    extents = _extents(job.scan, within, part(progress, 0, 0.5))
-    # A lesion often crosses the edge of a lung mask. It crosses a box only if the box was drawn too tight.
-    least = 0.5 if search == "region" else 0.85 * max((extent.share_inside for extent in extents), default=0)
-    for number, extent in enumerate(sorted(extents, key=lambda extent: extent.share_inside < least)):
-        progress(0.5 + 0.5 * number / len(extents))
-        if job.holds(extent.peak_ras):
-            continue
-        if extent.share_inside >= least:
-            job.outline(extent.mask, extent.neighbours)
-        else:
-            job.outline(extent.mask, extent.neighbours, REJECTED, f"Reaches in from outside the {search}")
-
-
-def _extents(scan: Volume, within: Volume, progress: Progress) -> list[Extent]:
-    extents = []
-    for extent in extents_within(scan.upright(), within):
-        extents.append(extent)
-        progress(len(extents) / MOST_PEAKS)
-    return extents
+def _outline_within(job: _Job, within: Volume, is_box: bool, progress: Progress) -> None:
+    foci = list(judged(extents_within(job.scan.upright(), within, part(progress, 0, 0.5)), within if is_box else None))
+    for number, (extent, reason) in enumerate(foci):
+        progress(0.5 + 0.5 * number / len(foci))
+        if not job.holds(extent.peak_ras):
+            job.outline(extent.mask, extent.neighbours, REJECTED if reason else ACCEPTED, reason)
 
 
 def _outline_as_one(job: _Job) -> None:
@@ -243,14 +236,6 @@ def _outline_crop(job: _Job) -> None:
     """Accept the focus in the middle of a scan that was cropped round it."""
     scan = job.scan.upright()
     whole = scan.like(np.ones(scan.array.shape, bool))
-    middle = np.array(scan.array.shape) / 2
-
-    def offset(extent: Extent) -> float:
-        centre = scan.to_index(extent.mask.to_ras(np.argwhere(extent.mask.array).mean(axis=0)))
-        return float(np.abs(centre / middle - 1).max())
-
-    central = [extent for extent in extents_within(scan, whole) if offset(extent) < 0.6]
-    if central:
-        extent = max(central, key=lambda each: each.height * each.mask.array.sum())
-        if job.outline(extent.mask, extent.neighbours, ACCEPTED, "The main focus of a cropped scan"):
-            job.notes.append("The scan is a tight crop, so its main focus was accepted. Check that it is the lesion.")
+    extent = central(extents_within(scan, whole), whole)
+    if extent is not None and job.outline(extent.mask, extent.neighbours, reason="The main focus of a cropped scan"):
+        job.notes.append("The scan is a tight crop, so its main focus was accepted. Check that it is the lesion.")

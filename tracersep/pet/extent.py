@@ -16,15 +16,17 @@ VOXEL_MM = 4.5
 SMOOTHING_MM = 2.5
 REACH_MM = np.array([170.0, 120.0, 120.0])
 """How far from its peak a lesion is followed, along S, A and R."""
-SURROUND_MM = 25.0
+SURROUND_MM = 45.0
 """A box or mask is seen with this much of its surroundings, to tell what reaches in from outside."""
 
 LEVEL_STEP = 0.86
-LOWEST_LEVEL = 1.7
+LOWEST_LEVEL = 1.6
 """Times the background. Below this, noise joins all of the body's tissue."""
 OPEN_SURFACE = 0.15
 OPEN_ML = 300.0
 """A region of this size that leaves the window through that share of its surface is anatomy, not a lesion."""
+RELATIVE_SLOPE = 0.6
+"""An edge's slope is divided by this power of its level. At 0 a hot spot wins, and at 1 the faint halo round it."""
 NEARLY_BEST = 0.85
 """The largest region that scores this share of the best is taken, since a boundary is easier to trim than to find."""
 LARGE_ML, HUGE_ML = 600.0, 1500.0
@@ -43,7 +45,7 @@ class Window:
         The voxels within the user's box or mask; all of them where there is none.
     background, spread
         The median uptake of the body's tissue here, and its robust standard deviation.
-    size_mm
+    box_mm
         The size of the user's box or mask, or zero.
     """
 
@@ -51,7 +53,7 @@ class Window:
     inside: NDArray[np.bool_]
     background: float
     spread: float
-    size_mm: NDArray
+    box_mm: NDArray
 
     def stands_out(self, height: ArrayLike) -> NDArray[np.bool_]:
         """Whether an uptake is beyond the ordinary tissue here: by a wide ratio, or by far more than its spread."""
@@ -69,7 +71,7 @@ class Extent:
     contrast
         Its peak over the upper quartile of the tissue round it.
     share_inside
-        How much of it lies within the user's box or mask.
+        How much of it, with its blurred edge, lies within the user's box or mask.
     """
 
     mask: Volume
@@ -78,6 +80,10 @@ class Extent:
     height: float
     contrast: float
     share_inside: float
+
+    @property
+    def volume_ml(self) -> float:
+        return np.count_nonzero(self.mask.array) * self.mask.voxel_ml
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +114,8 @@ def window_on(scan: Volume, seed_ras: ArrayLike | None, within: Volume | None) -
     spread = 1.48 * float(np.median(np.abs(tissue - background)))
     if within is None:
         return Window(coarse.like(image), np.ones(image.shape, bool), background, spread, np.zeros(3))
-    size_mm = np.array(within.array.shape) * within.spacing_mm
-    return Window(coarse.like(image), resample_mask(within, coarse), background, spread, size_mm)
+    box_mm = np.array(within.array.shape) * within.spacing_mm
+    return Window(coarse.like(image), resample_mask(within, coarse), background, spread, box_mm)
 
 
 def climb(window: Window, ras: ArrayLike) -> tuple[int, ...]:
@@ -149,7 +155,7 @@ def extent_at(window: Window, peak: tuple[int, ...]) -> Extent | None:
         contrast=float(block.array[top] / max(np.percentile(surround, 75), 1e-6 * region.level))
         if surround.size
         else 1.0,
-        share_inside=float(window.inside[box][own].mean()),
+        share_inside=float(window.inside[box][grown(own, 1)].mean()),
     )
 
 
@@ -186,26 +192,17 @@ def _score(region: _Region, window: Window) -> float:
         faces = lines[1:] != lines[:-1]
         area += np.count_nonzero(faces) / step_mm
         fall += np.abs(values[1:][faces] - values[:-1][faces]).sum(dtype=float) / step_mm**2
-    steepness = fall / area / region.level**LEV  # between the absolute slope and the relative one
+    steepness = fall / area / region.level**RELATIVE_SLOPE
 
     points_mm = np.array(np.nonzero(region.solid)) * spacing_mm[:, None]
     volume_ml = points_mm.shape[1] * window.image.voxel_ml
     covariance = np.cov(points_mm, bias=True) + np.diag(spacing_mm**2 / 12)
     compactness = 1000 * volume_ml / (4 / 3 * np.pi * np.sqrt(np.linalg.det(5 * covariance)))  # 1 for an ellipsoid
-    size = min(volume_ml, LARGE_ML) ** SIZE * min(1, HUGE_ML / volume_ml)
+    size = np.cbrt(min(volume_ml, LARGE_ML)) * min(1, HUGE_ML / volume_ml)
 
     spans_mm = np.ptp(points_mm, axis=1) + BOX_SLACK_MM
-    fit = (
-        window.inside[region.box][region.solid].mean() ** 3
-        * np.prod(spans_mm / np.maximum(window.size_mm, spans_mm)) ** FIT
-    )
-    return float(steepness * compactness**COMP * size * fit)
-
-
-LEV = 0.6
-SIZE = 0.3
-COMP = 3
-FIT = 1
+    fills_box = np.prod(spans_mm / np.maximum(window.box_mm, spans_mm))
+    return float(steepness * compactness**3 * size * fills_box)
 
 
 def _widened(box: Box, margin: int, shape: tuple[int, ...]) -> Box:

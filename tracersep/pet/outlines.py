@@ -20,10 +20,10 @@ from tracersep.volume import Volume
 MARGIN_MM = 20.0
 """A neighbourhood reaches this far beyond the lesion: past its blurred edge, and into plain background."""
 CONTRAST_BINS = 128
-CONTRAST_SCALE = ((0.0, EDGE, 0.85), (0.0, 0.7, 1.0))
-"""Contrast, and the intensity that is factorised for it. The paper's D and tau cut this intensity at about 0.7."""
-LESION_WEIGHT = 0.15
-"""The lesion's share of the histogram is set to this, so that a small lesion is cut where a large one is."""
+CONTRASTS, INTENSITIES = (0.0, EDGE, 0.8), (0.0, 0.73, 1.0)
+"""What is factorised for each contrast. The paper's D and tau cut at an intensity of about 0.73: the lesion's edge."""
+BAND_WEIGHTS = (0.96, 0.02, 0.02)
+"""The shares of the histogram given to background, flank and plateau, so that a lesion's size does not move the cut."""
 DEFAULTS = PetParameters()
 
 
@@ -159,10 +159,9 @@ def outline_in(place: Neighbourhood, parameters: PetParameters) -> Outline:
     if parameters.method == "tnnmu-paper":
         factorisation = factorise(place.image.array * place.allowed, parameters)
     elif parameters.method == "tnnmu":
-        lesion = place.contrast >= EDGE
-        share = lesion.mean()
-        weights = np.where(lesion, LESION_WEIGHT * (1 - share), (1 - LESION_WEIGHT) * share) + 1e-12
-        intensity = np.interp(place.contrast, *CONTRAST_SCALE) + 1e-9
+        intensity = np.interp(place.contrast, CONTRASTS, INTENSITIES) + 1e-9
+        bands = np.digitize(place.contrast, CONTRASTS[1:])
+        weights = (BAND_WEIGHTS / np.maximum(np.bincount(bands.ravel(), minlength=3), 1))[bands]
         factorisation = factorise(intensity, parameters, CONTRAST_BINS, weights)
     return Outline(place, parameters, factorisation)
 

@@ -6,16 +6,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from tracersep.contour import resample_mask
 from tracersep.errors import InputError
 from tracersep.pet.extent import VOXEL_MM, Extent, Window, climb, extent_at, window_on
 from tracersep.pet.grids import enclosed, grown, hottest
+from tracersep.progress import Progress, silent
 from tracersep.volume import Volume
 
 CLEAR_CONTRAST = 2.0
 """A focus this many times hotter than its surroundings can be clicked, however faint."""
 LEAST_CONTRAST = 1.4
 """Noise in the liver or the blood pool reaches about this."""
+DISTINCT_CONTRAST = 2.8
+"""Beside a much hotter lesion, a focus needs this contrast to be accepted as another."""
+LEAST_ML = 1.0
 CLICK_SLACK_MM = 8.0
 CORE_RADIUS_MM = 35.0
 """How far a click in a cold core may be from the rim."""
@@ -76,19 +79,54 @@ def _holds(extent: Extent, ras: ArrayLike) -> bool:
     return bool(enclosed(extent.mask.array)[extent.mask.box_around(ras, CLICK_SLACK_MM)].any())
 
 
-def extents_within(scan: Volume, within: Volume) -> Iterator[Extent]:
+def extents_within(scan: Volume, within: Volume, progress: Progress = silent) -> list[Extent]:
     """The foci whose peak is in a mask, hottest first. Both volumes are upright."""
     window = window_on(scan, None, within)
     image = window.image.array
     free = window.inside & window.stands_out(image) & (image == ndimage.maximum_filter(image, 3))
-    for _ in range(MOST_PEAKS):
+    extents: list[Extent] = []
+    for number in range(MOST_PEAKS):
         if not free.any():
-            return
+            break
+        progress(number / MOST_PEAKS)
         peak = hottest(image, free)
         free[peak] = False
         if (extent := extent_at(window, peak)) is None:
             continue
-        free &= ~grown(resample_mask(extent.mask.like(enclosed(extent.mask.array)), window.image), 1)
+        box = window.image.box_around(extent.mask.corners_ras())
+        free[box] &= ~grown(enclosed(extent.mask.array), 1)
         # A focus whose extent holds a hotter peak is the flank of something already seen, or outside the mask.
         if extent.height <= image[peak] and extent.contrast >= LEAST_CONTRAST:
-            yield extent
+            extents.append(extent)
+    return extents
+
+
+def central(extents: list[Extent], box: Volume) -> Extent | None:
+    """The focus that a box was drawn round: of those centred in its middle half, the one with most uptake."""
+    shape = np.array(box.array.shape)
+
+    def is_central(extent: Extent) -> bool:
+        centre = box.to_index(extent.mask.to_ras(np.argwhere(extent.mask.array).mean(axis=0)))
+        return bool(np.all(np.abs((centre + 0.5) / shape - 0.5) < 0.3))
+
+    return max(filter(is_central, extents), key=lambda extent: extent.height * extent.volume_ml, default=None)
+
+
+def judged(extents: list[Extent], box: Volume | None) -> Iterator[tuple[Extent, str]]:
+    """The foci of a box, or given None of a mask, that are worth listing. Each has its reason for rejection, or ""."""
+    main = None if box is None else central(extents, box)
+    if main is not None:
+        yield main, ""
+    others = [extent for extent in extents if extent is not main and extent.volume_ml >= LEAST_ML]
+    # A lesion often crosses the edge of a lung mask, but a box is drawn to hold its lesions.
+    least_share = 0.4 if box is None else 0.9
+    inside = [extent for extent in others if extent.share_inside >= least_share]
+    highest = max((extent.height for extent in (main, *inside) if extent is not None), default=0)
+    faint = []
+    for extent in inside:
+        if extent.height > highest / 2 or extent.contrast >= DISTINCT_CONTRAST:
+            yield extent, ""
+        elif extent.contrast >= CLEAR_CONTRAST:
+            faint.append(extent)
+    yield from ((extent, "Reaches in from outside") for extent in others if extent not in inside)
+    yield from ((extent, "Faint beside the main lesion") for extent in faint)

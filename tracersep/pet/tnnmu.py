@@ -12,8 +12,8 @@ LARGEST_SHIFT = 5
 """k_max of equation 9: the predictors see the samples less than this far back."""
 SCORED_VOXELS = 2**14
 """Predictability is estimated at this many evenly spread voxels of a larger image."""
-HOLLOW_PENALTY = 0.5
-"""Added to equation 10 for a component that fades to nothing at the hottest voxels: it is a shell round the tumour."""
+HOLLOW_PENALTY = 1.0
+"""Added to equation 10 for a component no higher in the hottest voxels than in the coldest, such as a shell."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def factorise(
     # The first component is the mapping's constant channel, which is never the tumour and sets no scale.
     predictability = _share_of_largest([0, *_predictability(tables[1:], bins.ravel())])
     entropy = _share_of_largest([0, *(_entropy(source, counts) for source in sources[1:])])
-    hollowness = 1 - np.array([0, *np.minimum(tables[1:, -1], 1)])
+    hollowness = 1 - np.array([0, *np.maximum(tables[1:, -1] - tables[1:, used[0]], 0)])
     # Equation 10 adds the entropy, and so chooses a nearly empty component on real scans. Here it counts in favour.
     complexity = parameters.alpha * (1 - predictability) + (1 - parameters.alpha) * (1 - entropy)
     complexity = (complexity + HOLLOW_PENALTY * hollowness) / (1 + HOLLOW_PENALTY)
