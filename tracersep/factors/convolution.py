@@ -78,7 +78,8 @@ class Convolution:
             tried = [delays[k] + change for change in changes if 0 <= delays[k] + change < len(self.grid_s)]
             fits = [_fit_kernel(weighted, target, delay) for delay in tried]
             best = np.argmin([misfit for _, misfit in fits])
-            kernels[k], delays[k] = fits[best][0], tried[best]
+            if fits[best][0].any():  # A factor with no curve could never recover.
+                kernels[k], delays[k] = fits[best][0], tried[best]
             mean[k] = response @ kernels[k]
 
         designs = root[:, None] * (self._convolver(kernels).swapaxes(0, 1) @ self.to_grid)

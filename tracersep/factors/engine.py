@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from tracersep.factors.posterior import Posterior, Prior, Regression, fit_gamma
-from tracersep.progress import Progress
+from tracersep.progress import Progress, silent
 
 MODEL_ERROR = 0.005
 """No patient is a sum of factors to better than this share of the signal, so the noise is never taken for less."""
@@ -16,6 +16,7 @@ NOISE_SHAPE = 10.0
 """An estimated precision starts from that of correspondence analysis, with the weight of 20 measurements."""
 FACTOR_NATS_PER_BIN = 4.0
 """The prior against each further factor. Without it, a few cells that are noisier than modelled get their own."""
+USUAL_ITERATIONS = 100
 SETTLING_ITERATIONS = 10
 SEARCH_TOLERANCE = 3e-4
 """Fits with different numbers of factors are compared before they have quite settled."""
@@ -58,7 +59,10 @@ def free_curves(last: Posterior, projection: NDArray, gram: NDArray, weight: NDA
 class Engine:
     """Fits `data`, indexed (cell, time bin) and scaled to even out its noise and to a mean square of 1."""
 
-    def __init__(self, data: NDArray, estimate_noise: bool, update_curves: CurveUpdate = free_curves) -> None:
+    def __init__(
+        self, data: NDArray, estimate_noise: bool, update_curves: CurveUpdate = free_curves, progress: Progress = silent
+    ) -> None:
+        self.progress, self.steps = progress, 0
         self.data = data
         self.squares = data**2
         self.total_square = self.squares.sum()
@@ -67,6 +71,8 @@ class Engine:
 
     def step(self, state: State) -> State:
         """Update the images, the curves and the noise in turn. Each update is exact, so the bound cannot fall."""
+        self.steps += 1
+        self.progress(self.steps / (self.steps + USUAL_ITERATIONS))
         noise = state.noise
         projection = (state.curves.mean * noise.bins) @ self.data.T
         regression = Regression(projection, state.curves.gram(noise.bins), noise.cells, state.images.prior)
@@ -98,12 +104,11 @@ class Engine:
         bins, evidence = _fit_precision(cell_count, misfit)
         return Noise(cells, bins), evidence.sum() + cell_bound.sum()
 
-    def climb(self, state: State, iterations: int, tolerance: float, progress: Progress) -> Fit:
+    def climb(self, state: State, iterations: int, tolerance: float) -> Fit:
         """Iterate with momentum, which crosses the bound's long flat valleys. A step that lowers it is dropped."""
         state = previous = self.step(state)
         bounds, run = [state.bound], 0
         for iteration in range(2, iterations + 1):
-            progress(iteration / (iteration + 100))
             trial = self.step(_extrapolate(previous, state, run / (run + 3)))
             if run and trial.bound < state.bound:
                 run //= 2
@@ -116,17 +121,17 @@ class Engine:
                 return Fit(state, bounds, iteration, True)
         return Fit(state, bounds, iterations, False)
 
-    def fit(self, state: State, iterations: int, tolerance: float, progress: Progress) -> Fit:
+    def fit(self, state: State, iterations: int, tolerance: float) -> Fit:
         """Climb, then remove the least relevant factor and climb again for as long as that raises the bound."""
-        fit = self.climb(state, iterations, SEARCH_TOLERANCE, progress)
+        fit = self.climb(state, iterations, SEARCH_TOLERANCE)
         while fit.iterations < iterations and (smaller := self._without_weakest(fit.state)) is not None:
-            trial = self.climb(smaller, iterations - fit.iterations, SEARCH_TOLERANCE, progress)
+            trial = self.climb(smaller, iterations - fit.iterations, SEARCH_TOLERANCE)
             fit = _better(fit, trial)
             if fit.state is not trial.state:
                 break
         if fit.iterations == iterations:
             return replace(fit, converged=False)
-        return _better(fit, self.climb(fit.state, iterations - fit.iterations, tolerance, progress))
+        return _better(fit, self.climb(fit.state, iterations - fit.iterations, tolerance))
 
     def _without_weakest(self, state: State) -> State | None:
         """Share out the factor that the others can best stand in for; None if it is plainly needed."""

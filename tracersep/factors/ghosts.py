@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from tracersep.factors.engine import Engine, State, certain
 from tracersep.factors.table import Table
-from tracersep.progress import silent
 
 STRONG_EDGES = 0.1
 """The share of an image's edges that are compared. The rest are mostly noise."""
@@ -38,7 +37,7 @@ def without_ghosts(table: Table, neighbours: NDArray, state: State) -> State:
         curves[k] += shares @ curves
     kept = images.sum(axis=1) > EMPTIED * state.images.mean.sum(axis=1)
     start = replace(state, images=certain(images[kept], state.images.inside is not None), curves=certain(curves[kept]))
-    return engine.climb(start, REFIT_ITERATIONS, REFIT_TOLERANCE, silent).state
+    return engine.climb(start, REFIT_ITERATIONS, REFIT_TOLERANCE).state
 
 
 def _ghost_shares(images: NDArray, k: int, neighbours: NDArray, steps: NDArray) -> NDArray:

@@ -103,9 +103,9 @@ def separate(
 
 def _fit_freely(table: Table, parameters: FactorParameters, progress: Progress) -> tuple[Fit, list[str]]:
     state, supported = starting_state(table.data, parameters.max_factors, with_regions=parameters.model != "fa")
-    engine = Engine(table.data, estimate_noise=parameters.noise == "estimated")
+    engine = Engine(table.data, estimate_noise=parameters.noise == "estimated", progress=progress)
     tolerance = SEARCH_TOLERANCE if parameters.model == "cfa" else parameters.tolerance  # CFA only starts from here.
-    fit = engine.fit(state, parameters.max_iterations, tolerance, progress)
+    fit = engine.fit(state, parameters.max_iterations, tolerance)
     if supported > len(fit.state.curves.mean) == parameters.max_factors:
         return fit, [
             f"The study holds more than the {parameters.max_factors} factors allowed, so some are mixtures. Look at "
@@ -119,8 +119,8 @@ def _fit_convolved(
 ) -> tuple[Fit, list[str]]:
     """Start CFA from the fit with free curves, which also shows how much the constraint costs."""
     state = replace(free.state, curves=convolution.start(free.state.curves, free.state.images.gram()))
-    engine = Engine(table.data, parameters.noise == "estimated", convolution.update)
-    fit = engine.climb(state, parameters.max_iterations, parameters.tolerance, progress)
+    engine = Engine(table.data, parameters.noise == "estimated", convolution.update, progress)
+    fit = engine.climb(state, parameters.max_iterations, parameters.tolerance)
     fit = replace(fit, iterations=free.iterations + fit.iterations)
     misfit = np.mean(free.state.noise.bins / fit.state.noise.bins)
     if misfit > TOLERATED_MISFIT:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.sparse import csc_array
 
+from tracersep.errors import InputError
 from tracersep.factors.cells import group_voxels
 from tracersep.factors.counts import Counts, time_bins
 from tracersep.factors.engine import State
@@ -70,6 +71,8 @@ def tabulate(counts: Counts, isotropic: bool) -> Table:
         frame_counts[cells] += membership @ block.T
         frame_magnitude += np.abs(block).sum(axis=1)
 
+    if frame_counts.sum() <= 0:
+        raise InputError("The study's values add up to no more than zero. Give images of activity, not differences.")
     bin_of = time_bins(counts.start_s, counts.duration_s, frame_magnitude)
     voxel_variance = np.ones(len(cell_of), np.float32) if isotropic else counts.magnitude[counts.voxels]
     frame_variance = counts.exposure.astype(float) ** 2 if isotropic else frame_magnitude

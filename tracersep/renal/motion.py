@@ -111,6 +111,7 @@ def _working_counts(study: DynamicStudy, joined: NDArray) -> tuple[NDArray[np.fl
     for frames in views:
         for row, column in np.ndindex(*joined):
             part = np.fmax(frames[:, row :: joined[0], column :: joined[1]][:, :rows, :columns], 0, dtype=np.float32)
+            part[np.isinf(part)] = 0
             seen &= part.any(axis=0)
             counts += part
     if study.units != "counts":
