@@ -15,6 +15,7 @@ from Testing.volumes import ball
 from tracersep.errors import InputError
 from tracersep.io.cohort import list_cases, load_case, record_decision
 from tracersep.io.images import write_volume
+from tracersep.renal import analyse
 
 POINT = " ".join(map(str, TUMOUR_RAS))
 IDS = ("007", "7", "=2+2")
@@ -214,11 +215,14 @@ def test_a_renal_cohort_is_compared_with_its_experts_and_can_be_edited(tracersep
     for words in ["Table 1", "28\N{EN DASH}31", "FAROI", "1 of 3", "Bias"]:
         assert words in pdf_text(tmp_path / "out" / "cohort.pdf")
 
-    from tracersep.renal import analyse
-
     case = list_cases(tmp_path / "out")[0]
     analysis = load_case(case)
     regions = {"left kidney": np.zeros((64, 64), bool)}
     edited = replace(analysis, result=analyse(analysis.study, regions=regions), regions=regions)
     assert load_case(record_decision(case, "edited", edited)).result.left_percent == 0
     assert [row["left_percent"] for row in table(tmp_path / "out" / "cohort.csv")[:2]] == [a["left_percent"], "0.0"]
+
+    (tmp_path / "cases.csv").write_text(f"id,study,furosemide_s\na,{nm_file},600")
+    tracersep("batch", "cases.csv", "--no-report", "--out", "out")
+    again = load_case(list_cases(tmp_path / "out")[0]).result
+    assert (again.left_percent, again.parameters.furosemide_s) == (0, 600)

@@ -30,7 +30,7 @@ def test_a_list_reads_the_same_however_it_was_saved(tmp_path, content):
 def test_renal_columns_hold_options_switches_named_files_and_experts(tmp_path):
     header = "id,study,furosemide_s,no_motion_correction,transplant,roi,left_box,expert_1,expert_2"
     assert settings_of(
-        tmp_path, f"{header}\nNA,s.dcm,-900,Yes,no,left-kidney=k.nrrd; heart=h.nrrd,1 2 3 4,28%-31%,48"
+        tmp_path, f"{header}\nNA,s.dcm,-900,Yes,no,left-kidney=k.nrrd; heart=h.nrrd,1 2 3 4,28%-31%,4.8E+01"
     ) == {
         "NA": {
             "study": str(tmp_path / "s.dcm"),

@@ -1,8 +1,10 @@
 import numpy as np
+import pydicom
 import pytest
 from pypdf import PdfReader
 
 from Testing.cli.conftest import stored, table
+from tracersep.cli import main
 from tracersep.contour import Contour, resample_mask
 from tracersep.io.contours import read_contours
 from tracersep.io.images import read_volume, write_segmentation, write_volume
@@ -18,8 +20,6 @@ def column(rows, name):
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    from tracersep.cli import main
-
     folder = tmp_path_factory.mktemp("demo")
     assert main(["demo", "--out", str(folder)]) == 0
     return folder
@@ -38,8 +38,6 @@ def test_the_demo_runs_both_jobs_with_reports_and_leaves_a_cohort(tracersep, in_
 
 
 def test_the_factors_of_a_full_size_nm_file_add_up_to_the_study(tracersep, demo, tmp_path):
-    import pydicom
-
     tracersep("factors", demo / "inputs" / "renal.dcm", "--no-report", "--out", "out")
     result, curves = stored(tmp_path / "out"), table(tmp_path / "out" / "curves.csv")
     names = [f"factor_{factor['number']}" for factor in result["factors"]]

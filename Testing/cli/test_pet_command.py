@@ -13,6 +13,7 @@ from tracersep.contour import Contour
 from tracersep.errors import InputError
 from tracersep.io.images import read_volume, write_segmentation, write_volume
 from tracersep.io.results.pet import read_pet_result
+from tracersep.phantoms.pet import pet_phantom
 
 CLICK = ("--point", *TUMOUR_RAS)
 BOX = ("--box", -60, -40, -36, 0, 16, 20)
@@ -61,8 +62,6 @@ def test_a_threshold_in_a_region_takes_the_tumour_and_not_the_hotter_organs(
 
 
 def test_without_a_region_the_foci_are_listed_as_candidates(tracersep, tmp_path):
-    from tracersep.phantoms.pet import pet_phantom
-
     write_volume(pet_phantom(tumours=(), superior_mm=(-140, 140)).scan, tmp_path / "clean.nii")
     run = tracersep("pet", "clean.nii", "--units", "SUVbw", "--no-report", "--out", "out")
     result = stored(tmp_path / "out")

@@ -3,7 +3,7 @@
 import argparse
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from tracersep.cli.options import Option, number, path
@@ -90,8 +90,10 @@ def _plain_number(cases: CaseList, text: str) -> str:
 
 def _expert_range(cases: CaseList, cell: str) -> tuple[float, float]:
     """The left kidney's share in percent, such as 48 or 48-51%, as its lowest and highest value."""
-    words = [_plain_number(cases, word) for word in re.split("[-\N{EN DASH}]", cell.replace("%", ""))]
-    ends = [float(word) for word in words if re.fullmatch(r"\d+(\.\d*)?", word)]
-    if not len(words) == len(ends) <= 2 or max(ends) > 100 or (0 < max(ends) < 1 and "%" not in cell):
-        raise ValueError(f"'{cell}' does not fit. Give the left kidney's share in percent, such as 48 or 48-51.")
-    return min(ends), max(ends)
+    words = [_plain_number(cases, word) for word in re.split("(?<![eE])-|\N{EN DASH}", cell.replace("%", ""))]
+    with suppress(ValueError):
+        ends = sorted(map(number, words))
+        may_be_a_fraction = 0 < ends[-1] < 1 and "%" not in cell
+        if len(ends) <= 2 and ends[-1] <= 100 and not may_be_a_fraction:
+            return ends[0], ends[-1]
+    raise ValueError(f"'{cell}' does not fit. Give the left kidney's share in percent, such as 48 or 48-51.")

@@ -1,13 +1,13 @@
 """`tracersep pet`."""
 
 import argparse
-from pathlib import Path
 
 from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, checked_output, number, path
 from tracersep.cli.scan import CONSENSUS, CONTOUR_HELP, READING, add_scan_argument, print_measures, read_readers
 from tracersep.cli.terminal import progress_bar, shown, summary
 from tracersep.io.jobs.pet import method_parameters, read_scan, read_search
-from tracersep.io.jobs.settings import Settings, chosen
+from tracersep.io.jobs.settings import Settings, about, chosen
+from tracersep.io.limits import existing
 from tracersep.io.results.pet import write_pet_results
 from tracersep.pet import METHODS, PetParameters, delineate
 from tracersep.progress import part
@@ -50,7 +50,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(settings: Settings) -> None:
     folder, options = checked_output(settings, "pet", settings["scan"])
-    methods = method_parameters(settings)
+    methods, ct = method_parameters(settings), None
+    if "ct" in settings:
+        with about("CT", settings["ct"]) as given:
+            ct = existing(given)
     with progress_bar("PET") as progress:
         scan, source = read_scan(settings, part(progress, 0, 0.3))
         search = read_search(settings, scan, source)
@@ -70,7 +73,7 @@ def run(settings: Settings) -> None:
             references=readers,
             others=others,
             given=chosen(settings, "points", "box"),
-            ct=Path(settings["ct"]) if "ct" in settings else None,
+            ct=ct,
             options=options,
         )
     with summary(folder) as stored:

@@ -13,13 +13,22 @@ from tracersep.progress import Progress
 
 QUIET_S = 1.0
 """Work that ends sooner shows no bar, and does not pay for importing one."""
+LOG_INTERVAL_S = 5.0
+
+
+class _Log:
+    """Gives each state of a bar a line of its own."""
+
+    def write(self, text: str) -> None:
+        if text.strip():
+            print(text.strip(), file=sys.stderr, flush=True)
 
 
 def new_bar(**layout: Any) -> Any:
-    """A tqdm bar, which a log file gets only now and then."""
+    """A tqdm bar on a terminal; in a log, a line now and then."""
     from tqdm import tqdm
 
-    return tqdm(file=sys.stderr, mininterval=0.1 if sys.stderr.isatty() else 5, **layout)
+    return tqdm(**layout) if sys.stderr.isatty() else tqdm(file=_Log(), mininterval=LOG_INTERVAL_S, **layout)
 
 
 @contextmanager

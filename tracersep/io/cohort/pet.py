@@ -27,7 +27,7 @@ def run(task: Task) -> Row:
     """Write the case's folder. A method that refuses the scan fails only its own rows."""
     settings = task.settings
     scan, source = read_scan(settings)
-    search, readers = read_search(settings, scan, source), _readers(settings, scan, source)
+    search, readers = read_search(settings, scan, source), read_readers(settings, scan, source)
     results, refusals = [], {}
     for parameters in method_parameters(settings):
         try:
@@ -81,8 +81,8 @@ def load(folder: Path, settings: Settings) -> PetAnalysis:
     stored = read_pet_result(folder)
     lesions = tuple(lesion.with_mask(scan, lesion.mask, edited=lesion.edited) for lesion in stored.lesions)
     result = replace(stored, lesions=lesions, units=scan.units)
-    return PetAnalysis(scan, source, result, _readers(settings, scan, source))
+    return PetAnalysis(scan, source, result, read_readers(settings, scan, source))
 
 
-def _readers(settings: Settings, scan: Volume, source: Source) -> tuple[Contour, ...]:
+def read_readers(settings: Settings, scan: Volume, source: Source) -> tuple[Contour, ...]:
     return tuple(read_reader(name, text, scan, source, settings) for name, text in settings.get("readers", {}).items())

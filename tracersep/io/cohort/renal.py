@@ -40,17 +40,21 @@ def rows(folder: Path, settings: Settings) -> list[Row]:
     ] or [row]
 
 
-def load(folder: Path, settings: Settings) -> RenalAnalysis:
-    """The analysis is repeatable and quick, so it is run again with what the stored one was given."""
+def load(folder: Path, settings: Settings, earlier: Settings) -> RenalAnalysis:
+    """The analysis is repeatable and quick, so it is run again with what the stored one was given.
+
+    `earlier` are the settings of that time. One that the case list has changed since outranks the stored value.
+    """
     stored = read_json(folder / INDEX)
     given = stored["given"]
     boxes = {f"{side}_box": box for side, box in given["boxes"].items()}
+    used = {**stored["parameters"], **boxes, "factor_names": given["factor_names"]}
     analysis = analyse_study(
-        {**settings, **stored["parameters"], **boxes, "factor_names": given["factor_names"]},
+        {**settings, **{key: value for key, value in used.items() if settings.get(key) == earlier.get(key)}},
         regions={name: mask.array[0] for name, mask in read_masks(folder / stored["files"][MASKS]).items()},
     )
     before, now = stored["left_percent"], analysis.result.left_percent
     if before == now or (None not in (before, now) and isclose(before, now or 0, abs_tol=SAME_SPLIT_POINTS)):
         return analysis
-    note = "The split function differs from the stored one: the input or TracerSep has changed since."
+    note = "The split function differs from the stored one: the input, the options or TracerSep have changed since."
     return replace(analysis, result=replace(analysis.result, warnings=(note, *analysis.result.warnings)))

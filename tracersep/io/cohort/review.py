@@ -1,15 +1,16 @@
 """Stepping through a batch: opening a case again, and recording what the reviewer decided."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from tracersep.errors import InputError
+from tracersep.io.cohort import pet, renal
 from tracersep.io.cohort.batch import DONE, REVIEW, REVIEWED, Case, read_case, save
 from tracersep.io.cohort.inputs import input_key
 from tracersep.io.cohort.run import JOBS
 from tracersep.io.cohort.table import write_cohort
 from tracersep.io.jobs.pet import PetAnalysis
 from tracersep.io.jobs.renal import RenalAnalysis
+from tracersep.io.results.text import Row
 
 DECISIONS = ("accepted", "edited", "excluded")
 
@@ -20,7 +21,11 @@ def load_case(case: Case) -> PetAnalysis | RenalAnalysis:
     settings = case.entry["settings"]
     if input_key(settings, case.folder.parent) != case.record["input_key"]:
         raise InputError(f"The files of case {case.id} have moved or changed. Run `tracersep batch` again.")
-    return JOBS[case.job].load(_latest_result(case), settings)
+    holds = case.review.get("edited") or case.review.get("result_key") == case.record["result_key"]
+    folder = case.folder / REVIEWED if holds else case.folder
+    if case.job == "pet":
+        return pet.load(folder, settings)
+    return renal.load(folder, settings, case.review["settings"] if holds else settings)
 
 
 def record_decision(case: Case, decision: str, analysis: PetAnalysis | RenalAnalysis | None = None) -> Case:
@@ -36,15 +41,8 @@ def record_decision(case: Case, decision: str, analysis: PetAnalysis | RenalAnal
     if decision != "excluded":
         _check_reviewable(case)
         edited = decision == "edited" or case.review.get("edited", False)
-        folder = case.folder / REVIEWED
-        (analysis or load_case(case)).write(folder, replace(case.options, reviewed=True, overwrite=True))
-        rows = JOBS[case.job].rows(folder, case.entry["settings"])
-        review = {
-            "decision": "edited" if edited else decision,
-            "edited": edited,
-            "result_key": case.record["result_key"],
-            "rows": [row | {"method": REVIEWED} for row in rows if row["method"] not in case.entry["readers"]],
-        }
+        review = {"decision": "edited" if edited else decision, "edited": edited}
+        review |= _write_reviewed(case, analysis or load_case(case))
     save(case.folder / REVIEW, case.review | review)
     write_cohort(case.folder.parent)
     return read_case(case.folder.parent, case.job, case.entry)
@@ -57,6 +55,15 @@ def _check_reviewable(case: Case) -> None:
         raise InputError("An anonymous batch does not record where its inputs are. Run it without --anonymous.")
 
 
-def _latest_result(case: Case) -> Path:
-    holds = case.review.get("edited") or case.review.get("result_key") == case.record["result_key"]
-    return case.folder / REVIEWED if holds else case.folder
+def _write_reviewed(case: Case, analysis: PetAnalysis | RenalAnalysis) -> Row:
+    """Write the result, and return its rows with what it was made from. The readers are those of the case list."""
+    folder, settings = case.folder / REVIEWED, case.entry["settings"]
+    if isinstance(analysis, PetAnalysis):
+        analysis = replace(analysis, references=pet.read_readers(settings, analysis.scan, analysis.source))
+    analysis.write(folder, replace(case.options, reviewed=True, overwrite=True))
+    rows = [row for row in JOBS[case.job].rows(folder, settings) if row["method"] not in case.entry["readers"]]
+    return {
+        "result_key": case.record["result_key"],
+        "settings": settings,
+        "rows": [row | {"method": REVIEWED} for row in rows],
+    }

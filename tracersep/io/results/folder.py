@@ -82,7 +82,7 @@ def staged(folder: Path, *, overwrite: bool, index: str = INDEX) -> Iterator[Sta
     check_folder(folder, overwrite=overwrite, index=index)
     prefix = f".tracersep-partial-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}-"
     disk = _nearest_existing(folder)
-    for left_by_a_kill in disk.glob(f"{prefix}*"):
+    for left_by_a_kill in [*disk.glob(f"{prefix}*"), *disk.parent.glob(f"{prefix}*")]:
         shutil.rmtree(left_by_a_kill, ignore_errors=True)
     scratch = disk / f"{prefix}{uuid.uuid4().hex[:8]}"
     try:

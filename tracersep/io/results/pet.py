@@ -92,14 +92,14 @@ def write_measure_results(
     *,
     options: OutputOptions = DEFAULTS,
 ) -> tuple[str, ...]:
-    """Write the measures of each of `contours`, and the agreement of each pair of `readers`."""
+    """Write the measures of all these contours, and the agreement of each pair of `readers`."""
     with output(folder, "measure", source, options) as out:
-        everything = list({id(contour): contour for contour in [*contours, *readers]}.values())
-        named = dict(zip(map(id, everything), out.named(everything, "contour"), strict=True))
+        everything = list(dict.fromkeys([*contours, *readers]))
+        named = dict(zip(everything, out.named(everything, "contour"), strict=True))
         contours = list(named.values())
         measures = [measure(scan, contour.mask) for contour in contours]
         pairs = list(zip(contours, measures, strict=True))
-        agreement = compare_all((), [named[id(reader)] for reader in readers], scan)
+        agreement = compare_all((), [named[reader] for reader in readers], scan)
         out.warnings += [f"{contour.name} {reason}." for contour, each in pairs for reason in each.warnings]
         out.content = {
             "parameters": {},
