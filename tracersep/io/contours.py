@@ -73,8 +73,7 @@ def _from_image(image: Image, name: str) -> list[Contour]:
         return [_segment(image, number) for number in numbers]
     whole = image.volume()
     labels = whole.crop(bounding_box(whole.array))
-    values = np.unique(labels.array)
-    values = values[values != 0]
+    values = np.unique(labels.array[labels.array != 0])
     if values.size and values[0] > 0 and values[-1] <= 1 + 1e-3 and not _whole_numbers(values):
         return [Contour(name, trimmed(labels.like(labels.array >= 0.5)))]  # a probability, or an interpolated mask
     if values.size > MAX_LABELS or not _whole_numbers(values) or (values < 0).any():

@@ -11,7 +11,7 @@ from tracersep.errors import InputError
 from tracersep.io.frame_times import FrameTimes, MissingTimes, parse_frame_times
 from tracersep.io.images import LPS_TO_RAS, is_image_file, read_image
 from tracersep.io.limits import Files
-from tracersep.io.planar import SAME_TIME_S, Detector, as_study, detectors_of, joined, settle_views
+from tracersep.io.planar import SAME_TIME_S, UNKNOWN_VIEW, Detector, as_study, detectors_of, joined, settle_views
 from tracersep.io.source import Source
 from tracersep.io.suv import SuvOverrides, units_named
 from tracersep.io.tracers import HOUR_S, nuclide_named
@@ -155,7 +155,8 @@ def with_second_view(
 ) -> tuple[DynamicStudy, Source]:
     """Two planar studies in memory, paired and checked as `read_dynamic` does with `second_view`."""
     pair = _paired(_Planar(detectors_of(study), source), _Planar(detectors_of(other), other_source), (), allow_mismatch)
-    return as_study(pair.detectors), pair.source
+    warnings = tuple(warning for warning in pair.source.warnings if not warning.startswith(UNKNOWN_VIEW))
+    return as_study(pair.detectors), replace(pair.source, warnings=warnings)
 
 
 def as_post_void(

@@ -139,7 +139,6 @@ def plain_conversion(overrides: SuvOverrides) -> Conversion:
     return convert(
         Facts(
             half_life_s=nuclide_named(overrides.nuclide).half_life_s if overrides.nuclide else None,
-            uptake_min=overrides.uptake_min,
             decay_s=None if overrides.uptake_min is None else 60 * overrides.uptake_min,
             timing="the start of the scan",
         ),
@@ -200,24 +199,58 @@ def body_size(units: str, weight_kg: float, height_cm: float, sex: str | None) -
 
 
 def _overridden(facts: Facts, overrides: SuvOverrides) -> Facts:
-    if overrides.units:
-        units = units_named(overrides.units)
-        facts = replace(facts, units=units, scale=1.0, origin=f"stored as {units}, as entered by hand")
+    if overrides.units and (units := units_named(overrides.units)) != facts.units:
+        clash = f"The units were given as {units}, though the header says {facts.units}. Check that the values are so."
+        warnings = facts.warnings if facts.units == UNKNOWN_UNITS else (*facts.warnings, clash)
+        facts = replace(
+            facts, units=units, scale=1.0, origin=f"stored as {units}, as entered by hand", warnings=warnings
+        )
     if facts.units == "kBq/mL":
         facts = replace(facts, units=BQ_ML, scale=1000 * facts.scale)
-    return replace(
+    told = replace(
         facts,
         weight_kg=overrides.weight_kg or facts.weight_kg,
         height_cm=overrides.height_cm or facts.height_cm,
         sex=overrides.sex[0].upper() if overrides.sex else facts.sex,
         dose_mbq=overrides.dose_mbq or facts.dose_mbq,
+        uptake_min=facts.uptake_min if overrides.uptake_min is None else overrides.uptake_min,
     )
+    return _renormalised(facts, told) if facts.units in NORMALISED else told
+
+
+def _renormalised(stated: Facts, told: Facts) -> Facts:
+    """An SUV that was stored has the header's values built in. Exchange them for those given by hand."""
+    ratio, unused = 1.0, []
+    if stated.units != SUV:
+        if stated.weight_kg and stated.height_cm and told.weight_kg and told.height_cm:
+            ratio *= body_size(told.units, told.weight_kg, told.height_cm, told.sex)
+            ratio /= body_size(told.units, stated.weight_kg, stated.height_cm, stated.sex or told.sex)
+    elif stated.weight_kg and told.weight_kg:
+        ratio *= told.weight_kg / stated.weight_kg
+    elif told.weight_kg:
+        unused.append("weight")
+    if stated.dose_mbq and told.dose_mbq:
+        ratio *= stated.dose_mbq / told.dose_mbq
+    elif told.dose_mbq:
+        unused.append("dose")
+    if stated.uptake_min is not None and told.uptake_min is not None and stated.half_life_s:
+        ratio *= 2 ** (60 * (told.uptake_min - stated.uptake_min) / stated.half_life_s)
+    elif told.uptake_min != stated.uptake_min:
+        unused.append("uptake time")
+    if ratio != 1:
+        told = replace(told, scale=told.scale * ratio, origin=f"{told.origin}; rescaled to the values entered by hand")
+    if unused:
+        warning = f"The values are stored as SUV already, and the {' and '.join(unused)} given did not change them."
+        told = replace(told, warnings=(*told.warnings, warning))
+    return told
 
 
 def _missing(facts: Facts, units: str) -> list[str]:
     needed: dict[str, object] = {"weight": facts.weight_kg}
     if units == BQ_ML:
-        needed |= {"dose": facts.dose_mbq, "uptake time": facts.decay_s}
+        needed["dose"] = facts.dose_mbq
+        if facts.half_life_s or not facts.doubts:  # a header's times can be judged only once the nuclide is known
+            needed["uptake time"] = facts.decay_s
         if facts.decay_s is None or np.any(facts.decay_s):
             needed["nuclide"] = facts.half_life_s
     else:

@@ -1,5 +1,6 @@
 """The original images that an export refers to."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,14 @@ IDENTITY = (
 )
 """What files an object under its patient and study. Each must be present, if only empty."""
 FURTHER_IDENTITY = ("IssuerOfPatientID", "StudyDescription")
+_DATE = r"[1-9]\d{3}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
+FORMS = {
+    "PatientSex": "[MFO]",
+    "PatientBirthDate": _DATE,
+    "StudyDate": _DATE,
+    "StudyTime": r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?",
+}
+"""Anonymisers leave values such as 00000000, which are not passed on."""
 REFERENCES = ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "FrameOfReferenceUID")
 
 
@@ -47,7 +56,7 @@ def identity(header: Header) -> Dataset:
     """The patient and study, as text that can be written in any character set."""
     dataset = Dataset()
     for key in (*IDENTITY, *(key for key in FURTHER_IDENTITY if header.text(key))):
-        setattr(dataset, key, header.text(key))
+        setattr(dataset, key, header.text(key) if re.fullmatch(FORMS.get(key, "(?s).*"), header.text(key)) else "")
     return dataset
 
 
@@ -81,7 +90,10 @@ def cite_ct(files: Files, pet: Cited, *, transformed: bool) -> Cited:
 def _cited(series: list[Header]) -> Cited:
     if not all(header.text(key) for header in series for key in REFERENCES):
         raise InputError("The images lack the UIDs by which to refer to them. Export them again with their UIDs.")
+    stack = stack_slices(series)
     for header in series:
         # highdicom copies these as they stand, and fails on any that an anonymiser has removed.
         header.dataset.update(identity(header))
-    return Cited(stack_slices(series))
+        if header.shape[0] == 1 and not header.positive("SliceThickness"):
+            header.dataset.SliceThickness = f"{stack.grid.spacing_mm[0]:.6g}"
+    return Cited(stack)

@@ -20,8 +20,12 @@ from tracersep.volume import Volume
 
 FINE_MM = 1.0
 """Polygons drawn on another series are filled on pixels no larger than this."""
+THICKEST_MM = 10.5
+"""Planes further apart than this have empty slices between them."""
 FLAT_MM = 0.25
 """How far a polygon's points may stray from its plane."""
+PARALLEL_MM = 0.02
+"""And from a plane of the scan's, to count as parallel with it."""
 
 
 def read_dicom_contours(path: Files, scan: Volume, source: Source, allow_mismatch: bool) -> list[Contour]:
@@ -34,12 +38,16 @@ def read_dicom_contours(path: Files, scan: Volume, source: Source, allow_mismatc
             raise InputError(f"The folder holds {len(files)} segmentations or structure sets. Give one file.")
         header = files[0]
         scanned = header_of(source.dicom_files[0]) if source.dicom_files else None
-        frames = {item.text("ReferencedFrameOfReferenceUID") for item in header.items("StructureSetROISequence")}
+        frames = {item.text("ReferencedFrameOfReferenceUID") for item in header.items("StructureSetROISequence")} - {""}
         if scanned and not allow_mismatch:
-            check_same_patient(scanned, header, "contour", frames=frames or None)
+            check_same_patient(scanned, header, "contour", frames=frames or _stated_frames(header))
         if header.text("Modality") == "SEG":
             return _segments(header)
         return _structures(header, scan, bool(scanned and _cites(header, scanned)))
+
+
+def _stated_frames(header: Header) -> set[str]:
+    return {each.text("FrameOfReferenceUID") for each in (header, *header.items("ReferencedFrameOfReferenceSequence"))}
 
 
 def _name(header: Header, text: str, number: int) -> str:
@@ -139,9 +147,10 @@ def _lattice(polygons: Sequence[NDArray], scan: Volume) -> tuple[NDArray, NDArra
     steps, origin = ijk_to_lps[:3, :3], ijk_to_lps[:3, 3]
     spread = np.concatenate([polygon - polygon.mean(axis=0) for polygon in polygons])
     fitted = np.linalg.eigh(spread.T @ spread)[1][:, ::-1] * FINE_MM
-    for along, down, across in (steps.T, steps.T[[0, 2, 1]], steps.T[[1, 2, 0]], fitted.T):
+    choices = [(steps.T[list(order)], PARALLEL_MM) for order in ((0, 1, 2), (0, 2, 1), (1, 2, 0))]
+    for (along, down, across), stray_mm in [*choices, (fitted.T, FLAT_MM)]:
         normal = np.cross(along, down) / np.linalg.norm(np.cross(along, down))
-        if np.abs(spread @ normal).max() < FLAT_MM:
+        if np.abs(spread @ normal).max() < stray_mm:
             return np.column_stack([along, down, normal]), origin, abs(float(across @ normal))
     raise InputError("The structure set's polygons do not lie in parallel planes. Export it as a mask or DICOM SEG.")
 
@@ -168,9 +177,9 @@ def _levels(heights_mm: NDArray) -> tuple[NDArray[np.float64], NDArray[np.int64]
 def _spacing(heights_mm: NDArray, stated_mm: float | None, lone_mm: float = 1.0) -> tuple[float, float]:
     """The step of a grid that holds these planes, and a plane's thickness. Empty planes are not stored."""
     gaps = np.diff(_levels(heights_mm)[0])
-    if not gaps.size:
+    if not gaps.size or (gaps.min() > THICKEST_MM and not stated_mm):
         return (stated_mm or lone_mm,) * 2
-    usual_mm = float(np.sort(gaps)[(gaps.size - 1) // 2])
+    usual_mm = float(np.quantile(gaps[gaps <= max(THICKEST_MM, gaps.min())], 0.5, method="lower"))
     for step_mm in (stated_mm, usual_mm):
         if step_mm and np.abs(gaps / step_mm - np.rint(gaps / step_mm).clip(1)).max() < MISPLACED_SLICES / 2:
             return (float(gaps.sum() / np.rint(gaps / step_mm).sum()),) * 2  # the mean, since positions are rounded

@@ -70,7 +70,7 @@ def find_timing(slices: Sequence[Header], half_life_s: float | None, uptake_s: f
             uptake_s = _after_injection(acquisitions[0], header, half_life_s, dynamic).uptake_s
         return Timing(0.0, uptake_s, "injection, to which the images are decay corrected")
     if half_life_s is None:
-        return Timing(uptake_s, uptake_s, "it cannot be checked without the nuclide")
+        return Timing(uptake_s, uptake_s, "the start of the scan")
     if correction == "NONE":
         return _uncorrected(slices, half_life_s, uptake_s, dynamic)
     if uptake_s is not None:
@@ -137,6 +137,8 @@ def _reference(slices: Sequence[Header], half_life_s: float) -> tuple[Moment | N
             return series, "Series Time", ()
         if not firm:
             return None, f"Series Time and {witness} disagree by {abs(series_lead_s - lead_s) / 60:.0f} min", ()
+    if lead_s is not None and not acquisitions[1].any() and _has_several_beds(slices):
+        return first, "the Acquisition Time that all bed positions share", ()
     if lead_s is not None:
         return replace(first, clock_s=first.clock_s - lead_s), f"Acquisition Time and {witness}", ()
     warning = (
@@ -144,6 +146,10 @@ def _reference(slices: Sequence[Header], half_life_s: float) -> tuple[Moment | N
         "SUVs are too high if the first bed position is not among these slices."
     )
     return first, "the earliest Acquisition Time", (warning,)
+
+
+def _has_several_beds(slices: Sequence[Header]) -> bool:
+    return any(len({header.number(key) for header in slices}) > 1 for key in ("FrameReferenceTime", "DecayFactor"))
 
 
 def _lead(slices: Sequence[Header], offsets_s: NDArray, half_life_s: float) -> tuple[float | None, str, bool]:

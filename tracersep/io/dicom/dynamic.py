@@ -35,7 +35,7 @@ def find_study(
             candidates += [series] if _is_dynamic_pet(series) else []
         elif suitable := [header for header in series if nm.image_kind(header) in kinds]:
             partner = next((each for each in candidates if _simultaneous(each[0], suitable[0])), None)
-            if partner and wanted is None:
+            if partner:
                 partner += suitable
             else:
                 candidates.append(suitable)

@@ -94,16 +94,18 @@ def _survey(path: Path, files: list[Path], modalities: Sequence[str], progress: 
         if header is None:
             if file.stat().st_size < 132 and not file.read_bytes().strip(b"\0DIC"):  # empty, or a bare preamble
                 damaged.append(file)
-        elif not header.text("SeriesInstanceUID") and "PixelData" not in header.dataset:
-            if "Directory" not in UID(header.dataset.file_meta.get("MediaStorageSOPClassUID") or "").name:
-                damaged.append(file)
-        else:
-            modality = _modality(header)
-            kinds.add(KINDS.get(modality, "other DICOM objects"))
-            if modality in modalities:
-                copy = (header.text("SOPInstanceUID") or str(file), header.text("ImagePositionPatient"))
-                found.setdefault(_series_key(header), {}).setdefault(copy, header)
-    if damaged and not found:
+            continue
+        modality, sop_class = _modality(header), _sop_class(header)
+        if not any(key in header.dataset for key in ("SeriesInstanceUID", "PixelData", "ROIContourSequence")):
+            damaged += [] if "Directory" in sop_class else [file]
+            continue
+        kinds.add(KINDS.get(modality, "other DICOM objects"))
+        if modality in modalities:
+            if not any(key in header.dataset for key in ("PixelData", "ROIContourSequence")):
+                raise cut_short()
+            copy = (header.text("SOPInstanceUID") or str(file), header.text("ImagePositionPatient"))
+            found.setdefault(_series_key(header), {}).setdefault(copy, header)
+    if damaged and not kinds:
         raise cut_short()
     if not kinds:
         raise InputError(
@@ -127,10 +129,19 @@ def _name_pattern(path: Path) -> str:
     return "".join(character for character in path.name if not character.isdigit())
 
 
+def _sop_class(header: Header) -> str:
+    """Its name; for a private class, its UID."""
+    return UID(header.dataset.file_meta.get("MediaStorageSOPClassUID") or header.text("SOPClassUID")).name
+
+
 def _modality(header: Header) -> str:
-    """Screen captures carry their study's modality, but are pictures of results."""
-    return "OT" if header.text("SOPClassUID").startswith("1.2.840.10008.5.1.4.1.1.7") else header.text("Modality")
+    """Screen captures and raw data carry their study's modality, but are not its images."""
+    name = _sop_class(header)
+    foreign = "Secondary Capture" in name or "Raw Data" in name or (name[:1].isdigit() and "Rows" not in header.dataset)
+    return "OT" if foreign else header.text("Modality")
 
 
 def _series_key(header: Header) -> tuple[str, ...]:
-    return header.text("PatientID"), header.text("SeriesInstanceUID"), header.text("Modality")
+    """More than the UID, which some anonymisers make the same for every series."""
+    keys = ("PatientID", "SeriesInstanceUID", "Modality", "SeriesNumber")
+    return *(header.text(key) for key in keys), str("ATTN" in header.texts("CorrectedImage"))

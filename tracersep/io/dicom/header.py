@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from pydicom import Dataset, dcmread
 from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence
+from pydicom.tag import Tag
 
 from tracersep.errors import InputError
 from tracersep.io.limits import cut_short
@@ -71,9 +73,12 @@ class Header:
         return self.layers[-1]
 
     def get(self, key: str | int) -> Any:
+        tag = _tag(key)
         for layer in self.layers:
+            if tag not in layer.keys():  # noqa: SIM118 - several times quicker than asking the dataset
+                continue
             try:
-                value = layer[key].value
+                value = layer[tag].value
             except Exception:  # pydicom parses a value here, at first use, and fails in many ways
                 continue
             if value is not None and value != "":
@@ -180,7 +185,11 @@ class Header:
     def tracer(self) -> str | None:
         """Its usual name; failing that its nuclide, unless that is F-18 and so leaves FDG open."""
         nuclide = self.nuclide
-        return tracer_in(self._drug_text) or (nuclide.name if nuclide and nuclide.name != "F-18" else None)
+        if name := tracer_in(self._drug_text):
+            return name
+        if nuclide and nuclide.name != "F-18":
+            return nuclide.name
+        return "unrecognised" if re.search("[a-z]{2}", re.sub("fluorine", "", self._drug_text.lower())) else None
 
     @property
     def _drug_text(self) -> str:
@@ -194,6 +203,7 @@ class Header:
         return Patient(name, self.text("PatientID"), born, studied)
 
 
+_tag = cache(Tag)
 _DATES = ("PatientBirthDate", "StudyDate")
 
 
@@ -223,14 +233,17 @@ def header_of(path: Path) -> Header:
 def check_same_patient(first: Header, second: Header, what: str, *, frames: set[str] | None = None) -> None:
     """Refuse `second` if it names another patient or frame of reference (its own, or else one of `frames`)."""
     remedy = "Check that the files belong together. If they do, allow the mismatch."
-    ours, theirs = first.patient, second.patient
-    pair = (ours.id, theirs.id) if ours.id and theirs.id else (ours.name.casefold(), theirs.name.casefold())
-    if all(pair) and pair[0] != pair[1]:
+    if any(ours and theirs and ours != theirs for ours, theirs in zip(_who(first), _who(second), strict=True)):
         raise InputError(f"The {what} is from another patient. {remedy}")
     frame = first.text("FrameOfReferenceUID")
     stated = ({second.text("FrameOfReferenceUID")} if frames is None else frames) - {""}
     if frame and stated - {frame}:
         raise InputError(f"The {what} is in another frame of reference, so it may not line up. {remedy}")
+
+
+def _who(header: Header) -> tuple[str, str]:
+    """The ID, and the family name's plain letters and digits, which every character set spells alike."""
+    return header.text("PatientID"), re.sub(r"[^a-z\d]", "", header.text("PatientName").lower().partition("^")[0])
 
 
 def _moment(day: str, clock: str) -> Moment | None:

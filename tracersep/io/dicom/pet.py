@@ -14,7 +14,7 @@ from tracersep.io.dicom.header import Header
 from tracersep.io.dicom.pixels import check_pixels, stored_pixels
 from tracersep.io.dicom.stack import Stack, stack_slices
 from tracersep.io.source import Source
-from tracersep.io.suv import BQ_ML, SUL, Conversion, Facts, SuvOverrides, convert
+from tracersep.io.suv import BQ_ML, NORMALISED, SUL, Conversion, Facts, SuvOverrides, convert, units_named
 from tracersep.io.tracers import nuclide_named
 from tracersep.progress import Progress
 from tracersep.volume import SUV, UNKNOWN_UNITS
@@ -154,6 +154,8 @@ def _value_mapping(header: Header) -> tuple[str, Header] | None:
 def _stored_units(header: Header) -> str:
     if mapping := _value_mapping(header):
         return mapping[0]
+    if header.number("RescaleSlope") is None:
+        return UNKNOWN_UNITS
     code = header.text("Units") or header.text("RescaleType")
     return SUV_TYPES.get(header.text("SUVType"), UNKNOWN_UNITS) if code == "GML" else UNITS.get(code, UNKNOWN_UNITS)
 
@@ -163,16 +165,17 @@ def _rescale(header: Header) -> tuple[float, float]:
     if mapping and (slope := mapping[1].number("RealWorldValueSlope")):
         return slope, mapping[1].number("RealWorldValueIntercept") or 0
     slope = header.number("RescaleSlope")
-    if slope is None:
-        raise InputError("A slice has no valid Rescale Slope, so its values have no scale. Export the series again.")
-    return slope, header.number("RescaleIntercept") or 0
+    return 1 if slope is None else slope, header.number("RescaleIntercept") or 0
 
 
 def _facts(slices: Sequence[Header], overrides: SuvOverrides, dynamic: bool) -> Facts:
     header = slices[0]
-    units, scale, origin = _calibration(slices, overrides)
+    units, scale, origin = _calibration(slices)
     half_life_s = nuclide_named(overrides.nuclide).half_life_s if overrides.nuclide else header.half_life_s
-    timing = find_timing(slices, half_life_s, overrides.uptake_min and 60 * overrides.uptake_min, dynamic)
+    # A stored SUV was made with the header's uptake time, whatever the user now gives.
+    stored_suv = (units_named(overrides.units) if overrides.units else units) in NORMALISED
+    uptake_s = None if stored_suv or overrides.uptake_min is None else 60 * overrides.uptake_min
+    timing = find_timing(slices, half_life_s, uptake_s, dynamic)
     weight_kg, dose_mbq, height = _weight_kg(header), _dose_mbq(header), header.positive("PatientSize")
     doubts = {"uptake time": f" ({timing.rule})"}
     if header.positive("PatientWeight"):
@@ -201,17 +204,14 @@ def _facts(slices: Sequence[Header], overrides: SuvOverrides, dynamic: bool) -> 
     )
 
 
-def _calibration(slices: Sequence[Header], overrides: SuvOverrides) -> tuple[str, NDArray[np.float64] | float, str]:
+def _calibration(slices: Sequence[Header]) -> tuple[str, NDArray[np.float64] | float, str]:
     """The best units within the scanner's own reach, the factor to them, and its rule in words."""
     stored = {_stored_units(header) for header in slices}
     if len(stored) > 1:
-        raise InputError("The slices are in different units, so they are not one scan. Export the series again.")
+        raise InputError("The slices are in different units, or some lack a Rescale Slope. Export the series again.")
     units = stored.pop()
-    corrected = any(value is not None for value in (overrides.weight_kg, overrides.dose_mbq, overrides.uptake_min))
     if units == "counts":
-        # The SUV factor has the header's weight, dose and time built in.
-        for target in (BQ_ML, SUV) if corrected else (SUV, BQ_ML):
-            tag, name = PHILIPS_FACTORS[target]
+        for target, (tag, name) in PHILIPS_FACTORS.items():
             factors = np.array([header.positive(tag) or 0 for header in slices])
             if factors.all() and _is_philips(slices[0]):
                 return target, factors, f"counts times Philips' {name} scale factor"

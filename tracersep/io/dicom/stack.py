@@ -87,17 +87,21 @@ def stack_slices(files: Sequence[Header]) -> Stack:
             "are mixed in one series. Export the whole series again."
         )
     corners = positions[[plane[0] for plane in planes]]
-    axes[:, 2] = _slice_step(corners, axes, headers[0])
+    axes[:, 2] = _slice_step(corners, axes[:, 2], [headers[plane[0]] for plane in planes])
     in_time = [_in_time([headers[index] for index in plane]) for plane in planes]
     return Stack([list(volume) for volume in zip(*in_time, strict=True)], geometry(axes, corners[0]))
 
 
-def _slice_step(corners: NDArray, axes: NDArray, header: Header) -> NDArray[np.float64]:
-    normal, thickness = axes[:, 2], header.positive("SliceThickness")
+def _slice_step(corners: NDArray, normal: NDArray, slices: Sequence[Header]) -> NDArray[np.float64]:
+    thickness = slices[0].positive("SliceThickness")
     if len(corners) == 1:
         return normal * (thickness or 1.0)
     gaps = np.diff(corners @ normal)
-    missing = int((np.round(gaps / np.sort(gaps)[(len(gaps) - 1) // 2]) - 1).clip(0).sum())
+    usual_mm = np.sort(gaps)[(len(gaps) - 1) // 2]
+    if thickness and usual_mm > 1.5 * thickness:  # most slices are gone, if their numbers skip as their places do
+        skips = np.abs(np.diff([header.number("InstanceNumber") or 0 for header in slices]))
+        usual_mm = thickness if np.allclose(skips, gaps / thickness, atol=MISPLACED_SLICES) else usual_mm
+    missing = int((np.round(gaps / usual_mm) - 1).clip(0).sum())
     if missing:
         raise InputError(f"{missing} slice(s) are missing from within the series. Copy or export all of it again.")
     # Along the normal, unless the slices themselves drift sideways, as under a tilted gantry.

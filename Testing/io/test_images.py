@@ -1,0 +1,149 @@
+import gzip
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from Testing.io.scanner import nm, pattern, save
+from Testing.volumes import grid, restored
+from tracersep.errors import InputError
+from tracersep.io.images import read_volume, write_volume
+from tracersep.io.limits import check_size
+from tracersep.io.pet import read_pet
+
+NOISE = grid((20, 30, 30), (3, 4, 5)).like(np.random.default_rng(0).random((20, 30, 30), np.float32))
+FORMATS = ["a.nii", "a.nii.gz", "a.nrrd", "a.mha"]
+
+
+def python(script):
+    command = [sys.executable, "-c", script]
+    return subprocess.run(command, capture_output=True, text=True, check=True, cwd=Path(__file__).parents[2]).stdout
+
+
+@given(
+    order=st.permutations(range(3)),
+    flips=st.tuples(*[st.booleans()] * 3),
+    tilt=st.floats(-40, 40),
+    name=st.sampled_from(FORMATS),
+)
+def test_a_volume_comes_back_in_its_place(tmp_path_factory, order, flips, tilt, name):
+    volume = restored(grid((4, 6, 8), (3, 4, 5), (10, -20, 30)).like(pattern()), order, flips)
+    turn = np.eye(4)
+    turn[:3, :3] = Rotation.from_rotvec([tilt, tilt / 2, 0], degrees=True).as_matrix()
+    volume = replace(volume, ijk_to_ras=turn @ volume.ijk_to_ras)
+    path = tmp_path_factory.mktemp("image") / name
+    write_volume(volume, path)
+    back = read_volume(path)
+    assert np.array_equal(back.array, volume.array)
+    assert back.ijk_to_ras == pytest.approx(volume.ijk_to_ras, abs=1e-4)
+    if ".nii" in name:
+        assert nibabel.load(path).affine == pytest.approx(volume.ijk_to_ras, abs=1e-4)
+
+
+def test_a_scaled_nifti_from_nibabel_with_a_fourth_axis_of_one_is_read(tmp_path):
+    image = nibabel.Nifti1Image(NOISE.array.T[..., None], NOISE.ijk_to_ras, dtype=np.int16)
+    nibabel.save(image, tmp_path / "Zoë's scan.NII.GZ")
+    scan, _ = read_pet(tmp_path / "Zoë's scan.NII.GZ")
+    assert np.allclose(scan.array, NOISE.array, atol=1e-4)
+    assert scan.ijk_to_ras == pytest.approx(NOISE.ijk_to_ras)
+
+
+def test_a_nifti_with_no_orientation_warns_of_left_and_right(tmp_path):
+    nibabel.save(nibabel.Nifti1Image(NOISE.array, None), tmp_path / "a.nii")
+    assert "left and right" in read_pet(tmp_path / "a.nii")[1].warnings[-1]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_row_9_negative_voxels_stay_and_nan_padding_becomes_zero(tmp_path, name):
+    array = NOISE.array - 0.3
+    array[-1], array[0, 0] = np.nan, np.inf
+    write_volume(NOISE.like(array), tmp_path / name)
+    assert np.array_equal(read_pet(tmp_path / name)[0].array, np.where(np.isfinite(array), array, 0))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("kept", [0.001, 0.5, 0.999])
+def test_a_truncated_file_is_refused(tmp_path, name, kept):
+    write_volume(NOISE, tmp_path / name)
+    whole = (tmp_path / name).read_bytes()
+    (tmp_path / name).write_bytes(whole[: int(kept * len(whole))])
+    with pytest.raises(InputError, match="truncated"):
+        read_volume(tmp_path / name)
+
+
+def test_a_nifti_damaged_within_its_compressed_data_is_refused(tmp_path):
+    write_volume(NOISE, tmp_path / "a.nii.gz")
+    whole = (tmp_path / "a.nii.gz").read_bytes()
+    (tmp_path / "a.nii.gz").write_bytes(whole[:30_000] + whole[34_000:])
+    with pytest.raises(InputError, match="damaged"):
+        read_volume(tmp_path / "a.nii.gz")
+
+
+def test_a_nifti_compressed_in_several_members_is_whole(tmp_path):
+    write_volume(NOISE, tmp_path / "a.nii")
+    whole = (tmp_path / "a.nii").read_bytes()
+    (tmp_path / "b.nii.gz").write_bytes(gzip.compress(whole[:9000]) + gzip.compress(whole[9000:]))
+    assert np.array_equal(read_volume(tmp_path / "b.nii.gz").array, NOISE.array)
+
+
+@pytest.mark.parametrize("name", ["a.nii.gz", "a.dcm"])
+def test_a_missing_empty_or_foreign_file_is_named_as_such(tmp_path, name):
+    for content, cause in [(None, "does not exist"), (b"", "empty"), (b"Dear colleague, " * 99, "NIfTI")]:
+        if content is not None:
+            (tmp_path / name).write_bytes(content)
+        with pytest.raises(InputError, match=cause):
+            read_pet(tmp_path / name)
+
+
+@pytest.mark.parametrize(("shape", "cause"), [((5, 6, 7, 3), "3 frames"), ((5, 6), "one slice")])
+def test_a_pet_must_be_three_dimensional(tmp_path, shape, cause):
+    nibabel.save(nibabel.Nifti1Image(np.ones(shape, np.float32), np.eye(4)), tmp_path / "a.nii")
+    with pytest.raises(InputError, match=cause):
+        read_pet(tmp_path / "a.nii")
+
+
+def test_an_oversized_image_is_refused_from_its_header(tmp_path, monkeypatch):
+    check_size((440, 440, 3 * 1400))
+    check_size((256, 256, 10 * 1000))
+    monkeypatch.delattr(sitk.ImageFileReader, "Execute")
+    header = nibabel.Nifti1Header()
+    header.set_data_shape((4000, 4000, 4000))
+    (tmp_path / "a.nii").write_bytes(header.binaryblock + bytes(100))
+    (tmp_path / "a.nrrd").write_text(
+        "NRRD0004\ntype: float\ndimension: 3\nsizes: 4000 4000 4000\nendian: little\nencoding: raw\n\n"
+    )
+    for name in ("a.nii", "a.nrrd"):
+        with pytest.raises(InputError, match="too large: 4000 x 4000 x 4000"):
+            read_volume(tmp_path / name)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files, which Windows cannot")
+def test_a_write_that_runs_out_of_room_raises(tmp_path):
+    script = f"""
+import resource, numpy as np
+from tracersep.io.images import Volume, write_volume
+resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+for name in {FORMATS}:
+    try:
+        write_volume(Volume(np.random.default_rng(0).random((20, 20, 20)), np.eye(4)), {str(tmp_path)!r} + "/" + name)
+    except OSError:
+        print(name)
+"""
+    assert python(script).split() == FORMATS
+
+
+def test_a_reader_loads_only_the_libraries_of_its_format(tmp_path):
+    write_volume(NOISE, tmp_path / "a.nii")
+    save(nm(pattern()), tmp_path / "nm")
+    loaded = "import sys; print(*{'SimpleITK', 'pydicom', 'highdicom', 'scipy'} & set(sys.modules))"
+    for module, path, library in [("pet", "a.nii", "SimpleITK"), ("dynamic", "nm", "pydicom")]:
+        script = f"from tracersep.io.{module} import read_{module} as read; read({str(tmp_path / path)!r}); {loaded}"
+        assert python(script).split() == [library]
