@@ -3,6 +3,7 @@
 import sys
 import warnings
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -35,7 +36,13 @@ def scikit_learn_nmf(study, count):
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model = NMF(count, random_state=0)
         curves = model.fit_transform(study.frames.reshape(len(study.frames), -1))
-    return SimpleNamespace(images=model.components_, curves=curves.T)
+    return SimpleNamespace(
+        images=model.components_.reshape(-1, *study.frames.shape[1:]),
+        curves=curves.T / study.frame_duration_s,
+        time_s=study.frame_mid_s,
+        converged=model.n_iter_ < model.max_iter,
+        warnings=(),
+    )
 
 
 def known_factors():
@@ -61,7 +68,7 @@ def known_factors():
 
 
 def pelvis_factor(phantom, result, side):
-    """How like the pelvis the best factor's image is within the kidney, and its curve's level before the pelvis fills."""
+    """How like the pelvis the best image is within the kidney, and its curve before the pelvis fills."""
     kidney = ndimage.binary_dilation(phantom.masks[f"{side} kidney"])
     pelvis = ndimage.gaussian_filter(phantom.masks[f"{side} pelvis"].astype(float), 5 / phantom.study.pixel_mm)
     with np.errstate(invalid="ignore", divide="ignore"):  # A factor may be zero throughout the kidney.
@@ -71,10 +78,24 @@ def pelvis_factor(phantom, result, side):
     return correlations.max(), curve[before].mean() / curve[result.time_s < appearance_s + 300].max()
 
 
+def has_parenchyma_factor(phantom, result):
+    """Whether factors that lie mostly in the kidneys hold a third of the counts there before the pelves fill."""
+    kidneys = np.any([mask for name, mask in phantom.masks.items() if name.endswith("kidney")], axis=0)
+    near = ndimage.distance_transform_edt(~kidneys, phantom.study.pixel_mm) <= 15
+    renal = result.images[:, 0, near].sum(axis=1) > result.images.sum(axis=(1, 2, 3)) / 2
+    uptake_end_s = min(time_s for time_s in phantom.pelvis_appearance_s.values() if time_s is not None)
+    counts = result.curves[:, np.searchsorted(result.time_s, uptake_end_s) - 1] * result.images[:, 0, kidneys].sum(
+        axis=1
+    )
+    return counts[renal].sum() > counts.sum() / 3
+
+
 def pelvis_separation(phantoms):
+    methods = {name: partial(separate, parameters=parameters) for name, parameters in VARIANTS.items()}
+    methods["scikit-learn's NMF, six components"] = partial(scikit_learn_nmf, count=6)
     rows = []
-    for name, parameters in VARIANTS.items():
-        results = [separate(phantom.study, parameters) for phantom in phantoms]
+    for name, method in methods.items():
+        results = [method(phantom.study) for phantom in phantoms]
         correlation, early = np.transpose(
             [
                 pelvis_factor(phantom, result, side)
@@ -89,12 +110,24 @@ def pelvis_separation(phantoms):
                 name,
                 f"{own.sum()} of {len(own)}",
                 np.sum(own & (early <= QUIET)),
+                f"{sum(map(has_parenchyma_factor, phantoms, results))} of {len(results)}",
                 f"{np.mean([len(result.curves) for result in results]):.1f}",
                 f"{sum(result.converged for result in results)} of {len(results)}",
                 sum(bool(result.warnings) for result in results),
             ]
         )
-    print_table(["Model", "Pelvis has an image", "And starts from zero", "Factors", "Converged", "Warned"], rows)
+    print_table(
+        [
+            "Model",
+            "Pelvis has an image",
+            "And starts from zero",
+            "Parenchyma apart from background",
+            "Factors",
+            "Converged",
+            "Warned",
+        ],
+        rows,
+    )
 
 
 def convergence(phantoms):

@@ -15,6 +15,8 @@ from tracersep.factors.table import Table
 
 STRONG_EDGES = 0.1
 """The share of an image's edges that are compared. The rest are mostly noise."""
+EDGE_QUANTILE = 0.4
+"""Just under the median, so that an organ which shares only half its border with another is no ghost of it."""
 OVERDRAWN = 0.2
 """Noise may make a ghost seem brighter than the image that holds it, in this share of its energy."""
 EMPTIED = 0.02
@@ -41,10 +43,10 @@ def without_ghosts(table: Table, neighbours: NDArray, state: State) -> State:
 
 
 def _ghost_shares(images: NDArray, k: int, neighbours: NDArray, steps: NDArray) -> NDArray:
-    """How much of image `k` is in each other image: the median ratio of their edges, if there is that much to take."""
+    """How much of image `k` is in each other image: the usual ratio of their edges, if there is that much to take."""
     edges = images[:, neighbours[0]] * steps[0] - images[:, neighbours[1]] * steps[1]
     strong = np.argsort(-np.abs(edges[k]))[: int(STRONG_EDGES * edges.shape[1]) + 1]
-    shares = np.minimum(_ratio(edges[:, strong], k, 0.5), _ratio(images, k, OVERDRAWN))
+    shares = np.minimum(_ratio(edges[:, strong], k, EDGE_QUANTILE), _ratio(images, k, OVERDRAWN))
     shares[k] = 0
     return np.maximum(shares, 0)
 

@@ -122,7 +122,7 @@ class Regression:
             entropy = inside * entropy + entr(inside) + entr(1 - inside)
             members = inside.sum(axis=1)
             others = mean.shape[1] - members
-            # One digamma is the region's size. The other, less the log, turns the log of the mean rate into its mean log.
+            # One digamma is for the size of the region. The other turns the log mean rate into the mean log rate.
             odds = (np.exp(2 * digamma(1 + members) - digamma(1 + others)) / (1 + members))[:, None]
             bound = betaln(1 + members, 1 + others).sum()
         rate, evidence = fit_gamma(members, mean.sum(axis=1), VAGUE)

@@ -77,7 +77,7 @@ class FactorResult:
     residual
         Indexed (k, j, i): the root mean square over time of the study less the fit, as a rate in one pixel.
     explained_variance
-        The share of the study's variance that the fit explains. Counting noise keeps it below 1.
+        The share of the variance of the fitted pixels' rates that the fit explains. Counting noise keeps it below 1.
     lower_bound
         On the log evidence, after each iteration that was kept. It never falls.
     """

@@ -1,0 +1,100 @@
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from Testing.benchmarks.motion_accuracy import mean_error_mm, true_jump_mm
+from tracersep.errors import InputError
+from tracersep.phantoms.renal import RenalPatient, SimulatedKidney, renal_phantom
+from tracersep.renal.motion import correct_motion, estimate_motion
+
+PATIENT = RenalPatient(matrix=64, phases=((90, 10.0),))
+
+
+@cache
+def study_of(**changes):
+    return renal_phantom(replace(PATIENT, **changes)).study
+
+
+def moved(study, shifts_mm):
+    """By another interpolation than the one under test."""
+    shifts = shifts_mm / study.pixel_mm
+    frames = [
+        ndimage.shift(frame[0].astype(float), shift, order=3, mode="nearest")
+        for frame, shift in zip(study.frames, shifts, strict=True)
+    ]
+    return replace(study, frames=np.array(frames)[:, None])
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"dose_mbq": 10},
+        {"dose_mbq": 1000},
+        {"arm_in_view": True, "phases": ((30, 2.0), (56, 15.0))},
+        {"cropped": True, "left_percent": 100},
+        {"left": SimulatedKidney(emptying_s=1500), "furosemide_s": 400},
+    ],
+    ids=str,
+)
+def test_a_still_patient_is_left_exactly_as_recorded(changes):
+    study = study_of(**changes)
+    assert correct_motion(study, estimate_motion(study)) is study
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"motion_s": 85},
+        {"motion_s": 200, "matrix": 128},
+        {"motion_s": 120, "cropped": True},
+        {"motion_s": 500, "views": ("anterior", "posterior")},
+    ],
+    ids=str,
+)
+def test_a_jump_is_measured_to_a_fraction_of_a_pixel(changes):
+    changes = {"motion_mm": (8.0, -6.0), **changes}
+    study = study_of(**changes)
+    assert mean_error_mm(study, true_jump_mm(study, replace(PATIENT, **changes))) < 1.2
+
+
+def test_a_drift_is_followed():
+    study = study_of()
+    drift_mm = np.outer(study.frame_mid_s / 900, [-6, 8])
+    assert mean_error_mm(moved(study, drift_mm), drift_mm) < 2
+
+
+def test_a_twitch_moves_only_its_own_frames():
+    study = study_of()
+    twitch_mm = np.zeros((90, 2))
+    twitch_mm[40:42] = 10, 5
+    assert np.abs(estimate_motion(moved(study, twitch_mm)) - twitch_mm).max() < 1.5
+
+
+def test_the_detectors_edge_nan_and_rescaled_counts_do_not_hide_a_jump():
+    study = study_of(motion_mm=(8.0, -6.0), motion_s=85)
+    frames = study.frames * np.where(np.hypot(*(np.indices((64, 64)) - 31.5)) < 24, 0.01, np.nan)
+    assert estimate_motion(replace(study, frames=frames))[-1] == pytest.approx([8, -6], abs=1.5)
+
+
+def test_correction_restores_both_views_and_keeps_their_counts():
+    two_views = {"views": ("anterior", "posterior")}
+    still, study = study_of(**two_views), study_of(motion_mm=(8.0, -6.0), motion_s=500, **two_views)
+    corrected = correct_motion(study, estimate_motion(study))
+    for views in ((still, study, corrected), (still.opposite, study.opposite, corrected.opposite)):
+        truth, before, after = (view.frames[50:].sum(axis=0, dtype=float) for view in views)
+        assert np.linalg.norm(after - truth) < np.linalg.norm(before - truth) / 4
+        assert after.sum() == pytest.approx(truth.sum(), rel=0.02)
+    assert corrected.frames.min() >= 0
+
+
+def test_a_study_that_is_over_with_the_first_pass_has_no_motion():
+    assert not estimate_motion(study_of(phases=((10, 2.0),))).any()
+
+
+def test_a_study_with_slices_is_refused():
+    with pytest.raises(InputError, match="planar"):
+        estimate_motion(replace(study_of(), frames=np.ones((90, 2, 8, 8))))
