@@ -1,4 +1,4 @@
-"""DICOM files as scanners write them, built from the standard with pydicom alone. Identifiers are planted throughout."""
+"""DICOM files as scanners write them, built with pydicom alone. Identifiers are planted throughout."""
 
 from pathlib import Path
 

@@ -9,8 +9,9 @@ import SimpleITK as sitk
 
 from Testing.io.scanner import enhanced, pattern, pet, save, suv_factor
 from tracersep.errors import InputError
-from tracersep.io.dynamic import read_dynamic, read_post_void, study_from_frames
+from tracersep.io.dynamic import load_dynamic, read_dynamic, read_post_void
 from tracersep.io.frame_times import MissingTimes, parse_frame_times
+from tracersep.io.images import Image
 
 FRAMES = pattern((5, 6, 8))
 PLAIN = np.diag([5.0, 4, 1, 1])
@@ -66,8 +67,11 @@ def test_a_stack_takes_its_times_and_view_from_the_user(tmp_path, form):
 def test_a_stack_with_a_coronal_geometry_is_turned_by_it(tmp_path):
     leftwards_and_up = np.array([[-5.0, 0, 0, 0], [0, 0, 1, 0], [0, 4, 0, 0], [0, 0, 0, 1]])
     stored = FRAMES[:, ::-1, ::-1]
-    from_file = read_dynamic(nifti(stored, tmp_path / "a.nii", leftwards_and_up), frame_times="10", view="posterior")
-    for study, _ in (from_file, study_from_frames(stored, leftwards_and_up, "10", view="posterior")):
+    for stack in (
+        nifti(stored, tmp_path / "a.nii", leftwards_and_up),
+        load_dynamic(Image(stored[None], leftwards_and_up, {})),
+    ):
+        study, _ = read_dynamic(stack, frame_times="10", view="posterior")
         assert np.array_equal(study.frames[:, 0], FRAMES)
 
 

@@ -87,6 +87,12 @@ def test_a_nifti_damaged_within_its_compressed_data_is_refused(tmp_path):
         read_volume(tmp_path / "a.nii.gz")
 
 
+def test_a_whole_nifti_that_ends_in_zeros_is_unpacked_only_once(tmp_path, monkeypatch):
+    write_volume(NOISE.like(np.pad(NOISE.array, 1)), tmp_path / "a.nii.gz")
+    monkeypatch.delattr("tracersep.io.images._unpacks_to")
+    assert np.array_equal(read_volume(tmp_path / "a.nii.gz").array, np.pad(NOISE.array, 1))
+
+
 def test_a_nifti_compressed_in_several_members_is_whole(tmp_path):
     write_volume(NOISE, tmp_path / "a.nii")
     whole = (tmp_path / "a.nii").read_bytes()

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from Testing.io.scanner import change, ct, edit, enhanced, nm, pattern, pet, save, suv_factor
 from tracersep.errors import InputError
+from tracersep.io.images import write_volume
 from tracersep.io.pet import read_pet
 
 SUV = pattern() * suv_factor(3600)
@@ -130,6 +131,14 @@ def test_missing_slices_are_refused(tmp_path, lost):
         read_pet(save(series, tmp_path))
 
 
+def test_tilted_slices_keep_their_places_and_are_never_squared_up(tmp_path):
+    series = [change(each, ImagePositionPatient=[-20, k - 30, 100 + 3 * k]) for k, each in enumerate(pet())]
+    scan, _ = read_pet(save(series, tmp_path / "pet"))
+    assert scan.to_ras([3, 0, 0]) == pytest.approx([20, 27, 109])
+    with pytest.raises(InputError, match="right angles"):
+        write_volume(scan, tmp_path / "labels.nii.gz")
+
+
 def test_slices_missing_from_an_end_are_noted(tmp_path):
     assert "3 of the 4 slices" in read_pet(save(pet(NumberOfSlices=4)[1:], tmp_path))[1].warnings[0]
 
@@ -174,7 +183,7 @@ def test_one_odd_slice_is_refused_with_its_cause(tmp_path, changes, cause):
         (lambda: pet() + pet(AcquisitionTime="110200"), "dynamic or gated, with 2 frames"),
         (lambda: pet(SeriesType=["STATIC", "REPROJECTION"]), "projections"),
         (lambda: pet()[:1], "only one slice"),
-        (lambda: [], "no DICOM image"),
+        (list, "no DICOM image"),
     ],
 )
 def test_the_wrong_kind_of_study_is_named(tmp_path, files, cause):

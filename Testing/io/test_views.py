@@ -5,7 +5,7 @@ import pytest
 
 from Testing.io.scanner import ANTERIOR, POSTERIOR, detector, nm, pattern, save
 from tracersep.errors import InputError
-from tracersep.io.dynamic import read_dynamic, with_second_view, with_view
+from tracersep.io.dynamic import load_dynamic, read_dynamic
 
 FRAMES = pattern()
 LEFT, RIGHT, HEAD, FEET = (1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1)
@@ -75,7 +75,10 @@ def test_silence_or_contradiction_leaves_the_view_to_the_user(read, changes, rea
     assert reason in source.warnings[0]
     with pytest.raises(InputError, match=f"{reason}.*Give the view"):
         read(nm(FRAMES, **changes), need_view=True)
-    for told in (read(nm(FRAMES, **changes), view="Post")[0], with_view(study, "posterior")):
+    for told, _ in (
+        read(nm(FRAMES, **changes), view="Post"),
+        read_dynamic(load_dynamic(source.path), view="posterior"),
+    ):
         assert (told.view, told.frames[:, 0].tolist()) == ("posterior", FRAMES.tolist())
 
 
@@ -96,15 +99,16 @@ def test_one_view_chooses_between_two_known_detectors(read, view, place):
     "detectors",
     [
         [detector(), detector()],
+        [detector(ANTERIOR), detector()],
         [detector(cosines=[*LEFT, *FEET])] * 2,
         [detector(ANTERIOR, [*LEFT, *FEET]), detector(POSTERIOR, [*LEFT, *FEET])],
     ],
-    ids=["silent", "the same orientation", "one contradicts"],
+    ids=["silent", "anterior alone", "the same orientation", "one contradicts"],
 )
 def test_two_unsettled_detectors_need_a_view_each(read, detectors):
     dataset = nm([FRAMES, 2 * FRAMES], detectors=detectors, PatientOrientation=["L", "F"])
     for options in ({"need_view": True}, {"view": "posterior"}):
-        with pytest.raises(InputError, match="a view for each of the 2 detectors"):
+        with pytest.raises(InputError, match="a view for each"):
             read(dataset, **options)
     study, _ = read(dataset, view="anterior, posterior")
     assert np.array_equal(study.frames[:, 0], 2 * FRAMES)
@@ -117,12 +121,12 @@ def test_a_lateral_detector_is_not_taken_for_the_opposite_view(read):
     assert "left out" in source.warnings[0]
 
 
-def test_a_second_view_faces_the_other_way_from_the_first(read):
-    first, second = read(nm(FRAMES, detectors=[detector(ANTERIOR)])), read(nm(2 * FRAMES, detectors=[detector()]))
-    study, source = with_second_view(*first, *second)
+def test_a_second_view_faces_the_other_way_from_the_first(read, tmp_path):
+    first, second = nm(FRAMES, detectors=[detector(ANTERIOR)]), nm(2 * FRAMES, detectors=[detector()])
+    study, source = read(first, second_view=save(second, tmp_path / "second"))
     assert (study.view, study.frames[:, 0].tolist(), source.warnings) == ("posterior", (2 * FRAMES).tolist(), ())
     with pytest.raises(InputError, match="same frames"):
-        with_second_view(*first, *first)
+        read(second, second_view=tmp_path / "second", view="posterior")
 
 
 @pytest.mark.parametrize("view", ["left", "p", "posterior,posterior", "anterior,posterior"])

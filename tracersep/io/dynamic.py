@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.errors import InputError
 from tracersep.io.frame_times import FrameTimes, MissingTimes, parse_frame_times
-from tracersep.io.images import LPS_TO_RAS, is_image_file, read_image
+from tracersep.io.images import LPS_TO_RAS, Image, is_image_file, read_image
 from tracersep.io.limits import Files
-from tracersep.io.planar import SAME_TIME_S, UNKNOWN_VIEW, Detector, as_study, detectors_of, joined, settle_views
+from tracersep.io.planar import SAME_TIME_S, Detector, as_study, joined, settle_views
 from tracersep.io.source import Source
 from tracersep.io.suv import SuvOverrides, units_named
 from tracersep.io.tracers import HOUR_S, nuclide_named
@@ -26,19 +28,16 @@ LATEST_IMAGE_S = 30 * HOUR_S
 """Delayed images are taken up to the next day."""
 
 
-@dataclass(frozen=True)
-class _Options:
-    frame_times: FrameTimes | None = None
-    series: str | int | None = None
-    energy_window: int | None = None
-    nuclide: str | None = None
-    units: str | None = None
-    static_too: bool = False
-    progress: Progress = silent
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """A study as its file has it, before the user is asked anything: a planar one's detectors, or a 3-D study.
 
-    @property
-    def half_life_s(self) -> float | None:
-        return nuclide_named(self.nuclide).half_life_s if self.nuclide else None
+    Where `timed` is False the file gave no times, and frames of one second stand in for them.
+    """
+
+    content: list[Detector] | DynamicStudy
+    source: Source
+    timed: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +46,39 @@ class _Planar:
     source: Source
 
 
+def load_dynamic(
+    path: Files | Image | Loaded,
+    *,
+    series: str | int | None = None,
+    energy_window: int | None = None,
+    nuclide: str | None = None,
+    units: str | None = None,
+    static_too: bool = False,
+    progress: Progress = silent,
+) -> Loaded:
+    """The first half of `read_dynamic`, which takes the result in place of a path. It asks for no view and no times."""
+    if isinstance(path, Loaded):
+        return path
+    if isinstance(path, Image):
+        return _from_image(path, Source())
+    if is_image_file(path):
+        return _from_image(read_image(str(path)), Source(Path(str(path))))
+    from tracersep.io.dicom import dynamic, header
+
+    with header.discreetly():
+        export, files = dynamic.find_study(path, series, progress, static_too=static_too)
+        if files[0].text("Modality") == "PT":
+            return Loaded(*dynamic.read_dynamic_pet(export, files, SuvOverrides(units, nuclide=nuclide), progress))
+        return Loaded(*dynamic.read_detectors(export, files, energy_window))
+
+
 def read_dynamic(
-    path: Files,
+    path: Files | Loaded,
     *,
     view: Views = None,
     frame_times: FrameTimes | None = None,
-    second_view: Files | None = None,
-    continued_in: Files | None = None,
+    second_view: Files | Loaded | None = None,
+    continued_in: Files | Loaded | None = None,
     series: str | int | None = None,
     energy_window: int | None = None,
     nuclide: str | None = None,
@@ -91,19 +116,19 @@ def read_dynamic(
         An `InputError`, where neither the file nor `frame_times` gives the times.
     """
     given = parse_views(view)
-    options = _Options(frame_times, series, energy_window, nuclide, units and units_named(units), progress=progress)
-    read = _read(path, options)
-    if not isinstance(read, _Planar):
+    load = partial(load_dynamic, energy_window=energy_window, nuclide=nuclide, units=units)
+    loaded = load(path, series=series, progress=progress)
+    if isinstance(loaded.content, DynamicStudy):
         if second_view or continued_in:
             raise InputError("A second view or series goes with a planar study, and this one is 3-D. Leave it out.")
-        return read
-    further = replace(options, series=None, progress=silent)
+        return _told_volume(loaded.content, loaded, frame_times, nuclide, units), loaded.source
+    read = _told(loaded, frame_times, nuclide, units)
     if second_view:
-        read = _paired(read, _read_planar(second_view, further), given, allow_mismatch)
+        read = _paired(read, _told(load(second_view), frame_times, nuclide, units), given, allow_mismatch)
     else:
         read = _settled(read, given, need_view)
     if continued_in:
-        read = _continued(read, _read_planar(continued_in, replace(further, frame_times=None)), given, allow_mismatch)
+        read = _continued(read, _told(load(continued_in), None, nuclide, units), given, allow_mismatch)
     if len(read.detectors[0].frames) < 2:
         raise InputError("The input holds a single frame, and a dynamic study is needed. Give all of its frames.")
     study = as_study(read.detectors)
@@ -115,7 +140,7 @@ def read_dynamic(
 
 
 def read_post_void(
-    path: Files,
+    path: Files | Loaded,
     study: DynamicStudy,
     source: Source,
     *,
@@ -124,55 +149,13 @@ def read_post_void(
     view: Views = None,
     allow_mismatch: bool = False,
 ) -> tuple[DynamicStudy, Source]:
-    """A later static image or series, as `as_post_void` gives it. `frame_times` and `view` replace its header's."""
-    later = _settled(_read_planar(path, _Options(frame_times, static_too=True)), parse_views(view), need_view=True)
-    image = as_study(later.detectors)
-    return as_post_void(
-        study, source, image, later.source, start_s=start_s, allow_mismatch=allow_mismatch
-    ), later.source
+    """A later static image or series in the study's view, with its times counted from the start of the study.
 
-
-def study_from_frames(
-    frames: NDArray, ijk_to_ras: NDArray[np.float64], frame_times: FrameTimes | None, *, view: Views = None
-) -> tuple[DynamicStudy, Source]:
-    """What `read_dynamic` makes of an image file, for frames in memory: (t, k, j, i), or a stack (t, j, i)."""
-    array = frames[np.newaxis] if frames.ndim == 3 else frames
-    read = _from_array(array, ijk_to_ras, _Options(frame_times), Source())
-    if not isinstance(read, _Planar):
-        return read
-    read = _settled(read, parse_views(view), need_view=False)
-    return as_study(read.detectors), read.source
-
-
-def with_view(study: DynamicStudy, view: View) -> DynamicStudy:
-    """A planar study's own frames, now said to be of this view."""
-    views = zip(detectors_of(study), (view, OPPOSITE[view]), strict=False)
-    return as_study([replace(detector, facing=Facing(each)) for detector, each in views])
-
-
-def with_second_view(
-    study: DynamicStudy, source: Source, other: DynamicStudy, other_source: Source, *, allow_mismatch: bool = False
-) -> tuple[DynamicStudy, Source]:
-    """Two planar studies in memory, paired and checked as `read_dynamic` does with `second_view`."""
-    pair = _paired(_Planar(detectors_of(study), source), _Planar(detectors_of(other), other_source), (), allow_mismatch)
-    warnings = tuple(warning for warning in pair.source.warnings if not warning.startswith(UNKNOWN_VIEW))
-    return as_study(pair.detectors), replace(pair.source, warnings=warnings)
-
-
-def as_post_void(
-    study: DynamicStudy,
-    source: Source,
-    later: DynamicStudy,
-    later_source: Source,
-    *,
-    start_s: float | None = None,
-    allow_mismatch: bool = False,
-) -> DynamicStudy:
-    """A later image in the study's view, with its times counted from the start of the study.
-
-    `start_s` replaces the headers' times. The patient gets up in between, so the frame of reference may differ.
+    `start_s`, `frame_times` and `view` replace the header's. The patient gets up in between, so the frame of reference
+    may differ.
     """
-    offset_s = _offset_s(source, later_source, "post-void image", allow_mismatch, same_frame=False)
+    later = _settled(_told(load_dynamic(path, static_too=True), frame_times), parse_views(view), need_view=True)
+    offset_s = _offset_s(source, later.source, "post-void image", allow_mismatch, same_frame=False)
     start_s = offset_s if start_s is None else start_s
     end_s = study.frame_start_s[-1] + study.frame_duration_s[-1]
     if start_s is None or not end_s - SAME_TIME_S <= start_s <= LATEST_IMAGE_S:
@@ -180,66 +163,70 @@ def as_post_void(
             f"The post-void image must follow the study, which ends at {end_s:.0f} s, and its start is "
             f"{'not known' if start_s is None else f'at {start_s:.0f} s'}. Give its start, from the start of the study."
         )
-    detectors = sorted(detectors_of(later), key=lambda each: each.facing.view != study.view)
+    detectors = sorted(later.detectors, key=lambda each: each.facing.view != study.view)
     if detectors[0].facing.view != study.view:
-        raise InputError("The post-void image is not known to be in the study's view. Give one that is, and its view.")
-    half_life_s = study.half_life_s or later.half_life_s
-    return as_study([replace(each, start_s=each.start_s + start_s, half_life_s=half_life_s) for each in detectors])
+        raise InputError("The post-void image is not in the study's view. Give one that is.")
+    # If it is decay corrected at all, that is to its own start, so the time since the study is still to be corrected.
+    half_life_s = study.half_life_s or detectors[0].half_life_s
+    moved = [replace(d, start_s=d.start_s + start_s, half_life_s=half_life_s, decay_corrected=False) for d in detectors]
+    return as_study(moved), later.source
 
 
-def _read(path: Files, options: _Options) -> _Planar | tuple[DynamicStudy, Source]:
-    """The detectors of a planar study, or else a 3-D study, which needs nothing more."""
-    if is_image_file(path):
-        image = read_image(str(path))
-        return _from_array(image.array, image.ijk_to_ras, options, Source(Path(str(path))))
-    from tracersep.io.dicom import dynamic, header
-
-    with header.discreetly():
-        export, series = dynamic.find_study(path, options.series, options.progress, static_too=options.static_too)
-        if series[0].text("Modality") == "PT":
-            overrides = SuvOverrides(units=options.units, nuclide=options.nuclide)
-            return dynamic.read_dynamic_pet(export, series, options.frame_times, overrides, options.progress)
-        detectors, source = dynamic.read_detectors(export, series, options.frame_times, options.energy_window)
-    told = [
-        replace(each, half_life_s=options.half_life_s or each.half_life_s, units=options.units or each.units)
-        for each in detectors
-    ]
-    return _Planar(told, source)
-
-
-def _read_planar(path: Files, options: _Options) -> _Planar:
-    read = _read(path, options)
-    if not isinstance(read, _Planar):
-        raise InputError("A further view or image is 3-D, and the study is planar. Give a planar one.")
-    return read
-
-
-def _from_array(
-    array: NDArray, ijk_to_ras: NDArray[np.float64], options: _Options, source: Source
-) -> _Planar | tuple[DynamicStudy, Source]:
-    """`array` is (t, k, j, i). With only one t, it is a stack whose k counts the frames, or a single picture."""
-    frames = array.astype(np.float32, copy=False)
+def _from_image(image: Image, source: Source) -> Loaded:
+    """With only one t, the image is a stack whose k counts the frames, or a single picture."""
+    frames = image.array.astype(np.float32, copy=False)
     if len(frames) == 1 and 1 not in frames.shape[2:]:
         frames = frames.swapaxes(0, 1)
-    if options.frame_times is None:
-        raise MissingTimes(len(frames))
-    times = parse_frame_times(options.frame_times, len(frames))
+    times = parse_frame_times(1, len(frames))
     if 1 not in frames.shape[1:]:
-        units = options.units or UNKNOWN_UNITS
-        return DynamicStudy(frames, *times, ijk_to_ras, None, units, options.half_life_s), source
+        return Loaded(DynamicStudy(frames, *times, image.ijk_to_ras, units=UNKNOWN_UNITS), source, timed=False)
     flat = frames.shape[1:].index(1)
-    down, along = np.delete((LPS_TO_RAS @ ijk_to_ras)[:3, 2::-1].T, flat, axis=0)
+    down, along = np.delete((LPS_TO_RAS @ image.ijk_to_ras)[:3, 2::-1].T, flat, axis=0)
     # Only a coronal geometry says anything: most writers leave the default, which is transverse.
     layout = Layout.of(along, down)
     facing = Facing(None, layout if layout.is_frontal else None, "an image file does not state it")
-    pixel_mm = np.linalg.norm([down, along], axis=1)
-    detector = Detector(
-        frames.squeeze(1 + flat), *times, pixel_mm, facing, options.units or "counts", options.half_life_s
-    )
     if not layout.is_frontal:
         warning = "Nothing says how the frames lie in the patient, so their first row is taken to be towards the head."
         source = replace(source, warnings=(warning,))
-    return _Planar([detector], source)
+    pixel_mm = np.linalg.norm([down, along], axis=1)
+    return Loaded([Detector(frames.squeeze(1 + flat), *times, pixel_mm, facing)], source, timed=False)
+
+
+def _times(loaded: Loaded, frame_times: FrameTimes | None, frame_count: int) -> tuple[NDArray, NDArray] | None:
+    """The times that the user gave, which a study without its own must have."""
+    if frame_times is None and not loaded.timed:
+        raise MissingTimes(frame_count)
+    return None if frame_times is None else parse_frame_times(frame_times, frame_count)
+
+
+def _told(
+    loaded: Loaded, frame_times: FrameTimes | None, nuclide: str | None = None, units: str | None = None
+) -> _Planar:
+    """A planar study's detectors, with what the user gave in place of what the file says."""
+    if isinstance(loaded.content, DynamicStudy):
+        raise InputError("A further view or image is 3-D, and the study is planar. Give a planar one.")
+    detectors = []
+    for detector in loaded.content:
+        start_s, duration_s = _times(loaded, frame_times, len(detector.frames)) or (
+            detector.start_s,
+            detector.duration_s,
+        )
+        detectors.append(replace(detector, start_s=start_s, duration_s=duration_s, **_activity(nuclide, units)))
+    return _Planar(detectors, loaded.source)
+
+
+def _told_volume(
+    study: DynamicStudy, loaded: Loaded, frame_times: FrameTimes | None, nuclide: str | None, units: str | None
+) -> DynamicStudy:
+    """A DICOM PET took its nuclide and units as it was loaded, on the way to SUV."""
+    if times := _times(loaded, frame_times, len(study.frames)):
+        study = replace(study, frame_start_s=times[0], frame_duration_s=times[1])
+    return study if loaded.source.dicom_files else replace(study, **_activity(nuclide, units))
+
+
+def _activity(nuclide: str | None, units: str | None) -> dict[str, Any]:
+    given = {"half_life_s": nuclide and nuclide_named(nuclide).half_life_s, "units": units and units_named(units)}
+    return {name: value for name, value in given.items() if value}
 
 
 def _settled(read: _Planar, given: Sequence[View], need_view: bool) -> _Planar:

@@ -92,7 +92,9 @@ def read_image(path: str | Path) -> Image:
         array = np.moveaxis(array, -1, 0 if len(size) == 3 else -3)
     array = array[(np.newaxis,) * (4 - array.ndim)]
     # ITK leaves zeros, and raises nothing, from where a NIfTI file stops making sense.
-    if nifti_bytes and not array[-1, -1].any() and not _unpacks_to(path, nifti_bytes):
+    if nifti_bytes and not (
+        array[-1, -1].any() or _sums_match(path, array, nifti_bytes) or _unpacks_to(path, nifti_bytes)
+    ):
         raise cut_short()
     if array.dtype.kind == "c":
         raise InputError("The image holds complex numbers. Give a scan or a mask.")
@@ -173,6 +175,12 @@ def _ijk_to_ras(image: Any) -> NDArray[np.float64]:
 
 
 def _write(array: NDArray, grid: Volume, path: Path, fields: Mapping[str, str]) -> None:
+    cosines = grid.axes_mm / grid.spacing_mm
+    if ".nii" in path.name.lower()[-7:] and not np.allclose(cosines.T @ cosines, np.eye(3), atol=1e-3):
+        raise InputError(  # ITK would square the axes up, and so move the voxels
+            "The scan's axes are not at right angles, as under a tilted gantry, so its results cannot be written as "
+            "NIfTI. Resample it to a rectangular grid."
+        )
     with quiet_itk() as sitk:
         image = sitk.GetImageFromArray(array.view(np.uint8) if array.dtype == bool else array, array.ndim == 4)
         ijk_to_lps, spacing = LPS_TO_RAS @ grid.ijk_to_ras, grid.spacing_mm[::-1]
@@ -209,6 +217,19 @@ def _has_length(path: Path, length: int) -> bool:
     with path.open("rb") as file:
         file.seek(-4, os.SEEK_END)
         return int.from_bytes(file.read(), "little") == length % 2**32
+
+
+def _sums_match(path: Path, array: NDArray, length: int) -> bool:
+    """Whether the voxels, if ITK has left them as stored, complete gzip's checksum. That is quicker than unpacking."""
+    if path.suffix.lower() != ".gz" or not array.flags.c_contiguous or array.nbytes >= length:
+        return False
+    with path.open("rb") as file:
+        try:
+            start = gzip.GzipFile(fileobj=file).read(length - array.nbytes)
+        except (OSError, EOFError, zlib.error):
+            return False
+        file.seek(-8, os.SEEK_END)
+        return zlib.crc32(array.data, zlib.crc32(start)) == int.from_bytes(file.read(4), "little")
 
 
 def _unpacks_to(path: Path, length: int) -> bool:

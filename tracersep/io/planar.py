@@ -12,7 +12,6 @@ from tracersep.study import DynamicStudy, View, planar_geometry
 
 SAME_TIME_S = 2.0
 """Headers round their clock times to whole seconds."""
-UNKNOWN_VIEW = "The view is unknown"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +70,7 @@ def settle_views(
     if need_view and not given and "posterior" not in views and known and any(d.facing.is_silent for d in detectors):
         doubt = "the header states it for the anterior detector only"
     if doubt or not known:
-        problem = f"{UNKNOWN_VIEW}: {doubt or detectors[0].facing.doubt}."
+        problem = f"The view is unknown: {doubt or detectors[0].facing.doubt}."
         if len(detectors) > 1 and (given or need_view):
             raise InputError(
                 f"{problem} Give a view for each of the {len(detectors)} detectors, in the order of the file, such as "

@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from tracersep.errors import InputError
 from tracersep.io.dicom import nm, pet
 from tracersep.io.dicom.detector import facing
 from tracersep.io.dicom.folder import Export, Series, choose, find_series
 from tracersep.io.dicom.header import Header
-from tracersep.io.frame_times import FrameTimes, MissingTimes, parse_frame_times
+from tracersep.io.frame_times import parse_frame_times
 from tracersep.io.limits import Files, check_size
 from tracersep.io.planar import SAME_TIME_S, Detector, joined
 from tracersep.io.source import Source
-from tracersep.io.suv import SuvOverrides
+from tracersep.io.suv import NORMALISED, SuvOverrides
 from tracersep.io.views import OPPOSITE
 from tracersep.progress import Progress, part
 from tracersep.study import DynamicStudy
@@ -45,10 +43,8 @@ def find_study(
     return export, choose(candidates, wanted, _describe)
 
 
-def read_detectors(
-    export: Export, series: Series, frame_times: FrameTimes | None, energy_window: int | None
-) -> tuple[list[Detector], Source]:
-    """Each detector's frames. Files of one series that follow one another, a phase each, are joined."""
+def read_detectors(export: Export, series: Series, energy_window: int | None) -> tuple[list[Detector], Source, bool]:
+    """Each detector's frames, and whether their times are known. Files that follow one another are joined."""
     check_size([sum(header.shape[0] for header in series), *series[0].shape[1:]])
     first = series[0].acquired
 
@@ -57,45 +53,40 @@ def read_detectors(
         return acquired.clock_since(first) if acquired and first else 0
 
     series = sorted(series, key=lambda header: (start_s(header), header.number("InstanceNumber") or 0))
+    recordings = [recording for header in series for recording in nm.read_recordings(header, energy_window)]
     detectors: list[Detector] = []
-    warnings: dict[str, None] = {}
-    for header in series:
-        for recording in nm.read_recordings(header, energy_window):
-            warnings |= dict.fromkeys(recording.warnings)
-            _add(detectors, _detector(recording, frame_times, start_s(header) - start_s(series[0]), warnings))
-    return detectors, export.source(series, {}, list(warnings))
+    for recording in recordings:
+        _add(detectors, _detector(recording, start_s(recording.header) - start_s(series[0])))
+    warnings = dict.fromkeys(warning for recording in recordings for warning in recording.warnings)
+    return detectors, export.source(series, {}, list(warnings)), all(recording.times for recording in recordings)
 
 
 def read_dynamic_pet(
-    export: Export, series: Series, frame_times: FrameTimes | None, overrides: SuvOverrides, progress: Progress
-) -> tuple[DynamicStudy, Source]:
+    export: Export, series: Series, overrides: SuvOverrides, progress: Progress
+) -> tuple[DynamicStudy, Source, bool]:
+    """The study, and whether its times are known."""
     stack = pet.checked_stack(series)
-    count, header = len(stack.slices), stack.headers[0]
-    times = pet.frame_times(stack) if frame_times is None else parse_frame_times(frame_times, count)
-    if times is None:
-        raise MissingTimes(count)
+    header, times = stack.headers[0], pet.frame_times(stack)
     conversion, source = pet.conversion_of(export, stack, overrides)
     frames = pet.read_voxels(stack, conversion.factors, part(progress, 0.6, 1))
-    half_life_s = None if conversion.units.startswith("SU") else pet.uncorrected_half_life_s(header)
-    return DynamicStudy(frames, *times, stack.ijk_to_ras, None, conversion.units, half_life_s, header.tracer), source
+    half_life_s = None if conversion.units in NORMALISED else pet.uncorrected_half_life_s(header)
+    start_s, duration_s = times or parse_frame_times(1, len(frames))
+    study = DynamicStudy(
+        frames, start_s, duration_s, stack.ijk_to_ras, None, conversion.units, half_life_s, header.tracer
+    )
+    return study, source, times is not None
 
 
-def _detector(recording: nm.Recording, frame_times: FrameTimes | None, start_s: float, warnings: dict) -> Detector:
-    header, count = recording.header, len(recording.frames)
-    times = recording.times if frame_times is None else parse_frame_times(frame_times, count)
-    if times is None:
-        raise MissingTimes(count)
-    pixel_mm = header.numbers("PixelSpacing")
-    if pixel_mm.size != 2 or (pixel_mm <= 0).any():
-        pixel_mm = np.full(2, 400 / max(header.shape[1:]))
-        warnings["The pixel size is missing. A 400 mm field of view stands in, so lengths in mm are only rough."] = None
+def _detector(recording: nm.Recording, start_s: float) -> Detector:
+    header = recording.header
+    times = recording.times or parse_frame_times(1, len(recording.frames))
     nuclide = nm.nuclide_of(header)
     half_life_s = header.half_life_s or (nuclide.half_life_s if nuclide else None)
     return Detector(
         frames=recording.frames,
         start_s=times[0] + (start_s if start_s > SAME_TIME_S else 0),
         duration_s=times[1],
-        pixel_mm=pixel_mm,
+        pixel_mm=recording.pixel_mm,
         facing=recording.facing,
         half_life_s=half_life_s,
         decay_corrected="DECY" in header.texts("CorrectedImage"),

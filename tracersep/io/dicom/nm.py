@@ -30,6 +30,7 @@ _KIND_BY_VECTOR = {
     "TimeSliceVector": "DYNAMIC",
     "FrameTimeVector": "DYNAMIC",
 }
+USUAL_FIELD_MM = 500
 Times = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
@@ -40,6 +41,7 @@ class Recording:
     header: Header
     frames: NDArray[np.float32]
     times: Times | None
+    pixel_mm: NDArray[np.float64]
     facing: Facing
     warnings: tuple[str, ...]
 
@@ -72,6 +74,10 @@ def read_recordings(header: Header, energy_window: int | None) -> list[Recording
     stored = stored_pixels(header)
     chosen, warnings = _choose_windows(header, list(index[:, 0, 0, 0]), order, stored, energy_window)
     times, notes = _times(header, index[0, 0, :, 2], index[0, 0, :, 3])
+    pixel_mm = header.numbers("PixelSpacing")
+    if pixel_mm.size != 2 or (pixel_mm <= 0).any():
+        pixel_mm = np.full(2, USUAL_FIELD_MM / max(header.shape[1:]))
+        notes += (f"The pixel size is missing. A {USUAL_FIELD_MM} mm field of view stands in, so lengths are rough.",)
     recordings = []
     for place, detector in enumerate(index[0, :, 0, 1]):
         frames = np.zeros((order.shape[2], *header.shape[1:]), np.float32)
@@ -81,7 +87,9 @@ def read_recordings(header: Header, energy_window: int | None) -> list[Recording
         if (slope := header.positive("RescaleSlope") or 1) != 1:
             frames *= slope
         known = max(shape[1], len(header.items("DetectorInformationSequence")))
-        recordings.append(Recording(header, frames, times, facing(header, detector, known), (*warnings, *notes)))
+        recordings.append(
+            Recording(header, frames, times, pixel_mm, facing(header, detector, known), (*warnings, *notes))
+        )
     return recordings
 
 
