@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from tracersep.errors import InputError
 from tracersep.pet.affinity import affinity_level
 from tracersep.pet.graphs import graph_cut, random_walk
-from tracersep.pet.grids import coarsening, grown, hottest, part_at, refined, uptake
+from tracersep.pet.grids import grown, hottest, part_at, refined, steps, uptake
 from tracersep.volume import SUV, Volume
 
 SHARES_OF_MAXIMUM = {"th40": 0.4, "th50": 0.5}
@@ -59,7 +59,7 @@ def automatic_seeds(image: NDArray, peak: tuple[int, ...]) -> tuple[NDArray[np.b
 
 def _graph_mask(method: str, image: Volume, peak: tuple[int, ...]) -> NDArray[np.bool_]:
     voxel_mm = np.cbrt(1000 * image.voxel_ml * image.array.size / GRAPH_VOXELS)
-    coarse, factors = uptake(image, voxel_mm), coarsening(image, voxel_mm)
+    coarse, factors = uptake(image, voxel_mm), steps(voxel_mm, image.spacing_mm)
     around = np.zeros(coarse.array.shape, bool)
     around[tuple(peak // factors)] = True
     lesion, background = automatic_seeds(coarse.array, hottest(coarse.array, grown(around, 1)))

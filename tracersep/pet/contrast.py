@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from tracersep.pet.grids import coarsening, enclosed, grown, refined, uptake
+from tracersep.pet.grids import enclosed, grown, steps
 from tracersep.volume import Volume
 
 EDGE = 0.41
@@ -26,12 +26,13 @@ CLEFT_MM = 11.0
 WORKING_VOXELS = 60_000
 
 
-def working_mm(grid: Volume) -> float:
-    """The voxel size to work at. Detail finer than half of a scanner's resolution costs time and adds nothing."""
-    return float(np.clip(np.cbrt(1000 * grid.voxel_ml * grid.array.size / WORKING_VOXELS), 2.0, 3.5))
+def working_factors(grid: Volume) -> NDArray[np.int_]:
+    """How many voxels to average along each axis. Detail under half a scanner's resolution costs time for nothing."""
+    voxel_mm = np.clip(np.cbrt(1000 * grid.voxel_ml * grid.array.size / WORKING_VOXELS), 2.0, 3.5)
+    return steps(voxel_mm, grid.spacing_mm)
 
 
-def local_contrast(image: Volume, extent: NDArray, allowed: NDArray) -> NDArray:
+def local_contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed: NDArray) -> NDArray:
     """Each voxel's place between the local background (0) and the lesion's local level (1).
 
     Parameters
@@ -41,28 +42,24 @@ def local_contrast(image: Volume, extent: NDArray, allowed: NDArray) -> NDArray:
     allowed
         Where the lesion may be. Hot neighbours are not, and do not count as background either.
     """
-    voxel_mm = working_mm(image)
-    coarse = uptake(image, voxel_mm)
-    extent, clear = uptake(image.like(extent), voxel_mm).array, uptake(image.like(allowed), voxel_mm).array > 0
-    extent = extent >= extent.max() / 2
-    values = ndimage.gaussian_filter(coarse.array / coarse.array.max(), SMOOTHING_MM / coarse.spacing_mm)
+    image = ndimage.gaussian_filter(image / image.max(), SMOOTHING_MM / spacing_mm)
     for _ in range(ROUNDS):
-        contrast = _contrast(values, coarse.spacing_mm, extent, clear)
+        contrast = _contrast(image, spacing_mm, extent, allowed)
         if (contrast >= EDGE).any():
             extent = contrast >= EDGE
-    return refined(contrast, coarsening(image, voxel_mm), image.array.shape)
+    return contrast
 
 
-def _contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, clear: NDArray) -> NDArray:
-    near = grown(enclosed(extent), _steps(BLUR_MM, spacing_mm))
-    background = _local_mean(image, clear & ~near, BLUR_MM / spacing_mm)
-    tops = ndimage.maximum_filter(image * extent, 2 * _steps(LEVEL_MM, spacing_mm) + 1)
+def _contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed: NDArray) -> NDArray:
+    near = grown(enclosed(extent), steps(BLUR_MM, spacing_mm))
+    background = _local_mean(image, allowed & ~near, BLUR_MM / spacing_mm)
+    tops = ndimage.maximum_filter(image * extent, 2 * steps(LEVEL_MM, spacing_mm) + 1)
     level = _local_mean(tops, extent, LEVEL_MM / spacing_mm)
     doubt = DOUBT * np.median(tops[extent]) + 1e-9
     contrast = (image - background + np.float32(2 * EDGE * doubt) * extent) / (
         np.maximum(level - background, 0) + doubt
     )
-    return contrast * (near & clear)
+    return contrast * (near & allowed)
 
 
 def _local_mean(image: NDArray, mask: NDArray, sigma: NDArray) -> NDArray:
@@ -72,24 +69,12 @@ def _local_mean(image: NDArray, mask: NDArray, sigma: NDArray) -> NDArray:
     return (total + (1e-3 * image[mask].mean() if mask.any() else 0)) / (weight + 1e-3)
 
 
-def _steps(distance_mm: float, spacing_mm: NDArray) -> NDArray[np.int_]:
-    return np.maximum(np.round(distance_mm / spacing_mm + 1e-3), 1).astype(int)
-
-
-def settled(mask: Volume, extent: NDArray, include_core: bool) -> NDArray[np.bool_]:
-    """The parts of a thresholded mask that belong to the lesion, and if wished, the cold core that they surround."""
-    factors = coarsening(mask, working_mm(mask))
-    centres = np.ix_(*map(_block_centres, mask.array.shape, factors))
-    coarse = mask.array[centres]
-    parts, count = ndimage.label(coarse)
-    coarse &= (np.bincount(parts[extent[centres]], minlength=count + 1) > 0)[parts]
-    if include_core:
-        steps = _steps(CLEFT_MM, mask.spacing_mm * factors)
-        padded = np.pad(enclosed(coarse), np.column_stack([steps, steps]))
-        coarse = ~grown(~grown(padded, steps), steps)[tuple(slice(step, -step) for step in steps)]
-    share = refined(coarse.astype(np.float32), factors, mask.array.shape)
-    return (mask.array & (share > 0)) | (share > 0.99)
-
-
-def _block_centres(size: int, factor: int) -> NDArray[np.int_]:
-    return np.minimum(np.arange(0, size, factor) + factor // 2, size - 1)
+def settled(mask: NDArray, spacing_mm: NDArray, extent: NDArray, include_core: bool) -> NDArray[np.bool_]:
+    """The parts of a thresholded mask that touch the extent, and if wished, the cold core that they surround."""
+    parts, count = ndimage.label(mask)
+    mask = mask & (np.bincount(parts[extent], minlength=count + 1) > 0)[parts]
+    if not include_core:
+        return mask
+    reach = steps(CLEFT_MM, spacing_mm)
+    padded = np.pad(enclosed(mask), np.column_stack([reach, reach]))
+    return ~grown(~grown(padded, reach), reach)[tuple(slice(step, -step) for step in reach)]

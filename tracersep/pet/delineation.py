@@ -13,7 +13,8 @@ from tracersep.errors import InputError
 from tracersep.pet.candidates import find_candidates
 from tracersep.pet.comparison import check_units
 from tracersep.pet.measures import measure
-from tracersep.pet.outlines import DEFAULTS, Outline, neighbourhood, outline_in, quick_mask
+from tracersep.pet.neighbourhood import neighbourhood
+from tracersep.pet.outlines import DEFAULTS, Outline, outline_in, quick_mask
 from tracersep.pet.parameters import PetParameters
 from tracersep.pet.result import ACCEPTED, REJECTED, Lesion, PetResult
 from tracersep.pet.search import (
@@ -30,6 +31,7 @@ from tracersep.volume import Volume
 
 CROP_MM = 300.0
 """A scan narrower than this cannot hold a chest, and is taken to have been cropped round a lesion."""
+ORGAN_ML = 1000.0
 SPECK_ML = 0.25
 """Smaller pieces of a thresholded box or mask are noise: a scanner shows a point as about this volume."""
 
@@ -110,7 +112,7 @@ class _Job:
             return False
         self.add(mask, place.peak_ras, drawn, status, reason)
         if status == ACCEPTED:
-            self._note_cuts(mask, place.block, place.peak_ras)
+            self._note_doubts(mask, place.block, place.peak_ras)
         return True
 
     def add(
@@ -123,7 +125,11 @@ class _Job:
         """Whether a point is in a lesion already outlined."""
         return any(each.mask.array[each.mask.box_around(ras, 0.01)].any() for each in self.lesions)
 
-    def _note_cuts(self, mask: Volume, block: Volume, seed_ras: ArrayLike) -> None:
+    def _note_doubts(self, mask: Volume, block: Volume, seed_ras: ArrayLike) -> None:
+        if np.count_nonzero(mask.array) * mask.voxel_ml > ORGAN_ML:
+            self.notes.append(
+                f"The lesion at {describe_point(seed_ras)} is as large as an organ. Check that it is not."
+            )
         limits = {"the scan": self.scan, "the box or region": self.within, "its neighbourhood": block}
         for name, grid in limits.items():
             if grid is not None and _reaches_edge(mask, grid):
@@ -156,7 +162,7 @@ def _limits(scan: Volume, box: ArrayLike | None, region: Volume | None) -> Volum
     if box is not None:
         index = np.indices(inside.shape, sparse=True)
         for steps, origin, ends in zip(block.axes_mm, block.to_ras([0, 0, 0]), corners.T, strict=True):
-            place = origin + sum(each * step for each, step in zip(index, steps, strict=True) if step)
+            place = origin + sum(index[axis] * steps[axis] for axis in np.flatnonzero(steps))
             inside &= (place >= ends.min() - 1e-3) & (place <= ends.max() + 1e-3)
     if not inside.any():
         raise InputError(
@@ -190,6 +196,8 @@ def _outline_within(job: _Job, within: Volume, is_box: bool, progress: Progress)
         progress(0.5 + 0.5 * number / len(foci))
         if not job.holds(extent.peak_ras):
             job.outline(extent.mask, extent.neighbours, REJECTED if reason else ACCEPTED, reason)
+    if foci and all(reason for _, reason in foci):
+        job.notes.append("The only uptake reaches in from outside. If it is the lesion, accept it or widen the limits.")
 
 
 def _outline_as_one(job: _Job) -> None:

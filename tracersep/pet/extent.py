@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from tracersep.contour import bounding_box, resample_mask
 from tracersep.pet.bodies import bodies
-from tracersep.pet.grids import coarsening, enclosed, grown, hottest, part_at, uptake, voxel_at
+from tracersep.pet.grids import enclosed, grown, hottest, part_at, steps, uptake, voxel_at
 from tracersep.volume import Box, Volume
 
 VOXEL_MM = 4.5
@@ -22,15 +22,17 @@ SURROUND_MM = 45.0
 LEVEL_STEP = 0.86
 LOWEST_LEVEL = 1.6
 """Times the background. Below this, noise joins all of the body's tissue."""
-OPEN_SURFACE = 0.15
+OPEN_SURFACE = 1.5
 OPEN_ML = 300.0
-"""A region of this size that leaves the window through that share of its surface is anatomy, not a lesion."""
+"""A region of this size that leaves the window through that many faces of a cube of its volume is anatomy."""
 RELATIVE_SLOPE = 0.6
 """An edge's slope is divided by this power of its level. At 0 a hot spot wins, and at 1 the faint halo round it."""
 NEARLY_BEST = 0.85
 """The largest region that scores this share of the best is taken, since a boundary is easier to trim than to find."""
 LARGE_ML, HUGE_ML = 600.0, 1500.0
 """Size counts in a region's favour up to the first, and against it from the second: the size of a liver."""
+SPRAWLING = 0.75
+"""A region of twice the first size that fills less of its ellipsoid than this is several organs."""
 BOX_SLACK_MM = 60.0
 """A box is seldom drawn wider than its lesion by more than this."""
 
@@ -72,6 +74,8 @@ class Extent:
         Its peak over the upper quartile of the tissue round it.
     share_inside
         How much of it, with its blurred edge, lies within the user's box or mask.
+    share_filled
+        How much of that box or mask it fills.
     """
 
     mask: Volume
@@ -80,6 +84,7 @@ class Extent:
     height: float
     contrast: float
     share_inside: float
+    share_filled: float
 
     @property
     def volume_ml(self) -> float:
@@ -103,7 +108,7 @@ def window_on(scan: Volume, seed_ras: ArrayLike | None, within: Volume | None) -
     elif within is not None:
         box = scan.box_around(within.corners_ras(), SURROUND_MM)
     # Coarse voxels are counted from the scan's corner, so that they do not depend on the click.
-    factors = coarsening(scan, VOXEL_MM)
+    factors = steps(VOXEL_MM, scan.spacing_mm)
     box = tuple(slice(side.start - side.start % factor, side.stop) for side, factor in zip(box, factors, strict=True))
     coarse = uptake(scan.crop(box), VOXEL_MM)
     image = ndimage.gaussian_filter(coarse.array, SMOOTHING_MM / coarse.spacing_mm, truncate=2.5)
@@ -123,7 +128,7 @@ def climb(window: Window, ras: ArrayLike) -> tuple[int, ...]:
     image, index = window.image.array, voxel_at(window.image, ras)
     while True:
         box = tuple(slice(max(place - 1, 0), place + 2) for place in index)
-        top = tuple(np.add(hottest(image[box], np.True_), [side.start for side in box]).tolist())
+        top = tuple(np.add(hottest(image[box]), [side.start for side in box]).tolist())
         if image[top] <= image[index]:
             return index
         index = top
@@ -133,9 +138,9 @@ def extent_at(window: Window, peak: tuple[int, ...]) -> Extent | None:
     """The lesion round a peak. None if the uptake round it runs on at every level."""
     image, spacing_mm = window.image.array, window.image.spacing_mm
     regions = list(_regions(window, peak))
-    if not regions:
-        return None
     scores = np.array([_score(region, window) for region in regions])
+    if not scores.any():
+        return None
     region = regions[np.argmax(scores >= NEARLY_BEST * scores.max())]
 
     box = _widened(region.box, 2, image.shape)
@@ -156,6 +161,7 @@ def extent_at(window: Window, peak: tuple[int, ...]) -> Extent | None:
         if surround.size
         else 1.0,
         share_inside=float(window.inside[box][grown(own, 1)].mean()),
+        share_filled=np.count_nonzero(window.inside[box][own]) / max(np.count_nonzero(window.inside), 1),
     )
 
 
@@ -180,7 +186,7 @@ def _runs_on(region: NDArray, grid: Volume) -> bool:
     volume_ml = np.count_nonzero(region) * grid.voxel_ml
     faces_mm2 = grid.spacing_mm.prod() / grid.spacing_mm
     open_mm2 = sum(np.count_nonzero(region.take([0, -1], axis)) * faces_mm2[axis] for axis in range(3))
-    return volume_ml > OPEN_ML and open_mm2 > OPEN_SURFACE * 10 * (1000 * volume_ml) ** (2 / 3)
+    return bool(volume_ml > OPEN_ML and open_mm2 > OPEN_SURFACE * (1000 * volume_ml) ** (2 / 3))
 
 
 def _score(region: _Region, window: Window) -> float:
@@ -198,6 +204,8 @@ def _score(region: _Region, window: Window) -> float:
     volume_ml = points_mm.shape[1] * window.image.voxel_ml
     covariance = np.cov(points_mm, bias=True) + np.diag(spacing_mm**2 / 12)
     compactness = 1000 * volume_ml / (4 / 3 * np.pi * np.sqrt(np.linalg.det(5 * covariance)))  # 1 for an ellipsoid
+    if volume_ml > 2 * LARGE_ML and compactness < SPRAWLING:
+        return 0.0
     size = np.cbrt(min(volume_ml, LARGE_ML)) * min(1, HUGE_ML / volume_ml)
 
     spans_mm = np.ptp(points_mm, axis=1) + BOX_SLACK_MM

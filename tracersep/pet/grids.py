@@ -9,29 +9,39 @@ from tracersep.volume import Volume
 
 def uptake(block: Volume, voxel_mm: float = 0.0) -> Volume:
     """A float32 copy without NaN or negative voxels, averaged in whole voxels to about the size given."""
-    array = np.array(block.array, np.float32, order="C")
-    array[~((array > 0) & (array < np.inf))] = 0
-    factors = coarsening(block, voxel_mm)
-    for axis, factor in enumerate(factors):
-        if factor > 1:
-            lines = np.moveaxis(array, axis, 0)
-            starts = np.arange(0, len(lines), factor)
-            total = sum(lines.take(starts + step, axis=0, mode="clip") for step in range(factor))
-            array = np.moveaxis(total / np.float32(factor), 0, axis)
+    array = np.fmax(block.array, np.float32(0), dtype=np.float32, order="C")
+    array[array == np.inf] = 0
+    factors = steps(voxel_mm, block.spacing_mm)
     ijk_to_ras = np.eye(4)
     ijk_to_ras[:3, 2::-1] = block.axes_mm * factors
     ijk_to_ras[:3, 3] = block.to_ras((factors - 1) / 2)
-    return Volume(np.ascontiguousarray(array), ijk_to_ras, block.units)
+    return Volume(averaged(array, factors), ijk_to_ras)
 
 
-def coarsening(grid: Volume, voxel_mm: float) -> NDArray[np.int_]:
-    """How many voxels along each axis come nearest to a size."""
-    return np.maximum(np.round(voxel_mm / grid.spacing_mm + 1e-3), 1).astype(int)
+def steps(distance_mm: float, spacing_mm: NDArray) -> NDArray[np.int_]:
+    """How many voxels along each axis come nearest to a distance; at least one."""
+    return np.maximum(np.round(distance_mm / spacing_mm + 1e-3), 1).astype(int)
+
+
+def averaged(array: NDArray, factors: NDArray) -> NDArray[np.float32]:
+    """The means of blocks of voxels. The last block along an axis may be short."""
+    for axis in np.flatnonzero(factors > 1):
+        lines = np.moveaxis(array, axis, 0)
+        total, count = (
+            lines[:: factors[axis]].astype(np.float32),
+            np.ones((len(lines[:: factors[axis]]), 1, 1), np.float32),
+        )
+        for start in range(1, factors[axis]):
+            more = lines[start :: factors[axis]]
+            total[: len(more)] += more
+            count[: len(more)] += 1
+        array = np.moveaxis(total / count, 0, axis)
+    return np.ascontiguousarray(array, np.float32)
 
 
 def refined(array: NDArray, factors: NDArray, shape: tuple[int, ...]) -> NDArray:
     """Values of an averaged copy, interpolated linearly back to the voxels that it was made from."""
-    for axis in np.flatnonzero(factors > 1):
+    for axis in np.flatnonzero(factors > 1)[::-1]:
         place = np.clip((np.arange(shape[axis]) + 0.5) / factors[axis] - 0.5, 0, array.shape[axis] - 1)
         below = place.astype(int)
         weight = np.expand_dims((place - below).astype(np.float32), tuple({0, 1, 2} - {axis}))
@@ -44,7 +54,7 @@ def voxel_at(grid: Volume, ras: ArrayLike) -> tuple[int, ...]:
     return tuple(np.clip(np.floor(grid.to_index(ras) + 0.501), 0, np.array(grid.array.shape) - 1).astype(int).tolist())
 
 
-def hottest(image: NDArray, mask: NDArray) -> tuple[int, ...]:
+def hottest(image: NDArray, mask: ArrayLike = True) -> tuple[int, ...]:
     return tuple(int(index) for index in np.unravel_index(np.where(mask, image, -1).argmax(), image.shape))
 
 
@@ -54,12 +64,12 @@ def part_at(mask: NDArray, index: tuple[int, ...]) -> NDArray[np.bool_]:
     return (parts == parts[index]) & mask
 
 
-def grown(mask: NDArray, steps: ArrayLike) -> NDArray[np.bool_]:
+def grown(mask: NDArray, voxels: ArrayLike) -> NDArray[np.bool_]:
     """The mask dilated by a number of voxels along each axis. The corners are cut, so that it is nearly a ball."""
-    steps = np.broadcast_to(steps, 3)
-    for step in range(steps.max()):
+    counts = np.broadcast_to(voxels, 3)
+    for step in range(counts.max()):
         source, mask = mask, mask.copy()
-        for axis in np.flatnonzero(steps > step):
+        for axis in np.flatnonzero(counts > step):
             lines, old = np.moveaxis(mask, axis, 0), np.moveaxis(mask.copy() if step % 3 == 1 else source, axis, 0)
             lines[1:] |= old[:-1]
             lines[:-1] |= old[1:]

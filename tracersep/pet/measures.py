@@ -1,7 +1,6 @@
 """Size, uptake and place of a contour."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +8,18 @@ from scipy import ndimage
 
 from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
+from tracersep.pet.coarse import directions
+from tracersep.pet.grids import grown, steps
 from tracersep.volume import Volume
 
 PEAK_ML = 1.0
 PEAK_RADIUS_MM = (3000 * PEAK_ML / (4 * np.pi)) ** (1 / 3)
+PEAK_CENTRES = 1000
+"""In a larger contour, the sphere is tried at this many voxels: those with the highest mean in a cube of its size."""
 EDGE_DEPTH_MM = 6.0
 """Blur lowers the uptake this far inside any contour, so low uptake there is no sign of a cold core."""
+DIAMETER_DIRECTIONS = 500
+"""Every line is within 7 degrees of one of these, so the longest diameter is found to within 1%."""
 TRUNK_VIEW_MM = 350.0
 """A narrower field of view may hold one limb, whose middle is not the patient's."""
 MIDLINE_BAND_MM = 10.0
@@ -101,9 +106,8 @@ def measure(scan: Volume, mask: Volume, midline_mm: float | None = None) -> Meas
 
 def _cold_core(uptake: NDArray, inside: NDArray, spacing_mm: NDArray) -> NDArray[np.bool_]:
     """Voxels well inside the contour with under half the uptake of its upper quartile."""
-    window = 2 * np.maximum(np.round(EDGE_DEPTH_MM / spacing_mm), 1).astype(int) + 1
-    deep = ndimage.minimum_filter(inside, window, mode="nearest")
-    return deep & (uptake < np.percentile(uptake[inside], 75) / 2)
+    edge = grown(~inside, steps(EDGE_DEPTH_MM, spacing_mm))
+    return ~edge & (uptake < np.percentile(uptake[inside], 75) / 2)
 
 
 def _sphere_weights(grid: Volume) -> NDArray:
@@ -122,15 +126,16 @@ def _peak(block: Volume, inside: NDArray) -> float | None:
     """The highest mean in the sphere, unless part of the sphere at that place was not scanned."""
     weights = _sphere_weights(block)
     padded = np.pad(block.array, [(size // 2,) * 2 for size in weights.shape], constant_values=np.nan)
-    offsets = np.ravel_multi_index(np.nonzero(weights), padded.shape)
-    centres = np.ravel_multi_index(np.nonzero(inside), padded.shape)
-    uptake, total, scanned = padded.ravel(), np.zeros(len(centres)), np.zeros(len(centres))
-    for offset, weight in zip(offsets, weights[weights > 0], strict=True):
-        values = uptake[centres + offset]
-        known = np.isfinite(values)
-        total += weight * np.where(known, values, 0)
-        scanned += weight * known
-    means = total / scanned
+    centres = np.flatnonzero(inside)
+    if len(centres) > PEAK_CENTRES:
+        cube = 2 * np.round(PEAK_RADIUS_MM * 0.7 / block.spacing_mm).astype(int) + 1
+        rough = ndimage.uniform_filter(np.where(np.isfinite(block.array), block.array, 0), cube).ravel()[centres]
+        centres = centres[np.argpartition(-rough, PEAK_CENTRES)[:PEAK_CENTRES]]
+    corners = np.ravel_multi_index(np.unravel_index(centres, inside.shape), padded.shape)
+    values = padded.ravel()[corners[:, None] + np.ravel_multi_index(np.nonzero(weights), padded.shape)]
+    known = np.isfinite(values)
+    scanned = known @ weights[weights > 0]
+    means = np.where(known, values, 0) @ weights[weights > 0] / scanned
     whole = scanned > 0.99
     if not whole.any() or means[whole].max() < means.max() - 0.01 * abs(means.max()):
         return None
@@ -138,15 +143,15 @@ def _peak(block: Volume, inside: NDArray) -> float | None:
 
 
 def _longest_diameter_mm(mask: Volume) -> float:
-    """The greatest distance between voxel centres, sought among the extreme ones in 728 directions."""
+    """The greatest distance between voxel centres, sought among the extreme ones in many directions."""
     ends = mask.array.copy()
     for axis in range(3):
-        count = np.cumsum(mask.array, axis, dtype=np.int32)
-        ends &= (count == 1) | (count == count.max(axis, keepdims=True))
+        lines = np.moveaxis(mask.array, axis, 0)
+        np.moveaxis(ends, axis, 0)[1:-1] &= ~(lines[2:] & lines[:-2])
     points = np.argwhere(ends) @ mask.axes_mm.T
-    directions = np.array(list(product(range(-4, 5), repeat=3)), float)
-    points = points[np.unique((directions @ points.T).argmax(axis=1))]
-    return float(np.sqrt(((points[:, None] - points) ** 2).sum(axis=-1).max()))
+    points = points[np.unique((directions(DIAMETER_DIRECTIONS) @ points.T).argmax(axis=1))]
+    squares = (points**2).sum(axis=1)
+    return float(np.sqrt(max((squares[:, None] + squares - 2 * points @ points.T).max(), 0)))
 
 
 def _midline_mm(scan: Volume, ras: NDArray) -> float | None:

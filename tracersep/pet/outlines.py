@@ -1,101 +1,27 @@
 """The outline of one lesion, by any method."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
 from tracersep.pet.comparison import check_units, compare_mask
-from tracersep.pet.contrast import EDGE, local_contrast, settled
-from tracersep.pet.grids import hottest, part_at, uptake
+from tracersep.pet.contrast import EDGE
+from tracersep.pet.grids import part_at
+from tracersep.pet.neighbourhood import Neighbourhood, neighbourhood
 from tracersep.pet.parameters import PetParameters
 from tracersep.pet.search import check_point, extent_at_click
 from tracersep.pet.tnnmu import Factorisation, factorise
 from tracersep.volume import Volume
 
-MARGIN_MM = 20.0
-"""A neighbourhood reaches this far beyond the lesion: past its blurred edge, and into plain background."""
 CONTRAST_BINS = 128
 CONTRASTS, INTENSITIES = (0.0, EDGE, 0.8), (0.0, 0.73, 1.0)
 """What is factorised for each contrast. The paper's D and tau cut at an intensity of about 0.73: the lesion's edge."""
 BAND_WEIGHTS = (0.96, 0.02, 0.02)
 """The shares of the histogram given to background, flank and plateau, so that a lesion's size does not move the cut."""
 DEFAULTS = PetParameters()
-
-
-@dataclass(frozen=True, eq=False)
-class Neighbourhood:
-    """The part of a scan in which one lesion is outlined.
-
-    Attributes
-    ----------
-    block
-        A view of the scan, with the scan's own axes.
-    image
-        Its uptake, upright. The two masks are on this grid.
-    extent
-        The lesion, roughly. None where a whole region is analysed as one.
-    allowed
-        Where the outline may go.
-    """
-
-    block: Volume
-    image: Volume
-    extent: NDArray[np.bool_] | None
-    allowed: NDArray[np.bool_]
-
-    @cached_property
-    def peak(self) -> tuple[int, ...]:
-        return hottest(self.image.array, self.searched)
-
-    @property
-    def peak_ras(self) -> tuple[float, ...]:
-        return tuple(self.image.to_ras(self.peak).tolist())
-
-    @cached_property
-    def contrast(self) -> NDArray:
-        return local_contrast(self.image, self.searched, self.allowed)
-
-    @property
-    def searched(self) -> NDArray[np.bool_]:
-        return self.allowed if self.extent is None else self.extent
-
-    def settle(self, mask: NDArray, include_core: bool) -> NDArray[np.bool_]:
-        return settled(self.image.like(mask), self.searched, include_core)
-
-    def mask_on_scan(self, mask: NDArray) -> Volume:
-        return trimmed(self.on_scan(mask & self.allowed))
-
-    def on_scan(self, array: NDArray) -> Volume:
-        """An upright array, with the scan's axes again."""
-        volume = self.block.like(np.empty(self.block.array.shape, array.dtype))
-        volume.upright().array[...] = array
-        return volume
-
-
-def neighbourhood(
-    scan: Volume, extent: Volume | None, within: Volume | None = None, avoid: Sequence[Volume] = ()
-) -> Neighbourhood | None:
-    """The block round a rough extent, or without one, round all that may be searched. None if it has no uptake.
-
-    The outline must stay inside the mask `within`, and outside the masks in `avoid`. All may be on any grid.
-    """
-    if extent is not None:
-        block = scan.crop(scan.box_around(trimmed(extent).corners_ras(), MARGIN_MM))
-    else:
-        block = scan if within is None else scan.crop(scan.box_around(within.corners_ras()))
-    image = uptake(block.upright())
-    allowed = np.ones(image.array.shape, bool) if within is None else resample_mask(within.upright(), image)
-    for mask in avoid:
-        allowed &= ~resample_mask(mask.upright(), image)
-    rough = None if extent is None else resample_mask(extent.upright(), image) & allowed
-    return (
-        Neighbourhood(block, image, rough, allowed) if image.array[allowed if rough is None else rough].any() else None
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +58,7 @@ class Outline:
         if self.factorisation is None:
             return ()
         return tuple(
-            Component(self.place.on_scan(self.factorisation.image(index)), **vars(score))
+            Component(self.place.on_scan(self.factorisation.tables[index][self._bins]), **vars(score))
             for index, score in enumerate(self.factorisation.scores)
         )
 
@@ -141,16 +67,23 @@ class Outline:
 
         Another threshold or component needs no new factorisation.
         """
-        place, parameters = self.place, self.parameters
-        if self.factorisation is None:
+        place, parameters, factorisation = self.place, self.parameters, self.factorisation
+        if factorisation is None:
             mask = compare_mask(parameters.method, place.image, place.peak, place.allowed)
         else:
-            mask = self.factorisation.threshold(parameters.tau if tau is None else tau, component)
-        if parameters.method == "tnnmu":
-            mask = place.settle(mask, parameters.include_core)
-        elif place.extent is not None:
-            mask = part_at(mask & place.allowed, place.peak)
-        return place.mask_on_scan(mask)
+            selected = factorisation.select(parameters.tau if tau is None else tau, component)
+            mask = selected[self._bins]
+            if parameters.method == "tnnmu":
+                return place.mask_on_scan(place.settle(selected[factorisation.bins], mask, parameters.include_core))
+        return place.mask_on_scan(part_at(mask & place.allowed, place.peak) if place.is_one_lesion else mask)
+
+    @cached_property
+    def _bins(self) -> NDArray:
+        """Each voxel's place in the factorisation's tables. `tnnmu` factorises on the working grid."""
+        assert self.factorisation is not None
+        if self.parameters.method != "tnnmu":
+            return self.factorisation.bins
+        return (self.place.refined(self.factorisation.bins.astype(np.float32)) + 0.5).astype(np.uint8)
 
 
 def outline_in(place: Neighbourhood, parameters: PetParameters) -> Outline:
@@ -168,7 +101,8 @@ def outline_in(place: Neighbourhood, parameters: PetParameters) -> Outline:
 
 def quick_mask(place: Neighbourhood, parameters: PetParameters) -> Volume:
     """Nearly the mask of `tnnmu` at the paper's D and tau, without the cost of factorising."""
-    return place.mask_on_scan(place.settle(place.contrast >= EDGE, parameters.include_core))
+    fine = place.refined(place.contrast) >= EDGE
+    return place.mask_on_scan(place.settle(place.contrast >= EDGE, fine, parameters.include_core))
 
 
 def outline(scan: Volume, seed_ras: ArrayLike, parameters: PetParameters = DEFAULTS) -> Outline:

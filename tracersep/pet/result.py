@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.contour import Contour, resample_mask, trimmed
+from tracersep.contour import Contour, on_grid, resample_mask, trimmed
 from tracersep.pet.measures import Measures, measure
 from tracersep.pet.outlines import Outline
 from tracersep.pet.parameters import PetParameters
@@ -49,8 +49,7 @@ class Lesion:
 
     def with_mask(self, scan: Volume, mask: Volume, *, edited: bool = True) -> "Lesion":
         """This lesion with another mask, from any grid, measured afresh."""
-        block = scan.crop(scan.box_around(trimmed(mask).corners_ras()))
-        mask = trimmed(block.like(resample_mask(mask, block)))
+        mask = on_grid(mask, scan)
         measures = measure(scan, mask)
         measures = replace(measures, side=self.measures.side or measures.side)
         return replace(self, mask=mask, measures=measures, edited=edited)

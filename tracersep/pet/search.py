@@ -19,6 +19,8 @@ LEAST_CONTRAST = 1.4
 DISTINCT_CONTRAST = 2.8
 """Beside a much hotter lesion, a focus needs this contrast to be accepted as another."""
 LEAST_ML = 1.0
+TIGHT_FILL = 0.3
+"""A box or mask that one focus fills this far was drawn round it, however much of it is left outside."""
 CLICK_SLACK_MM = 8.0
 CORE_RADIUS_MM = 35.0
 """How far a click in a cold core may be from the rim."""
@@ -114,12 +116,14 @@ def central(extents: list[Extent], box: Volume) -> Extent | None:
 
 def judged(extents: list[Extent], box: Volume | None) -> Iterator[tuple[Extent, str]]:
     """The foci of a box, or given None of a mask, that are worth listing. Each has its reason for rejection, or ""."""
-    main = None if box is None else central(extents, box)
+    main = next((extent for extent in extents if extent.share_filled > TIGHT_FILL), None)
+    if main is None and box is not None:
+        main = central(extents, box)
     if main is not None:
         yield main, ""
     others = [extent for extent in extents if extent is not main and extent.volume_ml >= LEAST_ML]
     # A lesion often crosses the edge of a lung mask, but a box is drawn to hold its lesions.
-    least_share = 0.4 if box is None else 0.9
+    least_share = 0.5 if box is None else 0.9
     inside = [extent for extent in others if extent.share_inside >= least_share]
     highest = max((extent.height for extent in (main, *inside) if extent is not None), default=0)
     faint = []

@@ -44,12 +44,9 @@ class Factorisation:
     scores: tuple[Score, ...]
     chosen: int
 
-    def image(self, component: int) -> NDArray:
-        return self.tables[component][self.bins]
-
-    def threshold(self, tau: float, component: int | None = None) -> NDArray[np.bool_]:
-        """Steps 5 and 6: the mask of a component, by default the chosen one."""
-        return (self.tables[self.chosen if component is None else component] >= tau)[self.bins]
+    def select(self, tau: float, component: int | None = None) -> NDArray[np.bool_]:
+        """Step 5: the bins in which a component, by default the chosen one, reaches tau. Step 6 is to look them up."""
+        return self.tables[self.chosen if component is None else component] >= tau
 
 
 def factorise(
@@ -72,15 +69,15 @@ def factorise(
     counts = np.bincount(bins.ravel(), None if weights is None else weights.ravel(), bin_count).astype(float)
     used = np.flatnonzero(counts)
     powers = (used / (bin_count - 1)) ** np.arange(parameters.order + 1)[:, None]
-    sources = np.zeros((parameters.component_count, bin_count), np.float32)
-    sources[:, used] = underapproximate(powers, counts[used], parameters.component_count)
-    ranges = np.ptp(sources[:, used], axis=1, keepdims=True)
+    sources = underapproximate(powers, counts[used], parameters.component_count)
+    sources = np.array([np.interp(np.arange(bin_count), used, source) for source in sources], np.float32)
+    ranges = np.ptp(sources, axis=1, keepdims=True)
     tables = sources / np.where(ranges > 1e-7, ranges, 1)
 
     # The first component is the mapping's constant channel, which is never the tumour and sets no scale.
     predictability = _share_of_largest([0, *_predictability(tables[1:], bins.ravel())])
     entropy = _share_of_largest([0, *(_entropy(source, counts) for source in sources[1:])])
-    hollowness = 1 - np.array([0, *np.maximum(tables[1:, -1] - tables[1:, used[0]], 0)])
+    hollowness = 1 - np.array([0, *np.maximum(tables[1:, -1] - tables[1:, 0], 0)])
     # Equation 10 adds the entropy, and so chooses a nearly empty component on real scans. Here it counts in favour.
     complexity = parameters.alpha * (1 - predictability) + (1 - parameters.alpha) * (1 - entropy)
     complexity = (complexity + HOLLOW_PENALTY * hollowness) / (1 + HOLLOW_PENALTY)
