@@ -11,10 +11,12 @@ from pypdf import PdfReader
 from scipy.stats import ttest_rel
 
 from Testing.cli.conftest import TUMOUR_RAS, stored, table, write_case
+from Testing.io import scanner
 from Testing.volumes import ball
 from tracersep.errors import InputError
 from tracersep.io.cohort import list_cases, load_case, record_decision
 from tracersep.io.images import write_volume
+from tracersep.phantoms.pet import pet_phantom
 from tracersep.renal import analyse
 
 POINT = " ".join(map(str, TUMOUR_RAS))
@@ -79,6 +81,26 @@ def test_a_miss_a_refusing_method_and_an_unreadable_row_all_count_as_zero(tracer
     assert "Failed: 7: suv4" in run.out
 
 
+def test_lungs_that_cannot_be_placed_are_not_counted_as_free_of_tumour(tracersep, in_process, tmp_path):
+    write_volume(pet_phantom(tumours=(), superior_mm=(-520, -220)).scan, tmp_path / "belly.nii")
+    (tmp_path / "cases.csv").write_text("id,scan,site\nbelly,belly.nii,B")
+    run = tracersep("batch", "cases.csv", "--out", "out")
+    (row,) = table(tmp_path / "out" / "cohort.csv")
+    assert (row["status"], row["volume_ml"]) == ("not assessed", "")
+    assert stored(tmp_path / "out", "cohort.json")["lesion_free"] == 0
+    assert "could not be placed" in pdf_text(tmp_path / "out" / "cohort.pdf")
+    assert "not used: site" in run.out
+
+
+def test_a_change_to_any_slice_of_a_dicom_series_is_noticed(tracersep, in_process, tmp_path):
+    series = scanner.save(scanner.pet(), tmp_path / "pet")
+    (tmp_path / "cases.csv").write_text("id,scan\nfolder,pet\nslice,pet/IM0000")
+    tracersep("batch", "cases.csv", *QUICK)
+    assert "last run: 2" in tracersep("batch", "cases.csv", *QUICK).out
+    scanner.edit(series / "IM0002", RescaleSlope=2)
+    assert "2 done, 0 failed, 0 excluded.\n" in tracersep("batch", "cases.csv", *QUICK).out
+
+
 def test_a_second_run_redoes_only_what_changed(tracersep, in_process, cases, tmp_path):
     def redone(*words, case_list=cases):
         results = [case.folder / "result.json" for case in list_cases(tmp_path / "out")]
@@ -110,22 +132,20 @@ def test_a_case_whose_input_is_gone_keeps_its_files_but_not_its_result(tracersep
     assert [path.name for path in (tmp_path / "out" / "007").glob("result*")] == ["result.json"]
 
 
-def test_a_killed_batch_resumes(tracersep, in_process, cases, tmp_path):
-    more = [f"{number},0/pet.nii.gz,,,{POINT}" for number in range(10, 25)]
-    cases.write_text("\n".join([cases.read_text(), *more]))
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="holds the batch at its second case with a named pipe")
+def test_a_killed_batch_leaves_no_worker_behind_and_resumes(tracersep, in_process, cases, tmp_path):
+    second = cases.parent / "1" / "pet.nii.gz"
+    real = second.rename(tmp_path / "real")
+    os.mkfifo(second)
     command = [sys.executable, "-m", "tracersep", "batch", cases, *QUICK, "--jobs", "1"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as batch:
         while not (tmp_path / "out" / "007" / "case.json").exists() and batch.poll() is None:
-            time.sleep(0.005)
+            time.sleep(0.02)
         batch.kill()
-        batch.communicate()  # ends only when the worker, which shares the pipe, has ended too
-    finished = sum(case.status == "done" for case in list_cases(tmp_path / "out"))
-    assert 1 <= finished < 18
-    assert (
-        f"18 done, 0 failed, 0 excluded. Unchanged since the last run: {finished}."
-        in tracersep("batch", cases, *QUICK).out
-    )
-    assert not list(tmp_path.rglob("*partial*"))
+        batch.communicate(timeout=60)  # ends only when the worker, which shares the pipe, has ended too
+    assert [case.status for case in list_cases(tmp_path / "out")] == ["done", "pending", "pending"]
+    real.replace(second)
+    assert "3 done, 0 failed, 0 excluded. Unchanged since the last run: 1." in tracersep("batch", cases, *QUICK).out
 
 
 def test_dask_gives_the_same_table(tracersep, in_process, cases, tmp_path, monkeypatch):

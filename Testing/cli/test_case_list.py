@@ -36,6 +36,7 @@ def test_renal_columns_hold_options_switches_named_files_and_experts(tmp_path):
             "study": str(tmp_path / "s.dcm"),
             "furosemide_s": -900,
             "correct_motion": False,
+            "transplant": False,
             "regions": {"left kidney": str(tmp_path / "k.nrrd"), "heart": str(tmp_path / "h.nrrd")},
             "left_box": [1, 2, 3, 4],
             "experts": {"expert_1": (28, 31), "expert_2": (48, 48)},

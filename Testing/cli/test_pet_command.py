@@ -30,7 +30,7 @@ def test_a_click_writes_the_promised_files_and_a_summary_with_units(tracersep, c
     assert labels.affine == pytest.approx(scan.affine)
     assert lesion["volume_ml"] == pytest.approx(inside.sum() * 0.064)
     assert lesion["max"] == pytest.approx(scan.get_fdata()[inside].max())
-    assert result["agreement"][0]["dice"] == dice(inside, nibabel.load(case / "first.nii.gz").get_fdata() > 0) > 0.75
+    assert result["agreement"][0]["dice"] == dice(inside, nibabel.load(case / "first.nii.gz").get_fdata() > 0) > 0.85
     assert float(table(out / "lesions.csv")[0]["peak"]) == lesion["peak"]
     assert (out / "report.pdf").read_bytes().startswith(b"%PDF")
     assert np.array_equal(read_volume(out / "segmentation.seg.nrrd").array, read_volume(out / "labels.nii.gz").array)

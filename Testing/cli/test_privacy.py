@@ -91,3 +91,10 @@ def test_dicom_exports_join_the_patients_study(run_at_hospital, tmp_path, comman
     exports = [pydicom.dcmread(tmp_path / "out" / name) for name in stored(tmp_path / "out")["files"] if ".dcm" in name]
     assert {export.Modality for export in exports} == modalities
     assert {(export.PatientID, export.StudyInstanceUID[-4:]) for export in exports} == {("MRN8675309", "7772")}
+
+
+def test_exports_cite_the_ct_on_request(run_at_hospital, tmp_path):
+    ct = scanner.ct((64, 48, 80), spacing=(2.0, 2.0, 2.0))
+    run_at_hospital("pet", "--dicom", "--no-report", "--ct", scanner.save(ct, tmp_path / "ct"))
+    (cited,) = pydicom.dcmread(tmp_path / "out" / "segmentation.dcm").ReferencedSeriesSequence
+    assert cited.SeriesInstanceUID == ct[0].SeriesInstanceUID

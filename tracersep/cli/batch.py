@@ -131,7 +131,5 @@ def _print_cohort(statistics: Row, unchanged: int) -> None:
     print_table(["method", "against", "mean error (points)", "worst", "not measured"], errors)
     for failure in statistics["failures"]:
         print(f"Failed: {failure['id']}: {failure['reason']}")
-    if statistics["outdated"]:
-        print(f"Warning: Run again since their review, and to be reviewed again: {', '.join(statistics['outdated'])}.")
-    for note in statistics["notes"]:
-        print(f"Warning: {note}")
+    for warning in statistics["warnings"]:
+        print(f"Warning: {warning}")

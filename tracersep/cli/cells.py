@@ -52,7 +52,9 @@ def _option_setting(cases: CaseList, option: Option, cell: str) -> dict[str, Any
     if not option.values:
         if cell.lower() not in YES + NO:
             raise ValueError(f"'{cell}' does not fit. Give yes or no.")
-        return {option.setting: option.constant} if cell.lower() in YES else {}
+        if cell.lower() in YES:
+            return {option.setting: option.constant}
+        return {option.setting: False} if option.constant else {}  # no to a --no- switch leaves the default
     if option.names:
         return {option.setting: dict(_named(cases, option, item) for item in cell.split(";") if item.strip())}
     if option.repeats:

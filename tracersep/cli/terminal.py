@@ -10,6 +10,7 @@ from typing import Any
 from tracersep.io.results.folder import INDEX
 from tracersep.io.results.text import Row, read_json
 from tracersep.progress import Progress
+from tracersep.report.numbers import number
 
 QUIET_S = 1.0
 """Work that ends sooner shows no bar, and does not pay for importing one."""
@@ -48,8 +49,9 @@ def progress_bar(title: str) -> Iterator[Progress]:
 
 
 def shown(value: Any, decimals: int = 1) -> str:
+    """A JSON value for the terminal, rounded as in the report."""
     if isinstance(value, float):
-        return f"{value:z.{decimals}f}" if abs(value) >= 0.1 or value == 0 else f"{value:.2g}"
+        return number(value, decimals)
     return "-" if value is None else str(value)
 
 

@@ -35,7 +35,7 @@ def write_cohort_report(path: Path, statistics: Statistics) -> None:
         body,
         source=Source(),
         method="The figures describe the automatic results, before any edit. Only excluded cases are left out.",
-        warnings=_warnings(statistics),
+        warnings=statistics["warnings"],
         reviewed=None,
     )
 
@@ -44,15 +44,6 @@ def _overview(statistics: Statistics) -> str:
     counts = [f"{statistics[key]} {key}" for key in ("done", "failed", "pending", "excluded") if statistics[key]]
     reviewed = f"Reviewed: {statistics['accepted']} accepted, {statistics['edited']} edited."
     return f"Cases: {statistics['cases']} ({', '.join(counts)}). {reviewed}"
-
-
-def _warnings(statistics: Statistics) -> list[str]:
-    warnings = []
-    if statistics["pending"]:
-        warnings.append("The batch was stopped early. Its pending cases count as failed until it is run again.")
-    if statistics["outdated"]:
-        warnings.append(f"Run again since their review, and to be reviewed again: {', '.join(statistics['outdated'])}.")
-    return warnings
 
 
 def _mean_sd(spread: Statistics, decimals: int = 2) -> str:

@@ -16,6 +16,7 @@ MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-")
 """How people and programs write an empty cell."""
 
 MAX_BYTES = 50_000_000
+MAX_TITLE_LINES = 100
 MAX_FOLDER_LENGTH = 60
 RESERVED_NAMES = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 """Devices, which Windows allows no folder to be called."""
@@ -104,7 +105,7 @@ def _lines(path: Path) -> list[str]:
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     """The first line that names an ID and an input, which also shows the delimiter."""
-    for number, line in enumerate(lines):
+    for number, line in enumerate(lines[:MAX_TITLE_LINES]):
         for delimiter in ",;\t":
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
             names = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]

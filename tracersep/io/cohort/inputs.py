@@ -17,16 +17,18 @@ def input_key(settings: Settings, batch_folder: Path) -> str:
     checksums = {}
     for role, text in input_files(settings).items():
         with about(role.replace("_", " "), split_segments(text)[0]) as path:
-            files = _files_behind(path, batch_folder, may_be_a_slice=role == "scan")
+            files = _files_behind(path, batch_folder)
+            if role == "scan" and files == [path]:  # one DICOM slice stands for its series
+                files = list(describe_pet(path, series=settings.get("series"))[1].dicom_files)
             checksums[role] = sorted(checksum(file) for file in files if file.is_file())
     return digest(checksums)
 
 
-def _files_behind(path: Path, batch_folder: Path, *, may_be_a_slice: bool) -> list[Path]:
+def _files_behind(path: Path, batch_folder: Path) -> list[Path]:
     if is_image_file(path):
         return [path, *(path.with_name(stem(path) + suffix) for suffix in DATA_SUFFIXES)]
     if path.is_dir() or path.name.upper() == "DICOMDIR":
         folder = (path if path.is_dir() else path.parent).resolve()
         results = batch_folder.resolve() if folder in batch_folder.resolve().parents else None
         return [file for file in folder.rglob("[!.]*") if results not in file.parents]
-    return list(describe_pet(path)[1].dicom_files) if may_be_a_slice else [path]
+    return [path]

@@ -15,7 +15,7 @@ from tracersep.io.results.folder import INDEX
 from tracersep.io.results.pet import read_pet_result, write_pet_results
 from tracersep.io.results.text import Row, read_json
 from tracersep.io.source import Source
-from tracersep.pet import delineate, dice_grid
+from tracersep.pet import NOT_ASSESSED, delineate, dice_grid
 from tracersep.volume import Volume
 
 MISSED = "missed"
@@ -56,23 +56,25 @@ def rows(folder: Path, settings: Settings) -> list[Row]:
     """A stored result as one row for each method and reader, then one for each pair of readers."""
     stored = read_json(folder / INDEX)
     methods = {stored["parameters"]["method"]: stored["totals"], **stored["other_methods"]}
-    shared = {"status": DONE, "units": stored["units"], "warnings": " ".join(stored["warnings"])}
-    measured = {
-        method: {"method": method, **shared, "lesions": totals["count"], **chosen(totals, "scope", *TOTALS)}
-        for method, totals in methods.items()
-    }
+    measured = {method: _method_row(stored, method, totals) for method, totals in methods.items()}
     readers = list(settings.get("readers", {}))
     if not readers:
         return list(measured.values())
     table = []
     pairs = [*product(methods, readers), *combinations(readers, 2)]  # the order of `compare_all`
     for (test, reader), agreement in zip(pairs, stored["agreement"], strict=True):
-        row = measured.get(test, {"method": test, "status": DONE, "volume_ml": agreement["test_ml"]})
-        row = row | {"reader": reader, "reader_volume_ml": agreement["reference_ml"]}
-        table.append(
-            row | chosen(agreement, *AGREEMENT_LABELS) | ({"status": MISSED} if agreement["dice"] == 0 else {})
-        )
+        row = measured.get(test, {"method": test, "status": DONE}) | chosen(agreement, *AGREEMENT_LABELS)
+        row |= {"reader": reader, "volume_ml": agreement["test_ml"], "reader_volume_ml": agreement["reference_ml"]}
+        table.append(row | {"status": MISSED} if agreement["dice"] == 0 else row)
     return table
+
+
+def _method_row(stored: Row, method: str, totals: Row) -> Row:
+    """Lungs that could not be placed are not lungs with no tumour, so they get no totals."""
+    row = {"method": method, "status": DONE, "units": stored["units"], "warnings": " ".join(stored["warnings"])}
+    if stored["lungs_placed"] is False and not totals["count"]:
+        return row | {"status": NOT_ASSESSED, "reason": "The lungs could not be placed."}
+    return row | {"lesions": totals["count"], **chosen(totals, "scope", *TOTALS)}
 
 
 def load(folder: Path, settings: Settings) -> PetAnalysis:

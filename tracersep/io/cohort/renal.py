@@ -49,9 +49,10 @@ def load(folder: Path, settings: Settings, earlier: Settings) -> RenalAnalysis:
     given = stored["given"]
     boxes = {f"{side}_box": box for side, box in given["boxes"].items()}
     used = {**stored["parameters"], **boxes, "factor_names": given["factor_names"]}
+    masks = read_masks(folder / stored["files"][MASKS]) if given["regions"] else {}
     analysis = analyse_study(
         {**settings, **{key: value for key, value in used.items() if settings.get(key) == earlier.get(key)}},
-        regions={name: mask.array[0] for name, mask in read_masks(folder / stored["files"][MASKS]).items()},
+        regions={name: mask.array[0] for name, mask in masks.items()},
     )
     before, now = stored["left_percent"], analysis.result.left_percent
     if before == now or (None not in (before, now) and isclose(before, now or 0, abs_tol=SAME_SPLIT_POINTS)):

@@ -30,10 +30,19 @@ def cohort_statistics(cases: Sequence[Case], rows: Sequence[Row]) -> Row:
         "cases": len(cases),
         **{status: statuses[status] for status in (DONE, FAILED, PENDING)},
         **{decision: decisions[decision] for decision in ("accepted", "edited", "excluded")},
-        "outdated": [case.id for case in cases if case.outdated],
         "failures": _failures(cases, rows),
     }
-    return overview | (_pet(counted, rows) if cases[0].job == "pet" else _renal(counted, rows))
+    statistics = overview | (_pet(counted, rows) if cases[0].job == "pet" else _renal(counted, rows))
+    return statistics | {"warnings": _warnings(cases, statistics)}
+
+
+def _warnings(cases: Sequence[Case], statistics: Row) -> list[str]:
+    concerned = {
+        "Not reached before the batch was stopped, and counted as failed": [c.id for c in cases if c.status == PENDING],
+        "Run again since their review, and to be reviewed again": [case.id for case in cases if case.outdated],
+        "Not assessed, since the lungs could not be placed (give a point or a box)": statistics.get("not_assessed"),
+    }
+    return [f"{what}: {', '.join(ids)}." for what, ids in concerned.items() if ids]
 
 
 def _failures(cases: Sequence[Case], rows: Sequence[Row]) -> list[Row]:
@@ -70,11 +79,13 @@ def _paired(test: str, reference: str, values: Sequence[float], references: Sequ
 
 def _pet(cases: Sequence[Case], rows: Sequence[Row]) -> Row:
     methods, readers = _names(cases, "methods"), _names(cases, "readers")
-    main = list({row["id"]: row for row in rows if row["method"] in methods[:1] and "lesions" in row}.values())
+    ran = {row["id"]: row for row in rows if row["method"] in methods[:1] and "units" in row}
+    main = [row for row in ran.values() if "lesions" in row]
     pairs = [*combinations(readers, 2), *((method, reader) for method in methods[:1] for reader in readers)]
     return {
         "methods": methods,
         "readers": readers,
+        "not_assessed": [case_id for case_id, row in ran.items() if "lesions" not in row],
         "lesion_free": sum(not row["lesions"] for row in main),
         "volume_ml": _spread([row["volume_ml"] for row in main]),
         "dice": {method: _dice(rows, method, methods[0], readers) for method in methods} if readers else {},

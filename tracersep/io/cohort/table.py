@@ -27,7 +27,7 @@ def write_cohort(folder: Path) -> Row:
         write_json(staging.file("cohort.json"), statistics)
         measured = [name for row in rows for name in row if name not in LAST_COLUMNS]
         write_csv(staging.file(TABLE), rows, [*FIRST_COLUMNS, *JOBS[cases[0].job].COLUMNS, *measured, *LAST_COLUMNS])
-    return statistics | {"notes": staging.notes}
+    return statistics | {"warnings": statistics["warnings"] + staging.notes}
 
 
 def _case_rows(case: Case) -> list[Row]:

@@ -86,7 +86,8 @@ def write_renal_results(
         }
         outlines = [Contour(name, study.volume(mask)) for name, mask in result.regions.items()]
         write_segmentation(outlines, study.volume(study.frames[0]), out.file("regions.seg.nrrd"))
-        write_masks(out.file(MASKS), {name: study.volume(mask) for name, mask in regions.items()})
+        if regions:
+            write_masks(out.file(MASKS), {name: study.volume(mask) for name, mask in regions.items()})
         write_csv(out.file("kidneys.csv"), [{"side": side, **row} for side, row in kidneys.items() if row], ["side"])
         write_columns(out.file("kidney_curves.csv"), _kidney_curves(result))
         down_mm, along_mm = result.shifts_mm.T
