@@ -9,7 +9,6 @@ to the apices. Lesions are placed from that box and the scan's intensities, neve
 import argparse
 import tempfile
 import zipfile
-from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +16,9 @@ from scipy import ndimage
 
 from Testing.data import data_folder
 from tracersep.contour import resample_mask
+from tracersep.io.pet import read_pet
+from tracersep.pet import delineate
+from tracersep.pet.candidates import find_candidates
 from tracersep.phantoms.pet_lesions import Tumour, insert_tumour
 from tracersep.volume import UNKNOWN_UNITS, Volume
 
@@ -51,8 +53,6 @@ def add_host_option(parser):
 
 def read_hosts(extra=()):
     """The public whole-body scan, where `TRACERSEP_DATA` gives it, and the values of `--host`."""
-    from tracersep.io.pet import read_pet
-
     hosts = []
     if public := data_folder():
         with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(public / "sts_001-whole-body-dicom.zip") as file:
@@ -178,9 +178,44 @@ def _anatomy(host, side):
 
 
 def is_found(truth, survey):
-    """Whether an accepted candidate has a third or more of its rough extent in this lesion."""
-    return any(
-        resample_mask(truth, candidate.extent)[candidate.extent.array].mean() > 1 / 3
-        for candidate in survey.candidates
-        if candidate.status == "accepted"
-    )
+    return any(_lies_in(candidate, truth) for candidate in _accepted(survey))
+
+
+def _accepted(survey):
+    return [candidate for candidate in survey.candidates if candidate.status == "accepted"]
+
+
+def _lies_in(candidate, truth):
+    """A third will do: the rough extent of a small lesion is mostly blur."""
+    return resample_mask(truth, candidate.extent)[candidate.extent.array].mean() > 1 / 3
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--count", type=int, default=45, help="scans with lesions per host")
+    parser.add_argument("--seed", type=int, default=100)
+    add_host_option(parser)
+    arguments = parser.parse_args()
+    hosts = read_hosts(arguments.host)
+    if not hosts:
+        parser.error("no scans: set TRACERSEP_DATA to the public scans' folder, or give --host")
+
+    found, false_count = {}, 0
+    for case in lesion_cases(hosts, arguments.count, arguments.seed):
+        survey = find_candidates(case.scan)
+        false_count += sum(not any(_lies_in(each, truth) for truth in case.truths) for each in _accepted(survey))
+        for truth, site in zip(case.truths, case.sites, strict=True):
+            for group in ("all", case.host, f"site: {site}", "chest slab" if case.slab else "whole body"):
+                found.setdefault(group, []).append(is_found(truth, survey))
+    print("| Lesions | Set in | Found |\n|---|---|---|")
+    for group, outcomes in sorted(found.items()):
+        print(f"| {group} | {len(outcomes)} | {sum(outcomes)} ({np.mean(outcomes):.1%}) |")
+    print(f"\nOther foci accepted in those scans: {false_count}")
+
+    clean = [delineate(case.scan) for case in clean_cases(hosts)]
+    placed, most_ml = sum(result.lungs_placed for result in clean), max(result.totals.volume_ml for result in clean)
+    print(f"Scans with no lesion: {len(clean)}; lungs placed in {placed}; at most {most_ml:.1f} mL accepted")
+
+
+if __name__ == "__main__":
+    main()

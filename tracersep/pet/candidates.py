@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.contour import trimmed
-from tracersep.pet.chest import LIVER_PER_BLOOD, tissue_level, without_air
+from tracersep.pet.chest import tissue_level, without_air
 from tracersep.pet.coarse import VOXEL_MM, coarsen
 from tracersep.pet.foci import Focus, hills, joined, summits
 from tracersep.pet.grids import grown, hottest
@@ -24,8 +24,9 @@ Verdict = tuple[Status, str]
 
 LESION: Verdict = ("accepted", "in the lung")
 MYOCARDIUM: Verdict = ("rejected", "the heart")
+ON_HEART: Verdict = ("rejected", "lies against the heart, and is probably part of it")
 LIVER_DOME: Verdict = ("rejected", "probably the top of the liver or spleen, where the scan ends")
-FAINT: Verdict = ("rejected", "too faint or too small to tell from blood vessels and noise")
+FAINT: Verdict = ("rejected", "too faint to tell from blood vessels and noise")
 HILAR: Verdict = ("not assessed", "at the hilum")
 MEDIASTINAL: Verdict = ("not assessed", "in the mediastinum or the spine")
 ABDOMINAL: Verdict = ("not assessed", "below the diaphragm")
@@ -36,13 +37,16 @@ EXTENT = 0.45
 """A focus reaches down to this share of its height."""
 FOOT_IN_LUNG, FOOT_ELSEWHERE = 0.8, 1.3
 """Hills are followed down to these multiples of the blood."""
+FAINTEST_LISTED = 0.9
+"""The multiple of the blood that a hill in the lung must reach to be looked at."""
 CLEAR_OF_ORGANS = 1.9
 """The multiple of the blood that normal liver and marrow stay under."""
 SPILL_MM = 15.0
 """How far the blur of a hot myocardium reaches."""
 LEAST_IN_LUNG = 0.35
 """The share of a lesion that lies in the fitted lung, given that it may invade the wall and that the fit is rough."""
-LEAST_ML, LARGEST_NODE_ML = 1.0, 12.0
+LEAST_ML, NODE_ML, MASS_ML = 1.0, 12.0, 36.0
+"""Extents, blur included: of a speck of noise, of an enlarged lymph node, and of a mass too large to be one."""
 MOST_LISTED = 10
 """Of the candidates that are not accepted."""
 FDG = re.compile("fdg|deoxy.*glucose", re.IGNORECASE)
@@ -125,9 +129,12 @@ def find_candidates(scan: Volume, *, progress: Progress = silent) -> Survey:
         warnings.append(f"The lungs could not be placed with confidence: {thorax.doubt}.")
     if thorax.cut_short:
         warnings.append("The scan seems to cover only part of the lungs. The rest was not searched.")
+    candidates = _candidates(grid, thorax)
+    if any((each.status, each.reason) in (HILAR, MEDIASTINAL, ON_HEART) for each in candidates):
+        warnings.append("A focus in the middle of the chest was not accepted. Review it: it may be a central tumour.")
     midline = float(grid.to_ras([0, 0, thorax.midline_mm / VOXEL_MM])[0])
     lungs = None if thorax.doubt else trimmed(grid.like(thorax.lungs))
-    return Survey(lungs, midline, _candidates(grid, thorax), tuple(warnings))
+    return Survey(lungs, midline, candidates, tuple(warnings))
 
 
 def _hot_spots(image: NDArray) -> list[Focus]:
@@ -145,13 +152,13 @@ def _candidates(grid: Volume, thorax: Thorax) -> tuple[Candidate, ...]:
     judged = [(focus, _judge(focus, thorax)) for focus in _foci(image, thorax, organs)]
 
     lesions = joined(image, [focus for focus, verdict in judged if verdict == LESION])
-    others = [(focus, verdict) for focus, verdict in judged if verdict not in (LESION, MYOCARDIUM, None)]
-    for focus, verdict in judged:
-        if verdict not in (LESION, FAINT, None):
+    others = [(focus, verdict) for focus, verdict in judged if verdict and verdict != LESION]
+    for focus, verdict in others:
+        if verdict != FAINT:
             organs[focus.box] |= focus.mask
     if (peak := image[hottest(image, heart)]) > CLEAR_OF_ORGANS * blood and heart.any():
         others.append((Focus.of(image, np.flatnonzero(heart & (image > EXTENT * peak))), MYOCARDIUM))
-    others.sort(key=lambda pair: (pair[1] in (ABDOMINAL, OUTSIDE), pair[1] == FAINT, -pair[0].peak))
+    others.sort(key=lambda pair: (pair[1] in (ABDOMINAL, OUTSIDE), pair[1] in (FAINT, ON_HEART), -pair[0].peak))
     return (
         *(_candidate(grid, focus, LESION, organs) for focus in sorted(lesions, key=lambda focus: -focus.volume_ml)),
         *(_candidate(grid, focus, verdict, organs) for focus, verdict in others[:MOST_LISTED]),
@@ -183,7 +190,7 @@ def _foci(image: NDArray, thorax: Thorax, organs: Mask) -> list[Focus]:
     foci = []
     for hill in hills(image, ground & ~organs):
         heights, in_lung = image.flat[hill], thorax.lungs.flat[hill]
-        if heights[0] < (1 if in_lung[0] else CLEAR_OF_ORGANS) * blood:
+        if heights[0] < (FAINTEST_LISTED if in_lung[0] else CLEAR_OF_ORGANS) * blood:
             continue
         clear = np.minimum(np.where(in_lung, CLEAR_OF_BLOOD, CLEAR_OF_ORGANS) * blood, 0.8 * heights[0])
         top = heights[(heights >= clear).sum() // 40]  # in a large mass, the summit may be one hot spot
@@ -193,36 +200,41 @@ def _foci(image: NDArray, thorax: Thorax, organs: Mask) -> list[Focus]:
 
 def _judge(focus: Focus, thorax: Thorax) -> Verdict | None:
     """What a focus is, from where it lies and what surrounds it. None if it is not worth listing."""
-    if _clings_to_heart(focus, thorax):
-        return MYOCARDIUM
+    if focus.volume_ml < LEAST_ML:
+        return None
     height = focus.peak / thorax.chest.blood
-    if focus.mean(thorax.lungs) < LEAST_IN_LUNG:
-        if height < CLEAR_OF_ORGANS or focus.volume_ml < LEAST_ML:
-            return None
-        if focus.mean(thorax.abdomen) > 0.5:
-            return ABDOMINAL
-        return MEDIASTINAL if focus.mean(thorax.mediastinum) > 0.5 else OUTSIDE
+    if elsewhere := _outside_lung(focus, thorax):
+        return elsewhere if height > CLEAR_OF_ORGANS else None
 
     # Vessels run out of the mediastinum, so the less cold lung there is round a focus, the hotter it has to be.
     cold = thorax.cold[focus.box][grown(focus.mask, 3) & ~grown(focus.mask, 1)].mean()
     central = focus.mean(thorax.central) > 0.5
-    needed = np.interp(cold - 0.15 * central, (0.3, 0.5, 0.8), (2.1, 1.55, CLEAR_OF_BLOOD))
-    if height < needed or focus.volume_ml < LEAST_ML:
+    if height < np.interp(cold - 0.15 * central, (0.3, 0.5, 0.8), (2.1, 1.55, CLEAR_OF_BLOOD)):
         return FAINT if (cold > 0.5 and not central) or height > 1.5 else None
-    if focus.box[0].start == 0 and focus.mask[0].any() and height < LIVER_PER_BLOOD[1]:
+    if focus.box[0].start == 0 and focus.mask[0].any() and height < CLEAR_OF_ORGANS:
         return LIVER_DOME
-    if focus.volume_ml < LARGEST_NODE_ML and focus.mean(thorax.hila) > 0.5:
+    if focus.volume_ml < NODE_ML and focus.mean(thorax.hila) > 0.5:
         return HILAR
-    if focus.volume_ml < 3 * LARGEST_NODE_ML and cold < 1 / 3 and central:
-        return MEDIASTINAL
-    if focus.volume_ml >= 3 * LARGEST_NODE_ML and focus.mean(thorax.mediastinum) > 0.5:
+    if focus.volume_ml < MASS_ML and central and cold < 1 / 3:
         return MEDIASTINAL
     return LESION
 
 
+def _outside_lung(focus: Focus, thorax: Thorax) -> Verdict | None:
+    """Where a focus lies, unless that is in a lung."""
+    in_lung = focus.mean(thorax.lungs) >= LEAST_IN_LUNG
+    if _clings_to_heart(focus, thorax):
+        return ON_HEART
+    if focus.mean(thorax.abdomen) > 0.45:
+        return ABDOMINAL
+    if focus.mean(thorax.mediastinum) > 0.5 and (focus.volume_ml > MASS_ML or not in_lung):
+        return MEDIASTINAL
+    return None if in_lung else OUTSIDE
+
+
 def _clings_to_heart(focus: Focus, thorax: Thorax) -> bool:
     """Whether it is a sheet or a crumb on the ventricle. A round lesion there has its centre a radius away."""
-    crumb_ml = LARGEST_NODE_ML if focus.mean(thorax.central) > 0.5 else 2 * LEAST_ML  # the right ventricle is central
+    crumb_ml = NODE_ML if focus.mean(thorax.central) > 0.5 else 2 * LEAST_ML  # the right ventricle is central
     if focus.volume_ml < crumb_ml and thorax.beyond_ventricle_mm[focus.summit] < SPILL_MM + VOXEL_MM:
         return True
     return focus.mean(thorax.beyond_ventricle_mm) < 0.7 * np.cbrt(focus.volume_ml * 1000 * 3 / (4 * np.pi))

@@ -28,7 +28,8 @@ FULL_CONTRAST = 2.5
 LEAST_CONTRAST = 1.35
 BLOOD_PER_TISSUE = (1.6, 3.5)
 """The blood pool as a multiple of the body's median. A mediastinum outside this range is no measure of the blood."""
-LIVER_PER_BLOOD = (0.85, 2.1)
+LIVER_PER_BLOOD = (0.85, 2.5)
+"""The range in which the liver is sought. It is usually about 1.4."""
 LIVER_SPREAD = 0.3
 """Normal liver stays within this fraction of its median."""
 SHOULDER_DEPTH = 0.78
@@ -98,7 +99,7 @@ class _Trunk:
 
 def tissue_level(image: NDArray) -> float:
     """The median uptake of the body, which is that of muscle, fat and lung."""
-    values = image.ravel()[::5]
+    values = image[image > 0][::5]
     level = np.median(values[values >= values.mean() * 0.999])
     for _ in range(3):
         level = np.median(values[values > AIR * level])

@@ -12,10 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from tracersep.contour import bounding_box
+from tracersep.errors import InputError
 from tracersep.volume import Volume
 
 VOXEL_MM = 6.0
 """About a scanner's resolution. The smallest lesion sought, of 4 mL, is three such voxels wide."""
+LARGEST_M3 = 3.0
+"""A scan from head to toe covers about one."""
 SMOOTHING_MM = 3.0
 OBLIQUE_COSINE = 0.999
 """Axes within 2.5 degrees of the patient's are taken as they are."""
@@ -27,6 +30,10 @@ def coarsen(scan: Volume) -> Volume:
     Values that are negative or not finite count as zero. Only a few slices of the scan are copied at a time.
     """
     scan = scan.upright()
+    if np.prod(scan.array.shape) * scan.voxel_ml > LARGEST_M3 * 1e6:
+        raise InputError(
+            f"The scan covers over {LARGEST_M3:g} cubic metres, so its voxel size is wrong. Correct its header."
+        )
     slices, rows, columns = map(_averaging, scan.array.shape, scan.spacing_mm)
     array = np.empty((len(slices), len(rows), len(columns)), np.float32)
     for index, weights in enumerate(slices):

@@ -57,8 +57,9 @@ def _fit(logarithm: NDArray, chest: Chest, side: int) -> Ventricle:
         radial = unit @ _axes(parameters, side)
         step = radial / np.linalg.norm(radial, axis=-1, keepdims=True)
         surface = parameters[:, None, :3] + radial
-        fall = sample(logarithm, surface - INSIDE_MM * step) - sample(logarithm, surface + OUTSIDE_MM * step)
-        fall = np.clip(fall, -FULL_EDGE, FULL_EDGE)
+        inside, outside = sample(logarithm, surface - INSIDE_MM * step), sample(logarithm, surface + OUTSIDE_MM * step)
+        fall = np.clip(inside - outside, -FULL_EDGE, FULL_EDGE)
+        fall -= FULL_EDGE / 2 * (outside > np.log(3 * chest.blood))  # the surface runs through a mass here
         return np.nansum(fall, axis=1) / np.maximum(np.isfinite(fall).sum(axis=1), len(unit) / 2)
 
     size = np.sqrt((chest.front_mm - chest.back_mm) / 220)

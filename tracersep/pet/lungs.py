@@ -94,11 +94,16 @@ def place_lungs(image: NDArray) -> Thorax | None:
         return None
     logarithm = np.log(np.maximum(image, 0.1 * chest.blood))
     cage = _fit_cage(logarithm, chest)
-    from_liver_to_neck = chest.liver is not None and chest.shoulder_mm is not None
-    liver_missing = chest.liver is None and chest.dome_mm > 60
-    if not (from_liver_to_neck or (chest.full_of_blood and not liver_missing) or cage.merit > CLEAR_WALL):
-        return None  # bowel between two flanks of fat
+    if not _is_chest(chest, cage):
+        return None
     return _divide(image, body, chest, cage, find_ventricle(logarithm, chest))
+
+
+def _is_chest(chest: Chest, cage: _Cage) -> bool:
+    """Bowel between two flanks of fat can mimic a chest. A clear wall, or two other signs, rule that out."""
+    signs = (chest.liver is not None, chest.shoulder_mm is not None, chest.full_of_blood)
+    ends_above_liver = chest.dome_mm < 60
+    return cage.merit > CLEAR_WALL or sum(signs) >= 2 or (chest.full_of_blood and ends_above_liver)
 
 
 def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ventricle) -> Thorax:

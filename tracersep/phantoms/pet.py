@@ -170,7 +170,7 @@ def _add_heart(body: _Body, rng: np.random.Generator, heart: Heart) -> None:
     axis = np.array([-0.65, 0.6, -0.45]) + rng.normal(0, 0.08, 3)
     axis = (axis / np.linalg.norm(axis)).astype(np.float32)
     offsets = [ras - centre for ras, centre in zip(body.ras, (-42, 36, -52), strict=True)]
-    along = sum(offset * cosine for offset, cosine in zip(offsets, axis, strict=True))
+    along = offsets[0] * axis[0] + offsets[1] * axis[1] + offsets[2] * axis[2]
     across_squared = sum(offset**2 for offset in offsets) - along**2
     radius_mm = 27 if heart == "ball" else rng.uniform(31, 38)
     ventricle = across_squared + (along / 1.4) ** 2 <= radius_mm**2
