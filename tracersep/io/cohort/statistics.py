@@ -146,7 +146,10 @@ def _renal(cases: Sequence[Case], rows: Sequence[Row]) -> Row:
     """Tichý's Table 1, and each method against the middle of each expert's range."""
     columns = {"result": "left_percent"} | {method: f"left_percent_{method}" for method in SPLIT_LABELS}
     columns = {name: key for name, key in columns.items() if name == "result" or any(key in row for row in rows)}
-    if all(row.get("left_percent") == row.get("left_percent_combined") for row in rows):
+    result, combined = (
+        np.array([(row.get("left_percent"), row.get("left_percent_combined")) for row in rows], float).reshape(-1, 2).T
+    )
+    if np.allclose(result, combined, equal_nan=True):
         columns.pop("combined", None)
     splits = {
         row["id"]: {"id": row["id"], "experts": {}} | {name: row.get(key) for name, key in columns.items()}
