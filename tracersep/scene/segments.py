@@ -10,7 +10,7 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from tracersep.contour import Contour, trimmed
 from tracersep.errors import InputError
-from tracersep.scene.volumes import matrix_between, transform_between
+from tracersep.scene.volumes import matrix_between, place_with, transform_between
 from tracersep.volume import Volume
 
 LABELMAP = "Binary labelmap"
@@ -20,7 +20,7 @@ def add_segmentation(name: str, volume_node: Any) -> Any:
     """An empty segmentation on a volume's grid and under its transform, so that the two share their own coordinates."""
     node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
     node.CreateDefaultDisplayNodes()
-    node.SetAndObserveTransformNodeID(volume_node.GetTransformNodeID())
+    place_with(node, volume_node)
     node.SetReferenceImageGeometryParameterFromVolumeNode(volume_node)
     return node
 
@@ -51,11 +51,11 @@ def contour_from_segment(node: Any, segment_id: str, frame: Any = None) -> Conto
     image = slicer.vtkOrientedImageData()
     if not node.CreateBinaryLabelmapRepresentation() or not node.GetBinaryLabelmapRepresentation(segment_id, image):
         raise InputError(f"'{segment.GetName()}' has no voxels. Convert it to a binary labelmap in Segmentations.")
-    to_frame = matrix_between(node, frame)
+    mask = _mask(image)
+    to_frame = matrix_between(node, frame, mask) if mask.array.size else np.eye(4)
     if to_frame is None:
         slicer.vtkOrientedImageDataResample.TransformOrientedImage(image, transform_between(node, frame))
-        to_frame = np.eye(4)
-    mask = _mask(image)
+        return Contour(segment.GetName(), _mask(image))
     return Contour(segment.GetName(), Volume(mask.array, to_frame @ mask.ijk_to_ras))
 
 

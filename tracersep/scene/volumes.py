@@ -5,6 +5,7 @@ coordinates gives the command line's numbers; everything else is brought there w
 A `frame` of None is the world, as the views show it.
 """
 
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from tracersep.errors import InputError
 from tracersep.volume import Volume
+
+NEGLIGIBLE_MM = 0.5
+"""The DICOM module puts a series under a warp as soon as its slice positions are rounded by over 0.001 mm."""
 
 
 def volume_from_node(node: Any) -> Volume:
@@ -51,12 +55,37 @@ def transform_between(node: Any, frame: Any) -> Any:
     return transform
 
 
-def matrix_between(node: Any, frame: Any) -> NDArray[np.float64] | None:
-    """The same as a 4 x 4 matrix, or None for a warp."""
+def matrix_between(node: Any, frame: Any, block: Volume | None = None) -> NDArray[np.float64] | None:
+    """The same as a 4 x 4 matrix, or None for a warp, unless that is nearly linear over `block`, a part of the node."""
     linear = vtk.vtkTransform()
-    if not slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(transform_between(node, frame), linear):
+    if slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(transform_between(node, frame), linear):
+        return slicer.util.arrayFromVTKMatrix(linear.GetMatrix())
+    if block is None:
         return None
-    return slicer.util.arrayFromVTKMatrix(linear.GetMatrix())
+    points = block.to_ras(list(product(*(np.linspace(-0.5, size - 0.5, 5) for size in block.array.shape))))
+    before, after = (np.c_[each, np.ones(len(points))] for each in (points, moved_points(points, node, frame)))
+    for matrix in (np.eye(4), np.linalg.lstsq(before, after)[0].T):
+        if np.abs(before @ matrix.T - after).max() < NEGLIGIBLE_MM:
+            return matrix
+    return None
+
+
+def placing_transform(volume_node: Any) -> Any:
+    """The transform under which to put what belongs to a volume, or None.
+
+    It is the volume's parent, but for a negligible warp: the Segment Editor cannot paint under any warp.
+    """
+    parent = volume_node.GetParentTransformNode()
+    if parent is None or parent.IsLinear():
+        return parent
+    matrix = matrix_between(volume_node, parent, volume_from_node(volume_node))
+    return parent.GetParentTransformNode() if matrix is not None and np.array_equal(matrix, np.eye(4)) else parent
+
+
+def place_with(node: Any, volume_node: Any) -> None:
+    """Make a node share a volume's own coordinates."""
+    transform = placing_transform(volume_node)
+    node.SetAndObserveTransformNodeID(transform.GetID() if transform else None)
 
 
 def moved_points(points: ArrayLike, node: Any, frame: Any) -> NDArray[np.float64]:
