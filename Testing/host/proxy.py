@@ -11,14 +11,7 @@ from PySide6 import QtCore, QtGui, QtWidgets
 from . import api
 
 # Qt's value classes have no properties, so the index leaves them out. These members are the same in Qt 5.15.
-ITEM = "text setText flags setFlags checkState setCheckState data setData toolTip setToolTip setTextAlignment "
-VALUE_CLASSES = {
-    "QTableWidgetItem": (ITEM + "setForeground setBackground row column").split(),
-    "QListWidgetItem": (ITEM + "setForeground setBackground").split(),
-    "QColor": ["fromRgbF", "name", "redF", "greenF", "blueF"],
-    "QBrush": ["color"],
-    "QIcon": ["isNull"],
-}
+VALUE_CLASSES = {"QTableWidgetItem": ["checkState", "row", "setCheckState", "setText", "setToolTip", "text"]}
 CONVERTERS = {"int": int, "double": float, "bool": bool, "QString": str, "QStringList": list}
 
 

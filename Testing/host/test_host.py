@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import ctk
 import numpy as np
 import pytest
 import qt
@@ -22,7 +21,7 @@ MISTAKES = {
     "a signal without its signature": (AttributeError, lambda: qt.QSpinBox().valueChanged),
     "an enum's value": (AttributeError, lambda: qt.Qt.Checked.value),
     "a scoped enum": (AttributeError, lambda: qt.Qt.CheckState),
-    "a string for a list": (TypeError, lambda: setattr(ctk.ctkPathLineEdit(), "nameFilters", "*.dcm")),
+    "a string for a list": (TypeError, lambda: setattr(slicer.qMRMLNodeComboBox(), "nodeTypes", "vtkMRMLNode")),
     "a float for an int": (TypeError, lambda: setattr(qt.QSpinBox(), "value", 1.5)),
     "None for a string": (TypeError, lambda: setattr(qt.QLabel(), "text", None)),
     "a method of Qt 6": (AttributeError, lambda: qt.QFormLayout().setRowVisible),

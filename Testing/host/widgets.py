@@ -11,7 +11,7 @@ from PySide6 import QtCore, QtUiTools, QtWidgets
 from PySide6.QtCore import Signal
 
 from . import api
-from .proxy import ClassProxy, is_faked, wrap
+from .proxy import is_faked, wrap
 
 FAKES = {}
 
@@ -43,20 +43,6 @@ class ctkCollapsibleButton(QtWidgets.QGroupBox):
     def collapsed(self, collapsed):
         self._collapsed = collapsed
         self.setMaximumHeight(self.fontMetrics().height() + 6 if collapsed else 1 << 20)
-
-
-@fake
-class ctkPathLineEdit(QtWidgets.QLineEdit):
-    currentPathChanged = Signal(str)
-    currentPath = property(QtWidgets.QLineEdit.text, QtWidgets.QLineEdit.setText)
-    Dirs, Files, Drives = 1, 2, 4
-    filters = 0
-    nameFilters = ()
-    showHistoryButton = True
-
-    def __init__(self, parent=None):
-        super().__init__(parent)
-        self.textChanged.connect(self.currentPathChanged)
 
 
 @fake
@@ -144,11 +130,9 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
         self.segment_id = segment_id
 
 
-def ui_value(element, fake_class):
+def ui_value(element):
     if element.tag == "stringlist":
         return [item.text for item in element]
-    if element.tag in ("enum", "set"):
-        return sum(getattr(ClassProxy(fake_class), name.split("::")[-1]) for name in element.text.split("|"))
     return {"bool": "true".__eq__, "number": int, "double": float, "string": str}[element.tag](element.text or "")
 
 
@@ -165,7 +149,7 @@ def take_faked_properties(root):
                 raise AttributeError(f"{kind} has no property '{name}' in desktop Slicer")
             if kind in FAKES and is_faked(FAKES[kind], name):
                 element.remove(setting)
-                yield element.get("name"), name, ui_value(setting[0], FAKES[kind])
+                yield element.get("name"), name, ui_value(setting[0])
 
 
 def loadUI(path):
