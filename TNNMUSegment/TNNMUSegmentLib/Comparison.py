@@ -134,6 +134,7 @@ def _addNode(method: Contour, readers: Sequence[Contour], scanNode: Any, scan: V
     node = add_segmentation(f"Comparison: {method.name}", scanNode)
     display = node.GetDisplayNode()
     display.SetVisibility3D(False)
+    display.SetOpacity2DFill(0.8)
     display.SetSliceIntersectionThickness(2)
 
     def add(contour: Contour, colour: Sequence[float], filled: bool) -> str:

@@ -115,8 +115,7 @@ class LesionPanel:
                 isFirst = self.logic.lesionNode is None
                 self.selected = self.logic.addLesion(point, progress)
                 if isFirst:
-                    self.logic.showReview()
-                    self.logic.showLesion(self.selected)
+                    self.logic.showReview(self.selected)
 
     def _clickEnded(self, *_event: Any) -> None:
         self._clickTimer.start()  # not at once: the view is still handling the mouse event, with the node in hand

@@ -78,7 +78,8 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
 
     def selectCt(self, node: Any) -> None:
         """The CT is only shown, and cited by a DICOM export on request. It plays no part in the outline."""
-        store(self.scanNode, "declinedCt", node is None)
+        if self.scanNode:
+            store(self.scanNode, "declinedCt", node is None)
         self.settings.set_node(CT, node)
 
     def selectRegion(self, node: Any, segmentId: str | None = None) -> None:
@@ -93,7 +94,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
             self._read = self._review = None
             raise InputError(_("Choose a PET scan."))
         overrides = {name: self.settings[name] for name in OVERRIDES}
-        key = node, node.GetImageData().GetMTime(), Scans.geometry(node), overrides
+        key = node, Scans.version(node), overrides
         if self._read is None or self._read[0] != key:
             try:
                 self._read = key, Scans.readScan(node, SuvOverrides(**overrides))
@@ -159,11 +160,14 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         found = delineate(self.scan().volume, self.parameters(), points=[point], progress=progress)
         if not found.lesions:
             raise InputError(" ".join([found.summary, *found.notes]))
-        review = self.review(None if self.lesionNode else found.with_lesions([]))
-        return review.takeClick(found.lesions[0], found.parameters)
+        review = self.review(None if self.lesionNode else replace(found, lesions=(), notes=()))
+        return review.takeClick(found)
 
     def setAccepted(self, segmentId: str, accepted: bool) -> None:
-        self.review().decide(segmentId, ACCEPTED if accepted else REJECTED)
+        if accepted:
+            self.review().accept(segmentId)
+        else:
+            self.review().decide(segmentId, REJECTED)
 
     def setTag(self, segmentId: str, tag: str | None) -> None:
         if tag is not None and tag not in TAGS:
@@ -212,16 +216,15 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
     def showScan(self) -> None:
         Views.showScan(self.scanNode, self.settings.node(CT), self.scan().windowTop)
 
-    def showReview(self) -> None:
-        Views.releaseSegmentations()
+    def showReview(self, segmentId: str | None = None) -> None:
+        """The three planes and the MIP, at a lesion: by default the first accepted one. With none, the whole scan."""
+        accepted = (each for each, lesion in self.lesions().items() if lesion.status == ACCEPTED)
+        segmentId = segmentId or next(accepted, None)
         Views.showReview(self.scanNode, self.settings.node(CT), self.scan().windowTop, self.review().node)
         replaceNodes(self.getParameterNode(), COMPONENT_NODES)
-
-    def showFirstLesion(self) -> None:
-        self.showReview()
-        for segmentId, lesion in self.lesions().items():
-            if lesion.label == 1 and lesion.status == ACCEPTED:
-                self.showLesion(segmentId)
+        if segmentId:
+            Views.zoomToChest()
+            self.showLesion(segmentId)
 
     def showLesion(self, segmentId: str) -> None:
         """Jump to a lesion's hottest voxel. A rejected candidate is drawn only while it is the one shown."""
@@ -281,7 +284,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         self._addStudy(analysis.scan, analysis.source, analysis.references, name)
         review = self.review(analysis.result)
         store(review.node, "opened", review.signature())
-        self.showFirstLesion()
+        self.showReview()
 
     def closeCase(self, scanNode: Any) -> None:
         if scanNode is self.scanNode:

@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 
 from tracersep.errors import InputError
 from tracersep.scene.segments import contour_from_segment
-from tracersep.scene.volumes import matrix_between
+from tracersep.scene.volumes import NEGLIGIBLE_MM, matrix_between
 from tracersep.volume import Volume
 
 BOX_MM = 100.0
@@ -20,14 +20,15 @@ def searchLimit(regionNode: Any, segmentId: str | None, scanNode: Any) -> dict[s
         return {}
     if regionNode.IsA("vtkMRMLSegmentationNode"):
         return {"region": contour_from_segment(regionNode, segmentId or "", scanNode).mask}
-    toScan = matrix_between(regionNode, scanNode)
-    if toScan is None:
-        raise InputError(_("A warp lies between the box and the PET. Put the box under the PET's transform."))
     if min(regionNode.GetSize()) <= 0:
         raise InputError(_("The box is flat. Drag its handles until it holds the lesion in all three views."))
     objectToNode = slicer.util.arrayFromVTKMatrix(regionNode.GetObjectToNodeMatrix())
-    box = Volume(np.ones((1, 1, 1), bool), toScan @ objectToNode @ np.diag([*regionNode.GetSize(), 1]))  # one big voxel
-    if np.count_nonzero(box.axes_mm.round(3)) == 3:
+    box = Volume(np.ones((1, 1, 1), bool), objectToNode @ np.diag([*regionNode.GetSize(), 1]))  # one big voxel
+    toScan = matrix_between(regionNode, scanNode, box)
+    if toScan is None:
+        raise InputError(_("A warp lies between the box and the PET. Put the box under the PET's transform."))
+    box = Volume(box.array, toScan @ box.ijk_to_ras)
+    if np.count_nonzero(np.abs(box.axes_mm) > NEGLIGIBLE_MM) == 3:
         return {"box": box.corners_ras()[[0, -1]].ravel().tolist()}
     return {"region": box}  # a turned box has no two corners that say it all
 

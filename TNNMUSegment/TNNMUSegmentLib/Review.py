@@ -6,6 +6,8 @@ saved with the scene. A segment that the user adds to the node is a manual conto
 
 import json
 import zlib
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -21,7 +23,7 @@ from tracersep.errors import InputError
 from tracersep.pet import ACCEPTED, REJECTED, Lesion, Measures, Outline, PetParameters, PetResult, measure, outline
 from tracersep.scene.segments import add_segment, add_segmentation, set_segment_mask
 from tracersep.scene.settings import store, stored
-from tracersep.scene.volumes import matrix_between
+from tracersep.scene.volumes import matrix_between, place_with, placing_transform
 from tracersep.volume import Volume
 
 SCAN_ROLE = "TracerSep.scan"
@@ -45,6 +47,8 @@ class Record:
         The reviewer's status, where it differs from the search's.
     tau, component
         The reviewer's choices, where they differ from the method's.
+    notes
+        Warnings from the click that made it.
     """
 
     found: str
@@ -58,6 +62,7 @@ class Record:
     tag: str | None = None
     tau: float | None = None
     component: int | None = None
+    notes: Sequence[str] = ()
 
     @property
     def undecided(self) -> str:
@@ -85,7 +90,7 @@ def isLesion(node: Any, segmentId: str) -> bool:
 def addLesionNode(scanNode: Any) -> Any:
     node = add_segmentation(f"{scanNode.GetName()} lesions", scanNode)
     node.SetNodeReferenceID(SCAN_ROLE, scanNode.GetID())
-    node.SetNodeReferenceID(TRANSFORM_ROLE, scanNode.GetTransformNodeID())
+    node.SetNodeReferenceID(TRANSFORM_ROLE, node.GetTransformNodeID())
     node.GetDisplayNode().SetOpacity2DFill(0)  # a fill would change the colours by which uptake is read
     node.GetDisplayNode().SetSliceIntersectionThickness(2)
     node.GetDisplayNode().SetAmbient(0.6)
@@ -127,14 +132,15 @@ class Review:
             notes.append("The scan's values changed after the search. The measures follow them; the outlines do not.")
         for segmentId, record in accepted.items():
             label = lesions[segmentId].label
+            notes += record.notes
             if record.parameters != search["parameters"]:
                 notes.append(f"Lesion {label} was outlined by {record.parameters['method']} with other settings.")
             if lesions[segmentId].mask is not self._mask(segmentId):
                 notes.append(f"Lesion {label} overlaps an earlier one, to which the shared voxels are counted.")
         # A total that includes what the search did not accept is no longer "lung only".
-        scope = search["search"] if all(record.inScope for record in accepted.values()) else "points"
-        parameters = PetParameters(**search["parameters"])
-        result = PetResult((), self.scan.units, parameters, scope, search["lungsPlaced"], tuple(notes))
+        isInScope = all(record.inScope for record in accepted.values())
+        scope = (search["search"], search["lungsPlaced"]) if isInScope else ("points", None)
+        result = PetResult((), self.scan.units, PetParameters(**search["parameters"]), *scope, notes=tuple(notes))
         return result.with_lesions(lesions.values())
 
     def signature(self) -> int:
@@ -155,12 +161,12 @@ class Review:
         for segmentId, record in self.records().items():
             mask = self._mask(segmentId)
             same = [each for each in new if holds(each.mask, record.seedRas) or (mask and holds(mask, each.seed_ras))]
-            isReshaped = mask and (record.found == CLICKED or record.isAdjusted or self.isEditedByHand(segmentId))
-            if same and not isReshaped:
+            isKept = mask and (record.found == CLICKED or record.decision == ACCEPTED or self._isReshaped(segmentId))
+            if same and not isKept:
                 new.remove(same[0])
                 earlier = record if mask else replace(record, decision=REJECTED)  # it was deleted or erased
                 self._write(same[0], same[0].status, result.parameters, segmentId, earlier)
-            elif isReshaped or (mask and (record.decision or record.tag)):
+            elif isKept or (mask and (record.decision or record.tag)):
                 new = [each for each in new if each not in same]
                 self._keep(segmentId, replace(record, inScope=any(each.status == ACCEPTED for each in same)))
             else:
@@ -172,16 +178,24 @@ class Review:
             self.node, "search", {**search, "parameters": asdict(result.parameters), "scanChecksum": self.scanChecksum}
         )
 
-    def takeClick(self, lesion: Lesion, parameters: PetParameters) -> str:
-        """Add a lesion. If it is listed already, accept that instead."""
-        listed = (
-            segmentId
-            for segmentId, each in self.lesions().items()
-            if holds(each.mask, lesion.seed_ras) and (each.status == ACCEPTED or holds(lesion.mask, each.seed_ras))
-        )
-        segmentId = next(listed, None) or self._write(lesion, CLICKED, parameters)
-        self.decide(segmentId, ACCEPTED)
+    def takeClick(self, click: PetResult) -> str:
+        """Add a click's lesion. If it is listed already, accept that instead."""
+        (lesion,) = click.lesions
+        for segmentId, each in self.lesions().items():
+            if holds(each.mask, lesion.seed_ras) and (each.status == ACCEPTED or holds(lesion.mask, each.seed_ras)):
+                self.accept(segmentId)
+                return segmentId
+        segmentId = self._write(lesion, CLICKED, click.parameters)
+        self._keep(segmentId, replace(self.records()[segmentId], notes=click.notes))
         return segmentId
+
+    def accept(self, segmentId: str) -> None:
+        """The search only sketches the candidates that it does not accept, so one is now outlined by the method."""
+        record = self.records()[segmentId]
+        if record.status != ACCEPTED and record.undecided != ACCEPTED and not self._isReshaped(segmentId):
+            with suppress(InputError):  # too faint for the method: the sketch stands
+                self.redraw(segmentId, None, None)
+        self.decide(segmentId, ACCEPTED)
 
     def isHandPicked(self) -> bool:
         """Whether the accepted lesions are others than those that the search accepts."""
@@ -237,9 +251,12 @@ class Review:
             self._outlines[segmentId] = lesion.outline
         return segmentId
 
+    def _isReshaped(self, segmentId: str) -> bool:
+        return self.records()[segmentId].isAdjusted or self.isEditedByHand(segmentId)
+
     def _inNode(self, mask: Volume) -> Volume:
         """From the scan's own coordinates to the segmentation's, which differ once either has been hardened."""
-        matrix = matrix_between(self.masks.scanNode, self.node)
+        matrix = matrix_between(self.masks.scanNode, self.node, mask)
         if matrix is None:
             raise InputError(_("A warp lies between the PET and its lesions. Put both under one transform."))
         return Volume(mask.array, matrix @ mask.ijk_to_ras)
@@ -275,7 +292,7 @@ class Review:
         geometry = self.scan.upright().ijk_to_ras
         isUnmoved = np.allclose(stored(self.node, "geometry", geometry), geometry, atol=0.01)
         if self.node.GetParentTransformNode() is shared and isUnmoved:
-            self.node.SetAndObserveTransformNodeID(scanNode.GetTransformNodeID())
-        if self.node.GetParentTransformNode() is scanNode.GetParentTransformNode():
-            self.node.SetNodeReferenceID(TRANSFORM_ROLE, scanNode.GetTransformNodeID())
+            place_with(self.node, scanNode)
+        if self.node.GetParentTransformNode() is placing_transform(scanNode):
+            self.node.SetNodeReferenceID(TRANSFORM_ROLE, self.node.GetTransformNodeID())
             store(self.node, "geometry", geometry.tolist())

@@ -72,9 +72,10 @@ def addScan(volume: Volume, source: Source, name: str) -> Any:
     return node
 
 
-def geometry(node: Any) -> tuple[float, ...]:
-    """A value that changes when a transform is hardened."""
-    return tuple(volume_from_node(node).ijk_to_ras.ravel())
+def version(node: Any) -> tuple[Any, ...]:
+    """A value that changes whenever `readScan` might: with the voxels, a hardened transform or the recorded units."""
+    place, units = volume_from_node(node).ijk_to_ras.tobytes(), node.GetVoxelValueUnits()
+    return node.GetImageData().GetMTime(), place, node.GetAttribute("DICOM.instanceUIDs"), units and units.GetAsString()
 
 
 def ctCitation(ctNode: Any, scanNode: Any) -> dict[str, Any]:
@@ -88,7 +89,7 @@ def ctCitation(ctNode: Any, scanNode: Any) -> dict[str, Any]:
         grids = [stack.stack_slices(series).grid for series in folder.find_series(files, ["CT"]).series]
     if not any(_liesAt(volume_from_node(ctNode), grid.upright().corners_ras()) for grid in grids):
         raise InputError(_("The CT no longer lies where its files say. Load it again, and do not harden or crop it."))
-    matrix = matrix_between(scanNode, ctNode)
+    matrix = matrix_between(scanNode, ctNode, volume_from_node(scanNode))
     if matrix is None:
         raise InputError(_("A warp lies between the PET and the CT. Use a linear registration, or cite the PET."))
     if np.allclose(matrix, np.eye(4), atol=1e-6):

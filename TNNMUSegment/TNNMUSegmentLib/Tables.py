@@ -1,5 +1,6 @@
 """The panel's tables."""
 
+import html
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,6 +38,7 @@ class Table:
                     self.widget.setItem(row, column, cell)
             for cell, text in zip(self._cells[row], texts, strict=True):
                 cell.setText(text)
+                cell.setToolTip(f"<p>{html.escape(text)}</p>")  # a narrow panel cuts the text short
         for cells, ticked in zip(self._cells, ticks, strict=False):
             cells[0].setCheckState(qt.Qt.Checked if ticked else qt.Qt.Unchecked)
         self.widget.resizeColumnsToContents()

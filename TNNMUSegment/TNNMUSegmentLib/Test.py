@@ -25,7 +25,7 @@ class TNNMUSegmentTest(ScriptedLoadableModuleTest):
         (lesion,) = logic.apply().accepted
         logic.showReview()
         self.assertEqual(lesion.measures.side, "right")
-        self.assertGreater(logic.comparison.run()[0].dice or 0, 0.8)
+        self.assertGreater(logic.comparison.run()[0].dice or 0, 0.85)
         logic.comparison.show()
 
         self.delayDisplay("Moving its boundary")

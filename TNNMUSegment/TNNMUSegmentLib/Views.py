@@ -16,7 +16,7 @@ from tracersep.pet.parameters import MOST_COMPONENTS
 from tracersep.scene import layouts
 from tracersep.scene.charts import Series, fill_chart, remove_node
 from tracersep.scene.settings import store, stored
-from tracersep.scene.volumes import add_volume, moved_points
+from tracersep.scene.volumes import add_volume, moved_points, place_with
 
 PLANES = {"Red": ("Axial", "#F34A33"), "Green": ("Coronal", "#6EB04B"), "Yellow": ("Sagittal", "#EDD54C")}
 MIP_VIEW, SCORES_VIEW = "TNNMUMip", "TNNMUScores"
@@ -69,6 +69,7 @@ def showScan(scanNode: Any, ctNode: Any, top: float) -> None:
 
 def showReview(scanNode: Any, ctNode: Any, top: float, lesionNode: Any) -> None:
     """Three planes, and the lesions' surfaces in a maximum intensity projection that can be turned."""
+    releaseSegmentations()
     if not layouts.show_layout(REVIEW_LAYOUT, reviewLayout()):
         return
     isFirstTime = _mip(scanNode) is None
@@ -79,9 +80,12 @@ def showReview(scanNode: Any, ctNode: Any, top: float, lesionNode: Any) -> None:
     lesionNode.CreateClosedSurfaceRepresentation()
     _faceFront(view, scanNode)
     for tag in PLANES:
-        logic = layouts.slice_logic(tag)
-        logic.FitSliceToBackground()
-        _zoom(logic.GetSliceNode(), min(*logic.GetSliceNode().GetFieldOfView()[:2], CHEST_MM))
+        layouts.slice_logic(tag).FitSliceToBackground()
+
+
+def zoomToChest() -> None:
+    for view in filter(None, (layouts.view_node(tag, "vtkMRMLSliceNode") for tag in PLANES)):
+        _zoom(view, min(*view.GetFieldOfView()[:2], CHEST_MM))
 
 
 def showMethods(nodes: Sequence[Any]) -> None:
@@ -101,7 +105,7 @@ def showComponents(components: Sequence[Component], scanNode: Any) -> list[Any]:
     for number, (component, view) in enumerate(zip(components, views, strict=False), 1):
         nodes.append(node := add_volume(component.image, _("Component {number}").format(number=number)))
         node.SetHideFromEditors(True)
-        node.SetAndObserveTransformNodeID(scanNode.GetTransformNodeID())
+        place_with(node, scanNode)
         node.GetDisplayNode().AutoWindowLevelOff()
         node.GetDisplayNode().SetWindowLevelMinMax(0, 1)
         _setLayers(layouts.slice_logic(view.GetLayoutName()).GetSliceCompositeNode(), node, None)

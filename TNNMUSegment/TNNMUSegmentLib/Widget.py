@@ -37,7 +37,7 @@ class TNNMUSegmentWidget(ModuleWidget):
         self._connectInput()
         self._bindSettings()
         self.on(self.ui.applyButton, "clicked()", self.apply)
-        self.on(self.ui.viewsButton, "clicked()", self.logic.showReview)
+        self.on(self.ui.viewsButton, "clicked()", lambda: self.logic.showReview(self.lesionPanel.selected))
         self.on(self.ui.reviewedBox, "toggled(bool)", lambda: self.logic.setReviewed(self.ui.reviewedBox.checked))
         self.on(self.ui.exportButton, "clicked()", self.export)
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAddedEvent, self._sceneChanged)
@@ -87,7 +87,7 @@ class TNNMUSegmentWidget(ModuleWidget):
     def apply(self) -> None:
         with self.job(_("Finding the lesions...")) as progress:
             self.logic.apply(progress)
-            self.logic.showFirstLesion()
+            self.logic.showReview()
             self.lesionPanel.selected = None
 
     def export(self) -> None:

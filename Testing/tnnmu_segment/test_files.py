@@ -9,6 +9,7 @@ import numpy as np
 import pydicom
 import pytest
 import slicer
+import vtk
 
 from Testing.cli.conftest import TUMOUR_RAS, small_scan, write_case
 from Testing.io import scanner
@@ -29,16 +30,26 @@ TO_SUV = scanner.suv_factor(3600)
 
 
 def save_series(host, folder, series, voxels):
-    """Add a series to the database, and its node as Slicer's DICOM module makes it: in the stored units."""
-    folder.mkdir()
-    for number, dataset in enumerate(series):
-        dataset.save_as(folder / f"{number}.dcm", enforce_file_format=True)
-        host.dicom_database.files[dataset.SOPInstanceUID] = folder / f"{number}.dcm"
+    """Add a series to the database, and its node as Slicer's DICOM module makes it.
+
+    That is in the stored units, and under the slight warp that it adds for rounded slice positions.
+    """
+    for dataset, file in zip(series, sorted(scanner.save(series, folder).iterdir()), strict=True):
+        host.dicom_database.files[dataset.SOPInstanceUID] = file
     size, first = float(series[0].PixelSpacing[0]), np.array(series[0].ImagePositionPatient, float)
     ijk_to_ras = np.diag([-size, -size, size, 1])
     ijk_to_ras[:3, 3] = first * (-1, -1, 1)
     node = add_volume(Volume(voxels, ijk_to_ras), folder.name)
     node.SetAttribute("DICOM.instanceUIDs", " ".join(dataset.SOPInstanceUID for dataset in series))
+    warp = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode")
+    displacements = vtk.vtkImageData()
+    displacements.SetDimensions(2, 2, len(series))
+    displacements.SetOrigin(ijk_to_ras[:3, 3])
+    displacements.SetSpacing(size, size, size)
+    displacements.AllocateScalars(vtk.VTK_DOUBLE, 3)
+    warp.GetTransformFromParent().SetDisplacementGridData(displacements)
+    slicer.util.arrayFromGridTransform(warp)[:] = np.arange(len(series))[:, None, None, None] % 3 * (0, 0, 0.04)
+    node.SetAndObserveTransformNodeID(warp.GetID())
     return node
 
 
@@ -159,7 +170,8 @@ def test_dicom_objects_cite_the_pet_or_the_ct_through_the_users_transform(user, 
     ct = save_series(user.host, tmp_path / "ct", series, np.full((40, 40, 40), -1000, np.int16))
     user.ui.ctSelector.setCurrentNode(ct)
     mask = tumour(user).mask
-    move(pet, (20, 0, 0))
+    assert user.logic.lesionNode.GetParentTransformNode() is None  # the brush works under no warp
+    move(pet.GetParentTransformNode(), (20, 0, 0))
 
     user.ui.dicomBox.currentText = "On the PET"
     user.export(tmp_path / "on-pet")

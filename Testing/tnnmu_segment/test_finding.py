@@ -1,10 +1,13 @@
 """From a loaded scan to lesions: unaided, in a region, and by a click."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import slicer
 import vtk
 
+from Testing.host.proxy import unwrap
 from Testing.host.views import render_3d, render_slice
 from Testing.tnnmu_segment.user import LEFT, RIGHT, in_world, move, phantom, scene_nodes, slice_position
 from Testing.volumes import ball, restored
@@ -207,3 +210,17 @@ def test_apply_outlines_a_real_lung_tumour(user, public_data):
     user.host.settle()
     user.press("applyButton")
     assert dice(user.logic.result().labels(scan) > 0, resample_mask(mask, scan)) >= 0.75
+
+
+def test_the_logic_needs_no_window(user, monkeypatch, capsys):
+    """The tutorial's script, and the views that it could ask for, as under Slicer's --no-main-window."""
+    monkeypatch.setattr(type(unwrap(slicer.app)), "layoutManager", lambda _: None)
+    tutorial = (Path(__file__).parents[2] / "docs" / "tutorial-pet.md").read_text(encoding="utf-8")
+    names = {}
+    exec(tutorial.partition("```python\n")[2].partition("```")[0], names)
+    assert "1 lesion" in capsys.readouterr().out
+    logic = names["logic"]
+    logic.showReview()
+    logic.showComponents(names["segmentId"])
+    logic.comparison.show()
+    assert logic.result().accepted[0].tag == "primary"

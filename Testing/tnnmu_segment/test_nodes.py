@@ -5,11 +5,12 @@ import pytest
 import slicer
 import vtk
 
+from Testing.tnnmu_segment.user import move
 from Testing.volumes import ball, grid, restored
 from tracersep.agreement import dice
 from tracersep.contour import Contour, resample_mask
 from tracersep.scene.segments import add_segment, add_segmentation, contour_from_segment, set_segment_mask
-from tracersep.scene.volumes import add_volume, moved_points, volume_from_node
+from tracersep.scene.volumes import add_volume, matrix_between, moved_points, volume_from_node
 
 pytestmark = pytest.mark.usefixtures("host")
 
@@ -19,21 +20,6 @@ RED = (1, 0, 0)
 
 def on_grid(node, segment_id, frame=None):
     return resample_mask(contour_from_segment(node, segment_id, frame).mask, GRID)
-
-
-def shift(offset_mm, *, warp=False):
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
-    source, target = vtk.vtkPoints(), vtk.vtkPoints()
-    for corner in GRID.corners_ras():
-        source.InsertNextPoint(corner)
-        target.InsertNextPoint(corner + offset_mm)
-    spline, translation = vtk.vtkThinPlateSplineTransform(), vtk.vtkTransform()
-    spline.SetBasisToR()
-    spline.SetSourceLandmarks(source)
-    spline.SetTargetLandmarks(target)
-    translation.Translate(offset_mm)
-    node.SetAndObserveTransformToParent(spline if warp else translation)
-    return node
 
 
 def test_a_volume_comes_back_as_it_went_in():
@@ -62,13 +48,33 @@ def test_replacing_a_segment_spares_those_that_it_overlaps(radius_mm):
     assert np.array_equal(on_grid(node, ids[1]), new.array)
 
 
-@pytest.mark.parametrize("warp", [False, True])
-def test_parent_transforms_count(warp):
+def test_parent_transforms_count():
     volume_node = add_volume(GRID, "scan")
     node = add_segmentation("masks", volume_node)
     segment_id = add_segment(node, Contour("ball", ball(GRID, 10, (-5, 0, 0))), RED)
-    node.SetAndObserveTransformNodeID(shift((15, 0, 0), warp=warp).GetID())
-    volume_node.SetAndObserveTransformNodeID(shift((5, 0, 0)).GetID())
-    assert dice(on_grid(node, segment_id), ball(GRID, 10, (10, 0, 0)).array) > 0.97
-    assert dice(on_grid(node, segment_id, volume_node), ball(GRID, 10, (5, 0, 0)).array) > 0.97
-    assert np.allclose(moved_points([0, 0, 0], node, volume_node), [[10, 0, 0]], atol=0.01)
+    move(node, (15, 0, 0))
+    move(volume_node, (5, 0, 0))
+    assert np.array_equal(on_grid(node, segment_id), ball(GRID, 10, (10, 0, 0)).array)
+    assert np.array_equal(on_grid(node, segment_id, volume_node), ball(GRID, 10, (5, 0, 0)).array)
+    assert np.allclose(moved_points([0, 0, 0], node, volume_node), [[10, 0, 0]])
+
+
+def test_a_warp_counts():
+    node, mask = add_segmentation("masks", add_volume(GRID, "scan")), ball(GRID, 15)
+    segment_id = add_segment(node, Contour("ball", mask), RED)
+    source, target = vtk.vtkPoints(), vtk.vtkPoints()
+    for point in [*GRID.corners_ras(), np.zeros(3)]:
+        source.InsertNextPoint(point)
+        target.InsertNextPoint(point if point.any() else (10, 0, 0))
+    spline = vtk.vtkThinPlateSplineTransform()
+    spline.SetBasisToR()
+    spline.SetSourceLandmarks(source)
+    spline.SetTargetLandmarks(target)
+    warp = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+    warp.SetAndObserveTransformFromParent(spline)
+    node.SetAndObserveTransformNodeID(warp.GetID())
+
+    assert matrix_between(node, None, mask) is None
+    points = GRID.to_ras(np.argwhere(np.ones(GRID.array.shape)))
+    inside = np.linalg.norm([spline.TransformPoint(point) for point in points], axis=1) <= 15
+    assert dice(on_grid(node, segment_id).ravel(), inside) > 0.9 > 0.75 > dice(mask.array.ravel(), inside)

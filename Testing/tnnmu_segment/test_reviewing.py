@@ -10,6 +10,7 @@ import slicer
 from Testing.tnnmu_segment.user import LEFT, RIGHT, in_world, phantom, slice_position
 from tracersep.contour import resample_mask
 from tracersep.io.images import read_volume
+from tracersep.pet import delineate
 from tracersep.scene.segments import segment_tag
 
 BESIDE_RIGHT = np.add(RIGHT, (0, 0, 22))
@@ -31,6 +32,16 @@ def test_ticks_change_the_totals_and_their_scope(applied):
     applied.tick("heart")
     assert applied.ui.summaryLabel.text.startswith("2 lesions")
     assert "lung only" not in applied.ui.summaryLabel.text
+
+
+def test_a_ticked_candidate_is_outlined_by_the_method_and_stays_so(applied):
+    heart_id, sketch = next((key, each) for key, each in applied.logic.lesions().items() if "heart" in each.reason)
+    (clicked,) = delineate(phantom().scan, points=[sketch.seed_ras]).accepted
+    applied.tick("heart")
+    applied.press("applyButton")
+    heart = applied.logic.lesions()[heart_id]
+    assert np.array_equal(heart.mask.array, clicked.mask.array)
+    assert not heart.edited
 
 
 def test_a_tag_reaches_the_name_and_the_terminology(applied):
