@@ -230,6 +230,7 @@ class Host:
     def session(self):
         """An empty scene, closed afterwards. It raises what a slot or an observer raised meanwhile."""
         self._forget()
+        slicer.mrmlScene.GetSubjectHierarchyNode()  # the desktop's scene is never without one
         excepthook, sys.excepthook = sys.excepthook, lambda kind, error, traceback: self.errors.append(error)
         try:
             yield self

@@ -1,6 +1,7 @@
 """Fakes that only VBFactorAnalysis needs: the sequence controls, and what a DICOM plugin builds on."""
 
 import slicer
+import vtk
 from PySide6 import QtCore, QtWidgets
 
 from . import widgets
@@ -55,8 +56,17 @@ class DICOMPlugin:
         tree.CreateItem(tree.GetSceneItemID(), dataNode)
 
 
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def remove_tree_item(scene, event, node):
+    """As the Subject Hierarchy module does, which is part of the application."""
+    tree = None if scene.IsClosing() else scene.GetSubjectHierarchyNode()
+    if tree and (item := tree.GetItemByDataNode(node)):
+        tree.RemoveItem(item, False, False)
+
+
 def install(host):
     """Called once, when the rest of the host is in place."""
     from .application import provide
 
     provide("DICOMLib", DICOMLoadable=DICOMLoadable, DICOMPlugin=DICOMPlugin)
+    slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAboutToBeRemovedEvent, remove_tree_item)

@@ -47,6 +47,7 @@ def test_a_value_from_a_newer_format_is_refused(settings):
 @pytest.mark.parametrize("error", [Cancelled, InputError, ZeroDivisionError])
 def test_a_failure_takes_back_new_nodes_and_settings(settings, error):
     settings.set_node(STUDY, study := add("ScalarVolume"))
+    tree = slicer.mrmlScene.GetSubjectHierarchyNode()
     count = slicer.mrmlScene.GetNumberOfNodes()
 
     def fail():
@@ -55,11 +56,13 @@ def test_a_failure_takes_back_new_nodes_and_settings(settings, error):
             settings.set_node(STUDY, add("ScalarVolume"))
             settings.set_node("other", study)
             add("Segmentation").CreateDefaultDisplayNodes()
+            tree.CreateFolderItem(tree.GetSceneItemID(), "New")
             raise error
 
     with pytest.raises(error):
         fail()
     assert slicer.mrmlScene.GetNumberOfNodes() == count
+    assert not tree.GetItemByName("New")
     assert (settings["level"], settings.node(STUDY), settings.node("other")) == (1, study, None)
 
 

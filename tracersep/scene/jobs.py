@@ -7,6 +7,7 @@ from typing import Any
 
 import qt
 import slicer
+import vtk
 from slicer.i18n import tr as _
 
 from tracersep.errors import InputError
@@ -58,11 +59,12 @@ def progress_dialog(label: str) -> Iterator[Progress]:
 
 @contextmanager
 def undone_on_failure(parameter_node: Any) -> Iterator[None]:
-    """If the block raises, remove the nodes that it added and restore the parameter node.
+    """If the block raises, remove the nodes and folders that it added and restore the parameter node.
 
     Other nodes are not restored, so compute first and change them last.
     """
     before = {node.GetID() for node in _nodes()}
+    folders = _folders()
     parameters = slicer.vtkMRMLScriptedModuleNode()
     parameters.Copy(parameter_node)
     try:
@@ -72,9 +74,18 @@ def undone_on_failure(parameter_node: Any) -> Iterator[None]:
             # Singletons are the views and parameter nodes, which the application owns.
             if node.GetScene() and node.GetID() not in before and not node.GetSingletonTag():
                 slicer.mrmlScene.RemoveNode(node)
+        for folder in _folders() - folders:
+            slicer.mrmlScene.GetSubjectHierarchyNode().RemoveItem(folder, False, False)
         parameter_node.Copy(parameters)
         raise
 
 
 def _nodes() -> list[Any]:
     return list(slicer.mrmlScene.GetNodes())
+
+
+def _folders() -> set[int]:
+    """The folders of the Data module's tree."""
+    tree, found = slicer.mrmlScene.GetSubjectHierarchyNode(), vtk.vtkIdList()
+    tree.GetItemChildren(tree.GetSceneItemID(), found, True)
+    return {item for item in map(found.GetId, range(found.GetNumberOfIds())) if tree.GetItemLevel(item) == "Folder"}

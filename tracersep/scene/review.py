@@ -134,7 +134,7 @@ class ReviewPanel:
         """The last case leaves the screen even if this one cannot be opened, so that neither is taken for the other."""
         from tracersep.io.cohort import load_case
 
-        if self._study_node is not None and self._study_node.GetScene():
+        if self.is_showing_case:
             with self.widget.quietly():
                 self.logic.closeCase(self._study_node)
         self.index, self._study_node = index, None

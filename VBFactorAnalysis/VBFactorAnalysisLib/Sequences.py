@@ -1,0 +1,86 @@
+"""Frames to and from Slicer's sequences."""
+
+from typing import Any
+
+import numpy as np
+import slicer
+from numpy.typing import NDArray
+from slicer.i18n import tr as _
+
+from tracersep.errors import InputError
+from tracersep.scene.volumes import volume_from_node
+
+SECONDS = {"s": 1.0, "ms": 0.001, "min": 60.0}
+
+
+def addSequence(name: str, frames: NDArray, startS: NDArray, ijkToRas: NDArray) -> Any:
+    """A sequence of frames (time, k, j, i), indexed by the second at which each starts."""
+    sequence = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceNode", name)
+    sequence.SetIndexName("time")
+    sequence.SetIndexUnit("s")
+    volume = slicer.vtkMRMLScalarVolumeNode()
+    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(ijkToRas))
+    with slicer.util.NodeModify(sequence):
+        for frame, start in zip(frames, startS, strict=True):
+            slicer.util.updateVolumeFromArray(volume, frame)
+            sequence.SetDataNodeAtValue(volume, f"{start:.10g}")
+    return sequence
+
+
+def addBrowser(sequence: Any) -> tuple[Any, Any]:
+    """A browser that plays the sequence, and the volume that shows its current frame."""
+    browser = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode", f"{sequence.GetName()} browser")
+    browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+    slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
+    return browser, browser.GetProxyNode(sequence)
+
+
+def browserOf(sequence: Any) -> Any:
+    return slicer.modules.sequences.logic().GetFirstBrowserNodeForSequenceNode(sequence)
+
+
+def proxyOf(sequence: Any) -> Any:
+    """The volume that shows a sequence's current frame, or None."""
+    browser = browserOf(sequence)
+    return browser.GetProxyNode(sequence) if browser else None
+
+
+def sequenceBehind(proxy: Any) -> Any:
+    """The sequence whose current frame this volume shows, or None."""
+    browser = slicer.modules.sequences.logic().GetFirstBrowserNodeForProxyNode(proxy)
+    return browser.GetSequenceNode(proxy) if browser else None
+
+
+def holdsVolumes(sequence: Any) -> bool:
+    return sequence.GetDataNodeClassName() == "vtkMRMLScalarVolumeNode"
+
+
+def frameNodes(sequence: Any) -> list[Any]:
+    return [sequence.GetNthDataNode(index) for index in range(sequence.GetNumberOfDataNodes())]
+
+
+def framesOf(sequence: Any) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+    """A sequence's frames (time, k, j, i), and their `ijk_to_ras`."""
+    first, *others = volumes = [volume_from_node(node) for node in frameNodes(sequence)]
+    if any(
+        each.array.shape != first.array.shape or not np.allclose(each.ijk_to_ras, first.ijk_to_ras) for each in others
+    ):
+        raise InputError(_("The sequence's frames differ in size or position. Resample them to one grid."))
+    return np.array([volume.array for volume in volumes], np.float32), first.ijk_to_ras
+
+
+def indexValues(sequence: Any) -> NDArray[np.float64]:
+    return np.array([float(sequence.GetNthIndexValue(n)) for n in range(sequence.GetNumberOfDataNodes())])
+
+
+def evenFrameS(sequence: Any) -> float | None:
+    """The frames' length, where the index settles it: even steps in time from zero.
+
+    Uneven values could be starts or middles, and 0, 1, 2 s is what Slicer writes where it knows no time.
+    """
+    if sequence.GetIndexUnit() not in SECONDS or sequence.GetIndexType() != sequence.NumericIndex:
+        return None
+    values = indexValues(sequence)
+    if len(values) < 2 or values[1] == 1 or not np.allclose(values, np.arange(len(values)) * values[1], rtol=1e-4):
+        return None
+    return float(values[1]) * SECONDS[sequence.GetIndexUnit()]

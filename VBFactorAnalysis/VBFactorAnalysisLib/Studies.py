@@ -1,0 +1,191 @@
+"""Studies in the scene. Each is a sequence that remembers its header, so a saved scene needs none of its files."""
+
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from tracersep.errors import InputError
+from tracersep.io.dynamic import Loaded, load_dynamic
+from tracersep.io.images import Image, finite, is_image_file
+from tracersep.io.planar import Detector, detectors_of, settle_views
+from tracersep.io.results.text import plain
+from tracersep.io.source import Source
+from tracersep.io.views import Facing, Layout
+from tracersep.scene.settings import restored_source, store, stored
+from tracersep.scene.volumes import dicom_files, volume_from_node
+from tracersep.study import DynamicStudy, planar_geometry
+
+from . import Sequences
+from .Outputs import Outputs, ownerOf
+
+ARRAYS = ("start_s", "duration_s", "pixel_mm", "frame_start_s", "frame_duration_s")
+ORIGINAL = "TracerSep.original"
+"""The reference from a study to the user's volume or sequence, where it was made from one."""
+
+
+def addStudy(loaded: Loaded, name: str) -> Any:
+    """Put a study into the scene and return its sequence. Each further detector gets a sequence of its own."""
+    name = slicer.mrmlScene.GenerateUniqueName(name)
+    if isinstance(loaded.content, DynamicStudy):
+        parts: list[Any] = [loaded.content]
+        node = Sequences.addSequence(name, parts[0].frames, parts[0].frame_start_s, parts[0].ijk_to_ras)
+    else:
+        parts = _uprightIfKnown(loaded.content)
+        node = _addDetector(parts[0], name)
+    outputs = Outputs(node)
+    for number, detector in enumerate(parts[1:], 2):
+        title = detector.facing.view or _("detector {number}").format(number=number)
+        other = outputs.keep(f"detector{number}", _addDetector(detector, outputs.named(title)))
+        outputs.keepPlayer(f"detector{number}", other)
+    outputs.keepPlayer("study", node)
+    described = [{field.name: getattr(part, field.name) for field in fields(part)[1:]} for part in parts]
+    store(
+        node, "header", plain({"id": uuid4().hex, "parts": described, "source": loaded.source, "timed": loaded.timed})
+    )
+    return node
+
+
+def addSettledStudy(study: DynamicStudy, source: Source, name: str, startS: float = 0.0) -> Any:
+    """The same for a planar study that has been read or simulated already. Its clock is set to zero at `startS`."""
+    detectors = [replace(each, start_s=each.start_s - startS) for each in detectors_of(study)]
+    return addStudy(Loaded(detectors, source, timed=True), name)
+
+
+def asStudy(node: Any, isStatic: bool = False) -> Any:
+    """The study that a sequence or volume belongs to. If there is none, it is made as a copy."""
+    node = ownerOf(node) or Sequences.sequenceBehind(node) or node
+    if header(node):
+        return node
+    if study := next((each for each in allStudies() if originalOf(each) is node), None):
+        return study
+    study = addStudy(_loadForeign(node, isStatic), _("{name} study").format(name=node.GetName()))
+    study.SetNodeReferenceID(ORIGINAL, node.GetID())
+    shown = Sequences.proxyOf(node) if node.IsA("vtkMRMLSequenceNode") else node
+    if shown and not isPlanar(study):
+        Sequences.proxyOf(study).SetAndObserveTransformNodeID(shown.GetTransformNodeID())
+    return study
+
+
+def allStudies() -> list[Any]:
+    return list(filter(header, slicer.util.getNodesByClass("vtkMRMLSequenceNode")))
+
+
+def originalOf(study: Any) -> Any:
+    return study.GetNodeReference(ORIGINAL)
+
+
+def isSamePatient(one: Any, other: Any) -> bool:
+    """False only where both headers name a patient, and not the same."""
+    patients = [header(node)["source"]["patient"] or {} for node in (one, other)]
+    return all(len({patient.get(field) for patient in patients} - {None, ""}) <= 1 for field in ("id", "name"))
+
+
+def header(node: Any) -> dict[str, Any]:
+    """What `addStudy` remembered; empty for any other node."""
+    return stored(node, "header", {})
+
+
+def isPlanar(node: Any) -> bool:
+    return "facing" in header(node)["parts"][0]
+
+
+def headerViews(node: Any) -> list[str | None]:
+    """Each detector's view, the shown one first. None where the header leaves it open."""
+    facings = [part["facing"] for part in header(node)["parts"] if "facing" in part]
+    views = [facing["view"] for facing in facings]
+    inDoubt = any(facing["contradictory"] or views.count(facing["view"]) > 1 for facing in facings if facing["view"])
+    return [None] * len(views) if inDoubt else views
+
+
+def loadedFrom(node: Any) -> Loaded:
+    """A study as `addStudy` was given it."""
+    kept = header(node)
+    sequences = [node, *(Outputs(node).get(f"detector{number}") for number in range(2, len(kept["parts"]) + 1))]
+    parts = []
+    for sequence, part in zip(sequences, kept["parts"], strict=True):
+        values: dict[str, Any] = {name: np.array(value) if name in ARRAYS else value for name, value in part.items()}
+        if sequence is None or sequence.GetNumberOfDataNodes() != len(part.get("start_s") or part["frame_start_s"]):
+            raise InputError(_("Frames of this study have been deleted or added. Load it again."))
+        frames, ijkToRas = Sequences.framesOf(sequence)
+        if not isPlanar(node):
+            study = DynamicStudy(frames, **values | {"ijk_to_ras": ijkToRas})
+            return Loaded(study, restored_source(kept["source"]), kept["timed"])
+        layout = values["facing"]["layout"]
+        values["facing"] = Facing(**values["facing"] | {"layout": layout and Layout(**layout)})
+        parts.append(Detector(frames[:, 0], **values))
+    return Loaded(parts, restored_source(kept["source"]), kept["timed"])
+
+
+def describe(node: Any) -> str:
+    """What the header says, in one line."""
+    kept = header(node)
+    part = kept["parts"][0]
+    startS, durationS = (part.get(name) or part[f"frame_{name}"] for name in ("start_s", "duration_s"))
+    timing = _("{count} frames over {minutes:.1f} min") if kept["timed"] else _("{count} frames of unknown length")
+    names = {"posterior": _("posterior"), "anterior": _("anterior"), None: _("unknown view")}
+    views = " + ".join(names[view] for view in headerViews(node)) or _("3-D")
+    patient = kept["source"]["patient"] or {}
+    who = ", ".join(filter(None, (patient.get(field) for field in ("name", "id", "study_date"))))
+    what = timing.format(count=len(startS), minutes=(startS[-1] + durationS[-1]) / 60)
+    return "; ".join(filter(None, (who, what, views))) + "."
+
+
+def _uprightIfKnown(detectors: list[Detector]) -> list[Detector]:
+    """Detectors of unknown view stay as stored, with all that the header says, until the user gives the view."""
+    settled, warnings = settle_views(detectors, (), need_view=False)
+    return detectors if warnings else settled
+
+
+def _addDetector(detector: Detector, name: str) -> Any:
+    geometry = planar_geometry(detector.facing.view, *detector.pixel_mm)
+    return Sequences.addSequence(name, detector.frames[:, np.newaxis], detector.start_s, geometry)
+
+
+def _loadForeign(node: Any, isStatic: bool) -> Loaded:
+    """From the DICOM files behind a node, whose times and view Slicer drops; failing those, from its voxels."""
+    isSequence = node.IsA("vtkMRMLSequenceNode")
+    if isSequence and not Sequences.holdsVolumes(node):
+        raise InputError(_("This sequence holds no grey-scale volumes. Choose a dynamic study."))
+    if isSequence:
+        frames, ijkToRas = Sequences.framesOf(node)
+    else:
+        volume = volume_from_node(node)
+        frames, ijkToRas = volume.array[np.newaxis].astype(np.float32), volume.ijk_to_ras
+    if files := _filesBehind(node):
+        loaded = load_dynamic(files, static_too=isStatic)
+        first = loaded.content if isinstance(loaded.content, DynamicStudy) else loaded.content[0]
+        if sorted(first.frames.shape[-2:]) == sorted(frames.shape[-2:]):  # else it has been cropped or resampled
+            return loaded
+    loaded = load_dynamic(Image(finite(frames), ijkToRas, {}), static_too=isStatic)
+    frameS = Sequences.evenFrameS(node) if isSequence else None
+    return _timed(loaded, frameS) if frameS else loaded
+
+
+def _timed(loaded: Loaded, frameS: float) -> Loaded:
+    """Frames of unknown length stand at 1 s each, so they are stretched."""
+    old = loaded.content
+    if isinstance(old, DynamicStudy):
+        study = replace(old, frame_start_s=old.frame_start_s * frameS, frame_duration_s=old.frame_duration_s * frameS)
+        return Loaded(study, loaded.source, timed=True)
+    detectors = [replace(each, start_s=each.start_s * frameS, duration_s=each.duration_s * frameS) for each in old]
+    return Loaded(detectors, loaded.source, timed=True)
+
+
+def _filesBehind(node: Any) -> list[Path]:
+    frames = Sequences.frameNodes(node) if node.IsA("vtkMRMLSequenceNode") else []
+    if files := list(dict.fromkeys(file for each in (node, *frames) for file in dicom_files(each))):
+        return files
+    storage = node.GetStorageNode()
+    name = storage.GetFileName() if storage and not frames else None
+    return [Path(name)] if name and Path(name).is_file() and _isDicom(name) else []
+
+
+def _isDicom(name: str) -> bool:
+    from pydicom.misc import is_dicom
+
+    return not is_image_file(name) and is_dicom(name)

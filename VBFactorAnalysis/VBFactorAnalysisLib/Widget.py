@@ -1,0 +1,293 @@
+"""The module's panel."""
+
+from typing import Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from tracersep.errors import InputError
+from tracersep.renal.result import FACTOR_NAMES
+from tracersep.scene.export import ask_export_folder
+from tracersep.scene.jobs import error_dialog
+from tracersep.scene.review import ReviewPanel
+from tracersep.scene.segments import open_segment_editor
+from tracersep.scene.settings import Settings
+from tracersep.scene.widget import ModuleWidget
+
+from . import Inputs, Studies, Views
+from .Inputs import FACTORS, POST_VOID, RENOGRAM, SECOND_VIEW
+from .Logic import CHECKS_PAGE, MODELS_PAGE, VBFactorAnalysisLogic
+
+PAUSE_MS = 400
+"""The numbers follow a change once the user has stopped typing or painting for this long."""
+
+TEXTS = ("frameTimes", "furosemideMin", "postVoidStartMin", "postVoidFrameTimes", "leftDepthMm", "rightDepthMm")
+
+
+class VBFactorAnalysisWidget(ModuleWidget):
+    def build(self) -> Settings:
+        self.logic = VBFactorAnalysisLogic()
+        self.settings = self.logic.settings
+        self._pages: list[str] = []
+        self._regionsNode: Any = None
+        self._failure: tuple[dict[str, Any], str] | None = None
+        self._pause = qt.QTimer(self.parent)
+        self._pause.setSingleShot(True)
+        self._pause.interval = PAUSE_MS
+        self.on(self._pause, "timeout()", self.onPause)
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeRemovedEvent, self.onSceneEdited)
+        self._buildStudy()
+        self._buildMethod()
+        self._buildResult()
+        self.batch = ReviewPanel(self, self.ui.batchSection, "renal", self.logic, self.onEdit)
+        return self.settings
+
+    def enter(self) -> None:
+        if self.logic.studyNode is None and (studies := Studies.allStudies()):
+            with error_dialog():
+                self.logic.selectStudy(studies[-1])
+        super().enter()
+
+    def cleanup(self) -> None:
+        self._pause.stop()
+        super().cleanup()
+
+    def _buildStudy(self) -> None:
+        ui = self.ui
+        # Only the user's own choice counts: a selector also moves by itself, when its node is deleted.
+        for selector, action in (
+            (ui.studySelector, self.onStudy),
+            (ui.secondViewSelector, lambda: self.onCompanion(SECOND_VIEW, ui.secondViewSelector.currentNode())),
+            (ui.postVoidSelector, lambda: self.onCompanion(POST_VOID, ui.postVoidSelector.currentNode())),
+        ):
+            selector.setMRMLScene(slicer.mrmlScene)
+            self.on(selector, "nodeActivated(vtkMRMLNode*)", action)
+        self.on(ui.openButton, "clicked()", self.onOpen)
+        self.on(ui.applyButton, "clicked()", self.onApply)
+        for name in TEXTS:
+            self.bind_text(getattr(ui, f"{name}Edit"), name)
+        views = [(None, _("As in the header")), ("posterior", _("Posterior")), ("anterior", _("Anterior"))]
+        self.bind_choice(ui.viewBox, "view", views)
+
+    def _buildMethod(self) -> None:
+        ui = self.ui
+        self.bind_choice(ui.analysisBox, "analysis", [(RENOGRAM, _("Renogram")), (FACTORS, _("Factors only"))])
+        self.bind_choice(ui.modelBox, "model", [(None, _("Default")), ("fa", "FA"), ("faroi", "FAROI"), ("cfa", "CFA")])
+        self.bind_choice(ui.transplantBox, "transplant", [(None, _("Automatic")), (True, _("Yes")), (False, _("No"))])
+        noises = [("correspondence", _("Correspondence")), ("isotropic", _("Isotropic")), ("estimated", _("Estimated"))]
+        self.bind_choice(ui.noiseBox, "noise", noises)
+        self.bind_integer(ui.maxFactorsSpinBox, "maxFactors")
+        self.bind_flag(ui.motionCheckBox, "correctMotion")
+
+    def _buildResult(self) -> None:
+        ui = self.ui
+        ui.summaryLabel.styleSheet = "font-weight: bold"
+        ui.warningsLabel.styleSheet = "color: #c25400"
+        ui.factorNameBox.addItems(list(FACTOR_NAMES))
+        self.bind_flag(ui.anonymousCheckBox, "anonymous")
+        self.bind_flag(ui.dicomCheckBox, "dicom")
+        self.bind_node(ui.segmentationSelector, "segmentation")
+        self.on(ui.pageBox, "activated(int)", self.onPage)
+        self.on(ui.sheetSpinBox, "valueChanged(int)", self.onSheet)
+        self.on(ui.windowStartSpinBox, "valueChanged(double)", self.onWindow)
+        self.on(ui.windowEndSpinBox, "valueChanged(double)", self.onWindow)
+        self.on(ui.factorBox, "activated(int)", self.update)
+        self.on(ui.factorNameBox, "activated(int)", self.onRename)
+        for button, action in (
+            (ui.automaticWindowButton, self.onAutomaticWindow),
+            (ui.editButton, self.onEdit),
+            (ui.discardButton, self.onDiscard),
+            (ui.acceptButton, self.logic.accept),
+            (ui.exportButton, self.onExport),
+            (ui.plotButton, self.onPlot),
+            (ui.saveCurvesButton, self.onSaveCurves),
+        ):
+            self.on(button, "clicked()", action)
+
+    def refresh(self) -> None:
+        self._refreshStudy()
+        self._refreshPages()
+        self._refreshRenogram()
+        self._refreshResult()
+        self.batch.refresh()
+
+    def _refreshStudy(self) -> None:
+        ui, node = self.ui, self.logic.studyNode
+        ui.studySelector.setCurrentNode(node)
+        ui.secondViewSelector.setCurrentNode(Inputs.companion(node, SECOND_VIEW))
+        ui.postVoidSelector.setCurrentNode(Inputs.companion(node, POST_VOID))
+        missing = self.logic.whatIsMissing()
+        ui.descriptionLabel.text = f"{Studies.describe(node) if node else ''} {missing or ''}".strip()
+        self.disable(ui.applyButton, missing)
+
+        noStudy = None if node else missing
+        isRenogram = self.settings["analysis"] == RENOGRAM
+        for control in (ui.frameTimesEdit, ui.analysisBox, ui.modelBox):
+            self.disable(control, noStudy)
+        self.disable(ui.viewBox, noStudy or (None if Studies.isPlanar(node) else _("A 3-D study has no view.")))
+        for control in (ui.furosemideMinEdit, ui.extrasSection, ui.transplantBox, ui.motionCheckBox):
+            self.disable(control, noStudy or (None if isRenogram else _("This is for a renogram.")))
+        for control in (ui.maxFactorsSpinBox, ui.noiseBox):
+            self.disable(control, noStudy or (_("This is for the analysis Factors only.") if isRenogram else None))
+        noSegments = None if self.settings.node("segmentation") else _("Choose a segmentation.")
+        for control in (ui.plotButton, ui.saveCurvesButton):
+            self.disable(control, Inputs.whatIsMissing(self.settings, needsView=False) or noSegments)
+
+    def _refreshPages(self) -> None:
+        ui, run = self.ui, self.logic.run
+        titles = {RENOGRAM: _("Renogram"), CHECKS_PAGE: _("Checks")} if "window" in run else {}
+        titles |= {FACTORS: _("Factors"), MODELS_PAGE: _("Models side by side")} if run else {}
+        self._pages = list(titles)
+        _fill(ui.pageBox, list(titles.values()))
+        if self.settings["page"] in titles:
+            ui.pageBox.currentIndex = self._pages.index(self.settings["page"])
+        self.disable(ui.pageBox, None if run else _("Press Apply first."))
+        sheets = len(self.logic.sheets())
+        ui.sheetSpinBox.visible = sheets > 1
+        ui.sheetSpinBox.maximum = max(sheets, 1)
+        ui.sheetSpinBox.value = self.settings["sheet"]
+
+    def _refreshRenogram(self) -> None:
+        ui, run = self.ui, self.logic.run
+        ui.renogramControls.visible = isRenogram = "window" in run
+        browser = self.logic.outputs.get("renogram.play.browser") if isRenogram else None
+        ui.playWidget.setMRMLSequenceBrowserNode(browser)
+        ui.seekWidget.setMRMLSequenceBrowserNode(browser)
+        self._watchRegions(self.logic.regions.node if isRenogram else None)
+        if not isRenogram:
+            return
+        chosen = self.settings["uptakeWindowS"]
+        for spinBox, value in zip((ui.windowStartSpinBox, ui.windowEndSpinBox), chosen or run["window"], strict=True):
+            if spinBox.value != round(value):
+                spinBox.value = value
+        self.disable(ui.automaticWindowButton, None if chosen else _("The window is the automatic one."))
+        names = [self.settings["factorNames"].get(str(index), name) for index, name in enumerate(run["names"])]
+        _fill(ui.factorBox, [f"{number} {name}" for number, name in enumerate(names, 1)])
+        if names:
+            ui.factorNameBox.currentIndex = FACTOR_NAMES.index(names[ui.factorBox.currentIndex])
+        self.disable(ui.editButton, None if self._regionsNode else _("Press Apply to draw the regions again."))
+        isEdited = self.logic.regions.edited() or self.settings["factorNames"] or self.settings["boxes"]
+        self.disable(ui.discardButton, None if isEdited else _("Nothing has been edited."))
+
+    def _refreshResult(self) -> None:
+        """Numbers that no longer answer to the settings are never left standing."""
+        ui, run = self.ui, self.logic.run
+        reason = None
+        if self.logic.needsApply():
+            reason = _("The result is out of date. Press Apply.") if run else _("There is no result yet. Press Apply.")
+        elif self._failure and self._failure[0] == self.logic.request():
+            reason = _("The result is out of date. {cause}").format(cause=self._failure[1])
+        Views.showTable(None if reason else self.logic.outputs.get("renogram.table"))
+        if not reason and not self.logic.isCurrent():
+            reason = _("Updating…")
+            self._pause.start()
+        if reason:
+            ui.summaryLabel.text, ui.warningsLabel.text = reason, ""
+        else:
+            ui.summaryLabel.text = f"{run['summary']} {_('Reviewed.') if run['accepted'] else _('Unreviewed.')}"
+            ui.warningsLabel.text = "\n".join(f"• {warning}" for warning in run["warnings"])
+        ui.warningsLabel.visible = bool(ui.warningsLabel.text)
+        self.disable(ui.exportButton, reason)
+        if self.batch.is_showing_case:
+            reason = _("This is a batch's case. Accept it under Review a batch.")
+        self.disable(ui.acceptButton, reason or (_("The result is accepted.") if run["accepted"] else None))
+
+    def _watchRegions(self, node: Any) -> None:
+        if node is not self._regionsNode:
+            self.removeObservers(self.onRegionsEdited)
+            self._regionsNode = node
+            for event in (slicer.vtkSegmentation.SourceRepresentationModified, slicer.vtkSegmentation.SegmentRemoved):
+                if node:
+                    self.addObserver(node, event, self.onRegionsEdited)
+
+    def onRegionsEdited(self, *_event: Any) -> None:
+        self.onSceneEdited()
+
+    def onSceneEdited(self, *_event: Any) -> None:
+        if self.is_listening and self.logic.run:
+            self._pause.start()
+
+    def onPause(self) -> None:
+        """Revise the result. What is wrong with a half-typed value goes into the panel, not into a dialog."""
+        if self.logic.needsApply() or self.logic.isCurrent():
+            return
+        self._failure = (self.logic.request(), "")
+        try:
+            with self.quietly(), slicer.util.WaitCursor():
+                self.logic.result()
+            self._failure = None
+        except InputError as error:
+            self._failure = (self.logic.request(), str(error))
+
+    def onStudy(self) -> None:
+        node = self.ui.studySelector.currentNode()
+        with self.job(_("Reading the study…")):
+            self.logic.selectStudy(node)
+
+    def onCompanion(self, role: str, node: Any) -> None:
+        with self.job(_("Reading the series…")):
+            self.logic.selectCompanion(role, node)
+
+    def onOpen(self) -> None:
+        if path := qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), _("A dynamic study")):
+            with self.job(_("Reading the study…")) as progress:
+                self.logic.loadStudy(path, progress)
+
+    def onApply(self) -> None:
+        self._failure = None
+        with self.job(_("Analysing the study…")) as progress:
+            self.logic.apply(progress)
+
+    def onPage(self) -> None:
+        page = self._pages[self.ui.pageBox.currentIndex]
+        with self.job(_("Laying out the views…")) as progress:
+            self.logic.show(page, progress)
+
+    def onSheet(self) -> None:
+        self.settings["sheet"] = self.ui.sheetSpinBox.value
+        self.logic.show()
+
+    def onWindow(self) -> None:
+        self.settings["uptakeWindowS"] = [self.ui.windowStartSpinBox.value, self.ui.windowEndSpinBox.value]
+
+    def onAutomaticWindow(self) -> None:
+        self.settings["uptakeWindowS"] = None
+
+    def onRename(self) -> None:
+        self.logic.renameFactor(self.ui.factorBox.currentIndex, FACTOR_NAMES[self.ui.factorNameBox.currentIndex])
+
+    def onEdit(self) -> None:
+        self.logic.show(RENOGRAM)
+        regions = self.logic.regions
+        open_segment_editor(
+            regions.node, self.logic.outputs.get("renogram.uptake"), regions.segmentIds().get("left kidney")
+        )
+
+    def onDiscard(self) -> None:
+        if slicer.util.confirmOkCancelDisplay(_("Discard your regions and factor names?")):
+            self.logic.discardEdits()
+
+    def onExport(self) -> None:
+        if folder := ask_export_folder():
+            with self.job(_("Writing the results…")) as progress:
+                notes = self.logic.export(folder, overwrite=True, progress=progress)
+                if notes:
+                    slicer.util.warningDisplay("\n".join(notes))
+
+    def onPlot(self) -> None:
+        with self.job(_("Measuring the segments…")):
+            self.logic.plotSegmentCurves(self.settings.node("segmentation"))
+
+    def onSaveCurves(self) -> None:
+        if path := qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), _("Curves"), "curves.csv", "CSV (*.csv)"):
+            self.logic.segmentCurves(self.settings.node("segmentation")).save(path)
+
+
+def _fill(comboBox: Any, titles: list[str]) -> None:
+    """Give a combo box these items, keeping its row."""
+    if titles != [comboBox.itemText(row) for row in range(comboBox.count)]:
+        row = comboBox.currentIndex
+        comboBox.clear()
+        comboBox.addItems(titles)
+        comboBox.currentIndex = row if 0 <= row < len(titles) else 0
