@@ -162,6 +162,7 @@ def test_row_16_nested_polygons_are_holes_and_tiny_ones_count(tmp_path, dicom_pe
     assert (list(found), found["GTV"].tolist()) == (["GTV"], expected.tolist())
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # rt-utils predates pydicom 3
 def test_row_16_a_structure_set_from_rt_utils_gives_its_mask(tmp_path):
     square_pixels = {"spacing": (3, 4, 4)}  # rt-utils confuses the two spacings
     scan, source = read_pet(save(pet(scanner.pattern(SHAPE), place=square_pixels), tmp_path / "pet"))

@@ -191,7 +191,7 @@ def test_a_ct_of_another_patient_is_refused(case, tmp_path):
 def test_anonymised_images_and_awkward_names_still_give_conformant_exports(tmp_path, dicom_errors):
     keys = ["AccessionNumber", "StudyID", "StudyTime", "ReferringPhysicianName"]
     removed = dict.fromkeys([*keys, "PositionReferenceIndicator", "SliceThickness", "Manufacturer"], ...)
-    removed |= {"PatientBirthDate": "00000000", "PatientSex": "U"}
+    removed |= {"PatientBirthDate": "00000000", "PatientSex": "U", "StudyID": "longer than sixteen"}
     scan, source = read_pet(save(pet(pattern(SHAPE), **removed), tmp_path / "pet"))
     mask = ball(scan, 10, CENTRE)
     paths = export(tmp_path, [Segment(Contour("a\\b\n" + "é" * 80, mask), measure(scan, mask))], source)

@@ -74,6 +74,25 @@ def test_writers_that_bend_the_index_vectors_are_understood(tmp_path, changes):
     assert (study.frame_start_s.tolist(), study.frames[:, 0].tolist()) == ([0, 1, 2, 12], FRAMES.tolist())
 
 
+def test_detectors_counted_from_zero_keep_their_own_views(tmp_path):
+    dataset = nm([FRAMES, 2 * FRAMES], detectors=BOTH[::-1], DetectorVector=[0] * 4 + [1] * 4)
+    assert np.array_equal(read_dynamic(save(dataset, tmp_path / "nm"))[0].frames[:, 0], FRAMES)
+
+
+@pytest.mark.parametrize("both_described", [False, True])
+def test_a_file_split_off_for_each_detector_keeps_its_view(tmp_path, both_described):
+    for place in (0, 1):
+        described = BOTH if both_described else [BOTH[place]]
+        dataset = nm((place + 1) * FRAMES, detectors=described, DetectorVector=[place + 1] * 4, number=place + 1)
+        save(dataset, tmp_path / str(place))
+    study, _ = read_dynamic(tmp_path)
+    assert (study.view, study.opposite.view, study.frames[:, 0].tolist()) == (
+        "posterior",
+        "anterior",
+        (2 * FRAMES).tolist(),
+    )
+
+
 def test_a_study_that_was_stopped_early_keeps_its_times(tmp_path):
     study, source = read_dynamic(save(nm(FRAMES, [(2, 1), (9, 10)]), tmp_path / "nm"))
     assert study.frame_start_s.tolist() == [0, 1, 2, 12]

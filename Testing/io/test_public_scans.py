@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 from pydicom import dcmread
 
+from Testing.benchmarks.file_accuracy import ARCHIVES, against_published, reference_suvs
 from Testing.io.scanner import change, save
-from tracersep.contour import resample_mask
-from tracersep.io.contours import read_contours
-from tracersep.io.images import read_volume
 from tracersep.io.pet import read_pet
 
 EXPECTED = [0.2, 1.0, 4.0]
@@ -16,10 +14,7 @@ REFERENCES = [f"DRO_{group}_{number}" for group, count in enumerate([1, 1, 6, 5,
 
 @pytest.mark.parametrize("name", REFERENCES)
 def test_each_suv_reference_series_reads_as_published(unzipped, name):
-    folder = unzipped("suv-reference.zip") / name
-    scan, source = read_pet(folder)
-    values = scan.array[resample_mask(read_volume(folder / "mask" / "DRO_mask.nii.gz"), scan)]
-    found = np.array([values.min(), np.median(values), values.max()])
+    found, scan, source = reference_suvs(unzipped("suv-reference.zip") / name)
     assert (scan.units, source.warnings) == ("SUVbw", ())
     if name == "DRO_2_3":
         # Its pixels are the expected values cut down to whole steps, and 5:26:105 is not 0.2:1:4 under any factor.
@@ -30,16 +25,11 @@ def test_each_suv_reference_series_reads_as_published(unzipped, name):
         assert found == pytest.approx(EXPECTED, abs=0.005)
 
 
-@pytest.mark.parametrize(
-    ("name", "archive"), [("sts_001", "sts_001-whole-body-dicom.zip"), ("sts_003", "sts_003-dicom.zip")]
-)
+@pytest.mark.parametrize(("name", "archive"), ARCHIVES.items())
 def test_a_real_series_and_its_structure_set_match_their_published_niftis(public_data, unzipped, name, archive):
-    scan, source = read_pet(unzipped(archive))
-    published, mask = (read_volume(public_data / "contoured" / name / file) for file in ("pet.nii.gz", "mask.nii.gz"))
-    block = scan.crop(scan.box_around(published.to_ras([[0, 0, 0], np.array(published.array.shape) - 1])))
-    assert np.allclose(block.upright().array, published.upright().array, rtol=0, atol=1e-3)
-    contour = read_contours(unzipped(archive) / "RTSTRUCT", scan, source)[0]
-    assert np.array_equal(resample_mask(contour.mask, scan), resample_mask(mask, scan))
+    suv_difference, voxels_that_differ, voxels = against_published(unzipped(archive), public_data / "contoured" / name)
+    assert suv_difference < 0.001
+    assert voxels_that_differ == 0 < voxels
 
 
 @pytest.mark.parametrize("series_time", ["111111", "105000", "235959"])

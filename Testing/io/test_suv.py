@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
 from Testing.io import scanner
 from Testing.io.scanner import pattern, pet, save, suv_factor
+from Testing.volumes import ball, grid
 from tracersep.errors import InputError
 from tracersep.io.images import write_volume
 from tracersep.io.pet import SuvOverrides, describe_pet, read_pet
+from tracersep.pet import PetParameters, delineate
 
 HOUR = suv_factor(3600)
 MEAN_ACTIVITY_S = 59.937
@@ -69,7 +72,9 @@ def test_row_1_counts_stay_counts_without_a_philips_factor(read, factor, owner):
     assert "not SUV" in source.warnings[0]
 
 
-@pytest.mark.parametrize(("given", "ratio"), [({"weight_kg": 35}, 0.5), ({"dose_mbq": 175}, 2)])
+@pytest.mark.parametrize(
+    ("given", "ratio"), [({"weight_kg": 35}, 0.5), ({"dose_mbq": 175}, 2), ({"uptake_min": 60 + 109.77}, 2)]
+)
 @pytest.mark.parametrize("stored", ["GML", "CNTS"])
 def test_a_value_given_by_hand_corrects_an_suv_that_the_scanner_made(read, stored, given, ratio):
     series = private(pet(Units=stored), 0x70531000, "1")
@@ -216,6 +221,31 @@ def test_row_7_one_scan_reads_alike_as_bq_per_ml_as_suv_and_as_nifti(tmp_path):
     by_hand = SuvOverrides(units="Bq/mL", weight_kg=70, dose_mbq=350, uptake_min=60, nuclide="F-18")
     converted, _ = read_pet(tmp_path / "pet.nii.gz", by_hand)
     assert (converted.array, converted.units) == (pytest.approx(activity.array, rel=1e-5), "SUVbw")
+
+
+def test_row_7_the_outline_is_the_same_in_any_units_and_suv_thresholds_need_suv(tmp_path):
+    space = grid((20, 24, 24), (3, 4, 5))
+    pixels = np.int16(gaussian_filter(2000.0 + 20_000 * ball(space, 15).array, 0.8))
+    write_volume(space.like(pixels), tmp_path / "pet.nii")
+    paths = [
+        save(pet(pixels), tmp_path / "suv"),
+        save(pet(pixels, PatientWeight=...), tmp_path / "bq"),
+        tmp_path / "pet.nii",
+    ]
+    scans = [read_pet(path)[0] for path in paths]
+    assert [scan.units for scan in scans] == ["SUVbw", "Bq/mL", "unknown"]
+    first, *others = (delineate(scan, points=[scan.to_ras([10, 12, 12])]).labels(scan) for scan in scans)
+    assert first.any()
+    assert all(np.array_equal(first, other) for other in others)
+    for scan in scans[1:]:
+        with pytest.raises(InputError, match="SUV"):
+            delineate(scan, PetParameters(method="suv2.5"), points=[scan.to_ras([10, 12, 12])])
+
+
+def test_units_given_against_the_header_are_flagged(read):
+    factors, units, source = read(pet(), units="SUVbw")
+    assert (factors, units) == (pytest.approx(1), "SUVbw")
+    assert "the header says Bq/mL" in source.warnings[0]
 
 
 def test_a_series_without_attenuation_correction_gets_no_suv(read):

@@ -215,10 +215,10 @@ def _overridden(facts: Facts, overrides: SuvOverrides) -> Facts:
         dose_mbq=overrides.dose_mbq or facts.dose_mbq,
         uptake_min=facts.uptake_min if overrides.uptake_min is None else overrides.uptake_min,
     )
-    return _renormalised(facts, told) if facts.units in NORMALISED else told
+    return _renormalised(facts, told, overrides.sul) if facts.units in NORMALISED else told
 
 
-def _renormalised(stated: Facts, told: Facts) -> Facts:
+def _renormalised(stated: Facts, told: Facts, for_sul: bool) -> Facts:
     """An SUV that was stored has the header's values built in. Exchange them for those given by hand."""
     ratio, unused = 1.0, []
     if stated.units != SUV:
@@ -227,7 +227,7 @@ def _renormalised(stated: Facts, told: Facts) -> Facts:
             ratio /= body_size(told.units, stated.weight_kg, stated.height_cm, stated.sex or told.sex)
     elif stated.weight_kg and told.weight_kg:
         ratio *= told.weight_kg / stated.weight_kg
-    elif told.weight_kg:
+    elif told.weight_kg and not for_sul:
         unused.append("weight")
     if stated.dose_mbq and told.dose_mbq:
         ratio *= stated.dose_mbq / told.dose_mbq

@@ -31,10 +31,11 @@ _DATE = r"[1-9]\d{3}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
 FORMS = {
     "PatientSex": "[MFO]",
     "PatientBirthDate": _DATE,
+    "StudyID": ".{,16}",
     "StudyDate": _DATE,
     "StudyTime": r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?",
 }
-"""Anonymisers leave values such as 00000000, which are not passed on."""
+"""Anonymisers leave values that break the standard, such as a date of 00000000. These are not passed on."""
 REFERENCES = ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "FrameOfReferenceUID")
 
 

@@ -121,11 +121,14 @@ def _polygons(roi: Header) -> list[NDArray[np.float64]]:
     """Closed polygons as (n, 3) in LPS. Points and open lines hold no volume."""
     polygons = []
     for item in roi.items("ContourSequence"):
-        if item.text("ContourGeometricType").startswith("CLOSED"):
-            points = item.numbers("ContourData")
-            if not points.size or points.size % 3:
-                raise cut_short()
-            polygons.append(points.reshape(-1, 3))
+        raw = item.dataset.get_item("ContourData")
+        if item.text("ContourGeometricType").startswith("CLOSED") and raw is not None and raw.value:
+            try:  # straight from the bytes: pydicom would make an object of each number
+                polygons.append(np.array(raw.value.rstrip(b"\0 ").split(b"\\"), float).reshape(-1, 3))
+            except ValueError:
+                raise cut_short() from None
+    if not all(np.isfinite(polygon).all() for polygon in polygons):
+        raise cut_short()
     return polygons
 
 

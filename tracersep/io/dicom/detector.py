@@ -19,12 +19,13 @@ _VIEW_WORDS: dict[View, str] = {
 _SIDE_WORDS = r"obliq|lateral|\b[lr](ao|po|lat)\b"
 
 
-def facing(header: Header, detector: int, detector_count: int) -> Facing:
+def facing(header: Header, detector: int) -> Facing:
     """Weigh the View Code Sequence, Image Orientation (Patient) and Patient Orientation."""
     items = header.items("DetectorInformationSequence")
-    item = items[detector - 1] if 0 < detector <= len(items) else Header(header.path, ())
-    # What stands at the top of the file cannot hold for two detectors.
-    own = Header(header.path, (*item.layers, *(header.layers if detector_count == 1 else ())))
+    if len(items) <= 1 and len(set(header.numbers("DetectorVector"))) <= 1:
+        own = Header(header.path, (*header.item("DetectorInformationSequence").layers, *header.layers))
+    else:  # what stands at the top of the file cannot hold for two detectors
+        own = items[detector - 1] if detector <= len(items) else Header(header.path, ())
     code = own.item("ViewCodeSequence")
     layouts = [each for each in (_from_cosines(own), _from_letters(own)) if each and not each.is_transverse]
     if re.search(_SIDE_WORDS, code.text("CodeMeaning"), re.IGNORECASE) or not all(each.is_frontal for each in layouts):

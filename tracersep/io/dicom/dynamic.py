@@ -111,7 +111,8 @@ def _simultaneous(one: Header, other: Header) -> bool:
     keys = ("Modality", "PatientID", "StudyInstanceUID", "FrameOfReferenceUID", "NumberOfFrames", "Rows")
     if any(one.text(key) != other.text(key) for key in keys):
         return False
-    starts, views = (one.acquired, other.acquired), [facing(header, 1, 1).view for header in (one, other)]
+    starts = one.acquired, other.acquired
+    views = [facing(header, int(header.positive("DetectorVector") or 1)).view for header in (one, other)]
     apart = starts[0] and starts[1] and abs(starts[0].since(starts[1])) > SAME_TIME_S
     single = all(len(set(header.numbers("DetectorVector"))) <= 1 for header in (one, other))
     return single and not apart and set(views) == set(OPPOSITE)

@@ -86,10 +86,7 @@ def read_recordings(header: Header, energy_window: int | None) -> list[Recording
                 frame += stored[source]
         if (slope := header.positive("RescaleSlope") or 1) != 1:
             frames *= slope
-        known = max(shape[1], len(header.items("DetectorInformationSequence")))
-        recordings.append(
-            Recording(header, frames, times, pixel_mm, facing(header, detector, known), (*warnings, *notes))
-        )
+        recordings.append(Recording(header, frames, times, pixel_mm, facing(header, detector), (*warnings, *notes)))
     return recordings
 
 
@@ -102,8 +99,8 @@ def nuclide_of(header: Header) -> Nuclide | None:
 
 def _vector(header: Header, key: str, stated_count: float | None) -> NDArray[np.int64]:
     values = header.numbers(key).astype(int)
-    if values.size == header.shape[0]:
-        return values
+    if values.size == header.shape[0] and values.min() >= 0:
+        return values + (values.min() == 0)  # the standard counts from 1, and some writers from 0
     if values.size > 1 or (stated_count or 1) > 1:
         raise _bad_vectors()
     return np.ones(header.shape[0], int)
@@ -125,7 +122,7 @@ def _times(header: Header, phases: NDArray, slices: NDArray) -> tuple[Times | No
     items = header.items("PhaseInformationSequence")
     if not items:
         return _unphased_times(header, len(phases)), ()
-    if phases.min() < 1 or phases.max() > len(items):
+    if phases.max() > len(items):
         return None, ()
     starts: list[float] = []
     durations: list[float] = []
@@ -134,8 +131,8 @@ def _times(header: Header, phases: NDArray, slices: NDArray) -> tuple[Times | No
         duration_ms, pause_ms = item.positive("ActualFrameDuration"), item.positive("PauseBetweenFrames") or 0
         places = slices[phases == number]
         planned = int(item.positive("NumberOfFramesInPhase") or places.size)
-        # Time slices count from 1 in each phase, but some writers count on through the study, or from 0.
-        if places.size and (places.max() > planned or places.min() < 1):
+        # Time slices count from 1 in each phase, but some writers count on through the study.
+        if places.size and places.max() > planned:
             places = places - places.min() + 1
         if duration_ms is None or (places.size and places.max() > planned):
             return None, ()
