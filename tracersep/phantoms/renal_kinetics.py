@@ -46,10 +46,11 @@ def simulate_kinetics(patient: RenalPatient, seconds: int, random: np.random.Gen
     injected = (time_s == 0).astype(float)
     depot = patient.extravasated * np.exp(-time_s / 2400)
     vein = _pass(injected * (1 - patient.extravasated) + depot / 2400, random.uniform(3, 9))
-    circulation_s = random.uniform(18, 35) * patient.size
-    first_pass = vein * circulation_s * random.uniform(1.2, 2.0)
+    circulation_s = random.uniform(15, 30) * patient.size
+    first_pass = vein * circulation_s * random.uniform(1.2, 2.2)
     mixed = _mix(_pass(vein, circulation_s), renal_per_s + liver_per_s, leak_per_s, return_per_s)
-    venous = first_pass + mixed
+    # For a minute the tracer is in less than the whole of the blood.
+    venous = first_pass + mixed * (1 + random.uniform(0, 0.7) * np.exp(-time_s / 50))
     lungs = _pass(venous, 4)
     arterial = _pass(lungs, random.uniform(3, 6))
     arriving = _pass(arterial, random.uniform(2, 5))

@@ -13,6 +13,7 @@ LONGEST_S = 7200.0
 """Kinetics are followed for no longer than this."""
 TO_KIDNEY_S = 5.0
 POOL_DELAYS_S = (7.0, 20.0)
+PORTAL_DELAY_S = 40.0
 """Mean delays of the blood in an organ with a quick circulation (kidney), and with a slow one (spleen, liver)."""
 
 
@@ -28,6 +29,11 @@ class Blood:
     def pools(self) -> NDArray:
         """(3, frames). Any organ's blood is close to a sum of these."""
         return np.array([self.curve, *(self.per_frame(delayed(self.series, mean_s)) for mean_s in POOL_DELAYS_S)])
+
+    @cached_property
+    def portal(self) -> Curve:
+        """Blood that has been through the gut. In the uptake phase alone it can hardly be told from uptake."""
+        return self.per_frame(delayed(self.series, PORTAL_DELAY_S))
 
     @cached_property
     def accumulated(self) -> Curve:

@@ -14,6 +14,8 @@ UPTAKE_S = (70.0, 150.0)
 """After the bolus: late enough for the kidneys to stand out, and too early for the bladder to."""
 ADULT_WIDTH_MM = 310.0
 NARROWEST_CAMERA_MM = 350.0
+TRUNK_OVER_CROP = 1.3
+"""A narrower frame with no air in it was cropped round the kidneys, and the trunk is this much wider."""
 HEART_AREA_MM2 = 4000.0
 TISSUE_OVER_HEART = 0.5
 """Heart and lungs take the place of about half the soft tissue that lies before the camera elsewhere."""
@@ -60,22 +62,29 @@ def find_body(frames: Frames, is_posterior: bool, injection_site: Mask | None = 
     arrival_s = _arrival_s(frames)
     trunk, middle = _trunk(frames, arrival_s)
     width_mm = trunk.any(axis=0).sum() * frames.pixel_mm[1]
-    if trunk.any(axis=0).mean() > 0.9 and frames.shape[1] * frames.pixel_mm[1] < NARROWEST_CAMERA_MM:
-        middle, width_mm = (frames.shape[1] - 1) / 2, 1.3 * width_mm  # cropped: the flanks are out of view
+    if trunk.all() and width_mm < NARROWEST_CAMERA_MM:
+        width_mm *= TRUNK_OVER_CROP
     from_midline_mm = frames.coordinates_mm[1] - middle * frames.pixel_mm[1]
     size = float(np.clip(width_mm / ADULT_WIDTH_MM, 0.35, 1.15))
     if injection_site is None:
-        injection_site = _injection_site(frames, arrival_s, np.abs(from_midline_mm) > 0.36 * width_mm)
+        injection_site = _injection_site(frames, arrival_s, size, np.abs(from_midline_mm) > 0.39 * width_mm)
     brightness = frames.smooth(frames.mean_image(arrival_s, np.inf), 10)
     tissue = trunk & (brightness <= np.quantile(brightness[trunk], 0.4))
     return Body(arrival_s, trunk, tissue, size, from_midline_mm if is_posterior else -from_midline_mm, injection_site)
 
 
-def find_blood_pool(frames: Frames, body: Body) -> Mask:
-    """Where the count rate falls most after the first pass: heart and lungs, or else the aorta and spleen."""
-    early = frames.mean_image(body.arrival_s, body.arrival_s + FIRST_PASS_S)
-    fall = frames.smooth((early - 0.6 * frames.image(body.uptake(frames))) * ~body.injection_site, 10 * body.size)
-    return brightest(fall, body.usable, HEART_AREA_MM2 * body.size**2 / frames.pixel_mm.prod())
+def find_blood_pool(frames: Frames, body: Body, kidneys: Mask) -> Mask:
+    """Bright in the first pass, and falling most after it: heart and lungs, or else the aorta and spleen."""
+    early, later = (
+        frames.smooth(frames.mean_image(body.arrival_s + from_s, body.arrival_s + to_s) * body.usable, 8 * body.size)
+        for from_s, to_s in ((0, FIRST_PASS_S), (100, 400))
+    )
+    allowed = body.usable & (frames.distance_mm(kidneys) > 15 * body.size)
+    if not allowed.any():
+        allowed = body.trunk
+    steepest_fall = np.quantile((early / later.clip(1e-9))[allowed], 0.97)
+    score = early - min(0.75 * steepest_fall, 1) * later
+    return brightest(score, allowed, HEART_AREA_MM2 * body.size**2 / frames.pixel_mm.prod())
 
 
 def blood_curve(frames: Frames, body: Body, heart: Mask) -> Curve:
@@ -109,17 +118,19 @@ def _arrival_s(frames: Frames) -> float:
     return float(clock.end_s[first] - filled * clock.duration_s[first])
 
 
-def _injection_site(frames: Frames, arrival_s: float, flanks: Mask) -> Mask:
+def _injection_site(frames: Frames, arrival_s: float, size: float, flanks: Mask) -> Mask:
     """Narrow things that outshine every organ in the first pass: a vein beside the trunk, or a steady depot anywhere."""
     early, later, late = (
         frames.smooth(frames.mean_image(arrival_s + from_s, arrival_s + to_s), 4)
         for from_s, to_s in ((0, FIRST_PASS_S), UPTAKE_S, (400, 600))
     )
-    organs = frames.opened(early, 35)
+    organs = frames.opened(early, 32 * size)
     narrow = (early > 1.6 * organs) & (early > 0.4 * organs.max()) & (later < 1.6 * early)
     steady = (later < 1.2 * early) & (late > 0.6 * later) & (late < 1.05 * later)
-    core = narrow & (early > 1.5 * organs.max()) & (flanks | steady)
-    return frames.distance_mm(ndimage.binary_propagation(core, mask=narrow)) <= 12
+    hot = narrow & (early > 1.5 * organs.max())
+    depot = frames.distance_mm(hot & steady & (early > 2.5 * organs)) <= 20
+    site = ndimage.binary_propagation(hot & (flanks | depot), mask=narrow & (flanks | depot))
+    return frames.distance_mm(site) <= 12
 
 
 def _trunk(frames: Frames, arrival_s: float) -> tuple[Mask, float]:
@@ -129,6 +140,8 @@ def _trunk(frames: Frames, arrival_s: float) -> tuple[Mask, float]:
     rows = lit.sum(axis=1) >= lit.sum(axis=1).max() / 2
     profile = np.quantile(image[rows], 0.12, axis=0)
     tissue = np.quantile(profile[profile >= profile.max() / 5], 0.4)
+    if profile.min() > 0.25 * tissue and len(profile) * frames.pixel_mm[1] < NARROWEST_CAMERA_MM:
+        return np.ones(frames.shape, bool), (len(profile) - 1) / 2
     runs, _ = ndimage.label(profile >= 0.42 * tissue)
     columns = runs == np.bincount(runs, runs > 0).argmax()
     thick = np.flatnonzero(columns & (profile >= 0.75 * np.quantile(profile[columns], 0.4)))

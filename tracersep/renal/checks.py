@@ -54,7 +54,7 @@ def anatomy_warnings(frames: Frames, anatomy: Anatomy, transplant: bool, has_spl
     elif len(anatomy.sides) == 1:
         yield f"On the {next(side for side in SIDES if side not in anatomy.sides)}: {NO_FUNCTION}."
     for side in anatomy.sides:
-        if touches_edge(regions[f"{side} parenchyma"] & _bright(anatomy, side, 0.5)):
+        if touches_edge(_bright(anatomy, side, 0.5)):
             yield f"The {side} kidney is cut by the edge of the frame, so its function is underestimated."
         if f"{side} background" not in regions:
             yield f"The {side} kidney has no background region, so its curve is not corrected for background."

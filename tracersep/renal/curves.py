@@ -1,11 +1,15 @@
-"""The curves of a kidney's regions."""
+"""The background-corrected curves of a kidney's regions."""
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from tracersep.renal.frames import Frames, Image
-from tracersep.renal.regions import Anatomy, background_weights
 from tracersep.renal.result import Mask
-from tracersep.renal.transit import Measured
+from tracersep.renal.transit import Measured, Templates, Transit, fit_transit
+
+BEFORE_URINE_S = (40.0, 110.0)
+"""After the bolus: a time when the pelvis's region shows only the parenchyma over it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,21 +27,45 @@ class Probe:
         return Measured(frames.curve(self.net), frames.curve_variance(self.net), frames.curve(self.background))
 
 
-def kidney_probes(frames: Frames, anatomy: Anatomy, side: str) -> dict[str, Probe]:
-    """For "kidney", "parenchyma" and, if it has a region, "pelvis", from which the parenchyma over it is taken off."""
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """Of one kidney. The pelvis's has the parenchyma over it taken off, and is None where it has no region."""
 
-    def probe(region: Mask) -> Probe:
-        return Probe(region * 1.0, background_weights(frames, region, anatomy.regions.get(f"{side} background")))
+    kidney: Probe
+    parenchyma: Probe
+    pelvis: Probe | None
 
-    names = {part: f"{side} {part}" for part in ("kidney", "parenchyma", "pelvis")}
-    probes = {part: probe(anatomy.regions[name]) for part, name in names.items() if name in anatomy.regions}
-    probes.setdefault("parenchyma", probes["kidney"])
-    if "pelvis" in probes:
-        arrival_s = anatomy.body.arrival_s
-        early = frames.mean_image(arrival_s + 40, arrival_s + 110)
-        pelvis, parenchyma = probes["pelvis"], probes["parenchyma"]
-        overlap = min(max((pelvis.net * early).sum() / max((parenchyma.net * early).sum(), 1e-9), 0), 2)
-        probes["pelvis"] = Probe(
-            pelvis.region - overlap * parenchyma.region, pelvis.background - overlap * parenchyma.background
-        )
-    return probes
+    def fit(self, frames: Frames, templates: Templates, until_s: float = np.inf) -> Transit:
+        return fit_transit(templates, self.kidney.read(frames), self.pelvis and self.pelvis.read(frames), until_s)
+
+
+def kidney_probes(frames: Frames, regions: dict[str, Mask], side: str, arrival_s: float) -> Probes:
+    """`regions` holds at least the side's kidney."""
+
+    def probe(part: str) -> Probe:
+        region = regions.get(f"{side} {part}", regions[f"{side} kidney"])
+        return Probe(region * 1.0, background_weights(frames, region, regions.get(f"{side} background")))
+
+    kidney, parenchyma = probe("kidney"), probe("parenchyma")
+    if f"{side} pelvis" not in regions:
+        return Probes(kidney, parenchyma, None)
+    early, both = frames.mean_image(*(arrival_s + np.array(BEFORE_URINE_S))), probe("pelvis")
+    overlap = np.clip((both.net * early).sum() / max((parenchyma.net * early).sum(), 1e-9), 0, 1)
+    pelvis = Probe(both.region - overlap * parenchyma.region, both.background - overlap * parenchyma.background)
+    return Probes(kidney, parenchyma, pelvis)
+
+
+def background_weights(frames: Frames, region: Mask, background: Mask | None) -> Image:
+    """Weights on the background's pixels whose sum estimates the background under a region.
+
+    Each pixel of the region takes the mean of the background's, weighted by the inverse cube of their distance.
+    Inside a ring that is a smooth surface which meets the ring, so a liver over one pole counts under that pole.
+    """
+    weights = np.zeros(frames.shape)
+    if background is not None:
+        inside = np.argwhere(region)
+        stride = max(len(inside) // 300, 1)
+        offsets_mm = (inside[::stride, None] - np.argwhere(background)) * frames.pixel_mm
+        nearness = 1 / (np.einsum("ijk,ijk->ij", offsets_mm, offsets_mm) + frames.pixel_mm.prod()) ** 1.5
+        weights[background] = (nearness / nearness.sum(axis=1, keepdims=True)).mean(axis=0) * len(inside)
+    return weights

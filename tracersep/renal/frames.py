@@ -141,10 +141,10 @@ def peak_of(image: Image, within: Mask) -> tuple[int, int]:
 
 
 def brightest(image: Image, within: Mask, pixels: float) -> Mask:
-    """That many of a mask's brightest pixels, but no more than an eighth of it."""
+    """That many of a mask's brightest pixels, but no more than a twelfth of it."""
     if not within.any():
         return within
-    return within & (image >= np.sort(image[within])[-1 - int(min(pixels, within.sum() / 8))])
+    return within & (image >= np.sort(image[within])[-1 - int(min(pixels, within.sum() / 12))])
 
 
 def part_at(mask: Mask, pixel: tuple[int, int]) -> Mask:
@@ -155,3 +155,8 @@ def part_at(mask: Mask, pixel: tuple[int, int]) -> Mask:
 
 def touches_edge(mask: Mask) -> bool:
     return bool(mask[[0, -1]].any() or mask[:, [0, -1]].any())
+
+
+def union(shape: tuple[int, ...], masks: list[Mask]) -> Mask:
+    """Empty if there are no masks."""
+    return np.any([np.zeros(shape, bool), *masks], axis=0)

@@ -11,7 +11,7 @@ from tracersep.renal.frames import Clock, Frames
 from tracersep.renal.regions import Anatomy
 from tracersep.renal.renogram import Renogram, drainage, mean_transit_s, output_efficiency_percent, patlak_plot
 from tracersep.renal.result import Curve, Kidney, RenalParameters
-from tracersep.renal.transit import Templates, Transit, fit_transit
+from tracersep.renal.transit import Transit
 
 UPTAKE_FROM_S = 45.0
 UPTAKE_UNTIL_S = (90.0, 180.0)
@@ -41,17 +41,9 @@ def measure_kidneys(
             f"The uptake window must start within the study and end after the first pass, at {arrival_s + 50:.0f} s "
             "or later. Give it in seconds from the start of the study."
         )
-    templates = Templates(blood, arrival_s)
-    probes = {side: kidney_probes(frames, anatomy, side) for side in anatomy.sides}
-    transits = {
-        side: fit_transit(
-            templates,
-            parts["kidney"].read(frames),
-            parts["pelvis"].read(frames) if "pelvis" in parts else None,
-            chosen_s[1] if chosen_s else np.inf,
-        )
-        for side, parts in probes.items()
-    }
+    probes = {side: kidney_probes(frames, anatomy.regions, side, arrival_s) for side in anatomy.sides}
+    until_s = chosen_s[1] if chosen_s else np.inf
+    transits = {side: parts.fit(frames, anatomy.templates, until_s) for side, parts in probes.items()}
     window_s = chosen_s or _uptake_window_s(arrival_s, transits, end_s)
 
     whole = frames if later is None else _joined(frames, later)
@@ -60,12 +52,12 @@ def measure_kidneys(
     in_window = whole.clock.average(*window_s)
     kidneys = {}
     for side, parts in probes.items():
-        measured, transit = parts["kidney"].read(whole), transits[side]
+        measured, transit = parts.kidney.read(whole), transits[side]
         renogram = Renogram(whole.clock, measured, arrival_s, end_s)
         kidneys[side] = Kidney(
             curve=measured.curve,
-            parenchyma_curve=whole.curve(parts["parenchyma"].net),
-            pelvis_curve=whole.curve(parts["pelvis"].net) if "pelvis" in parts else np.zeros(len(in_window)),
+            parenchyma_curve=whole.curve(parts.parenchyma.net),
+            pelvis_curve=whole.curve(parts.pelvis.net) if parts.pelvis else np.zeros(len(in_window)),
             background_curve=measured.background,
             patlak=patlak_plot(blood, measured.curve, window_s),
             pelvis_appearance_s=transit.appearance_s,
@@ -75,7 +67,7 @@ def measure_kidneys(
             **drainage(renogram, furosemide_s),
         )
     later_blood = blood_curve(whole, anatomy.body, anatomy.regions["heart"])[len(blood.curve) :]
-    kidney_probe = {side: parts["kidney"] for side, parts in probes.items()}
+    kidney_probe = {side: parts.kidney for side, parts in probes.items()}
     return Measurements(
         kidneys, kidney_probe, transits, window_s, whole.clock.mid_s, np.append(blood.curve, later_blood)
     )

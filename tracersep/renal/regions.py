@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tracersep.renal.blood import Blood
 from tracersep.renal.body import Body, blood_curve, find_bladder, find_blood_pool
-from tracersep.renal.frames import Frames, Image, part_at, peak_of
+from tracersep.renal.curves import kidney_probes
+from tracersep.renal.frames import Frames, Image, union
+from tracersep.renal.outlines import find_pelvis, sharper_outline, with_margins
 from tracersep.renal.result import SIDES, Mask
 from tracersep.renal.search import Evidence, find_kidneys, gather_evidence, restricted
+from tracersep.renal.transit import Templates
 
-RING_WIDTH_MM = 18.0
-PELVIS_LEVEL = 0.4
-PELVIS_FILLS_S = (180.0, 600.0)
+RING_WIDTH_MM = 22.0
 NAMED_LEVEL = 0.4
 """A region that comes from factors holds the pixels above this share of their brightest."""
 
@@ -25,6 +25,7 @@ class Anatomy:
     body: Body
     regions: dict[str, Mask]
     blood: Blood
+    templates: Templates
     evidence: Evidence
 
     @property
@@ -34,7 +35,7 @@ class Anatomy:
 
     @property
     def kidneys(self) -> Mask:
-        return _union(self.body.trunk.shape, [self.regions[f"{side} kidney"] for side in self.sides])
+        return union(self.body.trunk.shape, [self.regions[f"{side} kidney"] for side in self.sides])
 
 
 def find_anatomy(
@@ -46,84 +47,51 @@ def find_anatomy(
     """
     shown = {name: frames.smooth(image, 6) for name, image in named.items()}
     masks = {name: image > NAMED_LEVEL * image.max() for name, image in shown.items()}
-    heart = given.get("heart", masks.get("blood"))
-    if heart is None or not heart.any():
-        heart = find_blood_pool(frames, body)
-    blood = Blood(frames.clock, blood_curve(frames, body, heart))
-    evidence = gather_evidence(frames, body, blood, masks.get("liver"))
-    if "parenchyma" in shown:
-        evidence = restricted(evidence, shown["parenchyma"])
+    given = {"bladder": masks["bladder"]} | given if "bladder" in masks else given
+    drawn = {side: given[f"{side} kidney"] for side in SIDES if f"{side} kidney" in given}
+    chosen_heart = given.get("heart", masks.get("blood", union(frames.shape, [])))
+    kidneys = union(frames.shape, list(drawn.values()))
+    for _ in range(2):  # again only if the blood was read from a kidney, as it may be with the heart out of view
+        heart = chosen_heart if chosen_heart.any() else find_blood_pool(frames, body, kidneys)
+        blood = Blood(frames.clock, blood_curve(frames, body, heart))
+        evidence = gather_evidence(frames, body, blood, masks.get("liver"))
+        if "parenchyma" in shown:
+            evidence = restricted(evidence, shown["parenchyma"])
+        found = {side: mask for side, mask in find_kidneys(frames, body, evidence, boxes).items() if side not in drawn}
+        kidneys = union(frames.shape, list((found | drawn).values()))
+        if not (heart & kidneys).any():
+            break
 
-    kidneys = find_kidneys(frames, body, evidence, boxes)
-    for side in SIDES:
-        if f"{side} kidney" in given:
-            kidneys[side] = given[f"{side} kidney"]
+    templates = Templates(blood, body.arrival_s)
+    rough = _regions_round(frames, body, found | drawn, given, shown.get("pelvis"))
+    outlines = {}
+    for side, kidney in found.items():
+        transit = kidney_probes(frames, rough, side, body.arrival_s).fit(frames, templates)
+        other = union(frames.shape, [mask for name, mask in (found | drawn).items() if name != side])
+        outlines[side] = sharper_outline(frames, body, blood, evidence.liver, kidney, transit) & ~other
+    found |= with_margins(frames, body, {side: mask for side, mask in outlines.items() if mask.any()}, boxes)
+    regions = _regions_round(frames, body, found | drawn, given, shown.get("pelvis")) | {"heart": heart}
+    return Anatomy(body, regions, blood, templates, evidence)
+
+
+def _regions_round(
+    frames: Frames, body: Body, kidneys: dict[str, Mask], given: dict[str, Mask], pelves: Image | None
+) -> dict[str, Mask]:
+    """The regions that follow from the kidneys', where they are not given. None is empty."""
     kidneys = {side: mask for side, mask in kidneys.items() if mask.any()}
-    regions = {"heart": heart, "injection site": body.injection_site}
+    regions = {"injection site": body.injection_site}
     for side, kidney in kidneys.items():
-        others = _union(frames.shape, [mask for other, mask in kidneys.items() if other != side])
-        pelvis = given.get(f"{side} pelvis")
-        if pelvis is None:
-            pelvis = _pelvis(frames, body, kidney, shown.get("pelvis")) & ~others
-        if f"{side} kidney" not in given:
-            kidney = kidney | ((frames.distance_mm(pelvis) <= 6) & ~others)
-        cortex = kidney & (frames.distance_mm(pelvis) > 6 * body.size)
-        regions[f"{side} kidney"], regions[f"{side} pelvis"] = kidney, pelvis
-        regions[f"{side} parenchyma"] = given.get(f"{side} parenchyma", cortex if cortex.any() else kidney)
+        free = ~union(frames.shape, [mask for other, mask in kidneys.items() if other != side])
+        pelvis = given.get(f"{side} pelvis", find_pelvis(frames, body, kidney, pelves) & free)
+        beside_pelvis = frames.distance_mm(pelvis) <= 6
+        kidneys[side] = regions[f"{side} kidney"] = given.get(f"{side} kidney", kidney | (beside_pelvis & free))
+        regions[f"{side} parenchyma"] = given.get(f"{side} parenchyma", kidney & ~beside_pelvis)
+        regions[f"{side} pelvis"] = pelvis
 
-    both = _union(frames.shape, [regions[f"{side} kidney"] for side in kidneys])
-    regions["bladder"] = given.get("bladder", masks.get("bladder", find_bladder(frames, body, both)))
+    both = union(frames.shape, list(kidneys.values()))
+    regions["bladder"] = given.get("bladder", find_bladder(frames, body, both))
     clear = body.usable & ~both & (frames.distance_mm(regions["bladder"]) > 15)
-    for side in kidneys:
-        regions[f"{side} background"] = given.get(f"{side} background", _ring(frames, regions[f"{side} kidney"], clear))
-    return Anatomy(body, {name: mask for name, mask in regions.items() if mask.any()}, blood, evidence)
-
-
-def background_weights(frames: Frames, region: Mask, background: Mask | None) -> Image:
-    """Weights on the background's pixels whose sum estimates the background under a region.
-
-    Each pixel of the region takes the mean of the background's, weighted by the inverse square of their distance. Inside
-    a ring that is the smoothest surface which meets the ring, so a liver over one pole counts under that pole.
-    """
-    weights = np.zeros(frames.shape)
-    if background is not None and region.any():
-        inside = np.argwhere(region)
-        stride = max(len(inside) // 400, 1)
-        offsets_mm = (inside[::stride, None] - np.argwhere(background)) * frames.pixel_mm
-        nearness = 1 / (np.einsum("ijk,ijk->ij", offsets_mm, offsets_mm) + frames.pixel_mm.prod())
-        weights[background] = (nearness / nearness.sum(axis=1, keepdims=True)).mean(axis=0) * len(inside)
-    return weights
-
-
-def _ring(frames: Frames, kidney: Mask, clear: Mask) -> Mask:
-    return clear & (frames.distance_mm(kidney) <= RING_WIDTH_MM)
-
-
-def _pelvis(frames: Frames, body: Body, kidney: Mask, named: Image | None) -> Mask:
-    """Where, towards the hilum, there is more tracer after the uptake phase than the parenchyma's shape explains."""
-    near = frames.distance_mm(kidney) <= 12 * body.size
-    rows_mm, columns_mm = frames.coordinates_mm
-    excess = named
-    if excess is None:
-        blur_mm = 6 * np.sqrt(body.size)
-        filled = frames.smooth(frames.mean_image(*(body.arrival_s + np.array(PELVIS_FILLS_S))), blur_mm)
-        shape = frames.smooth(frames.mean_image(body.arrival_s + 60, body.arrival_s + 130), blur_mm)
-        vascular = frames.smooth(frames.image(body.first_pass(frames)), blur_mm)
-        excess = _unexplained(filled, [shape, vascular, rows_mm, columns_mm, np.ones(frames.shape)], near)
-    row_mm, column_mm = frames.centre_mm(kidney)
-    spread_mm = np.sqrt(kidney.sum() * frames.pixel_mm.prod()) / 3.5
-    midline_mm = columns_mm[0, np.abs(body.rightwards_mm[0]).argmin()]
-    hilum_mm = column_mm + np.sign(midline_mm - column_mm) * spread_mm / 2
-    prior = np.exp(-((rows_mm - row_mm) ** 2 + (columns_mm - hilum_mm) ** 2) / (2 * spread_mm**2))
-    peak = peak_of(excess * prior, near)
-    return part_at(near & (prior > 0.1) & (excess > PELVIS_LEVEL * abs(excess[peak])), peak)
-
-
-def _unexplained(image: Image, others: list[Image], within: Mask) -> Image:
-    design: NDArray = np.array(others)
-    coefficients = np.linalg.lstsq(design[:, within].T, image[within])[0]
-    return image - np.tensordot(coefficients, design, axes=1)
-
-
-def _union(shape: tuple[int, ...], masks: list[Mask]) -> Mask:
-    return np.any([np.zeros(shape, bool), *masks], axis=0)
+    for side, kidney in kidneys.items():
+        ring = clear & (frames.distance_mm(kidney) <= RING_WIDTH_MM * body.size)
+        regions[f"{side} background"] = given.get(f"{side} background", ring)
+    return {name: mask for name, mask in regions.items() if mask.any()}

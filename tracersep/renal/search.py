@@ -11,7 +11,8 @@ from scipy import ndimage
 
 from tracersep.renal.blood import Blood, coefficient_weights, delayed, running_total
 from tracersep.renal.body import Body
-from tracersep.renal.frames import Frames, Image, brightest, part_at, peak_of, touches_edge
+from tracersep.renal.frames import Frames, Image, brightest, peak_of, touches_edge, union
+from tracersep.renal.outlines import MARGIN_MM, outline_at, surroundings, with_margins
 from tracersep.renal.result import Mask
 
 BEFORE_PELVIS_S = 120.0
@@ -20,14 +21,15 @@ USUAL_TRANSIT_S = (140.0, 70.0)
 """The shortest passage through a parenchyma, and the mean of what is added to it, for want of the patient's own."""
 WIDER_THAN_KIDNEY_MM = 80.0
 BLUR_MM = 8.0
-OUTLINE_LEVEL = 0.33
-MARGIN_MM = 8.0
-"""Beyond the outline, so that the region holds the counts that the camera has spread."""
 MOST_CANDIDATES = 8
+DEBUG = 0
 LIVER_AREA_MM2 = 3000.0
 
-LEAST_SIGNIFICANCE = 5.0
-"""In standard deviations. A few hundred places are searched, and chance gives about 3."""
+LEAST_SIGNIFICANCE = 8.0
+"""In standard deviations. Hundreds of places are searched, and the edges of other organs add to what chance gives."""
+SIGNIFICANCE_OPPOSITE = 4.0
+OPPOSITE_WITHIN_MM = 45.0
+"""Across the midline from a kidney there is only one place to search, and a second kidney is expected."""
 LEAST_SHARE = 0.03
 """Of the other kidney's uptake. Its scatter and the errors of the blood curve come to about this much."""
 BEYOND_DOUBT = 20.0
@@ -131,7 +133,7 @@ def _hepatic_uptake(uptake: Image, limits: tuple[Image, ...], liver: Mask, body:
 def find_kidneys(frames: Frames, body: Body, evidence: Evidence, boxes: dict[str, Mask]) -> dict[str, Mask]:
     """A region for the best kidney on each side that has one. A side with a box is searched only there."""
     contrast = evidence.renal - frames.opened(evidence.renal, WIDER_THAN_KIDNEY_MM * body.size).clip(0)
-    free = body.usable & ~np.any([np.zeros(frames.shape, bool), *boxes.values()], axis=0)
+    free = body.usable & ~union(frames.shape, list(boxes.values()))
     halves = {"left": free & (body.rightwards_mm < 0), "right": free & (body.rightwards_mm >= 0)} | boxes
     untried = (evidence.renal == ndimage.maximum_filter(evidence.renal, 3)) & (contrast > 0)
     untried &= halves["left"] | halves["right"]
@@ -143,42 +145,31 @@ def find_kidneys(frames: Frames, body: Body, evidence: Evidence, boxes: dict[str
         peak = peak_of(contrast, untried)
         side = "left" if halves["left"][peak] else "right"
         straddles = side not in boxes and abs(body.rightwards_mm[peak]) < 30 * body.size
-        outline = _outline(frames, body, evidence.renal, peak, (free if straddles else halves[side]) & ~taken)
+        outline = outline_at(frames, body, evidence.renal, peak, (free if straddles else halves[side]) & ~taken)
         untried &= ~outline
         untried[peak] = False
-        strength = _renal_strength(frames, body, evidence, outline)
-        apart_mm = [np.hypot(*(frames.centre_mm(outline) - frames.centre_mm(other))) for other in found.values()]
-        if strength > LEAST_SHARE * strongest and min(apart_mm, default=np.inf) > NEAREST_CENTRES_MM * body.size:
+        row_mm, rightwards_mm = _place_mm(frames, body, outline)
+        other_row_mm, other_rightwards_mm = _place_mm(frames, body, taken) if found else (np.inf, np.inf)
+        if np.hypot(row_mm - other_row_mm, rightwards_mm - other_rightwards_mm) < NEAREST_CENTRES_MM:
+            continue
+        is_opposite = np.hypot(row_mm - other_row_mm, (rightwards_mm + other_rightwards_mm) / 1.5) < OPPOSITE_WITHIN_MM
+        needed = SIGNIFICANCE_OPPOSITE if is_opposite or side in boxes else LEAST_SIGNIFICANCE
+        strength = _renal_strength(frames, body, evidence, outline, needed)
+        if strength > LEAST_SHARE * strongest:
             found[side], strongest = outline, max(strongest, strength)
             taken |= frames.distance_mm(outline) <= MARGIN_MM * body.size
             untried &= ~halves[side] & ~taken
-    return _with_margins(frames, body, found, boxes)
+    return with_margins(frames, body, found, boxes)
 
 
-def _surroundings(frames: Frames, body: Body, outline: Mask) -> Mask:
-    distance_mm = frames.distance_mm(outline)
-    around = body.usable & (distance_mm > 8 * body.size) & (distance_mm <= 28 * body.size + frames.pixel_mm.max())
-    return around if around.any() else body.tissue
+def _place_mm(frames: Frames, body: Body, region: Mask) -> tuple[float, float]:
+    """Down the frame and towards the patient's right, as in an adult."""
+    return frames.centre_mm(region)[0] / body.size, body.rightwards_mm[region].mean() / body.size
 
 
-def _outline(frames: Frames, body: Body, renal: Image, peak: tuple[int, int], allowed: Mask) -> Mask:
-    """Cut at a level between the peak and its surroundings, and fill out dents to the ellipse of the same moments."""
-    rows_mm, columns_mm = frames.coordinates_mm
-    reach = np.hypot((rows_mm - rows_mm[peak]) / 115, (columns_mm - columns_mm[peak]) / 65) < body.size
-    outline = part_at(allowed & reach & (renal >= renal[peak] / 2), peak)
-    for _ in range(2):
-        top = min(np.quantile(renal[outline], 0.8), renal[peak])
-        base = np.clip(np.median(renal[_surroundings(frames, body, outline)]), 0, 0.8 * top)
-        outline = part_at(allowed & reach & (renal >= base + OUTLINE_LEVEL * (top - base)), peak)
-    offsets = np.indices(frames.shape).reshape(2, -1).T - np.argwhere(outline).mean(axis=0)
-    moments = np.cov(np.argwhere(outline).T, bias=True) + np.eye(2) / 12
-    ellipse = ((offsets @ np.linalg.inv(moments)) * offsets).sum(axis=1) <= 4
-    return ndimage.binary_fill_holes(outline | (ellipse.reshape(frames.shape) & allowed))
-
-
-def _renal_strength(frames: Frames, body: Body, evidence: Evidence, outline: Mask) -> float:
+def _renal_strength(frames: Frames, body: Body, evidence: Evidence, outline: Mask, needed: float) -> float:
     """A candidate's uptake above its surroundings, or zero if it does not look and behave as a kidney does."""
-    around = _surroundings(frames, body, outline)
+    around = surroundings(frames, body, outline)
     blood, uptake, late, renal = (
         image[outline].mean() - np.median(image[around])
         for image in (evidence.blood, evidence.uptake, evidence.late, evidence.renal)
@@ -187,19 +178,26 @@ def _renal_strength(frames: Frames, body: Body, evidence: Evidence, outline: Mas
     area_mm2 = outline.sum() * frames.pixel_mm.prod()
     independent_samples = max(area_mm2 / (4 * np.pi * BLUR_MM**2 * body.size), 1)
     significance = (renal - unevenness) * np.sqrt(independent_samples) / max(evidence.sd[outline].mean(), 1e-30)
-    is_shaped = area_mm2 < LARGEST_MM2 * body.size**2 and not touches_edge(outline)
-    stands_out = significance > (LEAST_SIGNIFICANCE if is_shaped else BEYOND_DOUBT) and renal > 3 * unevenness
+    is_shaped = area_mm2 < LARGEST_MM2 * body.size**2 and not touches_edge(
+        outline & (evidence.renal > 0.75 * evidence.renal[outline].max())
+    )
+    stands_out = significance > (needed if is_shaped else BEYOND_DOUBT) and renal > 3 * unevenness
     # What holds more than it took up was filled from elsewhere: a bladder, a ureter or a gall bladder.
     takes_up = renal > LEAST_UPTAKE_OVER_BLOOD * blood and late < 2 * uptake and renal < 1.7 * uptake
+    if DEBUG:
+        print(
+            frames.centre_mm(outline).round(),
+            np.round(
+                [
+                    significance,
+                    unevenness / renal,
+                    area_mm2 / body.size**2,
+                    is_shaped,
+                    renal / max(blood, 1e-9),
+                    late / uptake,
+                    renal / uptake,
+                ],
+                2,
+            ).tolist(),
+        )
     return float(renal * outline.sum()) if stands_out and takes_up else 0.0
-
-
-def _with_margins(frames: Frames, body: Body, outlines: dict[str, Mask], boxes: dict[str, Mask]) -> dict[str, Mask]:
-    """Widen the outlines. Where two would overlap, each keeps what is nearer to it."""
-    distances_mm = {side: frames.distance_mm(outline) for side, outline in outlines.items()}
-    nearest_mm = np.min([np.full(frames.shape, MARGIN_MM + frames.pixel_mm.max() / 2), *distances_mm.values()], axis=0)
-    regions = {side: (mm <= nearest_mm) & boxes.get(side, ~body.injection_site) for side, mm in distances_mm.items()}
-    if len(regions) == 2:
-        regions["left"] &= ~(regions["right"] & (body.rightwards_mm >= 0))
-        regions["right"] &= ~regions["left"]
-    return regions

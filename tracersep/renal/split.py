@@ -12,7 +12,7 @@ from tracersep.renal.kidneys import Measurements
 from tracersep.renal.regions import RING_WIDTH_MM, Anatomy
 from tracersep.renal.result import SIDES, RenalParameters
 from tracersep.renal.search import LEAST_SHARE
-from tracersep.renal.transit import BACKGROUND_ERROR, Measured
+from tracersep.renal.transit import Measured
 from tracersep.study import DynamicStudy
 
 EFFECTIVE_ATTENUATION_PER_MM = 0.012
@@ -24,6 +24,8 @@ FEWEST_FRAMES = 4
 
 REGION_ERROR = 0.02
 """Of the ratio between the kidneys: they differ in shape, and so in what they absorb and what their regions hold."""
+OPPOSITE_BACKGROUND_ERROR = 0.15
+"""From the front, a kidney lies behind the liver's edge, and its ring is a poorer guide to its background."""
 VAGUEST_OPPOSITE_RATIO = 0.2
 
 
@@ -158,7 +160,8 @@ def model_share(factors: FactorResult, probes: dict[str, Probe], window_s: tuple
     if not in_window.any():
         return None
     level = factors.curves[:, in_window].mean(axis=1)
-    rising = factors.curves[:, -2:].mean(axis=1) > 0.8 * factors.curves.max(axis=1)
+    rise = factors.curves[:, -2:].mean(axis=1) / factors.curves.max(axis=1).clip(1e-30)
+    rising = rise > 0.85 * rise.max()
     image = np.tensordot(level * rising, factors.images[:, 0], axes=1)
     return left_share(*(float((probes[side].net * image).sum()) for side in ("left", "right")))
 
@@ -172,7 +175,7 @@ def opposite_ratio(near: Measured, far: Measured, frames: Frames, blood: np.ndar
     edges_s = np.append(0, np.geomspace(60, clock.end_s[-1], 14))
     bins = np.array([clock.average(*edge) for edge in zip(edges_s[:-1], edges_s[1:], strict=True)])
     sd = np.sqrt(bins**2 @ far.variance)
-    design = bins @ np.column_stack([near.curve, blood, 3 * BACKGROUND_ERROR * far.background]) / sd[:, None]
+    design = bins @ np.column_stack([near.curve, blood, OPPOSITE_BACKGROUND_ERROR * far.background]) / sd[:, None]
     covariance = np.linalg.pinv(design.T @ design + np.diag([0, 0, 1]), rcond=1e-20)
     ratio = float(covariance[0] @ design.T @ (bins @ far.curve / sd))
     return ratio, float(np.sqrt(covariance[0, 0]) / max(ratio, 1e-9))

@@ -4,24 +4,29 @@ The kidney clears the blood at a steady rate. After a transit through the parenc
 empties with a time constant. The fit is averaged over a grid of transits and time constants, by their evidence.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.renal.blood import STEP_S, Blood, delayed, held, running_total
+from tracersep.renal.body import FIRST_PASS_S, UPTAKE_S
 from tracersep.renal.result import Curve
 
 SHORTEST_TRANSITS_S = np.arange(40.0, 600.0, 6.0)
 ADDED_TRANSITS_S = (8.0, 25.0, 50.0, 100.0)
 EMPTYING_S = (25.0, 50.0, 100.0, 200.0, 500.0, 5000.0)
-PELVIS_VISIBILITY = (0.8, 1.0, 1.2)
+PELVIS_VISIBILITY = (0.9, 1.0, 1.1)
 """The camera sees the pelvis about as well as the parenchyma, but it may be deeper or partly outside the region."""
 LONGEST_FIT_S = 780.0
-PAST_APPEARANCE_S = 130.0
+PAST_APPEARANCE_S = 160.0
 """The fit ends this long after the pelvis appears: later frames say little about uptake, and much about drainage."""
-BACKGROUND_ERROR = 0.05
-"""Of the background that is taken off, since the tissue under a kidney is not quite like that round it."""
+OTHER_POOLS = np.array([[0.12], [0.12], [0.08]])
+"""Of the blood in a kidney's region, about these shares may come sooner than its own, later, and through the gut."""
+BACKGROUND_ERROR = 0.015
+"""Of the background that is taken off: the tissue under a kidney is not quite like that round it."""
+TEMPERING = 2.0
+"""The two curves share their counts, so their evidence is not added at full weight."""
 MODEL_ERROR = 0.02
 """Of each value. It keeps a study with very many counts from being fitted more closely than the model deserves."""
 LEAST_PELVIS_SIGNIFICANCE = 3.0
@@ -37,13 +42,18 @@ class Measured:
     background: Curve
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Transit:
-    """`uptake` is the count rate gained per unit of area under the blood curve."""
+    """`uptake` is the count rate gained per unit of area under the blood curve.
+
+    `parenchyma` and `pelvis` are the fitted contents per unit of uptake, over the first frames.
+    """
 
     uptake: float
     uptake_sd: float
     appearance_s: float | None
+    parenchyma: Curve
+    pelvis: Curve
 
 
 class Templates:
@@ -85,45 +95,53 @@ def fit_transit(templates: Templates, kidney: Measured, pelvis: Measured | None,
     appearance_s = second.appearance_s or first.appearance_s
     if until_s < end_s:
         second = _fit(templates, kidney, pelvis, int(np.searchsorted(mid_s, until_s)))
-    return Transit(second.uptake, second.uptake_sd, appearance_s)
+    return replace(first, uptake=second.uptake, uptake_sd=second.uptake_sd, appearance_s=appearance_s)
 
 
 def _fit(templates: Templates, kidney: Measured, pelvis: Measured | None, count: int) -> Transit:
     blood = templates.blood
     parenchyma, filling = templates.parenchyma[:, :count], templates.pelvis[:, :count]
-    pools = blood.pools[:, :count]
+    sooner, own, later = blood.pools[:, :count]
+    first_pass = blood.clock.average(0, templates.arrival_s + FIRST_PASS_S)[:count]
+    volume = first_pass @ (kidney.curve + kidney.background)[:count] / (first_pass @ sooner)
     shapes = np.array([parenchyma + visibility * filling for visibility in PELVIS_VISIBILITY])
-    uptake, variance = _amplitudes(shapes, kidney, pools)
+    uptake, variance = _amplitudes(
+        shapes, kidney, [own], OTHER_POOLS * volume * (np.array([sooner, later, blood.portal[:count]]) - own)
+    )
     log_evidence = uptake.clip(0) ** 2 / variance / 2
     significance = np.zeros(len(filling))
     if pelvis is not None:
-        amount, amount_variance = _amplitudes(filling, pelvis, np.vstack([pools[1], blood.accumulated[:count]]))
+        amount, amount_variance = _amplitudes(filling, pelvis, [own, blood.accumulated[:count]], np.empty((0, count)))
         significance = amount.clip(0) / np.sqrt(amount_variance)
         log_evidence = log_evidence + significance**2 / 2
-    weight = np.exp(log_evidence - log_evidence.max())
+    weight = np.exp((log_evidence - log_evidence.max()) / TEMPERING)
     weight /= weight.sum()
 
     mean = float((weight * uptake).sum())
-    sd = float(np.sqrt((weight * (variance + (uptake - mean) ** 2)).sum()))
+    middle = blood.clock.average(*(templates.arrival_s + np.array(UPTAKE_S)))
+    from_background = BACKGROUND_ERROR * (middle @ kidney.background) / (middle @ blood.accumulated)
+    sd = float(np.sqrt((weight * (variance + (uptake - mean) ** 2)).sum() + from_background**2))
     weight = weight.sum(axis=0)
     appearance_s = float(weight @ templates.appearance_s)
     is_seen = (
         weight @ significance > LEAST_PELVIS_SIGNIFICANCE
         and np.sqrt(weight @ (templates.appearance_s - appearance_s) ** 2) < VAGUEST_APPEARANCE_S
     )
-    return Transit(mean, sd, appearance_s if is_seen else None)
-
-
-def _amplitudes(shapes: NDArray, measured: Measured, free: NDArray) -> tuple[NDArray, NDArray]:
-    """Generalised least squares of a curve on each shape in turn, beside any amounts of the `free` curves."""
-    count = shapes.shape[-1]
-    curve, background = measured.curve[:count], measured.background[:count]
-    sd = np.sqrt(measured.variance[:count] + (MODEL_ERROR * curve) ** 2)
-    # The background's error is one more curve, whose amount is held near zero by one more row.
-    nuisances = np.vstack(
-        [np.column_stack([*free, BACKGROUND_ERROR * background]) / sd[:, None], np.eye(len(free) + 1)[-1]]
+    return Transit(
+        mean, sd, appearance_s if is_seen else None, weight @ templates.parenchyma, weight @ templates.pelvis
     )
-    basis = np.linalg.qr(nuisances)[0][:count]
+
+
+def _amplitudes(shapes: NDArray, measured: Measured, free: list[Curve], likely: NDArray) -> tuple[NDArray, NDArray]:
+    """Weighted least squares of a curve on each shape in turn: the amounts, and their variances.
+
+    Beside the shape there may be any amount of the `free` curves, and about one of each `likely` curve, either way.
+    """
+    count = shapes.shape[-1]
+    curve = measured.curve[:count]
+    sd = np.sqrt(measured.variance[:count] + (MODEL_ERROR * curve) ** 2)
+    priors = np.eye(len(free) + len(likely))[len(free) :]
+    basis = np.linalg.qr(np.vstack([(np.vstack([free, likely]) / sd).T, priors]))[0][:count]
     whitened, target = shapes / sd, curve / sd
     along = whitened @ basis
     information = ((whitened**2).sum(axis=-1) - (along**2).sum(axis=-1)).clip(1e-30)
