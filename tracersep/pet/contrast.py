@@ -11,9 +11,9 @@ from scipy import ndimage
 from tracersep.pet.grids import enclosed, grown, steps
 from tracersep.volume import Volume
 
-EDGE = 0.41
+EDGE = 0.4
 """The contrast at a lesion's true edge. It is under a half because the edge curves and the level is a noisy maximum."""
-SMOOTHING_MM = 1.7
+SMOOTHING_MM = 1.9
 BLUR_MM = 7.0
 """About a scanner's resolution: how far a lesion's uptake spills, and so how far its boundary may move in one round."""
 LEVEL_MM = 6.5

@@ -127,9 +127,7 @@ class _Job:
 
     def _note_doubts(self, mask: Volume, block: Volume, seed_ras: ArrayLike) -> None:
         if np.count_nonzero(mask.array) * mask.voxel_ml > ORGAN_ML:
-            self.notes.append(
-                f"The lesion at {describe_point(seed_ras)} is as large as an organ. Check that it is not."
-            )
+            self.notes.append(f"The lesion at {describe_point(seed_ras)} is as large as an organ. Check it.")
         limits = {"the scan": self.scan, "the box or region": self.within, "its neighbourhood": block}
         for name, grid in limits.items():
             if grid is not None and _reaches_edge(mask, grid):
@@ -197,7 +195,7 @@ def _outline_within(job: _Job, within: Volume, is_box: bool, progress: Progress)
         if not job.holds(extent.peak_ras):
             job.outline(extent.mask, extent.neighbours, REJECTED if reason else ACCEPTED, reason)
     if foci and all(reason for _, reason in foci):
-        job.notes.append("The only uptake reaches in from outside. If it is the lesion, accept it or widen the limits.")
+        job.notes.append("Every focus is faint or reaches in from outside. If one is a lesion, accept it or click it.")
 
 
 def _outline_as_one(job: _Job) -> None:

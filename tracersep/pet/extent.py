@@ -29,6 +29,8 @@ RELATIVE_SLOPE = 0.6
 """An edge's slope is divided by this power of its level. At 0 a hot spot wins, and at 1 the faint halo round it."""
 NEARLY_BEST = 0.85
 """The largest region that scores this share of the best is taken, since a boundary is easier to trim than to find."""
+HOTTER = 1.8
+"""A body this much hotter than the peak may be an organ, so a fair region that stops short of it is preferred."""
 LARGE_ML, HUGE_ML = 600.0, 1500.0
 """Size counts in a region's favour up to the first, and against it from the second: the size of a liver."""
 SPRAWLING = 0.75
@@ -136,13 +138,22 @@ def climb(window: Window, ras: ArrayLike) -> tuple[int, ...]:
 
 def extent_at(window: Window, peak: tuple[int, ...]) -> Extent | None:
     """The lesion round a peak. None if the uptake round it runs on at every level."""
-    image, spacing_mm = window.image.array, window.image.spacing_mm
+    image = window.image.array
     regions = list(_regions(window, peak))
     scores = np.array([_score(region, window) for region in regions])
     if not scores.any():
         return None
-    region = regions[np.argmax(scores >= NEARLY_BEST * scores.max())]
+    extent = _body_at(window, regions[np.argmax(scores >= NEARLY_BEST * scores.max())], peak)
+    if extent.height > HOTTER * image[peak]:
+        apart = scores * [image[each.box][each.active].max() <= HOTTER * image[peak] for each in regions]
+        if apart.max() >= scores.max() / 2:
+            return _body_at(window, regions[apart.argmax()], peak)
+    return extent
 
+
+def _body_at(window: Window, region: _Region, peak: tuple[int, ...]) -> Extent:
+    """The part of a region that is one body with the peak."""
+    image, spacing_mm = window.image.array, window.image.spacing_mm
     box = _widened(region.box, 2, image.shape)
     padding = [
         (inner.start - outer.start, outer.stop - inner.stop) for inner, outer in zip(region.box, box, strict=True)
@@ -209,8 +220,9 @@ def _score(region: _Region, window: Window) -> float:
     size = np.cbrt(min(volume_ml, LARGE_ML)) * min(1, HUGE_ML / volume_ml)
 
     spans_mm = np.ptp(points_mm, axis=1) + BOX_SLACK_MM
-    fills_box = np.prod(spans_mm / np.maximum(window.box_mm, spans_mm))
-    return float(steepness * compactness**3 * size * fills_box)
+    fits_box = np.sqrt(window.inside[region.box][region.solid].mean())
+    fits_box *= np.prod(spans_mm / np.maximum(window.box_mm, spans_mm))
+    return float(steepness * compactness**3 * size * fits_box)
 
 
 def _widened(box: Box, margin: int, shape: tuple[int, ...]) -> Box:

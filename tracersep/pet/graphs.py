@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 BETA = 130.0
 """How sharply a step in intensity stops the walker; scikit-image's default, with its scaling."""
+MOST_ITERATIONS = 5000
 FLOW_BUDGET = 2**30
 """scipy's maximum flow counts in 32-bit integers, and overflows in silence."""
 
@@ -44,7 +45,7 @@ def graph_cut(image: NDArray, spacing_mm: NDArray, lesion: NDArray, background: 
 def random_walk(image: NDArray, spacing_mm: NDArray, lesion: NDArray, background: NDArray) -> NDArray:
     """The chance that a walker from each voxel meets a lesion seed before a background seed (Grady, 2006)."""
     from scipy.sparse import csr_array, diags_array
-    from scipy.sparse.linalg import spsolve
+    from scipy.sparse.linalg import cg
 
     first, second, step, distance_mm = neighbours(image, spacing_mm)
     weights = np.exp(-BETA / (10 * image.std() + 1e-20) * (step / distance_mm) ** 2) + 1e-10
@@ -55,5 +56,6 @@ def random_walk(image: NDArray, spacing_mm: NDArray, lesion: NDArray, background
     if free.size:
         rows = graph[free]
         laplacian = diags_array(rows.sum(axis=1)) - rows[:, free]
-        chance[free] = spsolve(laplacian.tocsc(), rows @ chance, permc_spec="MMD_AT_PLUS_A")
+        jacobi = diags_array(1 / laplacian.diagonal())
+        chance[free] = cg(laplacian, rows @ chance, rtol=1e-6, maxiter=MOST_ITERATIONS, M=jacobi)[0]
     return chance.reshape(image.shape)

@@ -17,8 +17,8 @@ from tracersep.pet.tnnmu import Factorisation, factorise
 from tracersep.volume import Volume
 
 CONTRAST_BINS = 128
-CONTRASTS, INTENSITIES = (0.0, EDGE, 0.8), (0.0, 0.73, 1.0)
-"""What is factorised for each contrast. The paper's D and tau cut at an intensity of about 0.73: the lesion's edge."""
+CONTRASTS, INTENSITIES = (0.0, EDGE, 0.8), (0.0, 0.71, 1.0)
+"""What is factorised for each contrast. The paper's D and tau cut at an intensity of about 0.71: the lesion's edge."""
 BAND_WEIGHTS = (0.96, 0.02, 0.02)
 """The shares of the histogram given to background, flank and plateau, so that a lesion's size does not move the cut."""
 DEFAULTS = PetParameters()

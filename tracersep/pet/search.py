@@ -128,9 +128,10 @@ def judged(extents: list[Extent], box: Volume | None) -> Iterator[tuple[Extent, 
     highest = max((extent.height for extent in (main, *inside) if extent is not None), default=0)
     faint = []
     for extent in inside:
-        if extent.height > highest / 2 or extent.contrast >= DISTINCT_CONTRAST:
+        major = extent.height > highest / 2
+        if extent.contrast >= (CLEAR_CONTRAST if major else DISTINCT_CONTRAST):
             yield extent, ""
-        elif extent.contrast >= CLEAR_CONTRAST:
+        elif major or extent.contrast >= CLEAR_CONTRAST:
             faint.append(extent)
     yield from ((extent, "Reaches in from outside") for extent in others if extent not in inside)
-    yield from ((extent, "Faint beside the main lesion") for extent in faint)
+    yield from ((extent, "Too faint") for extent in faint)
