@@ -139,8 +139,8 @@ class Review:
                 notes.append(f"Lesion {label} overlaps an earlier one, to which the shared voxels are counted.")
         # A total that includes what the search did not accept is no longer "lung only".
         isInScope = all(record.inScope for record in accepted.values())
-        scope = (search["search"], search["lungsPlaced"]) if isInScope else ("points", None)
-        result = PetResult((), self.scan.units, PetParameters(**search["parameters"]), *scope, notes=tuple(notes))
+        scope, placed = (search["search"], search["lungsPlaced"]) if isInScope else ("points", None)
+        result = PetResult((), self.scan.units, PetParameters(**search["parameters"]), scope, placed, tuple(notes))
         return result.with_lesions(lesions.values())
 
     def signature(self) -> int:

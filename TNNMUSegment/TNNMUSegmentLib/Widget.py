@@ -27,6 +27,8 @@ SETTLING_MS = 150
 
 
 class TNNMUSegmentWidget(ModuleWidget):
+    _isRemovingNode = False
+
     def build(self) -> Settings:
         self.logic = TNNMUSegmentLogic()
         self.settings = self.logic.settings
@@ -41,7 +43,8 @@ class TNNMUSegmentWidget(ModuleWidget):
         self.on(self.ui.reviewedBox, "toggled(bool)", lambda: self.logic.setReviewed(self.ui.reviewedBox.checked))
         self.on(self.ui.exportButton, "clicked()", self.export)
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAddedEvent, self._sceneChanged)
-        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeRemovedEvent, self._sceneChanged)
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAboutToBeRemovedEvent, self._removalStarted)
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeRemovedEvent, self._removalEnded)
         return self.settings
 
     def cleanup(self) -> None:
@@ -63,6 +66,11 @@ class TNNMUSegmentWidget(ModuleWidget):
         timer.interval = delayMs
         self.on(timer, "timeout()", action)
         return timer
+
+    @property
+    def is_listening(self) -> bool:
+        """Not while a node is deleted either: a selector then moves to a neighbouring node, which nobody chose."""
+        return super().is_listening and not self._isRemovingNode
 
     def refresh(self) -> None:
         self._watchNodes()
@@ -97,12 +105,10 @@ class TNNMUSegmentWidget(ModuleWidget):
             slicer.util.infoDisplay("\n".join([_("The results are written."), *notes]), textFormat=qt.Qt.PlainText)
 
     def _connectInput(self) -> None:
-        ui, changed = self.ui, "currentNodeChanged(vtkMRMLNode*)"
-        for selector in (ui.scanSelector, ui.ctSelector, ui.regionSelector):
-            selector.setMRMLScene(slicer.mrmlScene)
-        self.on(ui.scanSelector, changed, lambda: self._choose(self.logic.selectScan, ui.scanSelector))
-        self.on(ui.ctSelector, changed, lambda: self._choose(self.logic.selectCt, ui.ctSelector))
-        self.on(ui.regionSelector, changed, lambda: self.logic.selectRegion(ui.regionSelector.currentNode()))
+        ui = self.ui
+        self._onChoice(ui.scanSelector, self.logic.selectScan, show=True)
+        self._onChoice(ui.ctSelector, self.logic.selectCt, show=True)
+        self._onChoice(ui.regionSelector, self.logic.selectRegion, show=False)
         self.on(ui.segmentBox, "currentIndexChanged(int)", self._chooseSegment)
         self.on(ui.boxButton, "clicked()", lambda: self.logic.selectRegion(Regions.addBox(Views.crossing())))
 
@@ -125,11 +131,15 @@ class TNNMUSegmentWidget(ModuleWidget):
         self.bind_choice(ui.dicomBox, "dicom", [(None, _("None")), ("pet", _("On the PET")), ("ct", _("On the CT"))])
         self.bind_flag(ui.anonymousBox, "anonymous")
 
-    def _choose(self, select: Callable[[Any], None], selector: Any) -> None:
-        """The views follow the choice at once, so that they never show another patient than the table."""
-        select(selector.currentNode())
-        with suppress(InputError):  # the panel says why this is no PET
-            self.logic.showScan()
+    def _onChoice(self, selector: Any, select: Callable[[Any], None], show: bool) -> None:
+        def choose() -> None:
+            select(selector.currentNode())
+            if show:  # at once, so that the views never show another patient than the table
+                with suppress(InputError):  # the panel says why this is no PET
+                    self.logic.showScan()
+
+        selector.setMRMLScene(slicer.mrmlScene)
+        self.on(selector, "currentNodeChanged(vtkMRMLNode*)", choose)
 
     def _chooseSegment(self) -> None:
         node = self.settings.node(REGION)
@@ -141,6 +151,13 @@ class TNNMUSegmentWidget(ModuleWidget):
 
     def _sceneChanged(self, *_event: Any) -> None:
         self._sceneTimer.start()
+
+    def _removalStarted(self, *_event: Any) -> None:
+        self._isRemovingNode = True
+
+    def _removalEnded(self, *_event: Any) -> None:
+        self._isRemovingNode = False
+        self._sceneChanged()
 
     def _watchNodes(self) -> None:
         """Follow the edits of every segmentation, and changes to the scan."""

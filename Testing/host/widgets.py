@@ -7,6 +7,7 @@ properties, its signals are `Signal`s. The proxy hides whatever the real class l
 from xml.etree import ElementTree
 
 import slicer
+import vtk
 from PySide6 import QtCore, QtUiTools, QtWidgets
 from PySide6.QtCore import Signal
 
@@ -71,7 +72,16 @@ class qMRMLNodeComboBox(QtWidgets.QComboBox):
         self._scene = scene
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
             scene.AddObserver(event, self._refresh)
+        scene.AddObserver(scene.NodeAboutToBeRemovedEvent, self._step_aside, -10)
         self._refresh()
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _step_aside(self, scene, event, node):
+        """When its node is deleted, the real one moves to a neighbouring row, and says so."""
+        if node is self._node and not scene.IsBatchProcessing():
+            index = self._choices.index(node)
+            self._choices.remove(node)
+            self._select(self._choices[min(index, len(self._choices) - 1)] if self._choices else None)
 
     def _offers(self, node):
         if node.GetHideFromEditors() and not self.showHidden:

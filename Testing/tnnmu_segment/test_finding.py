@@ -111,6 +111,16 @@ def test_a_segment_limits_the_search(user, pet):
     assert sides(user) == ["right"]
 
 
+def test_a_deleted_box_or_scan_is_not_replaced_by_its_neighbour(user, pet):
+    for _ in range(2):
+        user.press("boxButton")
+        add_volume(phantom().scan, "another patient")
+    for selector in (user.ui.regionSelector, user.ui.scanSelector):
+        slicer.mrmlScene.RemoveNode(selector.currentNode())
+        user.host.settle()
+        assert selector.currentNode() is None
+
+
 def test_a_click_adds_a_lesion_once(user, pet):
     user.click_at(LEFT)
     user.click_at(RIGHT)
