@@ -75,7 +75,7 @@ def pelvis_factor(phantom, result, side):
         correlations = np.nan_to_num(np.corrcoef(pelvis[kidney], result.images[:, 0, kidney])[0, 1:])
     curve, appearance_s = result.curves[correlations.argmax()], phantom.pelvis_appearance_s[side]
     before = (result.time_s > appearance_s / 2) & (result.time_s < appearance_s - 20)
-    return correlations.max(), curve[before].mean() / curve[result.time_s < appearance_s + 300].max()
+    return correlations.max(), curve[before].mean() / (curve[result.time_s < appearance_s + 300].max() or 1)
 
 
 def has_parenchyma_factor(phantom, result):

@@ -107,14 +107,15 @@ def test_rois_and_masks_outline_the_factors():
 
 
 def test_residual_and_explained_variance_describe_what_the_fit_misses():
-    study = known_study(3)[0]
-    result = separate(study, FactorParameters(max_factors=2))
+    study, images, _ = known_study(3)
+    whole, result = separate(study), separate(study, FactorParameters(max_factors=2))
     rates = study.frames / 15
     missed = rates - np.tensordot(result.curves.T, result.images, 1)
-    assert result.residual == pytest.approx(np.sqrt(np.mean(missed**2, axis=0)), abs=1e-4)
     fitted = rates.any(axis=0)
     assert result.explained_variance == pytest.approx(1 - np.mean(missed[:, fitted] ** 2) / rates[:, fitted].var())
-    assert result.explained_variance < separate(study).explained_variance
+    assert result.explained_variance < whole.explained_variance
+    assert [whole.residual[image > 0.5].mean() for image in images] == pytest.approx([1, 1, 1], abs=0.1)
+    assert max(result.residual[image > 0.5].mean() for image in images) > 1.3
     assert "more than the 2 factors" in result.warnings[0]
 
 

@@ -75,7 +75,8 @@ class FactorResult:
         CFA only: the shared input at `time_s`, and each factor's kernel (factor, time) at the lags `lag_s`.
         Their scales cannot be told apart, so each peaks at 1.
     residual
-        Indexed (k, j, i): the root mean square over time of the study less the fit, as a rate in one pixel.
+        Indexed (k, j, i): the root mean square over time of the study less the fit, over the pixel's expected noise,
+        and scaled to a median of 1. It is even where the fit is good, and bright where something is unexplained.
     explained_variance
         The share of the variance of the fitted pixels' rates that the fit explains. Counting noise keeps it below 1.
     lower_bound

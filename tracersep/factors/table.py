@@ -100,7 +100,7 @@ def frame_curves(table: Table, state: State) -> NDArray:
     share = scale / table.bin_scale[bins]
     curves = state.curves.mean[:, bins] * share
     _settle(curves, projection, state.images.gram(state.noise.cells), weight, state.curves.prior)
-    curves *= scale
+    curves = curves * scale + np.finfo(np.float32).tiny
     return curves * (state.curves.mean * table.bin_scale / (curves @ np.eye(bins[-1] + 1)[bins]))[:, bins]
 
 
@@ -132,7 +132,9 @@ def voxel_images(table: Table, counts: Counts, state: State, curves: NDArray, pr
     total_s = counts.duration_s.sum()
     variation = total_square - total**2 / (total_s * len(counts.voxels))
     explained = max(1 - float(residual.sum()) / variation, 0.0) if variation > 0 else 0.0
-    return Voxels(images, rois, np.sqrt(residual / np.float32(total_s)), explained)
+    relative = residual[counts.voxels] / table.voxel_variance
+    residual[counts.voxels] = np.sqrt(relative / max(np.median(relative), np.finfo(np.float32).tiny))
+    return Voxels(images, rois, residual, explained)
 
 
 def _spread(cell_values: NDArray, table: Table, counts: Counts) -> NDArray[np.float32]:
