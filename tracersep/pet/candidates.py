@@ -41,6 +41,10 @@ FAINTEST_LISTED = 0.9
 """The multiple of the blood that a hill in the lung must reach to be looked at."""
 CLEAR_OF_ORGANS = 1.9
 """The multiple of the blood that normal liver and marrow stay under."""
+CONTRAST, LISTED_CONTRAST = 2.7, 2.0
+"""How many times warmer than its surroundings a lesion is, and a focus worth listing. Vessels reach about 2.5."""
+UNMISTAKABLE = 2.2
+"""The multiple of the blood above which a focus in the lung is a lesion whatever surrounds it."""
 SPILL_MM = 15.0
 """How far the blur of a hot myocardium reaches."""
 LEAST_IN_LUNG = 0.35
@@ -149,7 +153,7 @@ def _candidates(grid: Volume, thorax: Thorax) -> tuple[Candidate, ...]:
     image, blood = grid.array, thorax.chest.blood
     heart = _heart(image, thorax)
     organs = heart | thorax.liver
-    judged = [(focus, _judge(focus, thorax)) for focus in _foci(image, thorax, organs)]
+    judged = [(focus, _judge(focus, image, thorax)) for focus in _foci(image, thorax, organs)]
 
     lesions = joined(image, [focus for focus, verdict in judged if verdict == LESION])
     others = [(focus, verdict) for focus, verdict in judged if verdict and verdict != LESION]
@@ -198,7 +202,7 @@ def _foci(image: NDArray, thorax: Thorax, organs: Mask) -> list[Focus]:
     return foci
 
 
-def _judge(focus: Focus, thorax: Thorax) -> Verdict | None:
+def _judge(focus: Focus, image: NDArray, thorax: Thorax) -> Verdict | None:
     """What a focus is, from where it lies and what surrounds it. None if it is not worth listing."""
     if focus.volume_ml < LEAST_ML:
         return None
@@ -206,16 +210,15 @@ def _judge(focus: Focus, thorax: Thorax) -> Verdict | None:
     if elsewhere := _outside_lung(focus, thorax):
         return elsewhere if height > CLEAR_OF_ORGANS else None
 
-    # Vessels run out of the mediastinum, so the less cold lung there is round a focus, the hotter it has to be.
-    cold = thorax.cold[focus.box][grown(focus.mask, 3) & ~grown(focus.mask, 1)].mean()
-    central = focus.mean(thorax.central) > 0.5
-    if height < np.interp(cold - 0.15 * central, (0.3, 0.5, 0.8), (2.1, 1.55, CLEAR_OF_BLOOD)):
-        return FAINT if (cold > 0.5 and not central) or height > 1.5 else None
+    shell = grown(focus.mask, 3) & ~grown(focus.mask, 1)
+    surroundings = float(np.median(image[focus.box][shell])) / thorax.chest.blood
+    if height < np.clip(CONTRAST * surroundings, CLEAR_OF_BLOOD, UNMISTAKABLE):
+        return FAINT if height > LISTED_CONTRAST * surroundings else None
     if focus.box[0].start == 0 and focus.mask[0].any() and height < CLEAR_OF_ORGANS:
         return LIVER_DOME
     if focus.volume_ml < NODE_ML and focus.mean(thorax.hila) > 0.5:
         return HILAR
-    if focus.volume_ml < MASS_ML and central and cold < 1 / 3:
+    if focus.volume_ml < MASS_ML and focus.mean(thorax.central) > 0.5 and surroundings > 0.7:
         return MEDIASTINAL
     return LESION
 

@@ -28,7 +28,7 @@ FULL_CONTRAST = 2.5
 LEAST_CONTRAST = 1.35
 BLOOD_PER_TISSUE = (1.6, 3.5)
 """The blood pool as a multiple of the body's median. A mediastinum outside this range is no measure of the blood."""
-LIVER_PER_BLOOD = (0.85, 2.5)
+LIVER_PER_BLOOD = (0.85, 2.15)
 """The range in which the liver is sought. It is usually about 1.4."""
 LIVER_SPREAD = 0.3
 """Normal liver stays within this fraction of its median."""

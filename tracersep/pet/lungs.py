@@ -31,7 +31,7 @@ PLEURA_MM = 4.0
 """The lungs are taken to reach this far into the fitted wall, so that a rough fit loses no peripheral lesion."""
 SPINE_MM, VESSELS_MM, CENTRAL_MM = 20.0, 29.0, 48.0
 """How far from the midline the vertebrae, the great vessels and the central lymph nodes reach."""
-CLEAR_OF_BLOOD = 1.15
+CLEAR_OF_BLOOD = 1.2
 """The multiple of the blood pool that its noise stays under."""
 RECESS_MM = 50.0
 """How far the diaphragm falls from its dome to the back of the chest."""
@@ -48,8 +48,6 @@ class Thorax:
     ----------
     lungs
         The space that the lungs take up, lesions included.
-    cold
-        All that is nearer to lung than to blood in its uptake.
     central
         The band in which a focus may be a node, although the fitted lung reaches there.
     liver
@@ -62,7 +60,6 @@ class Thorax:
 
     chest: Chest
     lungs: Mask
-    cold: Mask
     central: Mask
     mediastinum: Mask
     hila: Mask
@@ -94,16 +91,12 @@ def place_lungs(image: NDArray) -> Thorax | None:
         return None
     logarithm = np.log(np.maximum(image, 0.1 * chest.blood))
     cage = _fit_cage(logarithm, chest)
-    if not _is_chest(chest, cage):
-        return None
-    return _divide(image, body, chest, cage, find_ventricle(logarithm, chest))
+    thorax = _divide(image, body, chest, cage, find_ventricle(logarithm, chest))
 
-
-def _is_chest(chest: Chest, cage: _Cage) -> bool:
-    """Bowel between two flanks of fat can mimic a chest. A clear wall, or two other signs, rule that out."""
-    signs = (chest.liver is not None, chest.shoulder_mm is not None, chest.full_of_blood)
-    ends_above_liver = chest.dome_mm < 60
-    return cage.merit > CLEAR_WALL or sum(signs) >= 2 or (chest.full_of_blood and ends_above_liver)
+    # Bowel between two flanks of fat can mimic a chest. A clear wall, or two other signs, rule that out.
+    plain_slab = chest.dome_mm < 60 and chest.full_of_blood and not thorax.doubt
+    signs = (chest.liver is not None, chest.shoulder_mm is not None, chest.full_of_blood, plain_slab)
+    return thorax if cage.merit > CLEAR_WALL or sum(signs) >= 2 else None
 
 
 def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ventricle) -> Thorax:
@@ -133,7 +126,6 @@ def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ve
     return Thorax(
         chest=chest,
         lungs=lungs,
-        cold=image < (_lung_level(image[lungs], chest) + chest.blood) / 2,
         central=np.broadcast_to(lateral_mm < CENTRAL_MM, image.shape),
         mediastinum=inside & middle & ~abdomen,
         hila=((lateral_mm - 38) / 18) ** 2 < 1 - (forward / 0.28) ** 2 - ((height - 0.42) / 0.18) ** 2,
