@@ -16,7 +16,7 @@ FOLDER = Path(__file__).parents[2] / "Resources" / "Screenshots"
 def save_views(tags, name, height):
     picture = Image.fromarray(np.hstack([render_slice(tag) for tag in tags]))
     picture = picture.resize((height * len(tags), height), Image.Resampling.LANCZOS)
-    picture.quantize(128).save(FOLDER / name, optimize=True)
+    picture.save(FOLDER / name, optimize=True)
 
 
 def main():

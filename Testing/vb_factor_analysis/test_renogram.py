@@ -7,6 +7,7 @@ import pytest
 import slicer
 from pypdf import PdfReader
 
+from Testing.host.proxy import unwrap
 from tracersep.cli import main
 from tracersep.colours import colour, region_colour
 from tracersep.renal import RenalParameters, analyse
@@ -52,7 +53,7 @@ def test_the_study_plays_as_count_rates(user):
     user.analyse()
     study = user.logic.result().study
     for frame in (3, 40):
-        user.ui.seekWidget._target.setValue(frame)
+        unwrap(user.ui.seekWidget).setValue(frame)
         shown = slicer.util.arrayFromVolume(user.image(user.views.PLAY))
         assert np.allclose(shown, study.frames[frame] / study.frame_duration_s[frame])
 
@@ -213,7 +214,7 @@ def test_closing_the_scene_or_deleting_the_study_empties_the_panel(user):
         user.host.settle()
         assert not user.ui.applyButton.enabled
         assert "no result" in user.ui.summaryLabel.text
-        assert user.ui.playWidget._target.browser is None
+        assert unwrap(user.ui.playWidget).browser is None
 
 
 def test_a_saved_scene_reopens_with_settings_results_and_edits_without_its_files(user, tmp_path):

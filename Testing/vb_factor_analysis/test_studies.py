@@ -199,20 +199,20 @@ def test_a_second_view_adds_the_geometric_mean_unless_it_is_another_patients(use
 def test_a_post_void_image_adds_its_ratios_and_needs_no_file_once_saved(user, tmp_path):
     simulated = phantom(post_void_s=1800.0)
     first = user.file(simulated.study)
-    later = user.file(replace(simulated.post_void, frame_start_s=np.zeros(1)), "later.dcm")
+    later = user.file(replace(simulated.post_void, frame_start_s=np.array([20.0])), "later.dcm")
     rewrite(first, AcquisitionTime="100000", SeriesTime="100000")
-    rewrite(later, AcquisitionTime="103000", SeriesTime="103000", ImageType=["ORIGINAL", "PRIMARY", "STATIC"])
+    rewrite(later, AcquisitionTime="103000", SeriesTime="103000")
     user.open(first)
     user.pick(user.ui.postVoidSelector, as_stock_slicer_loads(user, later))
     user.apply()
     study, source = read_dynamic(first)
     expected = analyse(study, post_void=read_post_void(later, study, source)[0])
     assert user.table["Post-void/max"][0] == f"{expected.kidneys['left'].post_void_to_max:.2f}"
-    assert user.chart()["Left, post-void"][0] == pytest.approx([30.5])
+    assert user.chart()["Left, post-void"][0] == pytest.approx([1850 / 60])
 
     later.unlink()
     user.host.save_and_reopen(tmp_path / "scene.mrb")
-    assert user.logic.result().time_s[-1] == 1830
+    assert user.logic.result().time_s[-1] == 1850
 
 
 def test_a_patients_name_survives_a_saved_scene_as_text(user, tmp_path):
@@ -220,3 +220,12 @@ def test_a_patients_name_survives_a_saved_scene_as_text(user, tmp_path):
     user.open(rewrite(user.file(flat_study([10] * 8)), SpecificCharacterSet="ISO_IR 192", PatientName=name))
     user.host.save_and_reopen(tmp_path / "scene.mrb")
     assert name in user.ui.descriptionLabel.text
+
+
+def test_the_report_goes_out_as_dicom_unless_the_studys_file_was_replaced(user, tmp_path):
+    user.analyse()
+    user.ui.dicomCheckBox.checked = True
+    assert pydicom.dcmread(user.export() / "report.dcm").PatientID == "PHANTOM"
+    rewrite(tmp_path / "study.dcm", PatientID="SOMEONE ELSE")
+    assert not user.export("later").exists()
+    assert "DICOM" in user.host.dialogs.pop()

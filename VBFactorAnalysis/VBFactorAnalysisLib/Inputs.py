@@ -93,19 +93,22 @@ def readPostVoid(
 ) -> tuple[DynamicStudy | None, Source]:
     """The post-void image, if one is chosen, and the study's source with its warnings added.
 
-    `knownStartS` is what the headers said at an earlier run; a saved scene may no longer have them.
+    `knownStartS` is when its first frame began at an earlier run: a saved scene may no longer have the headers.
     """
     node = companion(settings.node(STUDY), POST_VOID)
     if node is None:
         return None, source
     typedS = _seconds(settings["postVoidStartMin"], _("the post-void start"))
+    times = str(settings["postVoidFrameTimes"]).strip() or None
+    if knownStartS is not None and not times:
+        knownStartS -= Studies.header(node)["parts"][0]["start_s"][0]  # the series' own delay is added again
     isAlike = len(Studies.headerViews(node)) == len(Studies.headerViews(settings.node(STUDY)))
     postVoid, later = read_post_void(
         Studies.loadedFrom(node),
         study,
         source,
         start_s=knownStartS if typedS is None else typedS,
-        frame_times=str(settings["postVoidFrameTimes"]).strip() or None,
+        frame_times=times,
         view=_givenViews(settings, node) if isAlike and not any(Studies.headerViews(node)) else None,
     )
     return postVoid, replace(source, warnings=(*source.warnings, *later.warnings))

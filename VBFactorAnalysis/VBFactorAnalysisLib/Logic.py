@@ -159,6 +159,8 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
     def export(self, folder: str | Path, overwrite: bool = False, progress: Progress = silent) -> tuple[str, ...]:
         """Write the command line's files, and return notes on any that were spared."""
         analysis = self._analysis(progress)
+        if not Studies.hasItsFiles(self.studyNode):
+            analysis = replace(analysis, source=replace(analysis.source, dicom_files=()))
         flags = {name: self.settings[name] for name in ("anonymous", "dicom")}
         return analysis.write(Path(folder), OutputOptions(overwrite=overwrite, reviewed=self.run["accepted"], **flags))
 

@@ -35,13 +35,9 @@ def addBrowser(sequence: Any) -> tuple[Any, Any]:
     return browser, browser.GetProxyNode(sequence)
 
 
-def browserOf(sequence: Any) -> Any:
-    return slicer.modules.sequences.logic().GetFirstBrowserNodeForSequenceNode(sequence)
-
-
 def proxyOf(sequence: Any) -> Any:
     """The volume that shows a sequence's current frame, or None."""
-    browser = browserOf(sequence)
+    browser = slicer.modules.sequences.logic().GetFirstBrowserNodeForSequenceNode(sequence)
     return browser.GetProxyNode(sequence) if browser else None
 
 

@@ -21,6 +21,7 @@ from tracersep.scene.volumes import dicom_files, volume_from_node
 from tracersep.study import DynamicStudy, planar_geometry
 
 from . import Sequences
+from .Drawing import setGreys
 from .Outputs import Outputs, ownerOf
 
 ARRAYS = ("start_s", "duration_s", "pixel_mm", "frame_start_s", "frame_duration_s")
@@ -42,11 +43,12 @@ def addStudy(loaded: Loaded, name: str) -> Any:
         title = detector.facing.view or _("detector {number}").format(number=number)
         other = outputs.keep(f"detector{number}", _addDetector(detector, outputs.named(title)))
         outputs.keepPlayer(f"detector{number}", other)
-    outputs.keepPlayer("study", node)
+    frame = outputs.keepPlayer("study", node)
+    outputs.get("study.browser").SetSelectedItemNumber(node.GetNumberOfDataNodes() // 3)  # the first frames are blank
+    setGreys(frame, volume_from_node(frame).array)
     described = [{field.name: getattr(part, field.name) for field in fields(part)[1:]} for part in parts]
-    store(
-        node, "header", plain({"id": uuid4().hex, "parts": described, "source": loaded.source, "timed": loaded.timed})
-    )
+    kept = {"id": uuid4().hex, "parts": described, "source": loaded.source, "timed": loaded.timed}
+    store(node, "header", plain(kept | {"stamps": _stamps(loaded.source)}))
     return node
 
 
@@ -102,9 +104,16 @@ def headerViews(node: Any) -> list[str | None]:
     return [None] * len(views) if inDoubt else views
 
 
+def hasItsFiles(node: Any) -> bool:
+    """False where the study's DICOM files are gone or were replaced, perhaps by another patient's."""
+    return _stamps(restored_source(header(node)["source"])) == header(node)["stamps"]
+
+
 def loadedFrom(node: Any) -> Loaded:
     """A study as `addStudy` was given it."""
     kept = header(node)
+    source = restored_source(kept["source"])
+    source = source if hasItsFiles(node) else replace(source, dicom_files=())
     sequences = [node, *(Outputs(node).get(f"detector{number}") for number in range(2, len(kept["parts"]) + 1))]
     parts = []
     for sequence, part in zip(sequences, kept["parts"], strict=True):
@@ -113,12 +122,12 @@ def loadedFrom(node: Any) -> Loaded:
             raise InputError(_("Frames of this study have been deleted or added. Load it again."))
         frames, ijkToRas = Sequences.framesOf(sequence)
         if not isPlanar(node):
-            study = DynamicStudy(frames, **values | {"ijk_to_ras": ijkToRas})
-            return Loaded(study, restored_source(kept["source"]), kept["timed"])
+            values["ijk_to_ras"] = ijkToRas
+            return Loaded(DynamicStudy(frames, **values), source, kept["timed"])
         layout = values["facing"]["layout"]
         values["facing"] = Facing(**values["facing"] | {"layout": layout and Layout(**layout)})
         parts.append(Detector(frames[:, 0], **values))
-    return Loaded(parts, restored_source(kept["source"]), kept["timed"])
+    return Loaded(parts, source, kept["timed"])
 
 
 def describe(node: Any) -> str:
@@ -133,6 +142,10 @@ def describe(node: Any) -> str:
     who = ", ".join(filter(None, (patient.get(field) for field in ("name", "id", "study_date"))))
     what = timing.format(count=len(startS), minutes=(startS[-1] + durationS[-1]) / 60)
     return "; ".join(filter(None, (who, what, views))) + "."
+
+
+def _stamps(source: Source) -> list[list[int]]:
+    return [[status.st_size, status.st_mtime_ns] for status in map(Path.stat, source.dicom_files)]
 
 
 def _uprightIfKnown(detectors: list[Detector]) -> list[Detector]:

@@ -53,6 +53,10 @@ def showRenogram(outputs: Outputs, view: str | None, withChecks: bool = False) -
         return
     images = {UPTAKE: outputs.get("renogram.uptake"), PLAY: outputs.get("renogram.play.frame")}
     _showImages(outputs, view, {tag: (image, outputs.get("regions")) for tag, image in images.items()})
+    # The Segment Editor puts its source volume into every view that lacks it, in place of what the view shows.
+    composite = layouts.slice_logic(PLAY).GetSliceCompositeNode()
+    composite.SetForegroundVolumeID(_idOf(images[UPTAKE]))
+    composite.SetForegroundOpacity(0)
     if withChecks:
         _showChart(CHART, outputs.get("renogram.patlak"))
         _showChart(SECOND_CHART, outputs.get("renogram.motion"))
@@ -174,11 +178,13 @@ def _sideMarks(outputs: Outputs, image: Any, view: str) -> Any:
     """L and R in the image's upper corners. They are points in the patient, so they stay right if a view is turned."""
     marks = outputs.make("sides", "vtkMRMLMarkupsFiducialNode", _("sides"))
     marks.CreateDefaultDisplayNodes()
+    marks.SetFixedNumberOfControlPoints(False)
     marks.RemoveAllControlPoints()
     volume = volume_from_node(image)
     rows, columns = volume.array.shape[1:]
     for letter, across in zip(SIDE_LETTERS[view], (0.04, 0.86), strict=True):
         marks.AddControlPoint(volume.to_ras([0, 0.1 * rows, across * columns]).tolist(), letter)
+    marks.SetFixedNumberOfControlPoints(True)
     marks.SetLocked(True)
     display = marks.GetDisplayNode()
     display.SetSelectedColor(0.8, 0.1, 0.1)

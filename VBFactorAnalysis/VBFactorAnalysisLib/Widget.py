@@ -55,14 +55,9 @@ class VBFactorAnalysisWidget(ModuleWidget):
 
     def _buildStudy(self) -> None:
         ui = self.ui
-        # Only the user's own choice counts: a selector also moves by itself, when its node is deleted.
-        for selector, action in (
-            (ui.studySelector, self.onStudy),
-            (ui.secondViewSelector, lambda: self.onCompanion(SECOND_VIEW, ui.secondViewSelector.currentNode())),
-            (ui.postVoidSelector, lambda: self.onCompanion(POST_VOID, ui.postVoidSelector.currentNode())),
-        ):
-            selector.setMRMLScene(slicer.mrmlScene)
-            self.on(selector, "nodeActivated(vtkMRMLNode*)", action)
+        self.on_pick(ui.studySelector, self.onStudy)
+        self.on_pick(ui.secondViewSelector, lambda node: self.onCompanion(SECOND_VIEW, node))
+        self.on_pick(ui.postVoidSelector, lambda node: self.onCompanion(POST_VOID, node))
         self.on(ui.openButton, "clicked()", self.onOpen)
         self.on(ui.applyButton, "clicked()", self.onApply)
         for name in TEXTS:
@@ -185,7 +180,8 @@ class VBFactorAnalysisWidget(ModuleWidget):
         if reason:
             ui.summaryLabel.text, ui.warningsLabel.text = reason, ""
         else:
-            ui.summaryLabel.text = f"{run['summary']} {_('Reviewed.') if run['accepted'] else _('Unreviewed.')}"
+            state = _("Reviewed.") if run["accepted"] else _("Unreviewed.")
+            ui.summaryLabel.text = f"{run['summary']} {state}"
             ui.warningsLabel.text = "\n".join(f"• {warning}" for warning in run["warnings"])
         ui.warningsLabel.visible = bool(ui.warningsLabel.text)
         self.disable(ui.exportButton, reason)
@@ -202,6 +198,7 @@ class VBFactorAnalysisWidget(ModuleWidget):
                     self.addObserver(node, event, self.onRegionsEdited)
 
     def onRegionsEdited(self, *_event: Any) -> None:
+        """A method of its own, so that these observers can be removed without the scene's."""
         self.onSceneEdited()
 
     def onSceneEdited(self, *_event: Any) -> None:
@@ -212,16 +209,15 @@ class VBFactorAnalysisWidget(ModuleWidget):
         """Revise the result. What is wrong with a half-typed value goes into the panel, not into a dialog."""
         if self.logic.needsApply() or self.logic.isCurrent():
             return
-        self._failure = (self.logic.request(), "")
+        self._failure = (self.logic.request(), "")  # so that a fault is shown once, and not at every pause
         try:
-            with self.quietly(), slicer.util.WaitCursor():
+            with self.quietly():
                 self.logic.result()
             self._failure = None
         except InputError as error:
             self._failure = (self.logic.request(), str(error))
 
-    def onStudy(self) -> None:
-        node = self.ui.studySelector.currentNode()
+    def onStudy(self, node: Any) -> None:
         with self.job(_("Reading the study…")):
             self.logic.selectStudy(node)
 
@@ -258,11 +254,11 @@ class VBFactorAnalysisWidget(ModuleWidget):
         self.logic.renameFactor(self.ui.factorBox.currentIndex, FACTOR_NAMES[self.ui.factorNameBox.currentIndex])
 
     def onEdit(self) -> None:
-        self.logic.show(RENOGRAM)
-        regions = self.logic.regions
-        open_segment_editor(
-            regions.node, self.logic.outputs.get("renogram.uptake"), regions.segmentIds().get("left kidney")
-        )
+        regions, uptake = self.logic.regions, self.logic.outputs.get("renogram.uptake")
+        if regions.node is None or uptake is None:
+            raise InputError(_("There are no regions to edit. Choose the analysis Renogram and press Apply."))
+        open_segment_editor(regions.node, uptake, regions.segmentIds().get("left kidney"))
+        self.logic.show(RENOGRAM)  # after the editor, which changes what the views show as it opens
 
     def onDiscard(self) -> None:
         if slicer.util.confirmOkCancelDisplay(_("Discard your regions and factor names?")):

@@ -1,4 +1,4 @@
-"""Custom view layouts, through MRML alone, so that they do no harm where Slicer has no window."""
+"""Custom view layouts. Where Slicer runs with no window, they do nothing."""
 
 from typing import Any
 from xml.sax.saxutils import escape
@@ -52,11 +52,13 @@ def register_layout(number: int, description: str) -> None:
 
 def show_layout(number: int, description: str) -> bool:
     """Switch to a layout, which creates its views. False where there are no views to arrange."""
-    if slicer.app.layoutManager() is None:
+    manager = slicer.app.layoutManager()
+    if manager is None:
         return False
     register_layout(number, description)
-    _layout_node().SetViewArrangement(number)
-    slicer.app.processEvents()  # the views take their sizes, which fitting an image to them needs
+    if manager.layout != number:
+        manager.setLayout(number)
+        slicer.app.processEvents()  # the views take their sizes, which fitting an image to them needs
     return True
 
 

@@ -110,12 +110,14 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         control.toolTip = reason or tip
 
     def bind_node(self, selector: Any, role: str) -> None:
-        """Tie a qMRMLNodeComboBox to a node reference. With noneEnabled it never picks a node by itself."""
-        selector.setMRMLScene(slicer.mrmlScene)
+        """Tie a qMRMLNodeComboBox, with noneEnabled, to a node reference."""
         self._showers.append(lambda: selector.setCurrentNode(self.settings.node(role)))
-        self.on(
-            selector, "currentNodeChanged(vtkMRMLNode*)", lambda: self.settings.set_node(role, selector.currentNode())
-        )
+        self.on_pick(selector, lambda node: self.settings.set_node(role, node))
+
+    def on_pick(self, selector: Any, action: Callable[[Any], None]) -> None:
+        """Call `action(node)` when the user picks one. A selector also moves by itself, when its node is deleted."""
+        selector.setMRMLScene(slicer.mrmlScene)
+        self.on(selector, "nodeActivated(vtkMRMLNode*)", lambda: action(selector.currentNode()))
 
     def bind_flag(self, check_box: Any, name: str) -> None:
         self._bind(check_box, "toggled(bool)", "checked", name)
