@@ -13,6 +13,7 @@ from tracersep.factors import FactorResult
 from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, RenalResult
 from tracersep.scene.charts import Series, fill_chart, fill_table
 from tracersep.scene.segments import add_segment, add_segmentation
+from tracersep.scene.volumes import place_with
 from tracersep.study import DynamicStudy
 
 from . import Sequences
@@ -132,7 +133,7 @@ def _drawImage(outputs: Outputs, cell: str, study: DynamicStudy, image: NDArray,
     node = outputs.makeImage(f"{cell}.image", study.volume(image), title)
     setGreys(node, image)
     if frame := None if study.is_planar else outputs.get("study.frame"):
-        node.SetAndObserveTransformNodeID(frame.GetTransformNodeID())
+        place_with(node, frame)
     return node
 
 

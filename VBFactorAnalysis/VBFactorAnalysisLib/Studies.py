@@ -17,7 +17,7 @@ from tracersep.io.results.text import plain
 from tracersep.io.source import Source
 from tracersep.io.views import Facing, Layout
 from tracersep.scene.settings import restored_source, store, stored
-from tracersep.scene.volumes import dicom_files, volume_from_node
+from tracersep.scene.volumes import dicom_files, place_with, volume_from_node
 from tracersep.study import DynamicStudy, planar_geometry
 
 from . import Sequences
@@ -69,7 +69,7 @@ def asStudy(node: Any, isStatic: bool = False) -> Any:
     study.SetNodeReferenceID(ORIGINAL, node.GetID())
     shown = Sequences.proxyOf(node) if node.IsA("vtkMRMLSequenceNode") else node
     if shown and not isPlanar(study):
-        Sequences.proxyOf(study).SetAndObserveTransformNodeID(shown.GetTransformNodeID())
+        place_with(Sequences.proxyOf(study), shown)
     return study
 
 
