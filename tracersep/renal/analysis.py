@@ -11,7 +11,7 @@ from tracersep.factors import FactorParameters, FactorResult, separate
 from tracersep.progress import Progress, part, silent
 from tracersep.renal import checks, edits
 from tracersep.renal.body import find_body
-from tracersep.renal.frames import Frames
+from tracersep.renal.frames import Frames, frames_of
 from tracersep.renal.kidneys import measure_kidneys
 from tracersep.renal.later import later_frames
 from tracersep.renal.motion import correct_motion, estimate_motion
@@ -57,7 +57,8 @@ def analyse(
     --------
     revise : the same after an edit, without repeating the slow steps.
     """
-    study = _view_to_analyse(study)
+    _check(study)
+    study = _posterior_first(_without_lost_frames(study))
     shifts_mm = estimate_motion(study)
     progress(0.2)
     if parameters.correct_motion:
@@ -87,8 +88,8 @@ def revise(
     )
 
 
-def _view_to_analyse(study: DynamicStudy) -> DynamicStudy:
-    """Refuse what cannot be a renogram, and put the posterior view first."""
+def _check(study: DynamicStudy) -> None:
+    """Refuse what cannot be a renogram."""
     if not study.is_planar:
         raise InputError("The renal analysis needs planar frames, and this study is 3-D. Use the factor analysis.")
     if study.view is None:
@@ -105,16 +106,28 @@ def _view_to_analyse(study: DynamicStudy) -> DynamicStudy:
             f"Pixels of {pixel_mm[1]:.3g} mm in a field of {field_mm[1]:.0f} x {field_mm[0]:.0f} mm are not a gamma "
             "camera's. Check the pixel size in the file."
         )
-    if not np.any(study.frames > 0):
-        raise InputError("The study holds no counts. Check that it is the right file.")
+    if _holds_counts(study).sum() < FEWEST_FRAMES:
+        raise InputError(f"Fewer than {FEWEST_FRAMES} frames hold any counts. Check that it is the right file.")
     other = study.opposite
-    if other is None:
-        return study
-    if other.view == study.view or other.frames.shape != study.frames.shape:
+    if other is not None and (other.view == study.view or other.frames.shape != study.frames.shape):
         raise InputError("Two views must be one posterior and one anterior, with the same frames. Check each.")
-    return (
-        study if study.view == "posterior" else replace(other, view="posterior", opposite=replace(study, opposite=None))
-    )
+
+
+def _holds_counts(study: DynamicStudy) -> NDArray[np.bool_]:
+    return np.array([np.any(frame > 0) for frame in study.frames])
+
+
+def _without_lost_frames(study: DynamicStudy) -> DynamicStudy:
+    """Once tracer is in view an empty frame was not acquired, as when a study is stopped early. It becomes a pause."""
+    total = np.array([np.nansum(frame) for frame in study.frames]) / study.frame_duration_s
+    kept = (total > 0) | (np.maximum.accumulate(total) < total.max() / 4)
+    return study if kept.all() else frames_of(study, kept)
+
+
+def _posterior_first(study: DynamicStudy) -> DynamicStudy:
+    if study.opposite is None or study.view == "posterior":
+        return study
+    return replace(study.opposite, view="posterior", opposite=replace(study, opposite=None))
 
 
 def _measure(
@@ -133,6 +146,9 @@ def _measure(
     body = find_body(frames, study.view == "posterior", given.get("injection site"))
     drawn = {side: given[f"{side} kidney"] for side in SIDES if f"{side} kidney" in given}
     edits.check_sides(places | drawn, body.rightwards_mm, study.view)
+    has_uptake = not checks.misses_uptake(frames, body)
+    if not has_uptake:
+        given = {f"{side} kidney": np.zeros(frames.shape, bool) for side in SIDES if side not in places} | given
     if factors is None:
         settings = FactorParameters("fa" if parameters.model == "fa" else "faroi")
         factors = separate(study, settings, mask=~body.injection_site, progress=part(progress, 0, 0.5))
@@ -150,7 +166,7 @@ def _measure(
     if transplant is None:
         transplant = checks.is_graft(frames, anatomy, {study.view, study.opposite and study.opposite.view})
     split, uptake_factors = Split(), {}
-    if anatomy.sides and not transplant and (drawn or places or not checks.side_is_unclear(anatomy)):
+    if anatomy.sides and has_uptake and not transplant and (drawn or places or not checks.side_is_unclear(anatomy)):
         uptake_factors = fit_models(study, frames, anatomy, measured.window_s[1], part(progress, 0.7, 1))
         split = split_function(study, frames, anatomy, measured, uptake_factors, parameters)
 

@@ -75,11 +75,12 @@ def find_body(frames: Frames, is_posterior: bool, injection_site: Mask | None = 
 
 def find_blood_pool(frames: Frames, body: Body, kidneys: Mask) -> Mask:
     """Bright in the first pass, and falling most after it: heart and lungs, or else the aorta and spleen."""
-    early, later = (
+    early, mixed, later = (
         frames.smooth(frames.mean_image(body.arrival_s + from_s, body.arrival_s + to_s) * body.usable, 8 * body.size)
-        for from_s, to_s in ((0, FIRST_PASS_S), (100, 400))
+        for from_s, to_s in ((0, FIRST_PASS_S), (FIRST_PASS_S, 100), (100, 400))
     )
-    allowed = body.usable & (frames.distance_mm(kidneys) > 15 * body.size)
+    early = np.minimum(early, 2 * mixed)  # the vein that brought the bolus is bright too, but only once
+    allowed = body.usable & (frames.distance_mm(kidneys) > 15 * body.size) & (abs(body.rightwards_mm) < 120 * body.size)
     if not allowed.any():
         allowed = body.trunk
     steepest_fall = np.quantile((early / later.clip(1e-9))[allowed], 0.97)
@@ -106,7 +107,8 @@ def find_bladder(frames: Frames, body: Body, kidneys: Mask) -> Mask:
     bladder = part_at(allowed & (late - early > 0.3 * (late - early)[peak]), peak)
     fills = late[peak] > 2 * max(early[peak], np.median(late[body.trunk]))
     is_wide = bladder.any(axis=0).sum() * frames.pixel_mm[1] > 45 * body.size
-    return bladder & fills & is_wide
+    is_apart = bladder.any() and frames.distance_mm(kidneys)[peak] > 20 * body.size  # not a full pelvis's scatter
+    return bladder & fills & is_wide & is_apart
 
 
 def _arrival_s(frames: Frames) -> float:
@@ -127,7 +129,8 @@ def _injection_site(frames: Frames, arrival_s: float, size: float, flanks: Mask)
     organs = frames.opened(early, 32 * size)
     narrow = (early > 1.6 * organs) & (early > 0.4 * organs.max()) & (later < 1.6 * early)
     steady = (later < 1.2 * early) & (late > 0.6 * later) & (late < 1.05 * later)
-    hot = narrow & (early > 1.5 * organs.max())
+    noise = frames.smoothed_sd(frames.image_variance(frames.clock.average(arrival_s, arrival_s + FIRST_PASS_S)), 4)
+    hot = narrow & (early > 1.5 * organs.max() + 4 * noise)
     depot = frames.distance_mm(hot & steady & (early > 2.5 * organs)) <= 20
     site = ndimage.binary_propagation(hot & (flanks | depot), mask=narrow & (flanks | depot))
     return frames.distance_mm(site) <= 12

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tracersep.renal.body import Body
 from tracersep.renal.frames import Frames, touches_edge
 from tracersep.renal.regions import Anatomy
-from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, RenalResult
+from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, Curve, Mask, RenalResult
 
 POOR_KIDNEY_TO_BACKGROUND = 2.0
 MOST_DISAGREEMENT = 5.0
@@ -49,7 +50,7 @@ def anatomy_warnings(frames: Frames, anatomy: Anatomy, transplant: bool, has_spl
         yield "No kidney function was detected, so there is no split function. If a kidney shows, draw its region."
     elif transplant:
         yield "The kidney was taken for a transplant, so there is no split function."
-    elif len(anatomy.sides) == 1 and not has_split:
+    elif len(anatomy.sides) == 1 and not has_split and side_is_unclear(anatomy):
         yield "One kidney was found, on the midline. The sides cannot be told apart, so there is no split function."
     elif len(anatomy.sides) == 1:
         yield f"On the {next(side for side in SIDES if side not in anatomy.sides)}: {NO_FUNCTION}."
@@ -87,23 +88,39 @@ def injection_warnings(frames: Frames, anatomy: Anatomy) -> Iterator[str]:
             f"Extravasation: at five minutes the injection site still gives {100 * share:.0f}% of the counts. It is left "
             "out, but slow entry of tracer delays the peak and mimics poor drainage."
         )
-    if starts_late(frames, anatomy):
+    if misses_uptake(frames, body):
         yield (
-            "The study seems to start late: tracer is in the kidneys from the first frame. Times count from the first "
+            "The study starts late, after the uptake phase. Kidneys are not searched for, and there is no split "
+            "function. Give the series that starts at injection, or draw the kidneys to get their curves."
+        )
+    elif starts_late(frames, body):
+        yield (
+            "The study seems to start late: tracer is throughout the body from the first frame. Times count from the first "
             "frame and are too short, and the split function, output efficiency and transit time are unreliable."
         )
 
 
-def starts_late(frames: Frames, anatomy: Anatomy) -> bool:
-    """Whether the first seconds already show the trunk at its full count rate, and tracer in the kidneys."""
-    first, then = (frames.clock.average(*(frames.clock.start_s[0] + np.array(span))) for span in ((0, 10), (30, 60)))
-    trunk, tissue = frames.curve(anatomy.body.usable), frames.curve(anatomy.body.tissue)
-    kidneys = frames.curve(anatomy.kidneys)
-    return bool(
-        first @ trunk > 0.75 * then @ trunk
-        and first @ tissue > 0.6 * then @ tissue
-        and first @ kidneys > 0.5 * then @ kidneys
-    )
+def starts_late(frames: Frames, body: Body) -> bool:
+    """Whether the first seconds already show the trunk, and even its soft tissue, at their full count rate."""
+    start_s, first_s = frames.clock.start_s[0], max(frames.clock.duration_s[0], 10)
+    first = frames.clock.average(start_s, start_s + first_s)
+    then = frames.clock.average(start_s + first_s + 20, start_s + first_s + 50)
+    curves = (frames.curve(body.usable), frames.curve(body.tissue))
+    is_full = all(first @ curve > 0.8 * then @ curve for curve in curves)
+    # A bolus in the first frame is far brighter in the heart and lungs than anything is a minute later.
+    return is_full and _peak_rate(frames, body, first) < 1.6 * _peak_rate(frames, body, then)
+
+
+def misses_uptake(frames: Frames, body: Body) -> bool:
+    """Whether the study starts so late that its brightest organ hardly gains in the first two minutes."""
+    first, then = (frames.clock.average(*(frames.clock.start_s[0] + np.array(s))) for s in ((0, 30), (90, 150)))
+    peak = _peak_rate(frames, body, first)
+    stands_out = peak > 4 * np.median(frames.smooth(frames.image(first), 10)[body.trunk])
+    return starts_late(frames, body) and stands_out and peak > 0.8 * _peak_rate(frames, body, then)
+
+
+def _peak_rate(frames: Frames, body: Body, weights: Curve) -> float:
+    return float(frames.smooth(frames.image(weights) * body.usable, 10).max())
 
 
 def result_warnings(result: RenalResult) -> Iterator[str]:
@@ -137,7 +154,7 @@ def result_warnings(result: RenalResult) -> Iterator[str]:
 
 
 def _split_warnings(result: RenalResult) -> Iterator[str]:
-    if result.left_percent is None or not all(result.kidneys.values()):
+    if result.left_percent is None:
         return
     compared = {"combined", "integral", "patlak", result.parameters.model}
     values = {SPLIT_LABELS[key]: value for key, value in result.splits.items() if key in compared and value is not None}
@@ -150,7 +167,7 @@ def _split_warnings(result: RenalResult) -> Iterator[str]:
         yield "There is only an anterior view, in which kidneys in their own place are faint and unequally deep."
 
 
-def _bright(anatomy: Anatomy, side: str, level: float) -> np.ndarray:
+def _bright(anatomy: Anatomy, side: str, level: float) -> Mask:
     """The part of a kidney's region whose uptake is above a share of its highest."""
     kidney, renal = anatomy.regions[f"{side} kidney"], anatomy.evidence.renal
     return kidney & (renal >= level * renal[kidney].max())

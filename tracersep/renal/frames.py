@@ -1,6 +1,6 @@
 """A planar study as decay-corrected count rates, and the weighted sums over time and space that everything else is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +73,10 @@ class Frames:
             counts = counts * study.frame_duration_s.astype(np.float32)[:, None, None]
         decay = 2 ** (study.frame_mid_s / study.half_life_s) if study.half_life_s else 1.0
         clock = Clock(study.frame_start_s, study.frame_duration_s)
-        return cls(counts, decay / study.frame_duration_s, clock, study.pixel_mm)
+        scale = _value_per_count(counts, study.frame_duration_s)
+        if 0.4 < scale < 2.5:
+            return cls(counts, decay / study.frame_duration_s, clock, study.pixel_mm)
+        return cls(counts / np.float32(scale), scale * decay / study.frame_duration_s, clock, study.pixel_mm)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -132,6 +135,30 @@ class Frames:
 
     def _over_space(self, weights: NDArray) -> Curve:
         return (self.counts.reshape(len(self.counts), -1) @ weights.ravel().astype(np.float32)).astype(float)
+
+
+def frames_of(study: DynamicStudy, kept: NDArray[np.bool_]) -> DynamicStudy:
+    """The study with only some of its frames, in both views."""
+    return replace(
+        study,
+        frames=study.frames[kept],
+        frame_start_s=study.frame_start_s[kept],
+        frame_duration_s=study.frame_duration_s[kept],
+        opposite=study.opposite and frames_of(study.opposite, kept),
+    )
+
+
+def _value_per_count(values: NDArray[np.float32], duration_s: Curve) -> float:
+    """Variance over mean, from frame to frame in each row: 1 for counts, and otherwise what they were scaled by."""
+    rates = values.sum(axis=2, dtype=float) / duration_s[:, None]
+    poisson = rates / duration_s[:, None]
+    expected = poisson[2:] + 4 * poisson[1:-1] + poisson[:-2]
+    lit = expected > expected.max(initial=0) / 100
+    lit[: len(lit) // 2] = False
+    if lit.sum() < 100:
+        return 1.0
+    median_of_chi_square = 0.455
+    return float(np.median(np.diff(rates, 2, axis=0)[lit] ** 2 / expected[lit]) / median_of_chi_square) or 1.0
 
 
 def peak_of(image: Image, within: Mask) -> tuple[int, int]:

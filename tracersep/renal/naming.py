@@ -3,7 +3,7 @@
 import numpy as np
 
 from tracersep.factors import FactorResult
-from tracersep.renal.frames import Frames, Image
+from tracersep.renal.frames import Frames, Image, union
 from tracersep.renal.regions import Anatomy
 from tracersep.renal.result import Curve, Mask
 
@@ -38,8 +38,8 @@ def _name(image: Image, curve: Curve, frames: Frames, anatomy: Anatomy) -> str:
         return "bladder"
     if body.first_pass(frames) @ curve > body.uptake(frames) @ curve and not is_delayed:
         return "blood"
-    if share(anatomy.kidneys) > 0.5:
-        pelves = np.any([nowhere, *(anatomy.regions.get(f"{side} pelvis", nowhere) for side in anatomy.sides)], axis=0)
+    if share(anatomy.kidneys) > 0.35:
+        pelves = union(frames.shape, [mask for name, mask in anatomy.regions.items() if name.endswith("pelvis")])
         return "pelvis" if is_delayed and share(pelves) > 0.5 * share(anatomy.kidneys) else "parenchyma"
     liver = (frames.distance_mm(anatomy.evidence.liver) < 50 * body.size) & ~anatomy.kidneys
     if share(liver) > 0.5:

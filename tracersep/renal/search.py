@@ -22,12 +22,11 @@ USUAL_TRANSIT_S = (140.0, 70.0)
 WIDER_THAN_KIDNEY_MM = 80.0
 BLUR_MM = 8.0
 MOST_CANDIDATES = 8
-DEBUG = 0
 LIVER_AREA_MM2 = 3000.0
 
 LEAST_SIGNIFICANCE = 8.0
 """In standard deviations. Hundreds of places are searched, and the edges of other organs add to what chance gives."""
-SIGNIFICANCE_OPPOSITE = 4.0
+SIGNIFICANCE_OPPOSITE = 3.5
 OPPOSITE_WITHIN_MM = 45.0
 """Across the midline from a kidney there is only one place to search, and a second kidney is expected."""
 LEAST_SHARE = 0.03
@@ -154,12 +153,22 @@ def find_kidneys(frames: Frames, body: Body, evidence: Evidence, boxes: dict[str
             continue
         is_opposite = np.hypot(row_mm - other_row_mm, (rightwards_mm + other_rightwards_mm) / 1.5) < OPPOSITE_WITHIN_MM
         needed = SIGNIFICANCE_OPPOSITE if is_opposite or side in boxes else LEAST_SIGNIFICANCE
+        if needed == LEAST_SIGNIFICANCE and _fades(frames, body, outline):
+            continue
         strength = _renal_strength(frames, body, evidence, outline, needed)
         if strength > LEAST_SHARE * strongest:
             found[side], strongest = outline, max(strongest, strength)
             taken |= frames.distance_mm(outline) <= MARGIN_MM * body.size
             untried &= ~halves[side] & ~taken
     return with_margins(frames, body, found, boxes)
+
+
+def _fades(frames: Frames, body: Body, outline: Mask) -> bool:
+    """Whether a region dims in the uptake phase, as a blood pool does. This holds even if the blood curve is wrong."""
+    around = surroundings(frames, body, outline)
+    contrast = frames.curve(outline / outline.sum() - around / around.sum())
+    sooner, later = (frames.clock.average(*(body.arrival_s + np.array(s))) @ contrast for s in ((40, 80), (110, 190)))
+    return bool(later < sooner)
 
 
 def _place_mm(frames: Frames, body: Body, region: Mask) -> tuple[float, float]:
@@ -184,20 +193,4 @@ def _renal_strength(frames: Frames, body: Body, evidence: Evidence, outline: Mas
     stands_out = significance > (needed if is_shaped else BEYOND_DOUBT) and renal > 3 * unevenness
     # What holds more than it took up was filled from elsewhere: a bladder, a ureter or a gall bladder.
     takes_up = renal > LEAST_UPTAKE_OVER_BLOOD * blood and late < 2 * uptake and renal < 1.7 * uptake
-    if DEBUG:
-        print(
-            frames.centre_mm(outline).round(),
-            np.round(
-                [
-                    significance,
-                    unevenness / renal,
-                    area_mm2 / body.size**2,
-                    is_shaped,
-                    renal / max(blood, 1e-9),
-                    late / uptake,
-                    renal / uptake,
-                ],
-                2,
-            ).tolist(),
-        )
     return float(renal * outline.sum()) if stands_out and takes_up else 0.0

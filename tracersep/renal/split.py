@@ -7,7 +7,7 @@ import numpy as np
 from tracersep.factors import MODELS, FactorParameters, FactorResult, separate
 from tracersep.progress import Progress, part
 from tracersep.renal.curves import Probe
-from tracersep.renal.frames import Frames
+from tracersep.renal.frames import Frames, frames_of
 from tracersep.renal.kidneys import Measurements
 from tracersep.renal.regions import RING_WIDTH_MM, Anatomy
 from tracersep.renal.result import SIDES, RenalParameters
@@ -22,6 +22,9 @@ UPTAKE_FACTORS = 4
 FEWEST_FRAMES = 4
 
 
+METHODS = ("combined", *MODELS, "integral", "patlak")
+FACTOR_MODEL_ERROR = 4.5
+"""In points. The factor models are quiet, but leave some blood in the parenchyma whatever the number of counts."""
 REGION_ERROR = 0.02
 """Of the ratio between the kidneys: they differ in shape, and so in what they absorb and what their regions hold."""
 OPPOSITE_BACKGROUND_ERROR = 0.15
@@ -35,9 +38,7 @@ class Split:
 
     left_percent: float | None = None
     interval: tuple[float, float] | None = None
-    by_method: dict[str, float | None] = field(
-        default_factory=lambda: dict.fromkeys(("combined", *MODELS, "integral", "patlak"))
-    )
+    by_method: dict[str, float | None] = field(default_factory=lambda: dict.fromkeys(METHODS))
     warnings: tuple[str, ...] = ()
 
 
@@ -51,14 +52,18 @@ def split_function(
 ) -> Split:
     """The split of a study with at least one kidney, corrected for depth as far as the input allows."""
     if len(anatomy.sides) == 1:
-        share = 100.0 if anatomy.sides == ("left",) else 0.0
-        unseen = 100 * LEAST_SHARE
-        return Split(share, (max(share - unseen, 0), min(share + unseen, 100)), dict.fromkeys(Split().by_method, share))
+        (transit,), share = measured.transits.values(), 100.0 if anatomy.sides == ("left",) else 0.0
+        # The other side may hold as much as the search could have overlooked.
+        unseen = 100 * max(LEAST_SHARE, 2 * transit.uptake_sd / max(transit.uptake, transit.uptake_sd))
+        return Split(share, (max(share - unseen, 0), min(share + unseen, 100)), dict.fromkeys(METHODS, share))
 
     by_method = _by_method(frames, measured, models)
+    by_method["combined"], sd = _combined(measured, [by_method[model] for model in MODELS])
     chosen, combined = by_method[parameters.model or "combined"], by_method["combined"]
     if chosen is None or combined is None:
-        return Split(by_method=by_method, warnings=("No uptake could be measured, so there is no split function.",))
+        return Split(
+            by_method=by_method, warnings=("The uptake could not be measured, so there is no split function.",)
+        )
     gain, gain_error, warnings = 1.0, 0.0, []
     if parameters.depths_mm is not None:
         gain = depth_gain(parameters.depths_mm)
@@ -73,22 +78,35 @@ def split_function(
         else:
             gain, gain_error = two_views
 
-    left, right = (measured.transits[side] for side in SIDES)
-    total, fraction = max(left.uptake, 0) + max(right.uptake, 0), combined / 100
-    counting = np.hypot(left.uptake_sd * (1 - fraction), right.uptake_sd * fraction) / total
-    sd = 100 * np.hypot(counting, fraction * (1 - fraction) * np.hypot(REGION_ERROR, gain_error))
+    sd = float(np.hypot(sd, combined * (1 - combined / 100) * np.hypot(REGION_ERROR, gain_error)))
     # A single model's interval reaches as far again as the model lies from the combined estimate.
     reach = 1.96 * sd + abs(chosen - combined)
     low, high = (reweighted(float(np.clip(chosen + sign * reach, 0, 100)), gain) for sign in (-1, 1))
     return Split(reweighted(chosen, gain), (low, high), by_method, tuple(warnings))
 
 
+def _combined(measured: Measurements, model_shares: list[float | None]) -> tuple[float | None, float]:
+    """The convolution fit's share and the factor models' mean, weighted by their precisions; and its error."""
+    left, right = (measured.transits[side] for side in SIDES)
+    share = left_share(left.uptake, right.uptake)
+    if share is None:
+        return None, np.inf
+    total = max(left.uptake, 0) + max(right.uptake, 0)
+    sd = float(np.hypot(left.uptake_sd * (100 - share), right.uptake_sd * share) / total)
+    others = [other for other in model_shares if other is not None]
+    if not others:
+        return share, sd
+    # Now and then the models fail badly, and the farther they lie from the fit the likelier that is.
+    difference = float(np.mean(others)) - share
+    weight = sd**2 / (sd**2 + FACTOR_MODEL_ERROR**2 + (difference / 3) ** 2)
+    return share + weight * difference, sd * float(np.sqrt(1 - weight))
+
+
 def _by_method(frames: Frames, measured: Measurements, models: dict[str, FactorResult]) -> dict[str, float | None]:
     """From the analysed view alone."""
     kidneys = [measured.kidneys[side] for side in SIDES]
     in_window = frames.clock.average(*measured.window_s)
-    by_method = Split().by_method
-    by_method["combined"] = left_share(*(measured.transits[side].uptake for side in SIDES))
+    by_method: dict[str, float | None] = dict.fromkeys(METHODS)
     by_method |= {model: model_share(fit, measured.probes, measured.window_s) for model, fit in models.items()}
     by_method["integral"] = left_share(*(in_window @ kidney.curve[: len(in_window)] for kidney in kidneys))
     if kidneys[0].patlak and kidneys[1].patlak:
@@ -136,13 +154,7 @@ def fit_models(
         mask |= anatomy.regions.get(f"{side} background", False)
     if used.sum() < FEWEST_FRAMES or len(anatomy.sides) < 2:
         return {}
-    uptake = replace(
-        study,
-        frames=study.frames[used],
-        frame_start_s=study.frame_start_s[used],
-        frame_duration_s=study.frame_duration_s[used],
-        opposite=None,
-    )
+    uptake = frames_of(study, used)
     return {
         model: separate(
             uptake,
