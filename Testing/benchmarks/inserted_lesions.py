@@ -22,7 +22,7 @@ from tracersep.pet.candidates import find_candidates
 from tracersep.phantoms.pet_lesions import Tumour, insert_tumour
 from tracersep.volume import UNKNOWN_UNITS, Volume
 
-STS_001_LUNGS_RAS = ((-130, -100, -315), (115, 58, -155))  # model-labelled, from coronal and sagittal slices
+STS_001_LUNGS_RAS = ((-140, -100, -315), (108, 58, -155))  # model-labelled; centred on the sternum and the spine
 SITES = ("free", "chest wall", "mediastinum", "diaphragm", "heart")
 VARIANTS = ("as scanned", "larger", "smaller", "noisier", "smoother", "mirrored", "no units", "cold heart", "hot heart")
 

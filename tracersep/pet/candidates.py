@@ -236,8 +236,10 @@ def _outside_lung(focus: Focus, thorax: Thorax) -> Verdict | None:
 
 
 def _clings_to_heart(focus: Focus, thorax: Thorax) -> bool:
-    """Whether it is a sheet or a crumb on the ventricle. A round lesion there has its centre a radius away."""
-    crumb_ml = NODE_ML if focus.mean(thorax.central) > 0.5 else 2 * LEAST_ML  # the right ventricle is central
-    if focus.volume_ml < crumb_ml and thorax.beyond_ventricle_mm[focus.summit] < SPILL_MM + VOXEL_MM:
+    """Whether it is a piece of the heart that the fit left out: the foot of a slope, or a sheet on the ventricle."""
+    slope_ml = NODE_ML if focus.mean(thorax.central) > 0.5 else 2 * LEAST_ML  # the right ventricle is central
+    adjacent = thorax.beyond_ventricle_mm[focus.summit] < SPILL_MM + VOXEL_MM
+    if adjacent and not focus.stands_alone and focus.volume_ml < slope_ml:
         return True
-    return focus.mean(thorax.beyond_ventricle_mm) < 0.7 * np.cbrt(focus.volume_ml * 1000 * 3 / (4 * np.pi))
+    radius_mm = np.cbrt(focus.volume_ml * 1000 * 3 / (4 * np.pi))
+    return focus.mean(thorax.beyond_ventricle_mm) < 0.7 * radius_mm  # a round lesion's centre is a radius away

@@ -19,10 +19,14 @@ DISTINCT = 0.72
 
 @dataclass(frozen=True, eq=False)
 class Focus:
-    """A connected set of voxels: `mask`, within the block `box` of the coarse grid, and its hottest voxel."""
+    """A connected set of voxels: `mask`, within the block `box` of the coarse grid, and its hottest voxel.
+
+    It `stands_alone` if that voxel is a local maximum of the scan, and not just the top of a slope that was cut off.
+    """
 
     summit: tuple[int, ...]
     peak: float
+    stands_alone: bool
     box: Box
     mask: NDArray[np.bool_]
 
@@ -36,7 +40,9 @@ class Focus:
         mask = np.zeros(stops - starts, bool)
         mask[tuple(index - starts[:, None])] = True
         box = tuple(map(slice, starts.tolist(), stops.tolist()))
-        return cls(tuple(summit), float(image[tuple(summit)]), box, part_at(mask, tuple(summit - starts)))
+        peak = float(image[tuple(summit)])
+        neighbours = image[tuple(slice(max(place - 1, 0), place + 2) for place in summit)]
+        return cls(tuple(summit), peak, bool(neighbours.max() <= peak), box, part_at(mask, tuple(summit - starts)))
 
     @property
     def volume_ml(self) -> float:
