@@ -202,7 +202,9 @@ def _is_kidney(name: str, side: str) -> bool:
 
 
 def _shadows(organs: dict[str, Shape], matrix: int) -> dict[str, NDArray[np.bool_]]:
-    groups = {name: [name] for name in ("liver", "spleen", "bladder", "left pelvis", "right pelvis") if name in organs}
+    groups: dict[str, list[str]] = {
+        name: [name] for name in ("liver", "spleen", "bladder", "left pelvis", "right pelvis") if name in organs
+    }
     groups["heart"] = ["left heart", "right heart"]
     groups |= {f"{side} kidney": [name for name in organs if _is_kidney(name, side)] for side in ("left", "right")}
     shadows = {key: np.any([organs[name].any(axis=2) for name in names], axis=0) for key, names in groups.items()}

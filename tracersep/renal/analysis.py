@@ -164,7 +164,7 @@ def _measure(
     measured = measure_kidneys(frames, later, anatomy, parameters)
     transplant = parameters.transplant
     if transplant is None:
-        transplant = checks.is_graft(frames, anatomy, {study.view, study.opposite and study.opposite.view})
+        transplant = checks.is_graft(frames, anatomy, {study.view, (study.opposite or study).view})
     split, uptake_factors = Split(), {}
     if anatomy.sides and has_uptake and not transplant and (drawn or places or not checks.side_is_unclear(anatomy)):
         uptake_factors = fit_models(study, frames, anatomy, measured.window_s[1], part(progress, 0.7, 1))
@@ -189,8 +189,8 @@ def _measure(
         warnings=(),
     )
     warnings = (
-        *checks.anatomy_warnings(frames, anatomy, transplant, has_split=split.left_percent is not None),
         *checks.injection_warnings(frames, anatomy),
+        *checks.anatomy_warnings(frames, anatomy, transplant, has_split=split.left_percent is not None),
         *split.warnings,
         *checks.result_warnings(result),
     )

@@ -121,7 +121,7 @@ def _arrival_s(frames: Frames) -> float:
 
 
 def _injection_site(frames: Frames, arrival_s: float, size: float, flanks: Mask) -> Mask:
-    """Narrow things that outshine every organ in the first pass: a vein beside the trunk, or a steady depot anywhere."""
+    """Narrow things that outshine every organ in the first pass: a vein beside the trunk, or a steady depot."""
     early, later, late = (
         frames.smooth(frames.mean_image(arrival_s + from_s, arrival_s + to_s), 4)
         for from_s, to_s in ((0, FIRST_PASS_S), UPTAKE_S, (400, 600))

@@ -81,12 +81,12 @@ def injection_warnings(frames: Frames, anatomy: Anatomy) -> Iterator[str]:
     clock, body = frames.clock, anatomy.body
     total = frames.curve(np.ones(frames.shape))
     at_five_minutes = clock.average(body.arrival_s + 270, body.arrival_s + 330)
-    share = at_five_minutes @ frames.curve(body.injection_site) / max(at_five_minutes @ total, 1e-9)
+    share = float(at_five_minutes @ frames.curve(body.injection_site)) / max(float(at_five_minutes @ total), 1e-9)
     spot = frames.smooth(frames.image(at_five_minutes), 5)
     if share > 0.02 and spot[body.injection_site].max() > 5 * np.median(spot[body.trunk]):
         yield (
-            f"Extravasation: at five minutes the injection site still gives {100 * share:.0f}% of the counts. It is left "
-            "out, but slow entry of tracer delays the peak and mimics poor drainage."
+            f"Extravasation: at five minutes the injection site still gives {100 * share:.0f}% of the counts. "
+            "It is left out, but slow entry of tracer delays the peak and mimics poor drainage."
         )
     if misses_uptake(frames, body):
         yield (
@@ -95,8 +95,9 @@ def injection_warnings(frames: Frames, anatomy: Anatomy) -> Iterator[str]:
         )
     elif starts_late(frames, body):
         yield (
-            "The study seems to start late: tracer is throughout the body from the first frame. Times count from the first "
-            "frame and are too short, and the split function, output efficiency and transit time are unreliable."
+            "The study seems to start late: tracer is throughout the body from the first frame. "
+            "Times count from that frame and are too short. Split function, output efficiency and transit time are "
+            "unreliable."
         )
 
 
@@ -116,7 +117,7 @@ def misses_uptake(frames: Frames, body: Body) -> bool:
     first, then = (frames.clock.average(*(frames.clock.start_s[0] + np.array(s))) for s in ((0, 30), (90, 150)))
     peak = _peak_rate(frames, body, first)
     stands_out = peak > 4 * np.median(frames.smooth(frames.image(first), 10)[body.trunk])
-    return starts_late(frames, body) and stands_out and peak > 0.8 * _peak_rate(frames, body, then)
+    return starts_late(frames, body) and bool(stands_out) and peak > 0.8 * _peak_rate(frames, body, then)
 
 
 def _peak_rate(frames: Frames, body: Body, weights: Curve) -> float:

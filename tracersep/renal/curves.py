@@ -36,7 +36,8 @@ class Probes:
     pelvis: Probe | None
 
     def fit(self, frames: Frames, templates: Templates, until_s: float = np.inf) -> Transit:
-        return fit_transit(templates, self.kidney.read(frames), self.pelvis and self.pelvis.read(frames), until_s)
+        pelvis = None if self.pelvis is None else self.pelvis.read(frames)
+        return fit_transit(templates, self.kidney.read(frames), pelvis, until_s)
 
 
 def kidney_probes(frames: Frames, regions: dict[str, Mask], side: str, arrival_s: float) -> Probes:

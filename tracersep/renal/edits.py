@@ -40,8 +40,8 @@ def check_sides(kidneys: Mapping[str, Mask], rightwards_mm: NDArray, view: str |
     if left_mm > right_mm or (len(place_mm) == 1 and (left_mm > 30 or right_mm < -30)):
         where = "left" if view == "posterior" else "right"
         raise InputError(
-            f"A kidney's region or box lies on the other side of the body. In this {view} view the patient's left is on "
-            f"the image's {where}. Swap the names, or correct the view."
+            f"A kidney's region or box lies on the other side of the body. In this {view} view the patient's left "
+            f"is on the image's {where}. Swap the names, or correct the view."
         )
 
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from tracersep.renal.blood import Blood
 from tracersep.renal.body import Body, blood_curve, find_bladder, find_blood_pool
 from tracersep.renal.curves import kidney_probes
@@ -43,7 +41,7 @@ def find_anatomy(
 ) -> Anatomy:
     """Find the regions that are not `given`.
 
-    `named` holds, for each name that the user gave to a factor or took from one, the sum of the images that now bear it.
+    `named` holds, for each name that the user gave to a factor or took from one, the image of all that now bear it.
     """
     shown = {name: frames.smooth(image, 6) for name, image in named.items()}
     masks = {name: image > NAMED_LEVEL * image.max() for name, image in shown.items()}

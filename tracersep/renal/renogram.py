@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tracersep.renal.blood import STEP_S, Blood
 from tracersep.renal.body import FIRST_PASS_S
@@ -15,6 +14,9 @@ SMOOTHING_S = (8.0, 14.0, 25.0, 45.0, 80.0)
 """Widths to choose from, at four minutes. They grow with the square root of time, as the curve's features do."""
 TWENTY_MINUTES_S = (1140.0, 1200.0)
 NORA_REFERENCE_S = (60.0, 120.0)
+MOST_POINTS = 360
+LONGEST_STEP_S = 150.0
+"""A fall across a longer pause, as on voiding, happened at no known time."""
 PLATEAU_S = 60.0
 """No urine leaves a kidney sooner than this."""
 MOST_RETAINED = 0.2
@@ -37,39 +39,32 @@ class Renogram:
 
     def mean(self, window_s: tuple[float, float], curve: Curve | None = None) -> float | None:
         """The mean between two times after injection; None if the frames cover less than half of that."""
-        from_s, to_s = (self.injection_s + time_s for time_s in window_s)
-        if (
-            self.clock.overlap_s(from_s, to_s)[: len(self.measured.curve if curve is None else curve)].sum()
-            < (to_s - from_s) / 2
-        ):
-            return None
         curve = self.measured.curve if curve is None else curve
-        return float(np.average(curve, weights=self.clock.overlap_s(from_s, to_s)[: len(curve)]))
+        overlap_s = self.clock.overlap_s(*(self.injection_s + np.array(window_s)))[: len(curve)]
+        return float(np.average(curve, weights=overlap_s)) if overlap_s.sum() >= np.ptp(window_s) / 2 else None
 
 
 def drainage(renogram: Renogram, furosemide_s: float | None) -> dict[str, float | None]:
     """Tmax, the half-times and the ratios, under their names in `Kidney`."""
     clock, curve = renogram.clock, renogram.measured.curve
-    after = clock.mid_s > min(renogram.arrival_s + FIRST_PASS_S, clock.mid_s[-1] - 1)
-    time_s, fitted = clock.mid_s[after], smoothed(clock.mid_s[after], curve[after], renogram.measured.variance[after])
+    time_s, fitted = _smoothed_after_first_pass(renogram)
     in_series = time_s < renogram.series_end_s
     peak = int(np.where(in_series, fitted, -np.inf).argmax())
-    has_peaked = time_s[peak] < renogram.series_end_s - 60 and fitted[peak] > 0
-    # A fall across a pause, as on voiding, happened at no known time.
-    pauses = np.flatnonzero(clock.start_s[after][1:] - clock.end_s[after][:-1] > 90) + 1
+    peak_s = _vertex_s(time_s[in_series], fitted[in_series], peak)
+    has_peaked = peak_s < renogram.series_end_s - 60 and fitted[peak] > 0
     at_20_min, at_2_min = renogram.mean(TWENTY_MINUTES_S), renogram.mean(NORA_REFERENCE_S)
     measures = {
-        "tmax_s": _vertex_s(time_s, fitted, peak) if has_peaked else None,
-        "half_time_s": _half_time_s(time_s, fitted, time_s[peak], pauses) if has_peaked else None,
+        "tmax_s": peak_s if has_peaked else None,
+        "half_time_s": _half_time_s(time_s, fitted, peak_s) if has_peaked else None,
         "ratio_20_min_to_max": _ratio(at_20_min, fitted[peak]),
         "nora": _ratio(at_20_min, at_2_min),
     }
     if furosemide_s is not None:
         is_timely = renogram.arrival_s + 180 < furosemide_s < time_s[-1]
-        measures["diuretic_half_time_s"] = _half_time_s(time_s, fitted, furosemide_s, pauses) if is_timely else None
+        measures["diuretic_half_time_s"] = _half_time_s(time_s, fitted, furosemide_s) if is_timely else None
     if not in_series.all():
         last_minute = clock.average(max(clock.end_s[-1] - 60, renogram.series_end_s), np.inf)
-        pre_void = clock.average(renogram.series_end_s - 60, renogram.series_end_s) @ curve
+        pre_void = float(clock.average(renogram.series_end_s - 60, renogram.series_end_s) @ curve)
         post_void = max(float(last_minute @ curve), 0.0)
         measures["post_void_to_max"] = _ratio(post_void, fitted[peak])
         measures["post_void_to_pre_void"] = _ratio(post_void, pre_void)
@@ -77,7 +72,18 @@ def drainage(renogram: Renogram, furosemide_s: float | None) -> dict[str, float 
     return measures
 
 
-def smoothed(time_s: Curve, curve: Curve, variance: Curve) -> Curve:
+def _smoothed_after_first_pass(renogram: Renogram) -> tuple[Curve, Curve]:
+    """Times and values. Very short frames are joined first."""
+    clock, measured = renogram.clock, renogram.measured
+    after = clock.mid_s > min(renogram.arrival_s + FIRST_PASS_S, renogram.series_end_s / 2)
+    point_of = np.unique(clock.mid_s[after] // (clock.end_s[-1] / MOST_POINTS), return_inverse=True)[1]
+    share = clock.duration_s[after] / np.bincount(point_of, clock.duration_s[after])[point_of]
+    weighted = (share * clock.mid_s[after], share * measured.curve[after], share**2 * measured.variance[after])
+    time_s, curve, variance = np.array([np.bincount(point_of, values) for values in weighted], dtype=float)
+    return time_s, _smoothed(time_s, curve, variance)
+
+
+def _smoothed(time_s: Curve, curve: Curve, variance: Curve) -> Curve:
     """Local parabolas, of the width that has the least expected error (Mallows' Cp) given the counting noise."""
     best, least_risk = curve, 2.0 * len(curve)
     for width_s in SMOOTHING_S:
@@ -147,11 +153,11 @@ def _vertex_s(time_s: Curve, curve: Curve, peak: int) -> float:
     return float(time_s[peak] - (slope / (2 * curvature) if curvature < 0 else 0))
 
 
-def _half_time_s(time_s: Curve, curve: Curve, from_s: float, pauses: NDArray) -> float | None:
-    """How long the curve takes to fall to half its value at `from_s`."""
+def _half_time_s(time_s: Curve, curve: Curve, from_s: float) -> float | None:
+    """How long the curve takes to fall to half its value at `from_s`, if it is seen to."""
     half = np.interp(from_s, time_s, curve) / 2
     below = np.flatnonzero((time_s > from_s) & (curve <= half))
-    if half <= 0 or not len(below) or below[0] in pauses:
+    if half <= 0 or not len(below) or time_s[below[0]] - time_s[below[0] - 1] > LONGEST_STEP_S:
         return None
     pair = [below[0], below[0] - 1]
     return float(np.interp(half, curve[pair], time_s[pair]) - from_s)

@@ -197,8 +197,8 @@ class RenalResult:
             return "No split function: see the warnings."
         if len(found) == 1:
             return f"Left 100%; right: {NO_FUNCTION}." if found == ["left"] else f"Left: {NO_FUNCTION}; right 100%."
-        low, high = self.left_percent_interval or (0, 100)
-        return f"Left {self.left_percent:.1f}% (95% interval {low:.1f} to {high:.1f}), right {100 - self.left_percent:.1f}%."
+        left, (low, high) = self.left_percent, self.left_percent_interval or (0, 100)
+        return f"Left {left:.1f}% (95% interval {low:.1f} to {high:.1f}), right {100 - left:.1f}%."
 
     @property
     def measures(self) -> tuple[Measure, ...]:

@@ -1,6 +1,7 @@
 """The left kidney's share of the uptake: by each factor model, with a second view, and corrected for depth."""
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from tracersep.renal.curves import Probe
 from tracersep.renal.frames import Frames, frames_of
 from tracersep.renal.kidneys import Measurements
 from tracersep.renal.regions import RING_WIDTH_MM, Anatomy
-from tracersep.renal.result import SIDES, RenalParameters
+from tracersep.renal.result import SIDES, Curve, RenalParameters
 from tracersep.renal.search import LEAST_SHARE
 from tracersep.renal.transit import Measured
 from tracersep.study import DynamicStudy
@@ -108,7 +109,7 @@ def _by_method(frames: Frames, measured: Measurements, models: dict[str, FactorR
     in_window = frames.clock.average(*measured.window_s)
     by_method: dict[str, float | None] = dict.fromkeys(METHODS)
     by_method |= {model: model_share(fit, measured.probes, measured.window_s) for model, fit in models.items()}
-    by_method["integral"] = left_share(*(in_window @ kidney.curve[: len(in_window)] for kidney in kidneys))
+    by_method["integral"] = left_share(*(float(in_window @ kidney.curve[: len(in_window)]) for kidney in kidneys))
     if kidneys[0].patlak and kidneys[1].patlak:
         by_method["patlak"] = left_share(kidneys[0].patlak.slope_per_s, kidneys[1].patlak.slope_per_s)
     return by_method
@@ -167,7 +168,7 @@ def fit_models(
 
 
 def model_share(factors: FactorResult, probes: dict[str, Probe], window_s: tuple[float, float]) -> float | None:
-    """From the factors whose curves rise through the uptake phase, each kidney's part of their images above its ring."""
+    """From the factors that rise through the uptake phase: each kidney's part of their images, above its ring."""
     in_window = (factors.time_s >= window_s[0]) & (factors.time_s <= window_s[1])
     if not in_window.any():
         return None
@@ -178,14 +179,14 @@ def model_share(factors: FactorResult, probes: dict[str, Probe], window_s: tuple
     return left_share(*(float((probes[side].net * image).sum()) for side in ("left", "right")))
 
 
-def opposite_ratio(near: Measured, far: Measured, frames: Frames, blood: np.ndarray) -> tuple[float, float]:
+def opposite_ratio(near: Measured, far: Measured, frames: Frames, blood: Curve) -> tuple[float, float]:
     """How bright a kidney is in the opposite view, over this one, and the relative error of that.
 
     The kidney's curve is the same in both views and its background's is not, so the whole study is used.
     """
     clock = frames.clock
     edges_s = np.append(0, np.geomspace(60, clock.end_s[-1], 14))
-    bins = np.array([clock.average(*edge) for edge in zip(edges_s[:-1], edges_s[1:], strict=True)])
+    bins = np.array([clock.average(*edge) for edge in pairwise(edges_s)])
     sd = np.sqrt(bins**2 @ far.variance)
     design = bins @ np.column_stack([near.curve, blood, OPPOSITE_BACKGROUND_ERROR * far.background]) / sd[:, None]
     covariance = np.linalg.pinv(design.T @ design + np.diag([0, 0, 1]), rcond=1e-20)

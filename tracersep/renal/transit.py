@@ -1,7 +1,7 @@
 """One kidney's uptake rate and pelvis appearance time, from a convolution model of its curves.
 
-The kidney clears the blood at a steady rate. After a transit through the parenchyma the tracer reaches the pelvis, which
-empties with a time constant. The fit is averaged over a grid of transits and time constants, by their evidence.
+The kidney clears the blood at a steady rate. After a transit through the parenchyma the tracer reaches the pelvis,
+which empties with a time constant. The fit is averaged over a grid of transits and time constants, by their evidence.
 """
 
 from dataclasses import dataclass, replace
@@ -57,7 +57,7 @@ class Transit:
 
 
 class Templates:
-    """For every transit on the grid: the contents of parenchyma and pelvis per unit of uptake, and the appearance time."""
+    """For each transit on the grid: what parenchyma and pelvis hold per unit of uptake, and the appearance time."""
 
     def __init__(self, blood: Blood, arrival_s: float) -> None:
         self.blood, self.arrival_s = blood, arrival_s

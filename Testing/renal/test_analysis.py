@@ -1,0 +1,207 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from Testing.benchmarks.renal_accuracy import mirrored
+from Testing.renal.studies import analysed, phantom, warns
+from tracersep.errors import InputError
+from tracersep.factors import MODELS
+from tracersep.phantoms.renal import SimulatedKidney
+from tracersep.renal import NO_FUNCTION, SIDES, RenalParameters, analyse, revise
+from tracersep.study import planar_geometry
+
+OBSTRUCTED = SimulatedKidney(transit_s=220, emptying_s=2500)
+DEEP = SimulatedKidney(depth_mm=85)
+CASES = {
+    "healthy": {},
+    "damaged left": {"left_percent": 12},
+    "damaged right, beside the liver": {"left_percent": 88, "function": 0.5},
+    "DTPA": {"tracer": "DTPA", "dose_mbq": 300, "left_percent": 65},
+    "obstructed": {"left": OBSTRUCTED},
+    "child": {"size": 0.55, "dose_mbq": 40, "left_percent": 70},
+    "fast phase, with the arm": {"phases": ((30, 2.0), (76, 15.0)), "arm_in_view": True, "matrix": 128},
+    "cropped": {"cropped": True, "left_percent": 30},
+    "motion during uptake": {"motion_mm": (8, 6), "motion_s": 100},
+    "camera started early": {"injection_s": 90},
+    "anterior first, unequal depths": {"views": ("anterior", "posterior"), "left": DEEP},
+}
+
+
+@pytest.mark.parametrize("changes", CASES.values(), ids=CASES)
+def test_split_and_pelvis_appearance_are_near_the_truth(changes):
+    truth, result = phantom(**changes), analysed(**changes)
+    assert result.left_percent == pytest.approx(truth.left_percent, abs=2)
+    low, high = result.left_percent_interval
+    assert low < truth.left_percent < high < low + 8
+    for side in SIDES:
+        assert result.kidneys[side].pelvis_appearance_s == pytest.approx(truth.pelvis_appearance_s[side], abs=20)
+
+
+def test_a_healthy_study_has_every_measure_and_no_warning():
+    result = analysed()
+    assert result.warnings == ()
+    assert all(getattr(result.kidneys[side], measure.name) is not None for side in SIDES for measure in result.measures)
+    assert all(share == pytest.approx(45, abs=3) for share in result.splits.values())
+    assert {"blood", "parenchyma", "pelvis", "bladder"} <= set(result.factor_names)
+
+
+def test_regions_lie_on_their_organs():
+    masks, regions = phantom().masks, analysed().regions
+    for name in ("left kidney", "right kidney", "left pelvis", "right pelvis", "bladder"):
+        assert (masks[name] & regions[name]).sum() > 0.55 * masks[name].sum(), name
+        assert regions[name].sum() < 2.5 * masks[name].sum(), name
+
+
+def test_the_curve_and_its_peak_follow_the_true_content_without_decay():
+    kidney, content = analysed().kidneys["right"], phantom().contents["right"]
+    assert np.abs(kidney.curve / kidney.curve[10:30].mean() - content / content[10:30].mean())[5:].max() < 0.1
+    assert kidney.tmax_s == pytest.approx(phantom().study.frame_mid_s[content.argmax()], abs=25)
+    uncorrected = analyse(replace(phantom().study, half_life_s=None))
+    assert kidney.curve[-1] / uncorrected.kidneys["right"].curve[-1] == pytest.approx(1.04, abs=0.02)
+    assert warns(uncorrected, "not corrected for decay")
+
+
+def test_mirroring_swaps_the_kidneys():
+    result = analyse(mirrored(phantom(left_percent=12).study))
+    assert result.left_percent == pytest.approx(100 - analysed(left_percent=12).left_percent, abs=0.3)
+
+
+def test_the_view_decides_the_side():
+    study = phantom(left_percent=12).study
+    as_anterior = replace(study, view="anterior", ijk_to_ras=planar_geometry("anterior", *study.pixel_mm))
+    assert analyse(as_anterior).left_percent > 85
+    with pytest.raises(InputError, match="view is unknown"):
+        analyse(replace(study, view=None))
+
+
+@pytest.mark.parametrize("tracer", ["MAG3", "DTPA"])
+@pytest.mark.parametrize(("left_percent", "empty"), [(0, "left"), (100, "right")])
+def test_neither_spleen_nor_liver_passes_for_a_missing_kidney(left_percent, empty, tracer):
+    result = analysed(left_percent=left_percent, function=0.35, tracer=tracer, dose_mbq=250)
+    assert result.left_percent == left_percent
+    assert result.kidneys[empty] is None
+    assert NO_FUNCTION in result.summary
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_study_with_no_kidneys_gets_no_split(seed):
+    result = analysed(seed, function=0)
+    assert result.left_percent is None
+    assert result.kidneys == {"left": None, "right": None}
+
+
+def test_a_transplant_gets_curves_and_no_split():
+    result = analysed(anatomy="transplant", left_percent=0, views=("anterior",))
+    assert result.transplant
+    assert result.left_percent is None
+    assert result.kidneys["right"].tmax_s is not None
+    assert analysed(left_percent=100, views=("anterior",)).left_percent == 100
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"anatomy": "horseshoe"}, "horseshoe"),
+        ({"anatomy": "pelvic"}, "pelvic kidney"),
+        ({"extravasated": 0.1}, "Extravasation"),
+        ({"injection_s": -60}, "start late"),
+        ({"tracer": "DTPA", "function": 0.3, "dose_mbq": 200}, "kidney-to-background ratio is poor"),
+        (CASES["cropped"], "heart is not in view"),
+        (CASES["obstructed"], "does not fall to half"),
+        (CASES["motion during uptake"], "This was corrected"),
+    ],
+)
+def test_doubtful_studies_are_flagged(changes, words):
+    assert warns(analysed(**changes), words)
+
+
+def test_a_study_that_starts_after_uptake_gets_no_split():
+    result = analysed(injection_s=-300)
+    assert result.left_percent is None
+    assert warns(result, "after the uptake phase")
+
+
+def test_methods_that_disagree_are_flagged():
+    result = revise(
+        analysed(), regions={"left background": phantom().masks["spleen"] & ~analysed().regions["left kidney"]}
+    )
+    assert abs(result.splits["integral"] - result.splits["patlak"]) > 5
+    assert warns(result, "methods disagree")
+
+
+def test_factors_that_did_not_converge_are_flagged():
+    result = analysed()
+    assert warns(revise(replace(result, factors=replace(result.factors, converged=False))), "did not converge")
+
+
+def test_motion_is_shown_and_can_be_left_alone():
+    study = phantom(**CASES["motion during uptake"]).study
+    result = analyse(study, RenalParameters(correct_motion=False))
+    assert result.shifts_mm[-1] == pytest.approx((8, 6), abs=2)
+    assert np.array_equal(result.study.frames, study.frames)
+    with pytest.raises(InputError, match="Analyse the study again"):
+        revise(result, RenalParameters())
+
+
+def test_one_view_misjudges_a_deeper_kidney_until_its_depth_is_given():
+    result = analysed(left=DEEP)
+    assert result.left_percent < 41
+    corrected = revise(result, RenalParameters(depths_mm=(85, 65)))
+    assert corrected.left_percent == corrected.splits["depth_corrected"] == pytest.approx(45, abs=2)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_each_model_alone_gives_its_own_split(model):
+    result = revise(analysed(), RenalParameters(model=model))
+    assert result.left_percent == result.splits[model] != result.splits["combined"]
+
+
+def test_furosemide_and_a_post_void_image_taken_elsewhere_on_a_finer_matrix():
+    truth = phantom(left=SimulatedKidney(emptying_s=900), phases=((110, 15.0),), furosemide_s=800, post_void_s=2000)
+    parameters = RenalParameters(furosemide_s=800)
+    result = analyse(truth.study, parameters, post_void=truth.post_void)
+    content, kidney = truth.contents["left"], result.kidneys["left"]
+    half_s = truth.study.frame_mid_s[53:][np.argmax(content[53:] < content[53] / 2)] - 800
+    assert kidney.diuretic_half_time_s == pytest.approx(half_s, rel=0.15)
+    assert len(kidney.curve) == len(result.time_s) == len(result.blood_curve) == 111
+
+    moved = np.roll(truth.post_void.frames, (3, -2), axis=(2, 3)).repeat(2, axis=2).repeat(2, axis=3) / 4
+    finer = replace(truth.post_void, frames=moved, ijk_to_ras=planar_geometry("posterior", *truth.study.pixel_mm / 2))
+    again = revise(result, post_void=finer).kidneys["left"]
+    assert 0 < again.post_void_to_pre_void == pytest.approx(kidney.post_void_to_pre_void, rel=0.05)
+    with pytest.raises(InputError, match="before the study ends"):
+        revise(result, post_void=replace(finer, frame_start_s=np.zeros(1)))
+
+
+def test_scaled_values_lost_frames_and_nan_padding_change_nothing():
+    frames = phantom().study.frames * 1e-3
+    frames[20:23], frames[:, :, :2] = 0, np.nan
+    assert analyse(replace(phantom().study, frames=frames)).left_percent == pytest.approx(
+        analysed().left_percent, abs=0.5
+    )
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda s: replace(s, frames=s.frames.repeat(2, axis=1)), "3-D"),
+        (lambda s: replace(s, frames=0 * s.frames), "hold any counts"),
+        (
+            lambda s: replace(s, frame_start_s=s.frame_start_s / 60, frame_duration_s=s.frame_duration_s / 60),
+            "frame times",
+        ),
+        (lambda s: replace(s, ijk_to_ras=planar_geometry("posterior", 0.1, 0.1)), "pixel size"),
+        (lambda s: replace(s, opposite=s), "one posterior and one anterior"),
+    ],
+)
+def test_what_cannot_be_a_renogram_is_refused(spoil, words):
+    with pytest.raises(InputError, match=words):
+        analyse(spoil(phantom().study))
+
+
+def test_progress_rises_to_one():
+    fractions = []
+    analyse(phantom().study, progress=fractions.append)
+    assert fractions == sorted(fractions)
+    assert fractions[-1] == 1
