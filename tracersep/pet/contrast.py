@@ -18,6 +18,8 @@ BLUR_MM = 7.0
 """About a scanner's resolution: how far a lesion's uptake spills, and so how far its boundary may move in one round."""
 LEVEL_MM = 6.5
 """The lesion's local level is its highest uptake within this distance."""
+HOT_SPOT = 1.5
+"""The level is held to this many times its median, or a hot spot would dent the boundary next to it."""
 DOUBT = 0.1
 """Where lesion and background differ by less than this share of the lesion's uptake, the rough extent decides."""
 ROUNDS = 2
@@ -54,8 +56,9 @@ def _contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed: NDA
     near = grown(enclosed(extent), steps(BLUR_MM, spacing_mm))
     background = _local_mean(image, allowed & ~near, BLUR_MM / spacing_mm)
     tops = ndimage.maximum_filter(image * extent, 2 * steps(LEVEL_MM, spacing_mm) + 1)
-    level = _local_mean(tops, extent, LEVEL_MM / spacing_mm)
-    doubt = DOUBT * np.median(tops[extent]) + 1e-9
+    typical = np.median(tops[extent])
+    level = _local_mean(np.minimum(tops, HOT_SPOT * typical), extent, LEVEL_MM / spacing_mm)
+    doubt = DOUBT * typical + 1e-9
     contrast = (image - background + np.float32(2 * EDGE * doubt) * extent) / (
         np.maximum(level - background, 0) + doubt
     )

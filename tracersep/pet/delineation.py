@@ -18,6 +18,7 @@ from tracersep.pet.outlines import DEFAULTS, Outline, outline_in, quick_mask
 from tracersep.pet.parameters import PetParameters
 from tracersep.pet.result import ACCEPTED, REJECTED, Lesion, PetResult
 from tracersep.pet.search import (
+    CLEAR_CONTRAST,
     central,
     check_point,
     describe_point,
@@ -32,6 +33,8 @@ from tracersep.volume import Volume
 CROP_MM = 300.0
 """A scan narrower than this cannot hold a chest, and is taken to have been cropped round a lesion."""
 ORGAN_ML = 1000.0
+RESOLVED_ML = 2.2
+"""A sphere of 16 mm, about twice a scanner's resolution. Volumes are validated from 17 mm."""
 SPECK_ML = 0.25
 """Smaller pieces of a thresholded box or mask are noise: a scanner shows a point as about this volume."""
 
@@ -126,14 +129,15 @@ class _Job:
         return any(each.mask.array[each.mask.box_around(ras, 0.01)].any() for each in self.lesions)
 
     def _note_doubts(self, mask: Volume, block: Volume, seed_ras: ArrayLike) -> None:
-        if np.count_nonzero(mask.array) * mask.voxel_ml > ORGAN_ML:
-            self.notes.append(f"The lesion at {describe_point(seed_ras)} is as large as an organ. Check it.")
+        lesion, volume_ml = f"The lesion at {describe_point(seed_ras)}", np.count_nonzero(mask.array) * mask.voxel_ml
+        if volume_ml > ORGAN_ML:
+            self.notes.append(f"{lesion} is as large as an organ. Check that it is not normal uptake.")
+        elif volume_ml < RESOLVED_ML:
+            self.notes.append(f"{lesion} is near the scanner's resolution: its volume is uncertain and its uptake low.")
         limits = {"the scan": self.scan, "the box or region": self.within, "its neighbourhood": block}
         for name, grid in limits.items():
             if grid is not None and _reaches_edge(mask, grid):
-                self.notes.append(
-                    f"The lesion at {describe_point(seed_ras)} reaches the edge of {name}, so it may be larger."
-                )
+                self.notes.append(f"{lesion} reaches the edge of {name}, so it may be larger.")
                 return
 
 
@@ -242,6 +246,6 @@ def _outline_crop(job: _Job) -> None:
     """Accept the focus in the middle of a scan that was cropped round it."""
     scan = job.scan.upright()
     whole = scan.like(np.ones(scan.array.shape, bool))
-    extent = central(extents_within(scan, whole), whole)
+    extent = central([each for each in extents_within(scan, whole) if each.contrast >= CLEAR_CONTRAST], whole)
     if extent is not None and job.outline(extent.mask, extent.neighbours, reason="The main focus of a cropped scan"):
         job.notes.append("The scan is a tight crop, so its main focus was accepted. Check that it is the lesion.")

@@ -14,8 +14,8 @@ from tracersep.volume import Box, Volume
 
 VOXEL_MM = 4.5
 SMOOTHING_MM = 2.5
-REACH_MM = np.array([170.0, 120.0, 120.0])
-"""How far from its peak a lesion is followed, along S, A and R."""
+REACH_RAS_MM = np.array([120.0, 120.0, 170.0])
+"""How far from its peak a lesion is followed."""
 SURROUND_MM = 45.0
 """A box or mask is seen with this much of its surroundings, to tell what reaches in from outside."""
 
@@ -103,26 +103,37 @@ class _Region:
     solid: NDArray[np.bool_]
 
 
-def window_on(scan: Volume, seed_ras: ArrayLike | None, within: Volume | None) -> Window:
-    """The window round a point, or without one, round a box or mask. The scan is upright."""
-    if seed_ras is not None:
-        box = scan.box_around(seed_ras, REACH_MM)  # type: ignore[arg-type]
-    elif within is not None:
-        box = scan.box_around(within.corners_ras(), SURROUND_MM)
+def window_at(scan: Volume, ras: ArrayLike) -> Window:
+    """The window round a point of an upright scan."""
+    image = _coarse(scan, scan.box_around(np.add(ras, [-REACH_RAS_MM, REACH_RAS_MM])))
+    return Window(image, np.ones(image.array.shape, bool), *_background(image), np.zeros(3))
+
+
+def window_within(scan: Volume, within: Volume) -> Window:
+    """The window round a box or mask. Both volumes are upright."""
+    image = _coarse(scan, scan.box_around(within.corners_ras(), SURROUND_MM))
+    return Window(image, resample_mask(within, image), *_background(image), within.array.shape * within.spacing_mm)
+
+
+def _coarse(scan: Volume, box: Box) -> Volume:
     # Coarse voxels are counted from the scan's corner, so that they do not depend on the click.
     factors = steps(VOXEL_MM, scan.spacing_mm)
     box = tuple(slice(side.start - side.start % factor, side.stop) for side, factor in zip(box, factors, strict=True))
     coarse = uptake(scan.crop(box), VOXEL_MM)
-    image = ndimage.gaussian_filter(coarse.array, SMOOTHING_MM / coarse.spacing_mm, truncate=2.5)
-    sample = image[::2, ::2, ::2]
-    tissue = sample[sample >= 0.3 * np.percentile(sample, 75)]
-    tissue = tissue[tissue > 0] if tissue.any() and not sample.all() else tissue
-    background = float(np.median(tissue))
-    spread = 1.48 * float(np.median(np.abs(tissue - background)))
-    if within is None:
-        return Window(coarse.like(image), np.ones(image.shape, bool), background, spread, np.zeros(3))
-    box_mm = np.array(within.array.shape) * within.spacing_mm
-    return Window(coarse.like(image), resample_mask(within, coarse), background, spread, box_mm)
+    return coarse.like(ndimage.gaussian_filter(coarse.array, SMOOTHING_MM / coarse.spacing_mm, truncate=2.5))
+
+
+def _background(image: Volume) -> tuple[float, float]:
+    """The median uptake of ordinary tissue, and its robust standard deviation."""
+    sample = image.array[::2, ::2, ::2]
+    if image.array.size * image.voxel_ml < HUGE_ML:  # a crop, most of which may be lesion
+        tissue = sample[sample <= 3 * np.percentile(sample, 25)]
+    else:  # much of it may be air
+        tissue = sample[sample >= 0.3 * np.percentile(sample, 75)]
+    if tissue.any():
+        tissue = tissue[tissue > 0]
+    median = float(np.median(tissue))
+    return median, 1.48 * float(np.median(np.abs(tissue - median)))
 
 
 def climb(window: Window, ras: ArrayLike) -> tuple[int, ...]:
@@ -203,13 +214,15 @@ def _runs_on(region: NDArray, grid: Volume) -> bool:
 def _score(region: _Region, window: Window) -> float:
     """How much a region looks like a whole lesion: a steep edge, a compact shape, and size, to outweigh a hot spot."""
     image, spacing_mm = window.image.array[region.box], window.image.spacing_mm
-    area = fall = 1e-20
+    area = fall = cut = 1e-20
     for axis, step_mm in enumerate(spacing_mm):
         lines, values = np.moveaxis(region.solid, axis, 0), np.moveaxis(image, axis, 0)
         faces = lines[1:] != lines[:-1]
         area += np.count_nonzero(faces) / step_mm
+        cut += np.count_nonzero(lines[[0, -1]]) / step_mm
         fall += np.abs(values[1:][faces] - values[:-1][faces]).sum(dtype=float) / step_mm**2
     steepness = fall / area / region.level**RELATIVE_SLOPE
+    closedness = area / (area + cut)
 
     points_mm = np.array(np.nonzero(region.solid)) * spacing_mm[:, None]
     volume_ml = points_mm.shape[1] * window.image.voxel_ml
@@ -222,7 +235,7 @@ def _score(region: _Region, window: Window) -> float:
     spans_mm = np.ptp(points_mm, axis=1) + BOX_SLACK_MM
     fits_box = np.sqrt(window.inside[region.box][region.solid].mean())
     fits_box *= np.prod(spans_mm / np.maximum(window.box_mm, spans_mm))
-    return float(steepness * compactness**3 * size * fits_box)
+    return float(steepness * (compactness * closedness) ** 3 * size * fits_box)
 
 
 def _widened(box: Box, margin: int, shape: tuple[int, ...]) -> Box:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from tracersep.errors import InputError
-from tracersep.pet.extent import VOXEL_MM, Extent, Window, climb, extent_at, window_on
+from tracersep.pet.extent import HOTTER, LARGE_ML, VOXEL_MM, Extent, Window, climb, extent_at, window_at, window_within
 from tracersep.pet.grids import enclosed, grown, hottest
 from tracersep.progress import Progress, silent
 from tracersep.volume import Volume
@@ -50,7 +50,7 @@ def extent_at_click(scan: Volume, ras: ArrayLike) -> Extent:
 
     It is found again from its own hottest voxel, so that every click in it gives the same extent.
     """
-    window = window_on(scan, ras, None)
+    window = window_at(scan, ras)
     start = climb(window, ras)
     extent = extent_at(window, start)
     if not _is_lesion(extent, window):  # the click may be in a cold core
@@ -63,8 +63,13 @@ def extent_at_click(scan: Volume, ras: ArrayLike) -> Extent:
             f"No lesion at {describe_point(ras)}: the uptake there does not stand out from its surroundings. Click on "
             "the lesion's hottest part, or give a box round it."
         )
+    if extent.volume_ml > LARGE_ML and extent.height > HOTTER * window.image.array[start]:
+        raise InputError(
+            f"No lesion at {describe_point(ras)}: it lies in a wide region of uptake that is much hotter elsewhere, as "
+            "organs are. Click on the lesion's hottest part, or give a box round it."
+        )
     if np.linalg.norm(extent.peak_ras - window.image.to_ras(start)) > VOXEL_MM / 2:
-        window = window_on(scan, extent.peak_ras, None)
+        window = window_at(scan, extent.peak_ras)
         again = extent_at(window, climb(window, extent.peak_ras))
         if again is not None and _holds(again, ras):
             return again
@@ -83,7 +88,7 @@ def _holds(extent: Extent, ras: ArrayLike) -> bool:
 
 def extents_within(scan: Volume, within: Volume, progress: Progress = silent) -> list[Extent]:
     """The foci whose peak is in a mask, hottest first. Both volumes are upright."""
-    window = window_on(scan, None, within)
+    window = window_within(scan, within)
     image = window.image.array
     free = window.inside & window.stands_out(image) & (image == ndimage.maximum_filter(image, 3))
     extents: list[Extent] = []
@@ -104,14 +109,18 @@ def extents_within(scan: Volume, within: Volume, progress: Progress = silent) ->
 
 
 def central(extents: list[Extent], box: Volume) -> Extent | None:
-    """The focus that a box was drawn round: of those centred in its middle half, the one with most uptake."""
+    """The focus that a box was drawn round: the one at its centre, or else the one near it with most uptake."""
     shape = np.array(box.array.shape)
 
     def is_central(extent: Extent) -> bool:
         centre = box.to_index(extent.mask.to_ras(np.argwhere(extent.mask.array).mean(axis=0)))
         return bool(np.all(np.abs((centre + 0.5) / shape - 0.5) < 0.3))
 
-    return max(filter(is_central, extents), key=lambda extent: extent.height * extent.volume_ml, default=None)
+    def claim(extent: Extent) -> tuple[bool, float]:
+        at_centre = extent.contrast >= CLEAR_CONTRAST and _holds(extent, box.to_ras((shape - 1) / 2))
+        return at_centre, extent.height * extent.volume_ml
+
+    return max(filter(is_central, extents), key=claim, default=None)
 
 
 def judged(extents: list[Extent], box: Volume | None) -> Iterator[tuple[Extent, str]]:

@@ -50,7 +50,7 @@ class Factorisation:
 
 
 def factorise(
-    image: NDArray, parameters: PetParameters, bin_count: int = 1024, weights: NDArray | None = None
+    image: NDArray, parameters: PetParameters, bin_count: int = 2048, weights: NDArray | None = None
 ) -> Factorisation:
     """Steps 1 to 4: unfold, map to powers, factorise, and choose the tumour component.
 
