@@ -4,6 +4,7 @@ project(TracerSep)
 
 # The project has no public address yet. Set it here and in Resources/Packaging/TracerSep.json.
 set(EXTENSION_HOMEPAGE "https://example.org/SlicerTracerSep")
+set(EXTENSION_CATEGORY "Nuclear Medicine")
 set(EXTENSION_CONTRIBUTORS "TracerSep contributors")
 set(EXTENSION_DESCRIPTION "Outlines lung tumours in PET, and reports kidney function from dynamic scintigraphy by factor analysis. For research use.")
 set(EXTENSION_ICONURL "${EXTENSION_HOMEPAGE}/raw/main/Resources/Icons/TracerSep.png")

@@ -45,9 +45,11 @@ def description(version: str) -> bytes:
         "scm": entry["scm_type"],
         "scmurl": entry["scm_url"],
         "scmrevision": version,
-        "category": entry["category"],
         "screenshots": cmake["SCREENSHOTURLS"],
-        **{key.lower(): cmake[key] for key in ("HOMEPAGE", "CONTRIBUTORS", "DESCRIPTION", "ICONURL", "DEPENDS")},
+        **{
+            key.lower(): cmake[key]
+            for key in ("HOMEPAGE", "CATEGORY", "CONTRIBUTORS", "DESCRIPTION", "ICONURL", "DEPENDS")
+        },
     }
     lines = "".join(f"{key} {value}\n" for key, value in fields.items())
     return lines.replace("${EXTENSION_HOMEPAGE}", cmake["HOMEPAGE"]).encode()
