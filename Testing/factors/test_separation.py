@@ -152,7 +152,7 @@ def test_cfa_finds_the_input_and_a_delayed_kernel():
     result = separate(study, FactorParameters("cfa"))
     assert_recovered(result, images, curves)
     assert result.warnings == ()
-    assert np.corrcoef(result.input_curve, curves[0])[0, 1] > 0.95
+    assert np.corrcoef(result.input_curve, curves[0])[0, 1] > 0.99
     assert result.kernels[1][result.lag_s > 200].max() < 0.15
     assert result.lag_s[np.argmax(result.kernels[2] > 0.5)] == pytest.approx(150, abs=25)
     for kernel, curve in zip(result.kernels, result.curves, strict=True):

@@ -3,8 +3,9 @@
 A kernel is zero until the tracer arrives, rises until its delay is over, and never rises again.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,11 @@ class Convolved(Posterior):
     delays: NDArray[np.intp]
     turn: int
 
+    def ahead(self, before: Self, momentum: float) -> Self:
+        """The input too, since it trades against the kernels only slowly."""
+        rate = np.maximum(self.input + momentum * (self.input - before.input), 0)
+        return replace(super().ahead(before, momentum), input=rate)
+
 
 class Convolution:
     """Convolves on an even grid of times, and sums the result over bins that may be uneven and may have pauses.
@@ -42,6 +48,7 @@ class Convolution:
         span_s = start_s[-1] + duration_s[-1] - start_s[0]
         lags = min(round(span_s / np.median(membership @ duration_s)), MOST_LAGS)
         edges_s = start_s[0] + np.linspace(0, span_s, lags + 1)
+        self.source = 0
         self.grid_s = (edges_s[:-1] + edges_s[1:]) / 2
         overlap_s = np.diff(np.clip(edges_s - start_s[:, None], 0, duration_s[:, None]), axis=1)
         self.to_bins = membership @ overlap_s / bin_scale[:, None]
@@ -51,7 +58,10 @@ class Convolution:
         self.to_grid = np.array([np.interp(self.grid_s, bin_s, unit) for unit in np.eye(len(bin_s))]).T
 
     def start(self, curves: Posterior, gram: NDArray) -> Convolved:
-        """Approximate free curves, taking as the input the one that explains the others best."""
+        """Approximate free curves, taking as the input the one that explains the others best.
+
+        That factor's kernel stays an impulse, for otherwise the input could be traded against all the kernels.
+        """
         rates = curves.mean / self.to_bins.sum(axis=1)
         on_grid = rates @ self.to_grid.T
         arrivals = (on_grid > ARRIVAL_LEVEL * on_grid.max(axis=1, keepdims=True)).argmax(axis=1)
@@ -62,7 +72,9 @@ class Convolution:
             fits = [_fit_kernel(response, curve, delay) for curve, delay in zip(curves.mean, delays, strict=True)]
             misfit = np.diag(gram) @ [misfit for _, misfit in fits]
             candidates.append((misfit, rate, np.array([kernel for kernel, _ in fits]), delays))
-        _, rate, kernels, delays = min(candidates, key=lambda candidate: candidate[0])
+        self.source = int(np.argmin([candidate[0] for candidate in candidates]))
+        _, rate, kernels, delays = candidates[self.source]
+        kernels[self.source] = np.arange(len(self.grid_s)) == 0
         return self._curves(rate, kernels, delays, curves.prior, 0)
 
     def update(self, last: Posterior, projection: NDArray, gram: NDArray, weight: NDArray | float) -> Convolved:
@@ -72,7 +84,7 @@ class Convolution:
         mean, kernels, delays = last.mean.copy(), last.kernels.copy(), last.delays.copy()
         response = self._convolver(self.to_grid @ last.input)
         weighted = root[:, None] * response
-        for k in range(len(mean)):
+        for k in np.delete(np.arange(len(mean)), self.source):
             target = root * (mean[k] + (projection[k] - gram[k] @ mean) / gram[k, k])
             changes = (0, -1, 1) if k == last.turn % len(mean) else (0,)
             tried = [delays[k] + change for change in changes if 0 <= delays[k] + change < len(self.grid_s)]

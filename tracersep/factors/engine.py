@@ -178,9 +178,5 @@ def _misfit(side: Posterior, projection: NDArray, gram: NDArray) -> NDArray:
 
 def _extrapolate(previous: State, state: State, momentum: float) -> State:
     """Only a place to start from: the step that follows replaces every mean by a proper posterior."""
-
-    def ahead(before: Posterior, now: Posterior) -> Posterior:
-        mean = now.mean + momentum * (now.mean - before.mean)
-        return replace(now, mean=mean, square=now.square + mean**2 - now.mean**2)
-
-    return State(ahead(previous.images, state.images), ahead(previous.curves, state.curves), state.noise, -np.inf)
+    images, curves = state.images.ahead(previous.images, momentum), state.curves.ahead(previous.curves, momentum)
+    return State(images, curves, state.noise, -np.inf)

@@ -3,7 +3,8 @@
 docs/methods/factors.md derives these updates.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +47,11 @@ class Posterior:
         gram = (self.mean * weight) @ self.mean.T
         np.fill_diagonal(gram, (self.square * weight).sum(axis=1))
         return gram
+
+    def ahead(self, before: Self, momentum: float) -> Self:
+        """Carry the means on along the step that led here from `before`."""
+        mean = self.mean + momentum * (self.mean - before.mean)
+        return replace(self, mean=mean, square=self.square + mean**2 - self.mean**2)
 
 
 def truncated_moments(z: NDArray) -> tuple[NDArray, NDArray, NDArray]:
