@@ -19,6 +19,7 @@ from tracersep.pet.parameters import PetParameters
 from tracersep.pet.result import ACCEPTED, REJECTED, Lesion, PetResult
 from tracersep.pet.search import (
     CLEAR_CONTRAST,
+    MOST_PEAKS,
     central,
     check_point,
     describe_point,
@@ -198,6 +199,8 @@ def _outline_within(job: _Job, within: Volume, is_box: bool, progress: Progress)
         progress(0.5 + 0.5 * number / len(foci))
         if not job.holds(extent.peak_ras):
             job.outline(extent.mask, extent.neighbours, REJECTED if reason else ACCEPTED, reason)
+    if len(foci) > MOST_PEAKS / 2:
+        job.notes.append("There are so many foci that the faintest may not be listed. Search a smaller part at a time.")
     if foci and all(reason for _, reason in foci):
         job.notes.append("Every focus is faint or reaches in from outside. If one is a lesion, accept it or click it.")
 

@@ -36,7 +36,8 @@ LARGE_ML, HUGE_ML = 600.0, 1500.0
 SPRAWLING = 0.75
 """A region of twice the first size that fills less of its ellipsoid than this is several organs."""
 BOX_SLACK_MM = 60.0
-"""A box is seldom drawn wider than its lesion by more than this."""
+LOOSE_BOX = 0.5
+"""A box is seldom wider than its lesion by more than the slack, so a smaller region's score falls, to this share."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,17 +174,16 @@ def _body_at(window: Window, region: _Region, peak: tuple[int, ...]) -> Extent:
     parts = bodies(image[box], spacing_mm, solid)
     own = parts == parts[_within(peak, box)]
     surround = image[box][grown(own, 3) & ~grown(solid, 1)]
+    around = np.percentile(surround, 75) if surround.size else region.level
     block, top = window.image.crop(box), hottest(image[box], own)
     return Extent(
         mask=block.like(own & active),
         neighbours=block.like(active & ~own),
         peak_ras=block.to_ras(top),
         height=float(block.array[top]),
-        contrast=float(block.array[top] / max(np.percentile(surround, 75), 1e-6 * region.level))
-        if surround.size
-        else 1.0,
+        contrast=float(block.array[top] / (around + 1e-6 * region.level)),
         share_inside=float(window.inside[box][grown(own, 1)].mean()),
-        share_filled=np.count_nonzero(window.inside[box][own]) / max(np.count_nonzero(window.inside), 1),
+        share_filled=int(window.inside[box][own].sum()) / max(int(window.inside.sum()), 1),
     )
 
 
@@ -234,7 +234,7 @@ def _score(region: _Region, window: Window) -> float:
 
     spans_mm = np.ptp(points_mm, axis=1) + BOX_SLACK_MM
     fits_box = np.sqrt(window.inside[region.box][region.solid].mean())
-    fits_box *= np.prod(spans_mm / np.maximum(window.box_mm, spans_mm))
+    fits_box *= max(np.prod(spans_mm / np.maximum(window.box_mm, spans_mm)), LOOSE_BOX)
     return float(steepness * (compactness * closedness) ** 3 * size * fits_box)
 
 
