@@ -11,6 +11,7 @@ from scipy import ndimage
 from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 
+from Testing.benchmarks.tables import print_table
 from Testing.factors.studies import known_study, likeness
 from tracersep.factors import MODELS, FactorParameters, separate
 from tracersep.phantoms.renal import random_patient, renal_phantom
@@ -24,12 +25,6 @@ VARIANTS = {
 }
 LIKE_A_PELVIS = 0.8
 QUIET = 0.15
-
-
-def print_table(headings, rows):
-    for row in (headings, ["---"] * len(headings), *rows):
-        print("|", " | ".join(map(str, row)), "|")
-    print()
 
 
 def scikit_learn_nmf(study, count):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from Testing.benchmarks.tables import print_table
 from tracersep.phantoms.renal import random_patient, renal_phantom
 from tracersep.renal.motion import correct_motion, estimate_motion
 
@@ -46,17 +47,20 @@ def main(count=100):
     moment_s = np.array([random_patient(seed).motion_s for seed in seeds])
     cropped = np.array([random_patient(seed).cropped for seed in seeds])
     print(f"Still patients given any shift: {np.count_nonzero(still)} of {count}; largest {still.max():.1f} mm\n")
-    print("| Motion of 10 mm | Studies | Median error, mm | Within 2 mm | Worst, mm |\n|---|---|---|---|---|")
-    for name, errors in {
+    groups = {
         "Jump at 50 to 70 s": jump[moment_s < 70],
         "Jump at 70 to 150 s": jump[(moment_s >= 70) & (moment_s < 150)],
         "Later jump": jump[moment_s >= 150],
         "Drift over 5 min or the whole study": drift,
         "Of these, jumps in tight crops": jump[cropped],
         "Of these, drifts in tight crops": drift[cropped],
-    }.items():
-        if len(errors):
-            print(f"| {name} | {len(errors)} | {np.median(errors):.1f} | {sum(errors <= 2)} | {errors.max():.1f} |")
+    }
+    rows = [
+        [name, len(errors), f"{np.median(errors):.1f}", sum(errors <= 2), f"{errors.max():.1f}"]
+        for name, errors in groups.items()
+        if len(errors)
+    ]
+    print_table(["Motion of 10 mm", "Studies", "Median error, mm", "Within 2 mm", "Worst, mm"], rows)
 
 
 if __name__ == "__main__":
