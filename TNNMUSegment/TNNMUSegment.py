@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
@@ -14,16 +13,16 @@ ROOT = Path(__file__).resolve().parents[1]
 if (ROOT / "tracersep").is_dir() and str(ROOT) not in sys.path:
     sys.path.insert(0, str(ROOT))
 
-# Reload runs this file again, and no other.
-if "TNNMUSegmentLib" in sys.modules:
-    for name in [name for name in sys.modules if name.partition(".")[0] in ("TNNMUSegmentLib", "tracersep")]:
-        del sys.modules[name]
+# Reload runs this file again, and no other. It leaves tracersep alone, which the other module is using too.
+for name in [name for name in sys.modules if name.partition(".")[0] == "TNNMUSegmentLib"]:
+    del sys.modules[name]
 
 from TNNMUSegmentLib import Views  # noqa: E402
 from TNNMUSegmentLib.Logic import TNNMUSegmentLogic  # noqa: E402
 from TNNMUSegmentLib.Test import TNNMUSegmentTest  # noqa: E402
 from TNNMUSegmentLib.Widget import TNNMUSegmentWidget  # noqa: E402
 
+from tracersep.scene.layouts import register_layouts  # noqa: E402
 from tracersep.scene.samples import register_sample  # noqa: E402
 
 __all__ = ["TNNMUSegment", "TNNMUSegmentLogic", "TNNMUSegmentTest", "TNNMUSegmentWidget"]
@@ -46,9 +45,9 @@ class TNNMUSegment(ScriptedLoadableModule):
             "<p>Research software, not a medical device.</p>"
         )
         parent.acknowledgementText = _("An independent implementation. The paper's authors have no part in it.")
-        slicer.app.connect("startupCompleted()", self.onStartupCompleted)
 
-    def onStartupCompleted(self) -> None:
-        Views.registerLayouts()
+    def setup(self) -> None:
+        """Slicer calls this once its window exists; also for a module added later, which sees no startupCompleted."""
+        register_layouts(Views.descriptions())
         icon = self.resourcePath("Icons/TNNMUSegment.png")
         register_sample("Simulated FDG PET", icon, lambda: TNNMUSegmentLogic().loadSample())

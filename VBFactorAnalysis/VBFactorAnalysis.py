@@ -14,16 +14,16 @@ ROOT = Path(__file__).resolve().parents[1]
 if (ROOT / "tracersep").is_dir() and str(ROOT) not in sys.path:
     sys.path.insert(0, str(ROOT))
 
-# Reload runs this file again, and no other.
-if "VBFactorAnalysisLib" in sys.modules:
-    for name in [name for name in sys.modules if name.partition(".")[0] in ("VBFactorAnalysisLib", "tracersep")]:
-        del sys.modules[name]
+# Reload runs this file again, and no other. It leaves tracersep alone, which the other module is using too.
+for name in [name for name in sys.modules if name.partition(".")[0] == "VBFactorAnalysisLib"]:
+    del sys.modules[name]
 
 from VBFactorAnalysisLib import Views  # noqa: E402
 from VBFactorAnalysisLib.Logic import VBFactorAnalysisLogic  # noqa: E402
 from VBFactorAnalysisLib.Test import VBFactorAnalysisTest  # noqa: E402
 from VBFactorAnalysisLib.Widget import VBFactorAnalysisWidget  # noqa: E402
 
+from tracersep.scene.layouts import register_layouts  # noqa: E402
 from tracersep.scene.samples import register_sample  # noqa: E402
 
 __all__ = ["VBFactorAnalysis", "VBFactorAnalysisLogic", "VBFactorAnalysisTest", "VBFactorAnalysisWidget"]
@@ -47,7 +47,6 @@ class VBFactorAnalysis(ScriptedLoadableModule):
         )
         parent.acknowledgementText = _("An independent implementation. The paper's author has no part in it.")
         self.registerDicomPlugin()
-        slicer.app.connect("startupCompleted()", self.onStartupCompleted)
 
     def registerDicomPlugin(self) -> None:
         from VBFactorAnalysisLib.NMPlugin import DynamicNMPlugin
@@ -56,7 +55,8 @@ class VBFactorAnalysis(ScriptedLoadableModule):
             slicer.modules.dicomPlugins = {}
         slicer.modules.dicomPlugins["TracerSepDynamicNMPlugin"] = DynamicNMPlugin
 
-    def onStartupCompleted(self) -> None:
-        Views.registerLayouts()
+    def setup(self) -> None:
+        """Slicer calls this once its window exists; also for a module added later, which sees no startupCompleted."""
+        register_layouts(Views.descriptions())
         icon = self.resourcePath("Icons/VBFactorAnalysis.png")
         register_sample("Simulated renogram", icon, lambda: VBFactorAnalysisLogic().loadSample())

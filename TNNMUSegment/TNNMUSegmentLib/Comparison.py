@@ -9,7 +9,6 @@ from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Views
 from TNNMUSegmentLib.Masks import SegmentMasks
-from TNNMUSegmentLib.Nodes import ownedNodes, replaceNodes
 from TNNMUSegmentLib.Review import isLesion
 from tracersep.agreement import Agreement, compare_all, disagreement, union
 from tracersep.colours import OUTLINE, reader_colour
@@ -17,6 +16,7 @@ from tracersep.contour import Contour, on_grid
 from tracersep.errors import InputError
 from tracersep.pet import PetResult, delineate
 from tracersep.progress import Progress, part, silent
+from tracersep.scene.nodes import owned_nodes, replace_nodes
 from tracersep.scene.segments import add_segment, add_segmentation, contour_from_segment
 from tracersep.scene.settings import store, stored
 from tracersep.volume import Volume
@@ -84,7 +84,7 @@ class Comparison:
         agreement = compare_all(methods, readers, scan)
         progress(1)
         nodes = [_addNode(method, readers, self.logic.scanNode, scan) for method in methods]
-        replaceNodes(self.logic.getParameterNode(), NODES, nodes)
+        replace_nodes(self.logic.getParameterNode(), NODES, nodes)
         self.settings["comparison"] = {"rows": [asdict(each) for each in agreement], "of": self._signature()}
         return agreement
 
@@ -105,7 +105,7 @@ class Comparison:
 
     def show(self, row: int = 0) -> None:
         """Show the methods side by side, at the worst disagreement of one row of `agreement()`."""
-        nodes, readers, rows = ownedNodes(self.logic.getParameterNode(), NODES), self.readers(), self.agreement()
+        nodes, readers, rows = owned_nodes(self.logic.getParameterNode(), NODES), self.readers(), self.agreement()
         if not rows:
             raise InputError(_("Something has changed since the comparison. Press Compare again."))
         Views.showMethods(nodes)
@@ -117,7 +117,7 @@ class Comparison:
         Views.jumpTo(rows[row].worst_ras or middle.tolist(), self.logic.scanNode)
 
     def close(self) -> None:
-        replaceNodes(self.logic.getParameterNode(), NODES)
+        replace_nodes(self.logic.getParameterNode(), NODES)
         self.settings["comparison"] = None
         Views.releaseSegmentations()
 

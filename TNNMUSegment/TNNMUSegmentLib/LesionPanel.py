@@ -5,10 +5,13 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
+from TNNMUSegmentLib import Views
 from TNNMUSegmentLib.Tables import Table
 from tracersep.errors import InputError
 from tracersep.pet import ACCEPTED, TAGS, Component, Lesion, PetResult
 from tracersep.report.numbers import number
+from tracersep.scene.nodes import remove_node
+from tracersep.scene.widget import Watch
 
 SLIDER_STEPS = 100
 
@@ -22,7 +25,8 @@ class LesionPanel:
         self.table = Table(self.ui.lesionTable, mostRows=8)
         self.componentTable = Table(self.ui.componentTable, mostRows=9)
         self.ui.tagBox.addItems([_("None"), _("Primary"), _("Node"), _("Metastasis")])
-        self._clickTimer = widget.timer(0, self.takeClick)
+        # Not at once: the view is still handling the mouse event, with the node in hand.
+        self._clickWatch = Watch(widget.timer(0, self.takeClick))
 
         on = widget.on
         on(self.ui.lesionTable, "cellChanged(int,int)", self.takeTicks)
@@ -68,6 +72,8 @@ class LesionPanel:
         self.logic.setTag(self.selected, [None, *TAGS][self.ui.tagBox.currentIndex])
 
     def takeBoundary(self) -> None:
+        if Views.isShowing(Views.METHOD_VIEW):  # which holds copies of the outlines
+            self.logic.showPlanes(self.selected)
         try:
             self.logic.setBoundary(self.selected, tau=self.ui.boundarySlider.value / SLIDER_STEPS)
         except InputError as error:  # a dialog would break into the drag
@@ -88,21 +94,23 @@ class LesionPanel:
     def awaitClick(self) -> None:
         """Let Slicer place one point, in a node of our own that lasts until `takeClick`."""
         self.stopAwaiting()
+        self.logic.showPlanes()
         self._pointNode = node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", _("Lesion"))
         node.CreateDefaultDisplayNodes()
         slicer.modules.markups.logic().SetActiveList(node)
         slicer.modules.markups.logic().StartPlaceMode(False)
         interaction = slicer.app.applicationLogic().GetInteractionNode()
-        self.widget.addObserver(node, node.PointPositionDefinedEvent, self._clickEnded)
-        self.widget.addObserver(interaction, interaction.InteractionModeChangedEvent, self._clickEnded)
+        self._clickWatch.follow(
+            [(node, node.PointPositionDefinedEvent), (interaction, interaction.InteractionModeChangedEvent)]
+        )
 
     def stopAwaiting(self) -> None:
         node, self._pointNode = self._pointNode, None
-        self.widget.removeObservers(self._clickEnded)
+        self._clickWatch.follow()
         if node and node.GetScene():
             if slicer.app.applicationLogic().GetSelectionNode().GetActivePlaceNodeID() == node.GetID():
                 slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
-            slicer.mrmlScene.RemoveNode(node)
+            remove_node(node)
 
     def takeClick(self) -> None:
         node = self._pointNode
@@ -111,14 +119,11 @@ class LesionPanel:
         )
         self.stopAwaiting()
         if point:
-            with self.widget.job(_("Outlining the lesion...")) as progress:
+            with self.widget.job(_("Outlining the lesion…")) as progress:
                 isFirst = self.logic.lesionNode is None
                 self.selected = self.logic.addLesion(point, progress)
                 if isFirst:
                     self.logic.showReview(self.selected)
-
-    def _clickEnded(self, *_event: Any) -> None:
-        self._clickTimer.start()  # not at once: the view is still handling the mouse event, with the node in hand
 
     def _showTable(self, units: str) -> None:
         head = [_("Lesion"), _("Side"), _("Volume\n(mL)"), _("Max\n({units})").format(units=units), _("Note")]

@@ -12,7 +12,6 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from TNNMUSegmentLib import Regions, Scans, Views
 from TNNMUSegmentLib.Comparison import CURRENT, Comparison
 from TNNMUSegmentLib.Masks import SegmentMasks
-from TNNMUSegmentLib.Nodes import replaceNodes
 from TNNMUSegmentLib.Review import Review, addLesionNode, lesionNodes
 from tracersep.colours import reader_colour
 from tracersep.contour import Contour
@@ -20,8 +19,8 @@ from tracersep.errors import InputError
 from tracersep.io.source import Source
 from tracersep.io.suv import SuvOverrides
 from tracersep.pet import ACCEPTED, REJECTED, TAGS, Component, Lesion, PetParameters, PetResult, delineate
-from tracersep.progress import Progress, silent
-from tracersep.scene.charts import remove_node
+from tracersep.progress import Progress, part, silent
+from tracersep.scene.nodes import remove_node, replace_nodes
 from tracersep.scene.segments import add_segment, add_segmentation, open_segment_editor
 from tracersep.scene.settings import STUDY, Settings, store, stored
 from tracersep.scene.volumes import moved_points
@@ -64,7 +63,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         if node is not self.scanNode:
             with slicer.util.NodeModify(self.getParameterNode()):
                 self.comparison.close()
-                replaceNodes(self.getParameterNode(), COMPONENT_NODES)
+                replace_nodes(self.getParameterNode(), COMPONENT_NODES)
                 self.settings.set_node(STUDY, node)
                 self.settings.set_node(REGION, None)
                 self.settings.set_node(CT, Scans.likelyCt(node) if node else None)
@@ -87,7 +86,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         self.settings["regionSegment"] = segmentId or next(iter(Regions.segmentNames(node)), None)
         self.settings.set_node(REGION, node)
 
-    def scan(self) -> Scans.Scan:
+    def scan(self, progress: Progress = silent) -> Scans.Scan:
         """The selected PET with its units. It is read again only after it, or a value typed for it, has changed."""
         node = self.scanNode
         if node is None or node.GetImageData() is None:
@@ -97,7 +96,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         key = node, Scans.version(node), overrides
         if self._read is None or self._read[0] != key:
             try:
-                self._read = key, Scans.readScan(node, SuvOverrides(**overrides))
+                self._read = key, Scans.readScan(node, SuvOverrides(**overrides), progress)
             except InputError as error:
                 self._read = key, error
         if isinstance(self._read[1], InputError):
@@ -117,7 +116,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         phantom = pet_phantom()
         truth = [replace(lesion, name="Truth") for lesion in phantom.lesions]
         self._addStudy(phantom.scan, Source(), truth, "Simulated PET")
-        self.showScan()
+        self.showReview()
         return self.scanNode
 
     # Finding and reviewing lesions
@@ -220,32 +219,46 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         """The three planes and the MIP, at a lesion: by default the first accepted one. With none, the whole scan."""
         accepted = (each for each, lesion in self.lesions().items() if lesion.status == ACCEPTED)
         segmentId = segmentId or next(accepted, None)
-        Views.showReview(self.scanNode, self.settings.node(CT), self.scan().windowTop, self.review().node)
-        replaceNodes(self.getParameterNode(), COMPONENT_NODES)
+        Views.showReview(self.scanNode, self.settings.node(CT), self.scan().windowTop, self.lesionNode)
+        replace_nodes(self.getParameterNode(), COMPONENT_NODES)
         if segmentId:
             Views.zoomToChest()
-            self.showLesion(segmentId)
+            self._jumpTo(segmentId)
+
+    def showPlanes(self, segmentId: str | None = None) -> None:
+        """Make sure that the scan is on screen to be clicked or painted. A layout that has one of the planes stays."""
+        if Views.isShowing(*Views.PLANES):
+            self.showScan()
+        else:
+            self.showReview(segmentId)
 
     def showLesion(self, segmentId: str) -> None:
         """Jump to a lesion's hottest voxel. A rejected candidate is drawn only while it is the one shown."""
+        if not Views.isShowing(Views.METHOD_VIEW):
+            self.showPlanes(segmentId)
+        self._jumpTo(segmentId)
+
+    def showComponents(self, segmentId: str) -> None:
+        nodes = Views.showComponents(self.components(segmentId), self.scanNode)
+        replace_nodes(self.getParameterNode(), COMPONENT_NODES, nodes)
+        self._jumpTo(segmentId)
+
+    def edit(self, segmentId: str | None = None) -> None:
+        self.showPlanes(segmentId)
+        open_segment_editor(self.review().node, self.scanNode, segmentId)
+
+    def _jumpTo(self, segmentId: str) -> None:
         lesions = self.lesions()
         for each, lesion in lesions.items():
             if lesion.status == REJECTED:
                 self.lesionNode.GetDisplayNode().SetSegmentVisibility(each, each == segmentId)
         Views.jumpTo(lesions[segmentId].seed_ras, self.scanNode)
 
-    def showComponents(self, segmentId: str) -> None:
-        replaceNodes(
-            self.getParameterNode(), COMPONENT_NODES, Views.showComponents(self.components(segmentId), self.scanNode)
-        )
-        self.showLesion(segmentId)
-
-    def edit(self, segmentId: str | None = None) -> None:
-        open_segment_editor(self.review().node, self.scanNode, segmentId)
-
     # Files
 
-    def export(self, folder: Path | str, overwrite: bool = False, report: bool = True) -> tuple[str, ...]:
+    def export(
+        self, folder: Path | str, overwrite: bool = False, report: bool = True, progress: Progress = silent
+    ) -> tuple[str, ...]:
         """Write the command line's files, and return notes on any that were spared or left out.
 
         `settings["dicom"]` is None, or "pet" or "ct" for DICOM objects that cite that series.
@@ -264,15 +277,19 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         citation = Scans.ctCitation(self.settings.node(CT), self.scanNode) if dicom == "ct" else {}
         result = self.result()
         compared = self.settings["methods"] if self.comparison.agreement() else []
+        names = [name for name in compared if name not in (CURRENT, result.parameters.method)]
+        share = 1 / (len(names) + 1)
+        others = [
+            self.comparison.resultOf(name, part(progress, n * share, (n + 1) * share)) for n, name in enumerate(names)
+        ]
+        progress(1 - share)
         return write_pet_results(
             Path(folder),
             scan.volume,
             result,
             scan.source,
             references=self.comparison.readers(),
-            others=[
-                self.comparison.resultOf(name) for name in compared if name not in (CURRENT, result.parameters.method)
-            ],
+            others=others,
             given=stored(self.lesionNode, "given"),
             options=options,
             **citation,

@@ -209,9 +209,8 @@ class Review:
         Segments.showStatus(self.node, segmentId, record.undecided if agrees else status)
 
     def setTag(self, segmentId: str, tag: str | None) -> None:
-        record = self.records()[segmentId]
-        Segments.codeSegment(self.segment(segmentId), tag, record.parameters["method"])
-        self._keep(segmentId, replace(record, tag=tag))
+        Segments.codeSegment(self.segment(segmentId), tag)
+        self._keep(segmentId, replace(self.records()[segmentId], tag=tag))
 
     def outline(self, segmentId: str) -> Outline:
         """The factorisation behind a lesion. A reopened scene has none, so it is made again from the seed."""
@@ -235,17 +234,21 @@ class Review:
     def _write(
         self, lesion: Lesion, found: str, parameters: PetParameters, segmentId: str = "", earlier: Record | None = None
     ) -> str:
-        if segmentId and self.segment(segmentId):
-            set_segment_mask(self.node, segmentId, self._inNode(lesion.mask))
-        else:
+        isNew = not (segmentId and self.segment(segmentId))
+        if isNew:
             self._remove(segmentId)
             segmentId = add_segment(self.node, Contour("Lesion 0", self._inNode(lesion.mask)), OUTLINE)
+        else:
+            set_segment_mask(self.node, segmentId, self._inNode(lesion.mask))
         written = None if lesion.edited else fingerprint(lesion.mask, self.scan)
         seed, side = list(lesion.seed_ras), lesion.measures.side
-        record = Record(found, lesion.reason, seed, side, asdict(parameters), written, inScope=found == ACCEPTED)
+        tag = earlier.tag if earlier else lesion.tag
+        record = Record(found, lesion.reason, seed, side, asdict(parameters), written, found == ACCEPTED, tag=tag)
         self._keep(segmentId, record)
         self.decide(segmentId, (earlier and earlier.decision) or record.status)
-        self.setTag(segmentId, earlier.tag if earlier else lesion.tag)
+        Segments.nameAlgorithm(self.segment(segmentId), parameters.method)
+        if isNew:  # else its terminology may be the user's
+            self.setTag(segmentId, record.tag)
         self._outlines.pop(segmentId, None)
         if lesion.outline:
             self._outlines[segmentId] = lesion.outline

@@ -14,6 +14,7 @@ from slicer.i18n import tr as _
 from tracersep.errors import InputError
 from tracersep.io.source import Source
 from tracersep.io.suv import NO_OVERRIDES, SUL, Facts, SuvOverrides, convert, plain_conversion
+from tracersep.progress import Progress
 from tracersep.scene.settings import restored_source, store, stored
 from tracersep.scene.volumes import add_volume, dicom_files, matrix_between, volume_from_node
 from tracersep.volume import SUV, Volume
@@ -50,14 +51,14 @@ class Scan:
         return top / float(np.median(self.factors))
 
 
-def readScan(node: Any, overrides: SuvOverrides) -> Scan:
+def readScan(node: Any, overrides: SuvOverrides, progress: Progress) -> Scan:
     """From the node's DICOM files if it still shows them; else from what was remembered; else from its voxels alone."""
     shown = volume_from_node(node)
     if min(shown.array.shape) == 1:
         raise InputError(_("This volume has only one slice. Choose a 3-D PET scan."))
     if looksLikeCt(node):
         raise InputError(_("This volume is a CT. Choose the PET scan here, and the CT below it."))
-    if (files := dicom_files(node)) and (scan := _fromDicom(node, shown, files, overrides)):
+    if (files := dicom_files(node)) and (scan := _fromDicom(node, shown, files, overrides, progress)):
         return scan
     memory = stored(node, "scan")
     if memory and memory["voxels"] == _checksum(shown):
@@ -136,11 +137,13 @@ def _modality(node: Any) -> str:
     return hierarchy.GetItemAttribute(item, "DICOM.Modality") if item else ""
 
 
-def _fromDicom(node: Any, shown: Volume, files: tuple[Path, ...], overrides: SuvOverrides) -> Scan | None:
+def _fromDicom(
+    node: Any, shown: Volume, files: tuple[Path, ...], overrides: SuvOverrides, progress: Progress
+) -> Scan | None:
     """The files' voxels, so that it does not matter what Slicer or another extension has multiplied the node's by."""
     from tracersep.io.pet import read_pet
 
-    volume, source = read_pet(files, overrides)
+    volume, source = read_pet(files, overrides, progress=progress)
     factors = _sliceFactors(shown.upright().array, volume.upright().array)
     if factors is None:
         return None

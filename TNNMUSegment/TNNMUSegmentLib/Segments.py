@@ -31,8 +31,11 @@ def nameSegment(segment: Any, lesion: Lesion) -> None:
         segment.SetName(name)
 
 
-def codeSegment(segment: Any, tag: str | None, method: str) -> None:
+def codeSegment(segment: Any, tag: str | None) -> None:
     segment.SetTerminology(TERMINOLOGY.format(*CODES[tag]))
+
+
+def nameAlgorithm(segment: Any, method: str) -> None:
     segment.SetTag("DICOM.SegmentAlgorithmName", f"TracerSep {__version__} {method}")
 
 

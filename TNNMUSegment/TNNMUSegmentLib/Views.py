@@ -14,7 +14,8 @@ from tracersep.colours import colour
 from tracersep.pet import METHODS, Component
 from tracersep.pet.parameters import MOST_COMPONENTS
 from tracersep.scene import layouts
-from tracersep.scene.charts import Series, fill_chart, remove_node
+from tracersep.scene.charts import Series, fill_chart
+from tracersep.scene.nodes import remove_node
 from tracersep.scene.settings import store, stored
 from tracersep.scene.volumes import add_volume, moved_points, place_with
 
@@ -42,11 +43,19 @@ def galleryLayout(prefix: str, count: int) -> str:
     return layouts.beside(grid, layouts.plot_view(SCORES_VIEW, "S")) if prefix == COMPONENT_VIEW else grid
 
 
-def registerLayouts() -> None:
-    layouts.register_layout(REVIEW_LAYOUT, reviewLayout())
-    for prefix, most in ((METHOD_VIEW, len(METHODS) + 1), (COMPONENT_VIEW, MOST_COMPONENTS)):
-        for count in range(1, most + 1):
-            layouts.register_layout(FIRST_LAYOUT[prefix] + count, galleryLayout(prefix, count))
+def descriptions() -> dict[int, str]:
+    """Every layout by its number."""
+    galleries = {
+        FIRST_LAYOUT[prefix] + count: galleryLayout(prefix, count)
+        for prefix, most in ((METHOD_VIEW, len(METHODS) + 1), (COMPONENT_VIEW, MOST_COMPONENTS))
+        for count in range(1, most + 1)
+    }
+    return {REVIEW_LAYOUT: reviewLayout(), **galleries}
+
+
+def isShowing(*prefixes: str) -> bool:
+    """Whether the layout holds a view whose tag begins so."""
+    return any(tag.startswith(prefixes) for tag in layouts.shown_tags())
 
 
 def showScan(scanNode: Any, ctNode: Any, top: float) -> None:
@@ -77,7 +86,8 @@ def showReview(scanNode: Any, ctNode: Any, top: float, lesionNode: Any) -> None:
     if isFirstTime:
         _addMip(scanNode, view, top)
     showScan(scanNode, ctNode, top)
-    lesionNode.CreateClosedSurfaceRepresentation()
+    if lesionNode:
+        lesionNode.CreateClosedSurfaceRepresentation()
     _faceFront(view, scanNode)
     for tag in PLANES:
         layouts.slice_logic(tag).FitSliceToBackground()
@@ -136,12 +146,12 @@ def releaseSegmentations() -> None:
 
 
 def jumpTo(ras: Sequence[float], scanNode: Any) -> None:
-    """Centre every slice view on a point of the scan. The axial plane keeps the whole chest in view if it can."""
+    """Centre this module's slice views on a point of the scan. The axial one keeps the whole chest if it can."""
     point = moved_points(ras, scanNode, None)[0]
     for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
         if view.GetLayoutName() == "Red" and _isInFrame(view, point):
             view.JumpSliceByOffsetting(*point)
-        else:
+        elif view.GetLayoutName().startswith((*PLANES, *FIRST_LAYOUT)):
             view.JumpSliceByCentering(*point)
 
 
@@ -241,7 +251,6 @@ def _faceFront(view: Any, scanNode: Any) -> None:
     camera.SetFocalPoint(*centre)
     camera.SetPosition(*(centre + np.array([0, 2 * size.max(), 0])))
     camera.SetViewUp(0, 0, 1)
-    view.SetFieldOfView(
-        max(size[2], min(size[0], CHEST_MM * 1.5)) / 2
-    )  # half the height, which the view gives its camera
+    heightMm = max(size[2], min(size[0], CHEST_MM * 1.5))
+    view.SetFieldOfView(heightMm / 2)  # the view gives this to its camera as the parallel scale
     camera.ResetClippingRange()

@@ -1,12 +1,11 @@
 """The panel: the input, Apply and the export. The lesions and the comparison have files of their own."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from itertools import product
 from typing import Any
 
-import qt
 import slicer
+import vtk
 from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Regions, Scans, Views
@@ -17,63 +16,51 @@ from tracersep.errors import InputError
 from tracersep.io.suv import SPELLINGS
 from tracersep.io.tracers import NUCLIDES
 from tracersep.pet import METHODS, PetResult
-from tracersep.scene.export import ask_export_folder
 from tracersep.scene.review import ReviewPanel
 from tracersep.scene.settings import Settings
-from tracersep.scene.widget import ModuleWidget
-
-SETTLING_MS = 150
-"""How long the scene must be still, after a brush stroke or a load, before the panel follows it."""
+from tracersep.scene.widget import ModuleWidget, fill_combo, show_warnings
 
 
 class TNNMUSegmentWidget(ModuleWidget):
-    _isRemovingNode = False
-
     def build(self) -> Settings:
         self.logic = TNNMUSegmentLogic()
         self.settings = self.logic.settings
-        self._watches: list[tuple[Any, int]] = []
-        self._sceneTimer = self.timer(SETTLING_MS, self._suggestScan)
         self.lesionPanel, self.comparePanel = LesionPanel(self), ComparePanel(self)
         self.batch = ReviewPanel(self, self.ui.batchSection, "pet", self.logic, self.lesionPanel.edit)
         self._connectInput()
         self._bindSettings()
-        self.on(self.ui.applyButton, "clicked()", self.apply)
+        self.on(self.ui.applyButton, "clicked()", self.onApply)
         self.on(self.ui.viewsButton, "clicked()", lambda: self.logic.showReview(self.lesionPanel.selected))
         self.on(self.ui.reviewedBox, "toggled(bool)", lambda: self.logic.setReviewed(self.ui.reviewedBox.checked))
-        self.on(self.ui.exportButton, "clicked()", self.export)
-        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAddedEvent, self._sceneChanged)
-        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAboutToBeRemovedEvent, self._removalStarted)
-        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeRemovedEvent, self._removalEnded)
+        self.on(self.ui.exportButton, "clicked()", self.onExport)
         return self.settings
 
     def cleanup(self) -> None:
+        self.lesionPanel.stopAwaiting()
         super().cleanup()
-        self._unwatchNodes()
-        self._sceneTimer.stop()
 
     def enter(self) -> None:
         super().enter()
-        self._suggestScan()
+        self.settled()
 
     def exit(self) -> None:
         self.lesionPanel.stopAwaiting()
 
-    def timer(self, delayMs: int, action: Callable[[], None]) -> Any:
-        """A timer that runs `action` once, this long after its last `start()`, and then refreshes the panel."""
-        timer = qt.QTimer(self.parent)
-        timer.setSingleShot(True)
-        timer.interval = delayMs
-        self.on(timer, "timeout()", action)
-        return timer
+    def settled(self) -> None:
+        if self.parent.isEntered:
+            self.logic.suggestInput()
 
-    @property
-    def is_listening(self) -> bool:
-        """Not while a node is deleted either: a selector then moves to a neighbouring node, which nobody chose."""
-        return super().is_listening and not self._isRemovingNode
+    def watched(self) -> list[tuple[Any, int]]:
+        """The edits of every segmentation, and changes to the scan."""
+        segmentation, moved = slicer.vtkSegmentation, slicer.vtkMRMLTransformableNode.TransformModifiedEvent
+        edits = (segmentation.SourceRepresentationModified, segmentation.SegmentAdded, segmentation.SegmentRemoved)
+        changes = (vtk.vtkCommand.ModifiedEvent, slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent)
+        return [
+            *product(slicer.util.getNodesByClass("vtkMRMLSegmentationNode"), [*edits, moved]),
+            *product([self.logic.scanNode], [*changes, moved]),
+        ]
 
     def refresh(self) -> None:
-        self._watchNodes()
         self._showInput()
         scan, result, whyNoScan = None, None, None
         try:
@@ -83,34 +70,50 @@ class TNNMUSegmentWidget(ModuleWidget):
             whyNoScan = str(error)
         whyNoResult = whyNoScan or (None if result else _("Press Apply, or click a lesion, first."))
         self._showMessages(scan, result, whyNoScan)
-        for control in (self.ui.applyButton, self.ui.addButton, self.ui.boxButton):
+        for control in (self.ui.applyButton, self.ui.addButton, self.ui.boxButton, self.ui.viewsButton):
             self.disable(control, whyNoScan)
-        for control in (self.ui.viewsButton, self.ui.reviewedBox, self.ui.exportButton):
+        for control in (self.ui.reviewedBox, self.ui.exportButton):
             self.disable(control, whyNoResult)
         self.ui.reviewedBox.checked = result is not None and self.logic.isReviewed()
         self.lesionPanel.refresh(result, whyNoResult)
         self.comparePanel.refresh(whyNoScan)
         self.batch.refresh()
 
-    def apply(self) -> None:
-        with self.job(_("Finding the lesions...")) as progress:
+    def onApply(self) -> None:
+        with self.job(_("Finding the lesions…")) as progress:
             self.logic.apply(progress)
             self.logic.showReview()
             self.lesionPanel.selected = None
 
-    def export(self) -> None:
-        if folder := ask_export_folder():
-            with slicer.util.WaitCursor():
-                notes = self.logic.export(folder, overwrite=True)
-            slicer.util.infoDisplay("\n".join([_("The results are written."), *notes]), textFormat=qt.Qt.PlainText)
+    def onExport(self) -> None:
+        self.export(lambda folder, progress: self.logic.export(folder, overwrite=True, progress=progress))
+
+    def onScan(self, node: Any) -> None:
+        """It is shown at once, so that the views never show another patient than the table."""
+        with self.job(_("Reading the PET…")) as progress, suppress(InputError):  # the panel says why it is no PET
+            self.logic.selectScan(node)
+            self.logic.scan(progress)
+            self.logic.showReview()
+
+    def onCt(self, node: Any) -> None:
+        self.logic.selectCt(node)
+        with suppress(InputError):
+            self.logic.showPlanes()
+
+    def onBox(self) -> None:
+        self.logic.showPlanes()
+        self.logic.selectRegion(Regions.addBox(Views.crossing()))
+
+    def onSegment(self) -> None:
+        node = self.settings.node(REGION)
+        self.logic.selectRegion(node, list(Regions.segmentNames(node))[self.ui.segmentBox.currentIndex])
 
     def _connectInput(self) -> None:
-        ui = self.ui
-        self._onChoice(ui.scanSelector, self.logic.selectScan, show=True)
-        self._onChoice(ui.ctSelector, self.logic.selectCt, show=True)
-        self._onChoice(ui.regionSelector, self.logic.selectRegion, show=False)
-        self.on(ui.segmentBox, "currentIndexChanged(int)", self._chooseSegment)
-        self.on(ui.boxButton, "clicked()", lambda: self.logic.selectRegion(Regions.addBox(Views.crossing())))
+        self.on_pick(self.ui.scanSelector, self.onScan)
+        self.on_pick(self.ui.ctSelector, self.onCt)
+        self.on_pick(self.ui.regionSelector, self.logic.selectRegion)
+        self.on(self.ui.segmentBox, "currentIndexChanged(int)", self.onSegment)
+        self.on(self.ui.boxButton, "clicked()", self.onBox)
 
     def _bindSettings(self) -> None:
         ui, asFound = self.ui, (None, _("from the header"))
@@ -131,50 +134,6 @@ class TNNMUSegmentWidget(ModuleWidget):
         self.bind_choice(ui.dicomBox, "dicom", [(None, _("None")), ("pet", _("On the PET")), ("ct", _("On the CT"))])
         self.bind_flag(ui.anonymousBox, "anonymous")
 
-    def _onChoice(self, selector: Any, select: Callable[[Any], None], show: bool) -> None:
-        def choose() -> None:
-            select(selector.currentNode())
-            if show:  # at once, so that the views never show another patient than the table
-                with suppress(InputError):  # the panel says why this is no PET
-                    self.logic.showScan()
-
-        selector.setMRMLScene(slicer.mrmlScene)
-        self.on(selector, "currentNodeChanged(vtkMRMLNode*)", choose)
-
-    def _chooseSegment(self) -> None:
-        node = self.settings.node(REGION)
-        self.logic.selectRegion(node, list(Regions.segmentNames(node))[self.ui.segmentBox.currentIndex])
-
-    def _suggestScan(self) -> None:
-        if self.parent.isEntered:
-            self.logic.suggestInput()
-
-    def _sceneChanged(self, *_event: Any) -> None:
-        self._sceneTimer.start()
-
-    def _removalStarted(self, *_event: Any) -> None:
-        self._isRemovingNode = True
-
-    def _removalEnded(self, *_event: Any) -> None:
-        self._isRemovingNode = False
-        self._sceneChanged()
-
-    def _watchNodes(self) -> None:
-        """Follow the edits of every segmentation, and changes to the scan."""
-        self._unwatchNodes()
-        segmentation, moved = slicer.vtkSegmentation, slicer.vtkMRMLTransformableNode.TransformModifiedEvent
-        edits = (segmentation.SourceRepresentationModified, segmentation.SegmentAdded, segmentation.SegmentRemoved)
-        watches = list(product(slicer.util.getNodesByClass("vtkMRMLSegmentationNode"), [*edits, moved]))
-        if self.logic.scanNode:
-            watches += product([self.logic.scanNode], [slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent, moved])
-        # Not self.addObserver, which never lets go of a node: a batch would keep every scan in memory.
-        self._watches = [(node, node.AddObserver(event, self._sceneChanged)) for node, event in watches]
-
-    def _unwatchNodes(self) -> None:
-        while self._watches:
-            node, tag = self._watches.pop()
-            node.RemoveObserver(tag)
-
     def _showInput(self) -> None:
         region = self.settings.node(REGION)
         self.ui.scanSelector.setCurrentNode(self.logic.scanNode)
@@ -185,14 +144,11 @@ class TNNMUSegmentWidget(ModuleWidget):
         names = Regions.segmentNames(region)
         chosen = self.settings["regionSegment"]
         self.ui.segmentBox.visible = bool(names)
-        self.ui.segmentBox.clear()
-        self.ui.segmentBox.addItems(list(names.values()))
-        self.ui.segmentBox.currentIndex = list(names).index(chosen) if chosen in names else -1
+        fill_combo(self.ui.segmentBox, list(names.values()), list(names).index(chosen) if chosen in names else -1)
 
     def _showMessages(self, scan: Scans.Scan | None, result: PetResult | None, whyNoScan: str | None) -> None:
         warnings = [*(scan.source.warnings if scan else ()), *(result.warnings if result else ())]
-        self.ui.warningLabel.text = "\n".join(f"\N{WARNING SIGN} {warning}" for warning in dict.fromkeys(warnings))
-        self.ui.warningLabel.visible = bool(warnings)
+        show_warnings(self.ui.warningLabel, warnings)
         if scan is None:
             self.ui.unitsLabel.text, self.ui.ruleLabel.text = whyNoScan or "", ""
             return

@@ -30,7 +30,6 @@ MODULE_LOGICS = {
 
 
 class qSlicerApplication(QtCore.QObject):
-    startupCompleted = QtCore.Signal()
     applicationName = "Slicer"
     temporaryPath = None
     processEvents = staticmethod(QtWidgets.QApplication.processEvents)
@@ -189,7 +188,8 @@ class Host:
         return self.answer
 
     def _module_widget(self, name):
-        return SimpleNamespace(editor=wrap(self.segment_editor)) if name == "SegmentEditor" else self._widgets[name]
+        editor = SimpleNamespace(editor=wrap(self.segment_editor), selectParameterNode=lambda: None)
+        return editor if name == "SegmentEditor" else self._widgets[name]
 
     def _forget(self):
         self.dialogs, self.errors, self.chosen_path = [], [], ""
@@ -206,7 +206,7 @@ class Host:
             setattr(slicer.modules, path.stem.lower(), wrap(parent))
             instance = getattr(importlib.import_module(path.stem), path.stem)(wrap(parent))
             setattr(slicer.modules, path.stem + "Instance", instance)
-            unwrap(slicer.app).startupCompleted.emit()
+            instance.setup()
         return sys.modules[path.stem]
 
     def select_module(self, name):
@@ -215,6 +215,8 @@ class Host:
             unwrap(previous.parent).isEntered = False
             previous.exit()
         self.selected_module = name
+        if name == "SegmentEditor":
+            self.segment_editor.enter()
         if name in (None, "SegmentEditor"):
             return None
         if name not in self._widgets:
@@ -224,6 +226,15 @@ class Host:
             self._widgets[name].setup()
         unwrap(self._widgets[name].parent).isEntered = True
         self._widgets[name].enter()
+        return self._widgets[name]
+
+    def reload_module(self, name):
+        """As the Reload button: run the entry file again, clean the Widget up, and set a new one up in its place."""
+        old = self._widgets[name]
+        module = importlib.reload(sys.modules[name])
+        old.cleanup()
+        self._widgets[name] = getattr(module, name + "Widget")(old.parent)
+        self._widgets[name].setup()
         return self._widgets[name]
 
     @contextmanager

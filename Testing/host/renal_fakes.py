@@ -47,6 +47,9 @@ class DICOMPlugin:
     def __init__(self):
         self.tags = {"modality": "0008,0060", "seriesInstanceUID": "0020,000E"}
 
+    def examineForImport(self, fileList):
+        return [loadable for files in fileList for loadable in self.examineFiles(files)]
+
     def defaultSeriesNodeName(self, seriesUID):
         assert seriesUID
         return "1: Series"

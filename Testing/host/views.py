@@ -52,6 +52,16 @@ class qSlicerLayoutManager(QtCore.QObject):
         self._logic.SetMRMLScene(scene)
         self._logic.GetLayoutNode().AddObserver(vtk.vtkCommand.ModifiedEvent, self._create_widgets, -1)
         self._create_widgets()
+        scene.AddObserver(scene.NodeAboutToBeRemovedEvent, self._step_aside)
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _step_aside(self, scene, event, node):
+        """When a view's volume is deleted, the selector in the view's bar moves on to a neighbour and shows that."""
+        if node.IsA("vtkMRMLVolumeNode") and not scene.IsBatchProcessing():
+            others = [each for each in slicer.util.getNodesByClass("vtkMRMLVolumeNode") if each is not node]
+            for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+                if others and layers.GetBackgroundVolumeID() == node.GetID():
+                    layers.SetBackgroundVolumeID(others[-1].GetID())
 
     def _create_widgets(self, *_):
         for node in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
@@ -82,7 +92,7 @@ class qSlicerLayoutManager(QtCore.QObject):
         return list(self._widgets)
 
     def sliceWidget(self, name):
-        return self._widgets.get(name)
+        return next((each for each in self._widgets.values() if each.mrmlSliceNode().GetName() == name), None)
 
 
 def render_slice(name):

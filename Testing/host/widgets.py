@@ -46,6 +46,10 @@ class ctkCollapsibleButton(QtWidgets.QGroupBox):
         self.setMaximumHeight(self.fontMetrics().height() + 6 if collapsed else 1 << 20)
 
 
+class qMRMLSortFilterProxyModel(QtCore.QObject):
+    hiddenNodeIDs = ()
+
+
 @fake
 class qMRMLNodeComboBox(QtWidgets.QComboBox):
     """As the real one, it is empty until it has the scene, and picks a node by itself unless None is offered."""
@@ -60,10 +64,12 @@ class qMRMLNodeComboBox(QtWidgets.QComboBox):
     def __init__(self, parent=None):
         super().__init__(parent)
         self._scene, self._node, self._choices = None, None, []
+        self._filter = qMRMLSortFilterProxyModel()
         self.activated.connect(lambda index: self.pick(self._choices[index]))
 
     def pick(self, node):
         """What a user does. Module code cannot call it."""
+        self._refresh()
         assert node in self._choices
         self.setCurrentNode(node)
         self.nodeActivated.emit(node)
@@ -73,6 +79,7 @@ class qMRMLNodeComboBox(QtWidgets.QComboBox):
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
             scene.AddObserver(event, self._refresh)
         scene.AddObserver(scene.NodeAboutToBeRemovedEvent, self._step_aside, -10)
+        scene.AddObserver(scene.EndImportEvent, self._rebuild)
         self._refresh()
 
     @vtk.calldata_type(vtk.VTK_OBJECT)
@@ -83,8 +90,16 @@ class qMRMLNodeComboBox(QtWidgets.QComboBox):
             self._choices.remove(node)
             self._select(self._choices[min(index, len(self._choices) - 1)] if self._choices else None)
 
+    def _rebuild(self, *_):
+        """After an import, the real one loses its rows and says that it has no node. The scene is no longer busy."""
+        self._select(None)
+        self._refresh()
+
+    def sortFilterProxyModel(self):
+        return self._filter
+
     def _offers(self, node):
-        if node.GetHideFromEditors() and not self.showHidden:
+        if node.GetID() in self._filter.hiddenNodeIDs or (node.GetHideFromEditors() and not self.showHidden):
             return False
         if self.showChildNodeTypes:
             return any(map(node.IsA, self.nodeTypes)) and not any(map(node.IsA, self.hideChildNodeTypes))
@@ -109,6 +124,8 @@ class qMRMLNodeComboBox(QtWidgets.QComboBox):
         return self._node
 
     def setCurrentNode(self, node):
+        if node and node not in self._choices:
+            self._refresh()
         self._select(node if node in self._choices else None)
 
     @property
@@ -118,7 +135,7 @@ class qMRMLNodeComboBox(QtWidgets.QComboBox):
 
 @fake
 class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
-    """Remembers what it was given. Tests edit segments through the scene."""
+    """Remembers what it was given, and changes the views as the real one does. Tests edit through the scene."""
 
     segmentation = source = segment_id = None
 
@@ -135,6 +152,21 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
     def setSourceVolumeNode(self, node):
         assert self.segmentation, "The Segment Editor takes its segmentation first"
         self.source = node
+        for logic in slicer.app.layoutManager().mrmlSliceLogics():
+            layers = logic.GetSliceCompositeNode()
+            is_shown = node.GetID() in (layers.GetBackgroundVolumeID(), layers.GetForegroundVolumeID())
+            if not is_shown and self.segmentation.GetDisplayNode().IsDisplayableInView(logic.GetSliceNode().GetID()):
+                layers.SetBackgroundVolumeID(node.GetID())
+                layers.SetForegroundVolumeID(None)
+
+    def enter(self):
+        """With no segmentation, the module takes the scene's first, and the background of a view."""
+        if not (self.segmentation and self.segmentation.GetScene()):
+            self.setSegmentationNode(slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSegmentationNode"))
+            volumes = (
+                each.GetBackgroundLayer().GetVolumeNode() for each in slicer.app.layoutManager().mrmlSliceLogics()
+            )
+            self.setSourceVolumeNode(list(filter(None, volumes))[-1])
 
     def setCurrentSegmentID(self, segment_id):
         self.segment_id = segment_id

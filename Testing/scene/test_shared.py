@@ -9,8 +9,9 @@ import slicer
 
 from tracersep.errors import InputError
 from tracersep.scene import export, layouts
-from tracersep.scene.charts import Series, fill_chart, remove_node
+from tracersep.scene.charts import Series, fill_chart
 from tracersep.scene.jobs import Cancelled, error_dialog, progress_dialog, undone_on_failure
+from tracersep.scene.nodes import remove_node
 from tracersep.scene.settings import STUDY, Settings, stored
 
 

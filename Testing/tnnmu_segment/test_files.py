@@ -12,6 +12,7 @@ import slicer
 import vtk
 
 from Testing.cli.conftest import TUMOUR_RAS, small_scan, write_case
+from Testing.host.proxy import unwrap
 from Testing.io import scanner
 from Testing.tnnmu_segment.user import move, scene_nodes
 from Testing.volumes import ball
@@ -58,7 +59,7 @@ def load_pet(user, folder, **changes):
     place = {"spacing": (4.0, 4.0, 4.0), "origin": SCAN.ijk_to_ras[:3, 3]}  # it is centred, so LPS starts alike
     series = scanner.pet(stored, place=place, RescaleSlope=10, **changes)
     node = save_series(user.host, folder, series, stored * np.float32(10))
-    user.ui.scanSelector.setCurrentNode(node)
+    user.pick("scanSelector", node)
     return node
 
 
@@ -83,12 +84,10 @@ def test_one_scan_loaded_four_ways_gives_one_mask_and_always_its_units(user, tmp
     coded, units = add_volume(user.logic.scan().volume, "coded"), slicer.vtkCodedEntry()
     units.SetValueSchemeMeaning("{SUVbw}g/ml", "UCUM", "Standardized Uptake Value body weight")
     coded.SetVoxelValueUnits(units)
-    user.ui.scanSelector.setCurrentNode(coded)
+    user.pick("scanSelector", coded)
     assert (tumour(user).measures, user.ui.unitsLabel.text) == (first.measures, "SUVbw")
 
-    user.ui.scanSelector.setCurrentNode(
-        add_volume(user.logic.scan().volume.like(user.logic.scan().volume.array * 1024), "plain")
-    )
+    user.pick("scanSelector", add_volume(user.logic.scan().volume.like(user.logic.scan().volume.array * 1024), "plain"))
     assert np.array_equal(tumour(user).mask.array, first.mask.array)
     assert user.ui.lesionTable.horizontalHeaderItem(3).text() == "Max\n(unknown)"
     user.ui.methodBox.currentText = "suv2.5"
@@ -114,7 +113,7 @@ def test_a_missing_weight_can_be_typed_in_and_stays_with_its_scan(user, tmp_path
     load_pet(user, tmp_path / "second", PatientWeight=None)
     assert (user.ui.weightBox.value, user.rows()) == (0, [])
     assert user.ui.unitsLabel.text.startswith("Bq/mL")
-    user.ui.scanSelector.setCurrentNode(first)
+    user.pick("scanSelector", first)
     assert user.ui.weightBox.value == 70
 
 
@@ -168,7 +167,7 @@ def test_dicom_objects_cite_the_pet_or_the_ct_through_the_users_transform(user, 
     pet = load_pet(user, tmp_path / "pet")
     series = scanner.ct((40, 40, 40), spacing=(2.0, 2.0, 2.0), origin=(-29, -27, -47))
     ct = save_series(user.host, tmp_path / "ct", series, np.full((40, 40, 40), -1000, np.int16))
-    user.ui.ctSelector.setCurrentNode(ct)
+    user.pick("ctSelector", ct)
     mask = tumour(user).mask
     assert user.logic.lesionNode.GetParentTransformNode() is None  # the brush works under no warp
     move(pet.GetParentTransformNode(), (20, 0, 0))
@@ -221,6 +220,7 @@ def test_a_batch_is_accepted_edited_and_excluded_case_by_case(user, tmp_path):
         decisions = {row["id"]: row["decision"] for row in csv.DictReader(file)}
     assert decisions == {"a": "accepted", "b": "edited", "c": "excluded"}
     batch.case_box.currentIndex = 1
+    unwrap(batch.case_box).activated.emit(1)
     assert np.array_equal(user.logic.result().labels(SCAN) > 0, painted)
     assert user.logic.result().accepted[0].edited
     gc.collect()

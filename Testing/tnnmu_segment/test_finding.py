@@ -83,7 +83,7 @@ def test_a_ct_is_fused_under_the_pet_and_refused_as_one(user):
     layers = slicer.app.layoutManager().sliceWidget("Green").mrmlSliceCompositeNode()
     assert (layers.GetBackgroundVolumeID(), layers.GetForegroundVolumeID()) == (ct.GetID(), pet.GetID())
     assert "PET" in pet.GetDisplayNode().GetColorNode().GetName()
-    user.ui.scanSelector.setCurrentNode(ct)
+    user.pick("scanSelector", ct)
     assert "is a CT" in user.ui.applyButton.toolTip
 
 
@@ -105,7 +105,7 @@ def test_a_box_limits_the_search_however_it_is_turned(user, pet, degrees):
 def test_a_segment_limits_the_search(user, pet):
     node, _ = user.draw(Contour("left", ball(phantom().scan, 35, LEFT)))
     user.draw(Contour("right", ball(phantom().scan, 40, RIGHT)), node)
-    user.ui.regionSelector.setCurrentNode(node)
+    user.pick("regionSelector", node)
     user.ui.segmentBox.currentIndex = 1
     user.press("applyButton")
     assert sides(user) == ["right"]

@@ -6,6 +6,7 @@ import numpy as np
 import qt
 import slicer
 
+from Testing.host.proxy import unwrap
 from Testing.host.views import click_in_slice
 from Testing.volumes import ball
 from tracersep.contour import resample_mask
@@ -30,6 +31,10 @@ class User:
 
     def press(self, name):
         self.host.click(getattr(self.ui, name))
+
+    def pick(self, name, node):
+        unwrap(getattr(self.ui, name)).pick(node)
+        self.host.settle()
 
     def read_dialog(self):
         (text,) = self.host.dialogs

@@ -31,7 +31,6 @@ class User:
         self.module = host.load_module(ENTRY)
         self.widget = host.select_module(NAME)
         self.ui, self.logic = self.widget.ui, self.widget.logic
-        self.widget._pause.interval = 0
 
     def file(self, study, name="study.dcm"):
         write_nm(study, self.folder / name)
@@ -72,6 +71,7 @@ class User:
     def export(self, name="out"):
         self.host.chosen_path = self.folder / name
         self.host.click(self.ui.exportButton)
+        self.host.dialogs[:] = [text for text in self.host.dialogs if text != "The results are written."]
         return self.folder / name
 
     def region(self, name):

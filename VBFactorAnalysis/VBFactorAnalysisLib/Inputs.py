@@ -18,11 +18,11 @@ from tracersep.study import DynamicStudy
 from . import Studies
 
 RENOGRAM, FACTORS = "renogram", "factors"
-SECOND_VIEW, POST_VOID = "secondView", "postVoid"
+SECOND_VIEW, SECOND_SERIES, POST_VOID = COMPANIONS = "secondView", "secondSeries", "postVoid"
 """Studies that go with the study. They are node references on its node."""
 
 # All of these are kept on the study's node. Numbers may be given as text, which is empty where there is none.
-READING = {"view": None, "frameTimes": "", "postVoidStartMin": "", "postVoidFrameTimes": ""}
+READING = {"view": None, "frameTimes": "", "nuclide": None, "postVoidStartMin": "", "postVoidFrameTimes": ""}
 METHOD = {
     "analysis": RENOGRAM,
     "model": None,
@@ -52,7 +52,7 @@ def setCompanion(studyNode: Any, role: str, node: Any) -> None:
 
 def reading(settings: Settings) -> dict[str, Any]:
     """All that decides which frames are read, and how."""
-    nodes = {role: companion(settings.node(STUDY), role) for role in (SECOND_VIEW, POST_VOID)}
+    nodes = {role: companion(settings.node(STUDY), role) for role in COMPANIONS}
     ids = {role: Studies.header(node).get("id") for role, node in nodes.items()}
     return ids | {name: settings[name] for name in READING}
 
@@ -78,12 +78,14 @@ def readStudy(settings: Settings, needsView: bool) -> tuple[DynamicStudy, Source
     if missing := whatIsMissing(settings, needsView):
         raise InputError(missing)
     node = settings.node(STUDY)
-    second = companion(node, SECOND_VIEW)
+    second, later = companion(node, SECOND_VIEW), companion(node, SECOND_SERIES)
     return read_dynamic(
         Studies.loadedFrom(node),
         view=_givenViews(settings, node),
         frame_times=str(settings["frameTimes"]).strip() or None,
         second_view=Studies.loadedFrom(second) if second else None,
+        continued_in=Studies.loadedFrom(later) if later else None,
+        nuclide=settings["nuclide"],
         need_view=needsView,
     )
 

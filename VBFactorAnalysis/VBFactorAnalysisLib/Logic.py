@@ -24,7 +24,7 @@ from tracersep.scene.jobs import undone_on_failure
 from tracersep.scene.settings import STUDY, Settings, store, stored
 from tracersep.study import DynamicStudy
 
-from . import Drawing, Inputs, Studies, Views
+from . import Boxes, Drawing, Inputs, Studies, Views
 from .Curves import SegmentCurves
 from .Inputs import FACTORS, POST_VOID, RENOGRAM, SECOND_VIEW
 from .Outputs import Outputs
@@ -98,7 +98,7 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         return self.studyNode
 
     def selectCompanion(self, role: str, node: Any) -> None:
-        """Give the study its "secondView" or its "postVoid" image, as a sequence or volume; or None."""
+        """Give the study its "secondView", "secondSeries" or "postVoid" image, as a sequence or volume; or None."""
         studyNode = self.outputs.studyNode
         other = Studies.asStudy(node, isStatic=role == POST_VOID) if node else None
         if other is studyNode:
@@ -127,7 +127,7 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         return {
             "reading": Inputs.reading(self.settings),
             "method": {name: self.settings[name] for name in Inputs.METHOD} | {"version": __version__, "out": leftOut},
-            "review": {name: self.settings[name] for name in Inputs.REVIEW},
+            "review": {name: self.settings[name] for name in Inputs.REVIEW} | {"boxes": self.boxes()},
             "regions": checksums,
             "edited": edited,
         }
@@ -146,7 +146,20 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         """Give a factor, counted from 0, one of `FACTOR_NAMES`."""
         self.settings["factorNames"] = {**self.settings["factorNames"], str(index): name}
 
+    def boxes(self) -> dict[str, list[int]]:
+        """Where each kidney is looked for, in pixels: its box in the views, or else the one in the settings."""
+        return self.settings["boxes"] | Boxes.pixelBoxes(self.outputs)
+
+    def setBoxed(self, side: str, isBoxed: bool) -> None:
+        """Put a box round the "left" or "right" kidney, for the user to drag; or take it away."""
+        self.outputs.drop(Boxes.ROLE + side)
+        self.settings["boxes"] = {each: box for each, box in self.settings["boxes"].items() if each != side}
+        if isBoxed:
+            Boxes.addBox(self.outputs, side, self.regions.mask(f"{side} kidney"))
+            self.show(RENOGRAM)
+
     def discardEdits(self) -> None:
+        self.outputs.drop(Boxes.ROLE)
         self.regions.forgetEdits()
         self.settings["factorNames"] = {}
         self.settings["boxes"] = {}
@@ -263,12 +276,12 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
 
     def _given(self) -> dict[str, Any]:
         """The user's corrections, as far as they were made on these frames and these factors."""
-        areRegionsOn = stored(self.regions.node, "picture") == self._picture()
         areFactorsSame = stored(self.studyNode, "named") in (None, self._fit())
         names = self.settings["factorNames"] if areFactorsSame else {}
+        boxes = self.settings["boxes"] if self._isPictureChanged() else self.boxes()
         return {
-            "regions": self.regions.edited() if areRegionsOn else {},
-            "boxes": {side: tuple(box) for side, box in self.settings["boxes"].items()},
+            "regions": {} if self._isPictureChanged() else self.regions.edited(),
+            "boxes": {side: tuple(box) for side, box in boxes.items()},
             "factor_names": {int(index): name for index, name in names.items()},
         }
 
@@ -277,10 +290,14 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         view = self.settings["view"] or next(iter(Studies.headerViews(self.studyNode)), None)
         return [view, Inputs.reading(self.settings)[SECOND_VIEW] if view == "anterior" else None]
 
+    def _isPictureChanged(self) -> bool:
+        return stored(self.regions.node, "picture") not in (None, self._picture())
+
     def _fit(self) -> list[Any]:
         """What decides a renogram's factors, whose order the user's names rely on."""
         reading, method = (self.request()[group] for group in ("reading", "method"))
-        return [self._picture(), reading[SECOND_VIEW], reading["frameTimes"], method | {"transplant": None}]
+        frames = {name: value for name, value in reading.items() if name != "view" and not name.startswith(POST_VOID)}
+        return [self._picture(), frames, method | {"transplant": None}]
 
     def _publish(self, analysis: Any, isNewFit: bool) -> Any:
         """Put a finished analysis into the scene."""
@@ -314,8 +331,10 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         if isNewFit or list(result.uptake_window_s) != self.run["window"]:
             Drawing.drawUptake(outputs, result)
         Drawing.drawRenogram(outputs, result)
-        if stored(regions.node, "picture") != self._picture():
+        if self._isPictureChanged():
             regions.setAside()
+            outputs.drop(Boxes.ROLE)
+        if regions.node is None:
             regions.create(result.study, outputs.get("renogram.uptake"))
             store(regions.node, "picture", self._picture())
         regions.write(result.regions | analysis.regions, given=analysis.regions)

@@ -4,7 +4,7 @@ from typing import Any
 
 import slicer
 
-from tracersep.scene.charts import remove_node
+from tracersep.scene.nodes import remove_node
 from tracersep.scene.volumes import add_volume
 from tracersep.volume import Volume
 

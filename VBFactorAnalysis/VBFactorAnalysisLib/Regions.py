@@ -53,6 +53,11 @@ class Regions:
         masks = self._masks()
         return {name: masks[name] for name in self.state()[1]}
 
+    def mask(self, name: str) -> Volume:
+        """A region on the whole picture; empty if its segment was deleted."""
+        grid = self._grid()
+        return grid.like(self._masks().get(name, grid.array[0])[np.newaxis])
+
     def forgetEdits(self) -> None:
         checksums = self.state()[0]
         for name, segment in self._segments().items():

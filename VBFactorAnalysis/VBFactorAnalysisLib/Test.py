@@ -5,7 +5,6 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from tracersep.io.source import Source
-from tracersep.phantoms.renal import RenalPatient, renal_phantom
 
 from . import Studies
 from .Logic import VBFactorAnalysisLogic
@@ -13,6 +12,8 @@ from .Logic import VBFactorAnalysisLogic
 
 class VBFactorAnalysisTest(ScriptedLoadableModuleTest):
     def setUp(self) -> None:
+        from tracersep.phantoms.renal import RenalPatient, renal_phantom  # not at Slicer's start-up
+
         slicer.mrmlScene.Clear()
         self.study = renal_phantom(RenalPatient(left_percent=30, matrix=64, phases=((80, 15.0),))).study
         self.logic = VBFactorAnalysisLogic()

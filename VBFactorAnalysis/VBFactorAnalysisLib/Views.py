@@ -12,6 +12,7 @@ from tracersep.scene import layouts
 from tracersep.scene.layouts import beside, column, plot_view, row, slice_view, table_view
 from tracersep.scene.volumes import moved_points, volume_from_node
 
+from .Boxes import boxNodes
 from .Outputs import Outputs, ownerOf
 
 STUDY, RENOGRAM, CHECKS, CURVES, FIRST_GRID = 7500, 7501, 7502, 7503, 7510
@@ -37,11 +38,6 @@ def descriptions() -> dict[int, str]:
     return fixed | {_gridNumber(*size): _grid(*size) for size in sizes}
 
 
-def registerLayouts() -> None:
-    for number, description in descriptions().items():
-        layouts.register_layout(number, description)
-
-
 def showStudy(outputs: Outputs, view: str | None) -> None:
     if _arrange(STUDY):
         _showImages(outputs, view, {PLAY: (outputs.get("study.frame"), None)})
@@ -53,6 +49,8 @@ def showRenogram(outputs: Outputs, view: str | None, withChecks: bool = False) -
         return
     images = {UPTAKE: outputs.get("renogram.uptake"), PLAY: outputs.get("renogram.play.frame")}
     _showImages(outputs, view, {tag: (image, outputs.get("regions")) for tag, image in images.items()})
+    for box in boxNodes(outputs).values():
+        _showIn(UPTAKE, box)
     # The Segment Editor puts its source volume into every view that lacks it, in place of what the view shows.
     composite = layouts.slice_logic(PLAY).GetSliceCompositeNode()
     composite.SetForegroundVolumeID(_idOf(images[UPTAKE]))
@@ -137,7 +135,7 @@ def _showChart(tag: str, chart: Any) -> None:
 
 def _showImages(outputs: Outputs, view: str | None, images: dict[str, tuple[Any, Any]]) -> None:
     """Fill slice views, by tag, with a volume and a segmentation. No overlay of another page or study stays on."""
-    for kind in ("vtkMRMLSegmentationNode", "vtkMRMLMarkupsFiducialNode"):
+    for kind in ("vtkMRMLSegmentationNode", "vtkMRMLMarkupsNode"):
         for node in filter(ownerOf, slicer.util.getNodesByClass(kind)):
             node.SetDisplayVisibility(False)
             node.GetDisplayNode().RemoveAllViewNodeIDs()
@@ -153,8 +151,12 @@ def _showImages(outputs: Outputs, view: str | None, images: dict[str, tuple[Any,
         if image:
             _face(logic, image)
             for node in filter(ownerOf, filter(None, (overlay, marks))):
-                node.GetDisplayNode().AddViewNodeID(logic.GetSliceNode().GetID())
-                node.SetDisplayVisibility(True)
+                _showIn(tag, node)
+
+
+def _showIn(tag: str, node: Any) -> None:
+    node.GetDisplayNode().AddViewNodeID(layouts.slice_logic(tag).GetSliceNode().GetID())
+    node.SetDisplayVisibility(True)
 
 
 def _face(logic: Any, image: Any) -> None:

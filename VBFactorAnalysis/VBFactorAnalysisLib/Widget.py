@@ -1,25 +1,29 @@
 """The module's panel."""
 
+from functools import partial
+from itertools import product
 from typing import Any
 
 import qt
 import slicer
+import vtk
 from slicer.i18n import tr as _
 
 from tracersep.errors import InputError
-from tracersep.renal.result import FACTOR_NAMES
-from tracersep.scene.export import ask_export_folder
+from tracersep.io.tracers import NUCLIDES
+from tracersep.renal.result import FACTOR_NAMES, SIDES
 from tracersep.scene.jobs import error_dialog
 from tracersep.scene.review import ReviewPanel
 from tracersep.scene.segments import open_segment_editor
 from tracersep.scene.settings import Settings
-from tracersep.scene.widget import ModuleWidget
+from tracersep.scene.widget import ModuleWidget, fill_combo, show_warnings
 
-from . import Inputs, Studies, Views
-from .Inputs import FACTORS, POST_VOID, RENOGRAM, SECOND_VIEW
+from . import Boxes, Inputs, Studies, Views
+from .Inputs import COMPANIONS, FACTORS, RENOGRAM
 from .Logic import CHECKS_PAGE, MODELS_PAGE, VBFactorAnalysisLogic
+from .Outputs import ownerOf
 
-PAUSE_MS = 400
+PAUSE_MS = 300
 """The numbers follow a change once the user has stopped typing or painting for this long."""
 
 TEXTS = ("frameTimes", "furosemideMin", "postVoidStartMin", "postVoidFrameTimes", "leftDepthMm", "rightDepthMm")
@@ -30,13 +34,8 @@ class VBFactorAnalysisWidget(ModuleWidget):
         self.logic = VBFactorAnalysisLogic()
         self.settings = self.logic.settings
         self._pages: list[str] = []
-        self._regionsNode: Any = None
         self._failure: tuple[dict[str, Any], str] | None = None
-        self._pause = qt.QTimer(self.parent)
-        self._pause.setSingleShot(True)
-        self._pause.interval = PAUSE_MS
-        self.on(self._pause, "timeout()", self.onPause)
-        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeRemovedEvent, self.onSceneEdited)
+        self._pause = self.timer(PAUSE_MS, self.onPause)
         self._buildStudy()
         self._buildMethod()
         self._buildResult()
@@ -49,21 +48,26 @@ class VBFactorAnalysisWidget(ModuleWidget):
                 self.logic.selectStudy(studies[-1])
         super().enter()
 
-    def cleanup(self) -> None:
-        self._pause.stop()
-        super().cleanup()
+    def watched(self) -> list[tuple[Any, int]]:
+        if self.logic.studyNode is None:
+            return []
+        edits = (slicer.vtkSegmentation.SourceRepresentationModified, slicer.vtkSegmentation.SegmentRemoved)
+        boxes = Boxes.boxNodes(self.logic.outputs).values()
+        return [*product([self.logic.regions.node], edits), *product(boxes, [vtk.vtkCommand.ModifiedEvent])]
 
     def _buildStudy(self) -> None:
         ui = self.ui
         self.on_pick(ui.studySelector, self.onStudy)
-        self.on_pick(ui.secondViewSelector, lambda node: self.onCompanion(SECOND_VIEW, node))
-        self.on_pick(ui.postVoidSelector, lambda node: self.onCompanion(POST_VOID, node))
+        self._companionSelectors = {role: getattr(ui, f"{role}Selector") for role in COMPANIONS}
+        for role, selector in self._companionSelectors.items():
+            self.on_pick(selector, partial(self.onCompanion, role))
         self.on(ui.openButton, "clicked()", self.onOpen)
         self.on(ui.applyButton, "clicked()", self.onApply)
         for name in TEXTS:
             self.bind_text(getattr(ui, f"{name}Edit"), name)
         views = [(None, _("As in the header")), ("posterior", _("Posterior")), ("anterior", _("Anterior"))]
         self.bind_choice(ui.viewBox, "view", views)
+        self.bind_choice(ui.nuclideBox, "nuclide", [views[0], *((each.name, each.name) for each in NUCLIDES)])
 
     def _buildMethod(self) -> None:
         ui = self.ui
@@ -78,7 +82,6 @@ class VBFactorAnalysisWidget(ModuleWidget):
     def _buildResult(self) -> None:
         ui = self.ui
         ui.summaryLabel.styleSheet = "font-weight: bold"
-        ui.warningsLabel.styleSheet = "color: #c25400"
         ui.factorNameBox.addItems(list(FACTOR_NAMES))
         self.bind_flag(ui.anonymousCheckBox, "anonymous")
         self.bind_flag(ui.dicomCheckBox, "dicom")
@@ -89,6 +92,9 @@ class VBFactorAnalysisWidget(ModuleWidget):
         self.on(ui.windowEndSpinBox, "valueChanged(double)", self.onWindow)
         self.on(ui.factorBox, "activated(int)", self.update)
         self.on(ui.factorNameBox, "activated(int)", self.onRename)
+        self._boxTicks = {side: getattr(ui, f"{side}BoxCheckBox") for side in SIDES}
+        for side, tick in self._boxTicks.items():
+            self.on(tick, "toggled(bool)", partial(self.onBox, side))
         for button, action in (
             (ui.automaticWindowButton, self.onAutomaticWindow),
             (ui.editButton, self.onEdit),
@@ -109,19 +115,21 @@ class VBFactorAnalysisWidget(ModuleWidget):
 
     def _refreshStudy(self) -> None:
         ui, node = self.ui, self.logic.studyNode
-        ui.studySelector.setCurrentNode(node)
-        ui.secondViewSelector.setCurrentNode(Inputs.companion(node, SECOND_VIEW))
-        ui.postVoidSelector.setCurrentNode(Inputs.companion(node, POST_VOID))
+        made = [each.GetID() for each in slicer.util.getNodesByClass("vtkMRMLStorableNode") if ownerOf(each)]
+        chosen = [(selector, Inputs.companion(node, role)) for role, selector in self._companionSelectors.items()]
+        for selector, each in [(ui.studySelector, node), *chosen]:
+            selector.sortFilterProxyModel().hiddenNodeIDs = made  # a study's frames and factors are no studies
+            selector.setCurrentNode(each)
         missing = self.logic.whatIsMissing()
         ui.descriptionLabel.text = f"{Studies.describe(node) if node else ''} {missing or ''}".strip()
         self.disable(ui.applyButton, missing)
 
         noStudy = None if node else missing
         isRenogram = self.settings["analysis"] == RENOGRAM
-        for control in (ui.frameTimesEdit, ui.analysisBox, ui.modelBox):
+        for control in (ui.frameTimesEdit, ui.analysisBox, ui.modelBox, ui.nuclideBox, ui.extrasSection):
             self.disable(control, noStudy)
         self.disable(ui.viewBox, noStudy or (None if Studies.isPlanar(node) else _("A 3-D study has no view.")))
-        for control in (ui.furosemideMinEdit, ui.extrasSection, ui.transplantBox, ui.motionCheckBox):
+        for control in (ui.furosemideMinEdit, ui.transplantBox, ui.motionCheckBox):
             self.disable(control, noStudy or (None if isRenogram else _("This is for a renogram.")))
         for control in (ui.maxFactorsSpinBox, ui.noiseBox):
             self.disable(control, noStudy or (_("This is for the analysis Factors only.") if isRenogram else None))
@@ -134,22 +142,22 @@ class VBFactorAnalysisWidget(ModuleWidget):
         titles = {RENOGRAM: _("Renogram"), CHECKS_PAGE: _("Checks")} if "window" in run else {}
         titles |= {FACTORS: _("Factors"), MODELS_PAGE: _("Models side by side")} if run else {}
         self._pages = list(titles)
-        _fill(ui.pageBox, list(titles.values()))
-        if self.settings["page"] in titles:
-            ui.pageBox.currentIndex = self._pages.index(self.settings["page"])
+        page = self.settings["page"]
+        fill_combo(ui.pageBox, list(titles.values()), self._pages.index(page) if page in titles else 0)
         self.disable(ui.pageBox, None if run else _("Press Apply first."))
         sheets = len(self.logic.sheets())
         ui.sheetSpinBox.visible = sheets > 1
         ui.sheetSpinBox.maximum = max(sheets, 1)
         ui.sheetSpinBox.value = self.settings["sheet"]
+        played = "renogram.play" if "window" in run else "study"
+        browser = self.logic.outputs.get(f"{played}.browser") if self.logic.studyNode and not sheets else None
+        for player in (ui.playWidget, ui.seekWidget):
+            player.setMRMLSequenceBrowserNode(browser)
+            player.visible = browser is not None
 
     def _refreshRenogram(self) -> None:
         ui, run = self.ui, self.logic.run
         ui.renogramControls.visible = isRenogram = "window" in run
-        browser = self.logic.outputs.get("renogram.play.browser") if isRenogram else None
-        ui.playWidget.setMRMLSequenceBrowserNode(browser)
-        ui.seekWidget.setMRMLSequenceBrowserNode(browser)
-        self._watchRegions(self.logic.regions.node if isRenogram else None)
         if not isRenogram:
             return
         chosen = self.settings["uptakeWindowS"]
@@ -158,11 +166,19 @@ class VBFactorAnalysisWidget(ModuleWidget):
                 spinBox.value = value
         self.disable(ui.automaticWindowButton, None if chosen else _("The window is the automatic one."))
         names = [self.settings["factorNames"].get(str(index), name) for index, name in enumerate(run["names"])]
-        _fill(ui.factorBox, [f"{number} {name}" for number, name in enumerate(names, 1)])
+        row = min(max(ui.factorBox.currentIndex, 0), len(names) - 1)
+        fill_combo(ui.factorBox, [f"{number} {name}" for number, name in enumerate(names, 1)], row)
         if names:
             ui.factorNameBox.currentIndex = FACTOR_NAMES.index(names[ui.factorBox.currentIndex])
-        self.disable(ui.editButton, None if self._regionsNode else _("Press Apply to draw the regions again."))
-        isEdited = self.logic.regions.edited() or self.settings["factorNames"] or self.settings["boxes"]
+        noRegions, boxes = (
+            None if self.logic.regions.node else _("Press Apply to draw the regions again."),
+            self.logic.boxes(),
+        )
+        self.disable(ui.editButton, noRegions)
+        for side, tick in self._boxTicks.items():
+            tick.checked = side in boxes
+            self.disable(tick, noRegions)
+        isEdited = self.logic.regions.edited() or self.settings["factorNames"] or boxes
         self.disable(ui.discardButton, None if isEdited else _("Nothing has been edited."))
 
     def _refreshResult(self) -> None:
@@ -177,33 +193,13 @@ class VBFactorAnalysisWidget(ModuleWidget):
         if not reason and not self.logic.isCurrent():
             reason = _("Updating…")
             self._pause.start()
-        if reason:
-            ui.summaryLabel.text, ui.warningsLabel.text = reason, ""
-        else:
-            state = _("Reviewed.") if run["accepted"] else _("Unreviewed.")
-            ui.summaryLabel.text = f"{run['summary']} {state}"
-            ui.warningsLabel.text = "\n".join(f"• {warning}" for warning in run["warnings"])
-        ui.warningsLabel.visible = bool(ui.warningsLabel.text)
+        state = _("Reviewed.") if run.get("accepted") else _("Unreviewed.")
+        ui.summaryLabel.text = reason or f"{run['summary']} {state}"
+        show_warnings(ui.warningsLabel, () if reason else run["warnings"])
         self.disable(ui.exportButton, reason)
         if self.batch.is_showing_case:
             reason = _("This is a batch's case. Accept it under Review a batch.")
         self.disable(ui.acceptButton, reason or (_("The result is accepted.") if run["accepted"] else None))
-
-    def _watchRegions(self, node: Any) -> None:
-        if node is not self._regionsNode:
-            self.removeObservers(self.onRegionsEdited)
-            self._regionsNode = node
-            for event in (slicer.vtkSegmentation.SourceRepresentationModified, slicer.vtkSegmentation.SegmentRemoved):
-                if node:
-                    self.addObserver(node, event, self.onRegionsEdited)
-
-    def onRegionsEdited(self, *_event: Any) -> None:
-        """A method of its own, so that these observers can be removed without the scene's."""
-        self.onSceneEdited()
-
-    def onSceneEdited(self, *_event: Any) -> None:
-        if self.is_listening and self.logic.run:
-            self._pause.start()
 
     def onPause(self) -> None:
         """Revise the result. What is wrong with a half-typed value goes into the panel, not into a dialog."""
@@ -253,23 +249,22 @@ class VBFactorAnalysisWidget(ModuleWidget):
     def onRename(self) -> None:
         self.logic.renameFactor(self.ui.factorBox.currentIndex, FACTOR_NAMES[self.ui.factorNameBox.currentIndex])
 
+    def onBox(self, side: str) -> None:
+        self.logic.setBoxed(side, self._boxTicks[side].checked)
+
     def onEdit(self) -> None:
         regions, uptake = self.logic.regions, self.logic.outputs.get("renogram.uptake")
         if regions.node is None or uptake is None:
             raise InputError(_("There are no regions to edit. Choose the analysis Renogram and press Apply."))
+        self.logic.show(RENOGRAM)
         open_segment_editor(regions.node, uptake, regions.segmentIds().get("left kidney"))
-        self.logic.show(RENOGRAM)  # after the editor, which changes what the views show as it opens
 
     def onDiscard(self) -> None:
-        if slicer.util.confirmOkCancelDisplay(_("Discard your regions and factor names?")):
+        if slicer.util.confirmOkCancelDisplay(_("Discard your regions, boxes and factor names?")):
             self.logic.discardEdits()
 
     def onExport(self) -> None:
-        if folder := ask_export_folder():
-            with self.job(_("Writing the results…")) as progress:
-                notes = self.logic.export(folder, overwrite=True, progress=progress)
-                if notes:
-                    slicer.util.warningDisplay("\n".join(notes))
+        self.export(lambda folder, progress: self.logic.export(folder, overwrite=True, progress=progress))
 
     def onPlot(self) -> None:
         with self.job(_("Measuring the segments…")):
@@ -278,12 +273,3 @@ class VBFactorAnalysisWidget(ModuleWidget):
     def onSaveCurves(self) -> None:
         if path := qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), _("Curves"), "curves.csv", "CSV (*.csv)"):
             self.logic.segmentCurves(self.settings.node("segmentation")).save(path)
-
-
-def _fill(comboBox: Any, titles: list[str]) -> None:
-    """Give a combo box these items, keeping its row."""
-    if titles != [comboBox.itemText(row) for row in range(comboBox.count)]:
-        row = comboBox.currentIndex
-        comboBox.clear()
-        comboBox.addItems(titles)
-        comboBox.currentIndex = row if 0 <= row < len(titles) else 0

@@ -10,6 +10,7 @@ import vtk
 from numpy.typing import ArrayLike
 
 from tracersep.colours import Colour
+from tracersep.scene.nodes import clear_chart
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,28 +52,6 @@ def fill_chart(chart: Any, lines: Sequence[Series], title: str, x_title: str, y_
         chart.SetTitleFontSize(14)
         chart.SetAxisTitleFontSize(12)
         chart.SetLegendFontSize(12)
-
-
-def clear_chart(chart: Any) -> None:
-    """Remove a chart's series and their tables from the scene."""
-    lines = [chart.GetNthPlotSeriesNode(index) for index in range(chart.GetNumberOfPlotSeriesNodes())]
-    chart.RemoveAllPlotSeriesNodeIDs()
-    for series in filter(None, lines):
-        remove_node(series.GetTableNode())
-        remove_node(series)
-
-
-def remove_node(node: Any) -> None:
-    """Remove a node, if there is one, with what only it uses: display and storage nodes, and a chart's lines."""
-    if node is None:
-        return
-    if node.IsA("vtkMRMLPlotChartNode"):
-        clear_chart(node)
-    roles = ("display", "storage")
-    parts = [node.GetNthNodeReference(role, n) for role in roles for n in range(node.GetNumberOfNodeReferences(role))]
-    for each in (node, *parts):
-        if each and each.GetScene():
-            slicer.mrmlScene.RemoveNode(each)
 
 
 def _add_series(line: Series, chart_name: str, x_title: str, y_title: str) -> Any:

@@ -12,6 +12,7 @@ from slicer.i18n import tr as _
 
 from tracersep.errors import InputError
 from tracersep.progress import Progress
+from tracersep.scene.nodes import remove_node
 
 
 class Cancelled(Exception):
@@ -43,6 +44,7 @@ def progress_dialog(label: str) -> Iterator[Progress]:
     )
     dialog.modal = True
     dialog.show()
+    slicer.app.processEvents()  # or it stays blank until the work first reports
 
     def progress(fraction: float) -> None:
         dialog.value = int(100 * fraction)
@@ -71,9 +73,9 @@ def undone_on_failure(parameter_node: Any) -> Iterator[None]:
         yield
     except Exception:
         for node in reversed(_nodes()):
-            # Singletons are the views and parameter nodes, which the application owns.
-            if node.GetScene() and node.GetID() not in before and not node.GetSingletonTag():
-                slicer.mrmlScene.RemoveNode(node)
+            is_slicers = node.GetSingletonTag() or not node.GetSaveWithScene()  # a new view, or its slice's model
+            if node.GetID() not in before and not is_slicers:
+                remove_node(node)
         for folder in _folders() - folders:
             slicer.mrmlScene.GetSubjectHierarchyNode().RemoveItem(folder, False, False)
         parameter_node.Copy(parameters)

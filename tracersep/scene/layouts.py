@@ -1,7 +1,8 @@
 """Custom view layouts. Where Slicer runs with no window, they do nothing."""
 
+from collections.abc import Mapping
+from html import escape
 from typing import Any
-from xml.sax.saxutils import escape
 
 import slicer
 
@@ -39,15 +40,16 @@ def column(*items: str) -> str:
     return _layout("vertical", items)
 
 
-def register_layout(number: int, description: str) -> None:
-    """Make a layout known. Do it at start-up too: a saved scene holds only its layout's number."""
-    node = _layout_node()
-    if node is None:
+def register_layouts(descriptions: Mapping[int, str]) -> None:
+    """Make layouts known by their numbers. Do it at start-up too: a saved scene holds only its layout's number."""
+    manager = slicer.app.layoutManager()
+    if manager is None:
         return
-    if node.IsLayoutDescription(number):
-        node.SetLayoutDescription(number, description)
-    else:
-        node.AddLayoutDescription(number, description)
+    # In one change, since Slicer rebuilds the window at each.
+    with slicer.util.NodeModify(manager.layoutLogic().GetLayoutNode()) as node:
+        for number, description in descriptions.items():
+            if not node.AddLayoutDescription(number, description):
+                node.SetLayoutDescription(number, description)
 
 
 def show_layout(number: int, description: str) -> bool:
@@ -55,11 +57,17 @@ def show_layout(number: int, description: str) -> bool:
     manager = slicer.app.layoutManager()
     if manager is None:
         return False
-    register_layout(number, description)
+    register_layouts({number: description})
     if manager.layout != number:
         manager.setLayout(number)
         slicer.app.processEvents()  # the views take their sizes, which fitting an image to them needs
     return True
+
+
+def shown_tags() -> list[str]:
+    """The tags of the views in the present layout."""
+    manager = slicer.app.layoutManager()
+    return [view.GetLayoutName() for view in manager.layoutLogic().GetViewNodes()] if manager else []
 
 
 def view_node(tag: str, class_name: str) -> Any:
@@ -72,14 +80,10 @@ def slice_logic(tag: str) -> Any:
     return slicer.app.layoutManager().sliceWidget(tag).sliceLogic()
 
 
-def _layout_node() -> Any:
-    manager = slicer.app.layoutManager()
-    return manager.layoutLogic().GetLayoutNode() if manager else None
-
-
 def _view(class_name: str, tag: str, **properties: str) -> str:
     settings = "".join(
-        f'<property name="{name}" action="default">{escape(value)}</property>' for name, value in properties.items()
+        f'<property name="{name}" action="default">{escape(value, quote=False)}</property>'
+        for name, value in properties.items()
     )
     return f'<view class="{class_name}" singletontag="{tag}">{settings}</view>'
 

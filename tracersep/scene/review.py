@@ -12,7 +12,7 @@ from tracersep.errors import InputError
 from tracersep.progress import Progress
 from tracersep.scene.export import ask_folder, ensure_reportlab
 from tracersep.scene.settings import STUDY
-from tracersep.scene.widget import ModuleWidget
+from tracersep.scene.widget import ModuleWidget, fill_combo
 
 if TYPE_CHECKING:
     from tracersep.io.cohort import Case
@@ -58,7 +58,7 @@ class ReviewPanel:
         self.exclude_button = self._button("exclude", _("Exclude"), _("Leave this case out and go on."), self._exclude)
         self.case_box = qt.QComboBox()
         self.case_box.toolTip = _("The batch's cases, each with its decision.")
-        widget.on(self.case_box, "currentIndexChanged(int)", lambda: self._go_to(self.case_box.currentIndex))
+        widget.on(self.case_box, "activated(int)", lambda: self._go_to(self.case_box.currentIndex))
         self.label = qt.QLabel()
         self.label.wordWrap = True
         self.label.textFormat = qt.Qt.PlainText
@@ -87,11 +87,7 @@ class ReviewPanel:
             self._open(next((index for index, case in enumerate(cases) if not _is_decided(case)), 0))
 
     def refresh(self) -> None:
-        titles = [f"{case.id}: {_state(case)}" for case in self.cases]
-        if titles != [self.case_box.itemText(row) for row in range(self.case_box.count)]:
-            self.case_box.clear()
-            self.case_box.addItems(titles)
-        self.case_box.currentIndex = self.index
+        fill_combo(self.case_box, [f"{case.id}: {_state(case)}" for case in self.cases], self.index)
         self.label.text = self._progress_text() if self.cases else ""
 
         no_batch = None if self.cases else _("Open a batch's folder first.")

@@ -7,7 +7,7 @@ from tracersep.scene.jobs import error_dialog
 
 
 def register_sample(name: str, thumbnail: str, load: Callable[[], Any]) -> None:
-    """Add a button that calls `load`, which puts a phantom into the scene. Call it once start-up is complete."""
+    """Add a button that calls `load`, which puts a phantom into the scene."""
     import SampleData
 
     def make(_source: Any) -> None:

@@ -74,13 +74,16 @@ def segment_tag(segment: Any, name: str) -> str | None:
 
 def open_segment_editor(node: Any, volume_node: Any, segment_id: str | None = None) -> None:
     """Switch to the Segment Editor, set so that painting one segment erases no other."""
-    slicer.util.selectModule("SegmentEditor")
-    editor = slicer.util.getModuleWidget("SegmentEditor").editor
+    module = slicer.util.getModuleWidget("SegmentEditor")
+    module.selectParameterNode()
+    editor = module.editor
     editor.setSegmentationNode(node)
     editor.setSourceVolumeNode(volume_node)
     editor.mrmlSegmentEditorNode().SetOverwriteMode(slicer.vtkMRMLSegmentEditorNode.OverwriteNone)
     if segment_id:
         editor.setCurrentSegmentID(segment_id)
+    # Last: entered empty, the editor takes the scene's first segmentation and puts some volume into every view.
+    slicer.util.selectModule("SegmentEditor")
 
 
 def _labelmap(mask: Volume) -> Any:

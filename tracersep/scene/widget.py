@@ -1,17 +1,41 @@
 """What both modules' Widgets share: controls that follow the settings, through closing and loading of scenes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+import qt
 import slicer
 import vtk
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
 from tracersep.progress import Progress
+from tracersep.scene.export import ask_export_folder
 from tracersep.scene.jobs import error_dialog, progress_dialog, undone_on_failure
 from tracersep.scene.settings import Settings
+
+SETTLING_MS = 150
+"""How long the scene must be still, after a brush stroke, a load or a deletion, before the panel follows it."""
+
+
+class Watch:
+    """Observes a set of nodes that changes. Slicer's `addObserver` would keep every case of a batch in memory."""
+
+    def __init__(self, timer: Any) -> None:
+        self._timer = timer
+        self._tags: list[tuple[Any, int]] = []
+
+    def follow(self, events: Iterable[tuple[Any, int]] = ()) -> None:
+        """From now on, start the timer at these (node, event) pairs, and at no others."""
+        for node, tag in self._tags:
+            node.RemoveObserver(tag)
+        self._tags = [(node, node.AddObserver(event, self._start)) for node, event in events if node]
+
+    def _start(self, *_event: Any) -> None:
+        self._timer.start()
 
 
 class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
@@ -25,6 +49,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         VTKObservationMixin.__init__(self)
         self._showers: list[Callable[[], None]] = []
         self._tips: dict[str, str] = {}
+        self._timers: list[Any] = []
         self._observed: Any = None
         self._quiet = False
         ScriptedLoadableModuleWidget.__init__(self, parent)  # last: without a parent, it calls setup()
@@ -37,11 +62,19 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         """Show whatever is not a bound control: results, and which buttons can be pressed."""
         raise NotImplementedError
 
+    def watched(self) -> Iterable[tuple[Any, int]]:
+        """The (node, event) pairs after which the panel is refreshed, as it is when nodes come and go."""
+        raise NotImplementedError
+
+    def settled(self) -> None:
+        """Called before that refresh."""
+
     def setup(self) -> None:
         ScriptedLoadableModuleWidget.setup(self)
         panel = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
         self.layout.addWidget(panel)
         self.ui = slicer.util.childWidgetVariables(panel)
+        self._watch = Watch(self.timer(SETTLING_MS, self.settled))
         with self.quietly():
             self.settings = self.build()
         # Closing a scene and loading one are both batch processes.
@@ -50,6 +83,9 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def cleanup(self) -> None:
         self.removeObservers()
+        self._watch.follow()
+        for timer in self._timers:
+            timer.stop()
 
     def enter(self) -> None:
         self._follow_scene()
@@ -64,6 +100,8 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
                 for show in self._showers:
                     show()
                 self.refresh()
+            scene = slicer.mrmlScene
+            self._watch.follow([(scene, scene.NodeAddedEvent), (scene, scene.NodeRemovedEvent), *self.watched()])
 
     @property
     def is_listening(self) -> bool:
@@ -91,6 +129,23 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             yield progress
         self.update()
 
+    def export(self, write: Callable[[Path, Progress], Sequence[str]]) -> None:
+        """Ask for a folder, call `write` on it under a progress dialog, and show the notes that it returns."""
+        folder, notes = ask_export_folder(), None
+        if folder:
+            with self.job(_("Writing the results…")) as progress:
+                notes = write(folder, progress)
+        if notes is not None:
+            slicer.util.infoDisplay("\n".join([_("The results are written."), *notes]), textFormat=qt.Qt.PlainText)
+
+    def timer(self, delay_ms: int, action: Callable[[], None]) -> Any:
+        """A timer that runs `action` once, this long after its last `start()`, and then refreshes the panel."""
+        self._timers.append(timer := qt.QTimer(self.parent))
+        timer.setSingleShot(True)
+        timer.interval = delay_ms
+        self.on(timer, "timeout()", action)
+        return timer
+
     def on(self, control: Any, signal: str, action: Callable[[], None]) -> None:
         """Call `action()` when the user causes this signal, given by its full signature. Errors go to a dialog."""
 
@@ -115,7 +170,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.on_pick(selector, lambda node: self.settings.set_node(role, node))
 
     def on_pick(self, selector: Any, action: Callable[[Any], None]) -> None:
-        """Call `action(node)` when the user picks one. A selector also moves by itself, when its node is deleted."""
+        """Call `action(node)` when the user picks one. A selector also moves by itself, at a deletion or an import."""
         selector.setMRMLScene(slicer.mrmlScene)
         self.on(selector, "nodeActivated(vtkMRMLNode*)", lambda: action(selector.currentNode()))
 
@@ -176,3 +231,18 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self.addObserver(node, vtk.vtkCommand.ModifiedEvent, self.update)
             self._observed = node
         self.update()
+
+
+def fill_combo(combo_box: Any, titles: Sequence[str], row: int) -> None:
+    """Give a QComboBox these items and this current row. Unchanged items stay, since its list may be open."""
+    if list(titles) != [combo_box.itemText(each) for each in range(combo_box.count)]:
+        combo_box.clear()
+        combo_box.addItems(list(titles))
+    combo_box.currentIndex = row
+
+
+def show_warnings(label: Any, warnings: Iterable[str]) -> None:
+    """One to a line, in a plain-text QLabel that is hidden where there are none."""
+    label.text = "\n".join(f"\N{WARNING SIGN} {warning}" for warning in dict.fromkeys(warnings))
+    label.styleSheet = "color: #c25400"
+    label.visible = bool(label.text)

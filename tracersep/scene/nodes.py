@@ -1,0 +1,58 @@
+"""Removing nodes, and owning the ones that are made only to be looked at."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import slicer
+
+VIEW_CONTENTS = {
+    "vtkMRMLSliceCompositeNode": ("BackgroundVolumeID", "ForegroundVolumeID"),
+    "vtkMRMLPlotViewNode": ("PlotChartNodeID",),
+    "vtkMRMLTableViewNode": ("TableNodeID",),
+}
+
+
+def remove_node(node: Any) -> None:
+    """Remove a node, if there is one, with what only it uses: display and storage nodes, and a chart's lines."""
+    if node is None or node.GetScene() is None:
+        return
+    _take_out_of_views(node)
+    if node.IsA("vtkMRMLPlotChartNode"):
+        clear_chart(node)
+    for each in (node, *owned_nodes(node, "display"), *owned_nodes(node, "storage")):
+        if each.GetScene():
+            slicer.mrmlScene.RemoveNode(each)
+
+
+def clear_chart(chart: Any) -> None:
+    """Remove a chart's series and their tables from the scene."""
+    lines = [chart.GetNthPlotSeriesNode(index) for index in range(chart.GetNumberOfPlotSeriesNodes())]
+    chart.RemoveAllPlotSeriesNodeIDs()
+    for series in filter(None, lines):
+        remove_node(series.GetTableNode())
+        remove_node(series)
+
+
+def owned_nodes(owner: Any, role: str) -> list[Any]:
+    nodes = (owner.GetNthNodeReference(role, index) for index in range(owner.GetNumberOfNodeReferences(role)))
+    return [node for node in nodes if node]
+
+
+def replace_nodes(owner: Any, role: str, nodes: Sequence[Any] = ()) -> None:
+    """Give the role these nodes, and remove the ones that it had."""
+    earlier = owned_nodes(owner, role)
+    with slicer.util.NodeModify(owner):
+        owner.RemoveNodeReferenceIDs(role)
+        for node in nodes:
+            owner.AddNodeReferenceID(role, node.GetID())
+        for node in earlier:
+            remove_node(node)
+
+
+def _take_out_of_views(node: Any) -> None:
+    """A view's own selector would move on to a neighbouring node, which may be another patient's."""
+    for kind, fields in VIEW_CONTENTS.items():
+        for view in slicer.util.getNodesByClass(kind):
+            for field in fields:
+                if getattr(view, f"Get{field}")() == node.GetID():
+                    getattr(view, f"Set{field}")(None)
