@@ -7,7 +7,8 @@ from Testing.benchmarks.renal_accuracy import mirrored
 from Testing.renal.studies import analysed, phantom, warns
 from tracersep.errors import InputError
 from tracersep.factors import MODELS
-from tracersep.phantoms.renal import SimulatedKidney
+from tracersep.phantoms.renal import SimulatedKidney, renal_phantom
+from tracersep.phantoms.renal_kinetics import LIVER_CLEARANCE_ML_MIN
 from tracersep.renal import NO_FUNCTION, SIDES, RenalParameters, analyse, revise
 from tracersep.study import planar_geometry
 
@@ -120,6 +121,14 @@ def test_a_study_that_starts_after_uptake_gets_no_split():
     result = analysed(injection_s=-300)
     assert result.left_percent is None
     assert warns(result, "after the uptake phase")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_liver_that_clears_as_much_as_the_kidney_is_flagged_and_is_no_kidney(seed, monkeypatch):
+    monkeypatch.setitem(LIVER_CLEARANCE_ML_MIN, "MAG3", (100, 100))
+    result = analyse(renal_phantom(replace(phantom().patient, left_percent=100, function=0.3), seed).study)
+    assert result.left_percent == 100
+    assert warns(result, "The liver takes up")
 
 
 def test_methods_that_disagree_are_flagged():

@@ -68,6 +68,11 @@ def anatomy_warnings(frames: Frames, anatomy: Anatomy, transplant: bool, has_spl
         gap_mm = frames.distance_mm(_bright(anatomy, "left", 0.2))[_bright(anatomy, "right", 0.2)].min(initial=np.inf)
         if gap_mm <= max(8 * size, 1.5 * frames.pixel_mm.max()):
             yield "The kidneys touch, as in a horseshoe kidney, and cannot be told apart reliably. Check the regions."
+    if anatomy.sides and not transplant and _liver_rivals_kidney(anatomy):
+        yield (
+            "The liver takes up tracer about as fast as a weak kidney. The right kidney's share is less certain than "
+            "the interval says, and a faint one may be missed. Check its region."
+        )
     heart_mm = frames.centre_mm(regions["heart"])[0]
     if anatomy.sides and frames.centre_mm(anatomy.kidneys)[0] - heart_mm < 90 * size:
         yield (
@@ -172,6 +177,18 @@ def _bright(anatomy: Anatomy, side: str, level: float) -> Mask:
     """The part of a kidney's region whose uptake is above a share of its highest."""
     kidney, renal = anatomy.regions[f"{side} kidney"], anatomy.evidence.renal
     return kidney & (renal >= level * renal[kidney].max())
+
+
+def _liver_rivals_kidney(anatomy: Anatomy) -> bool:
+    """By uptake per pixel. Where there is only a left kidney, the right might have had a quarter of its uptake."""
+    evidence = anatomy.evidence
+    liver = evidence.liver & (anatomy.body.rightwards_mm > 0)
+    if not liver.any():
+        return False
+    side, share = ("right", 1.0) if "right" in anatomy.sides else ("left", 0.25)
+    hepatic = evidence.uptake[liver].mean() - np.median(evidence.uptake[anatomy.body.tissue])
+    renal = share * evidence.renal[anatomy.regions[f"{side} kidney"]].mean()
+    return bool(hepatic > max(0.7 * renal, 3 * evidence.sd[liver].mean()))
 
 
 def _above_bladder_mm(frames: Frames, anatomy: Anatomy, side: str) -> float | None:

@@ -41,7 +41,7 @@ def _name(image: Image, curve: Curve, frames: Frames, anatomy: Anatomy) -> str:
     if share(anatomy.kidneys) > 0.35:
         pelves = union(frames.shape, [mask for name, mask in anatomy.regions.items() if name.endswith("pelvis")])
         return "pelvis" if is_delayed and share(pelves) > 0.5 * share(anatomy.kidneys) else "parenchyma"
-    liver = (frames.distance_mm(anatomy.evidence.liver) < 50 * body.size) & ~anatomy.kidneys
+    liver = (frames.distance_mm(anatomy.evidence.liver) < 50 * body.size) & (body.rightwards_mm > 0) & ~anatomy.kidneys
     if share(liver) > 0.5:
         return "liver"
     return "blood" if frames.clock.mid_s[curve.argmax()] < body.arrival_s + 70 else "tissue"

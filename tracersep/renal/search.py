@@ -19,6 +19,7 @@ BEFORE_PELVIS_S = 120.0
 UPTAKE_UNTIL_S = 180.0
 USUAL_TRANSIT_S = (140.0, 70.0)
 """The shortest passage through a parenchyma, and the mean of what is added to it, for want of the patient's own."""
+KIDNEY_WIDTH_MM = 55.0
 WIDER_THAN_KIDNEY_MM = 80.0
 BLUR_MM = 8.0
 MOST_CANDIDATES = 8
@@ -103,20 +104,22 @@ def _above_tissue(image: Image, body: Body) -> Image:
 
 
 def _middle_of_liver(frames: Frames, body: Body, uptake: Image, uptake_sd: Image) -> Mask:
-    """The brightest part of the right side, early and late, that is too wide to be a kidney and is clear of any."""
-    width_mm = WIDER_THAN_KIDNEY_MM * body.size
-    wide = frames.opened(uptake, width_mm)
-    narrow = uptake - wide > np.maximum(5 * uptake_sd, 0.6 * _above_tissue(wide, body))
-    allowed = body.usable & (body.rightwards_mm > 0) & (frames.distance_mm(narrow) > 10 * body.size)
+    """The broad organ that is bright early and late and has the most uptake, clear of any kidney, on either side.
+
+    Where the liver takes up nothing this may be another blood pool, which does no harm.
+    """
+    width_mm = KIDNEY_WIDTH_MM * body.size
+    broad = frames.opened(uptake, width_mm)
+    narrow = uptake - broad > np.maximum(4 * uptake_sd, 0.5 * _above_tissue(broad, body))
+    allowed = body.usable & (frames.distance_mm(narrow) > 12 * body.size)
     early, late = (
-        frames.opened(frames.smooth(frames.mean_image(from_s, to_s), BLUR_MM), width_mm / 2).clip(0)
-        for from_s, to_s in ((0, body.arrival_s + 90), (frames.clock.end_s[-1] / 2, np.inf))
+        frames.opened(frames.smooth(frames.mean_image(from_s, to_s), BLUR_MM), width_mm).clip(0)
+        for from_s, to_s in ((body.arrival_s + 60, body.arrival_s + 150), (frames.clock.end_s[-1] / 2, np.inf))
     )
-    return brightest(
-        np.minimum(early * np.median(late[body.trunk]), late * np.median(early[body.trunk])),
-        allowed,
-        LIVER_AREA_MM2 * body.size**2 / frames.pixel_mm.prod(),
-    )
+    brightness = np.minimum(early * np.median(late[body.trunk]), late * np.median(early[body.trunk]))
+    excess = _above_tissue(broad, body).clip(0)
+    preference = 1 + excess / (excess[allowed].max(initial=0) + 3 * np.median(uptake_sd[body.trunk]) + 1e-30)
+    return brightest(brightness * preference, allowed, LIVER_AREA_MM2 * body.size**2 / frames.pixel_mm.prod())
 
 
 def _hepatic_uptake(uptake: Image, limits: tuple[Image, ...], liver: Mask, body: Body) -> Image:
@@ -191,6 +194,7 @@ def _renal_strength(frames: Frames, body: Body, evidence: Evidence, outline: Mas
         outline & (evidence.renal > 0.75 * evidence.renal[outline].max())
     )
     stands_out = significance > (needed if is_shaped else BEYOND_DOUBT) and renal > 3 * unevenness
+    is_liver = area_mm2 > LARGEST_MM2 * body.size**2 and 4 * (outline & evidence.liver).sum() > evidence.liver.sum()
     # What holds more than it took up was filled from elsewhere: a bladder, a ureter or a gall bladder.
     takes_up = renal > LEAST_UPTAKE_OVER_BLOOD * blood and late < 2 * uptake and renal < 1.7 * uptake
-    return float(renal * outline.sum()) if stands_out and takes_up else 0.0
+    return float(renal * outline.sum()) if stands_out and takes_up and not is_liver else 0.0
