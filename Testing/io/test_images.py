@@ -1,6 +1,7 @@
 import gzip
 import subprocess
 import sys
+import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from Testing.volumes import grid, restored
 from tracersep.errors import InputError
 from tracersep.io.images import read_volume, write_volume
 from tracersep.io.limits import check_size
-from tracersep.io.pet import read_pet
+from tracersep.io.pet import SuvOverrides, read_pet
 
 NOISE = grid((20, 30, 30), (3, 4, 5)).like(np.random.default_rng(0).random((20, 30, 30), np.float32))
 FORMATS = ["a.nii", "a.nii.gz", "a.nrrd", "a.mha"]
@@ -87,10 +88,42 @@ def test_a_nifti_damaged_within_its_compressed_data_is_refused(tmp_path):
         read_volume(tmp_path / "a.nii.gz")
 
 
-def test_a_whole_nifti_that_ends_in_zeros_is_unpacked_only_once(tmp_path, monkeypatch):
-    write_volume(NOISE.like(np.pad(NOISE.array, 1)), tmp_path / "a.nii.gz")
-    monkeypatch.delattr("tracersep.io.images._unpacks_to")
-    assert np.array_equal(read_volume(tmp_path / "a.nii.gz").array, np.pad(NOISE.array, 1))
+def test_one_wrong_byte_in_a_compressed_nifti_is_refused(tmp_path):
+    write_volume(NOISE, tmp_path / "a.nii")
+    packed = bytearray(gzip.compress((tmp_path / "a.nii").read_bytes(), compresslevel=0))
+    packed[30_000] ^= 0x40
+    (tmp_path / "a.nii.gz").write_bytes(packed)
+    with pytest.raises(InputError, match="damaged"):
+        read_volume(tmp_path / "a.nii.gz")
+
+
+@pytest.mark.parametrize("stored", ["<f8", ">f8", ">f4", ">i2", "<u2", "u1", "<i4"])
+def test_every_stored_type_reads_as_nibabel_reads_it_and_is_held_only_once(tmp_path, stored):
+    array = np.pad(np.tile(NOISE.array - 0.3, (4, 5, 5)), 1)
+    header = nibabel.Nifti1Header(endianness=">" if stored[0] == ">" else "<")
+    header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", b"moves the voxels along"))
+    nibabel.save(nibabel.Nifti1Image(array.T, NOISE.ijk_to_ras, header, dtype=stored), tmp_path / "a.nii")
+    tracemalloc.start()
+    scan, _ = read_pet(tmp_path / "a.nii")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.allclose(scan.array, nibabel.load(tmp_path / "a.nii").get_fdata().T, atol=1e-6)
+    assert array.nbytes < peak < 2 * array.nbytes
+
+
+def test_a_nifti_that_contradicts_itself_on_its_geometry_does_not_pass_in_silence(tmp_path):
+    def read(change):
+        header = nibabel.Nifti1Image(NOISE.array.T, NOISE.ijk_to_ras).header
+        header.set_data_offset(352)
+        change(header)
+        (tmp_path / "a.nii").write_bytes(header.binaryblock + bytes(4) + NOISE.array.tobytes())
+        return read_pet(tmp_path / "a.nii", SuvOverrides(units="SUVbw"))[1].warnings
+
+    assert read(lambda header: header.set_qform(NOISE.ijk_to_ras, "scanner")) == ()
+    mirrored = np.diag([-1, 1, 1, 1]) @ NOISE.ijk_to_ras
+    assert "left and right" in read(lambda header: header.set_qform(mirrored, "scanner"))[0]
+    with pytest.raises(InputError, match="two different voxel sizes"):
+        read(lambda header: header.set_zooms((1, 1, 1)))
 
 
 def test_a_nifti_compressed_in_several_members_is_whole(tmp_path):

@@ -1,9 +1,7 @@
 """NIfTI, NRRD and MetaImage files, through SimpleITK. ITK's space is LPS; ours is RAS."""
 
 import errno
-import gzip
 import os
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +15,7 @@ from numpy.typing import NDArray
 from tracersep.colours import colour
 from tracersep.contour import Contour, bounding_box, resample_mask
 from tracersep.errors import InputError
+from tracersep.io import nifti
 from tracersep.io.limits import Files, check_size, cut_short, existing
 from tracersep.volume import Volume
 
@@ -27,11 +26,15 @@ LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """A file's voxels as (t, k, j, i), where t counts frames or layers, with its grid and header fields."""
+    """A file's voxels as (t, k, j, i), where t counts frames or layers, with its grid and header fields.
+
+    `warnings` are doubts about the grid.
+    """
 
     array: NDArray
     ijk_to_ras: NDArray[np.float64]
     fields: Mapping[str, str]
+    warnings: tuple[str, ...] = ()
 
     @property
     def is_oriented(self) -> bool:
@@ -59,7 +62,7 @@ def stem(path: Path) -> str:
 
 
 def read_volume(path: str | Path) -> Volume:
-    """One 3-D image, in its stored type and with unknown units."""
+    """One 3-D image, with unknown units."""
     return read_image(path).volume()
 
 
@@ -73,33 +76,21 @@ def read_image(path: str | Path) -> Image:
             reader.ReadImageInformation()
         except RuntimeError:
             raise InputError(
-                "The file has no valid NIfTI, NRRD or MetaImage header: it is truncated, damaged, of another format, "
-                "or its axes are not at right angles. Export it again."
+                "The file has no valid NIfTI-1, NRRD or MetaImage header: it is truncated, damaged, of another "
+                "format, or its axes are not at right angles. Export it again."
             ) from None
         size, channels = reader.GetSize(), reader.GetNumberOfComponents()
         check_size([*size, channels] if channels > 1 else size)
         if len(size) + (channels > 1) > 4:
             raise InputError("The image has more than 4 dimensions. Save one scan or one dynamic study on its own.")
-        nifti_bytes = _nifti_bytes(reader)
-        if nifti_bytes and not (_has_length(path, nifti_bytes) or _unpacks_to(path, nifti_bytes)):
-            raise cut_short()
-        try:
-            image = reader.Execute()
-        except RuntimeError:
-            raise cut_short() from None
-        array = np.asarray(_Voxels(image, sitk))
-    if channels > 1:
-        array = np.moveaxis(array, -1, 0 if len(size) == 3 else -3)
-    array = array[(np.newaxis,) * (4 - array.ndim)]
-    # ITK leaves zeros, and raises nothing, from where a NIfTI file stops making sense.
-    if nifti_bytes and not (
-        array[-1, -1].any() or _sums_match(path, array, nifti_bytes) or _unpacks_to(path, nifti_bytes)
-    ):
-        raise cut_short()
-    if array.dtype.kind == "c":
-        raise InputError("The image holds complex numbers. Give a scan or a mask.")
-    fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-    return Image(finite(array), _ijk_to_ras(image), fields)
+        fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+        ijk_to_ras = _ijk_to_ras(reader)
+        if "vox_offset" in fields:
+            warnings = nifti.geometry_warnings(fields, ijk_to_ras)
+            array = nifti.read_voxels(path, [channels, *size[::-1]] if channels > 1 else size[::-1])
+        else:
+            warnings, array = (), _read_voxels(reader, sitk)
+    return Image(finite(array[(np.newaxis,) * (4 - array.ndim)]), ijk_to_ras, fields, warnings)
 
 
 def finite(array: NDArray) -> NDArray:
@@ -156,6 +147,17 @@ def quiet_itk() -> Iterator[Any]:
         sitk.ProcessObject.SetGlobalWarningDisplay(shown)
 
 
+def _read_voxels(reader: Any, sitk: Any) -> NDArray:
+    """With any channels along the first axis."""
+    try:
+        array = np.asarray(_Voxels(reader.Execute(), sitk))
+    except RuntimeError:
+        raise cut_short() from None
+    if array.dtype.kind == "c":
+        raise InputError("The image holds complex numbers. Give a scan or a mask.")
+    return np.moveaxis(array, -1, 0) if reader.GetNumberOfComponents() > 1 else array
+
+
 class _Voxels:
     """Lends an image's buffer to numpy without a copy, and keeps the image alive for as long as the array."""
 
@@ -165,12 +167,12 @@ class _Voxels:
         self.__array_interface__ = interface | {"data": (interface["data"][0], False)}
 
 
-def _ijk_to_ras(image: Any) -> NDArray[np.float64]:
-    count = image.GetDimension()
+def _ijk_to_ras(reader: Any) -> NDArray[np.float64]:
+    count = reader.GetDimension()
     used = min(count, 3)
     ijk_to_lps = np.eye(4)
-    ijk_to_lps[:used, :used] = (np.reshape(image.GetDirection(), (count, count)) * image.GetSpacing())[:used, :used]
-    ijk_to_lps[:used, 3] = image.GetOrigin()[:used]
+    ijk_to_lps[:used, :used] = (np.reshape(reader.GetDirection(), (count, count)) * reader.GetSpacing())[:used, :used]
+    ijk_to_lps[:used, 3] = reader.GetOrigin()[:used]
     return LPS_TO_RAS @ ijk_to_lps
 
 
@@ -195,49 +197,19 @@ def _write(array: NDArray, grid: Volume, path: Path, fields: Mapping[str, str]) 
         try:
             sitk.WriteImage(image, str(path), useCompression=True)
             reader.ReadImageInformation()
-            whole = not _nifti_bytes(reader) or _has_length(path, _nifti_bytes(reader))
+            whole = not reader.HasMetaDataKey("vox_offset") or _is_whole_nifti(path, reader)
         except RuntimeError:
             whole = False
     if not whole:
         raise OSError(errno.EIO, f"{path.name} could not be written. Check that the disk has room and is writable")
 
 
-def _nifti_bytes(reader: Any) -> int:
-    """The length that a NIfTI header promises, unpacked; 0 for other formats, which ITK checks itself."""
-    if not reader.HasMetaDataKey("vox_offset"):
-        return 0
-    voxels = prod(reader.GetSize()) * reader.GetNumberOfComponents()
-    return int(float(reader.GetMetaData("vox_offset"))) + voxels * int(reader.GetMetaData("bitpix")) // 8
-
-
-def _has_length(path: Path, length: int) -> bool:
+def _is_whole_nifti(path: Path, reader: Any) -> bool:
     """Judged without unpacking: gzip ends with the unpacked length, modulo 2**32."""
+    voxels = prod(reader.GetSize()) * reader.GetNumberOfComponents()
+    length = int(float(reader.GetMetaData("vox_offset"))) + voxels * int(reader.GetMetaData("bitpix")) // 8
     if path.suffix.lower() != ".gz":
         return path.stat().st_size >= length
     with path.open("rb") as file:
         file.seek(-4, os.SEEK_END)
         return int.from_bytes(file.read(), "little") == length % 2**32
-
-
-def _sums_match(path: Path, array: NDArray, length: int) -> bool:
-    """Whether the voxels, if ITK has left them as stored, complete gzip's checksum. That is quicker than unpacking."""
-    if path.suffix.lower() != ".gz" or not array.flags.c_contiguous or array.nbytes >= length:
-        return False
-    with path.open("rb") as file:
-        try:
-            start = gzip.GzipFile(fileobj=file).read(length - array.nbytes)
-        except (OSError, EOFError, zlib.error):
-            return False
-        file.seek(-8, os.SEEK_END)
-        return zlib.crc32(array.data, zlib.crc32(start)) == int.from_bytes(file.read(4), "little")
-
-
-def _unpacks_to(path: Path, length: int) -> bool:
-    if path.suffix.lower() != ".gz":
-        return _has_length(path, length)
-    try:
-        with gzip.open(path) as file:
-            file.seek(length - 1)
-            return bool(file.read(2))
-    except (OSError, EOFError, zlib.error):
-        return False

@@ -63,7 +63,7 @@ def _read_image_file(path: Path, overrides: SuvOverrides) -> tuple[Volume, Sourc
     conversion = plain_conversion(overrides)
     if conversion.factors != 1:
         voxels *= np.float32(conversion.factors)
-    warnings = conversion.warnings
+    warnings = conversion.warnings + image.warnings
     if not image.is_oriented:
         warnings += ("The file does not say how it lies in the patient, so left and right may be swapped.",)
     return Volume(voxels, image.ijk_to_ras, conversion.units), Source(path, None, (), conversion.details, warnings)
