@@ -3,6 +3,7 @@
 import highdicom as hd
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -16,6 +17,7 @@ from Testing.volumes import ball, grid, restored
 from tracersep.contour import Contour, resample_mask
 from tracersep.errors import InputError
 from tracersep.io.contours import read_contours
+from tracersep.io.dynamic import read_dynamic
 from tracersep.io.images import write_segmentation, write_volume
 from tracersep.io.pet import read_pet
 from tracersep.io.polygons import fill, trace
@@ -139,9 +141,11 @@ def test_row_13_a_mask_on_a_flipped_ct_grid_lands_on_the_pet(tmp_path):
         (np.arange(-10, 10, 1.25), (0, 1, 2)),
         (np.arange(-7.5, 10, 5), (0, 1, 2)),
         ([-9, -7, -5, -3, -1, 1, 2.5, 4, 5.5, 7, 8.5], (0, 1, 2)),
+        ([-8.75, -6.25, -3.75, -1.25, *np.arange(1, 10)], (0, 1, 2)),
+        (np.r_[-9:0:2, 1:10], (0, 1, 2)),
         (np.arange(-9.5, 10), (0, 2, 1)),
     ],
-    ids=["thin slices", "thick slices", "uneven slices", "coronal"],
+    ids=["thin slices", "thick slices", "uneven slices", "thick then thin", "twice as thick then thin", "coronal"],
 )
 def test_row_13_a_structure_drawn_on_other_slices_keeps_its_volume_and_place(tmp_path, dicom_pet, heights, axes):
     path = save(structure_set({"GTV": sphere((11, 3, 110), 10, heights, axes)}), tmp_path / "rs")
@@ -225,6 +229,29 @@ def test_a_truncated_structure_set_is_refused(tmp_path, dicom_pet, undefined_len
 def test_a_structure_of_absurd_extent_is_refused_before_it_is_filled(tmp_path, dicom_pet):
     with pytest.raises(InputError, match="too large"):
         masks(save(structure_set({"GTV": [square(0, 0, 106, 1e7)]}), tmp_path / "rs"), *dicom_pet)
+
+
+@pytest.mark.parametrize("name", ["GTVZyxwv", "ptv_MRN8675309", "GTV 19510203", "ACC31337-1"])
+def test_a_name_that_identifies_the_patient_is_replaced(tmp_path, dicom_pet, name):
+    rois = {name: [square(10, 2, 103, 9)], "median node": [square(10, 2, 106, 9)]}
+    path = save(structure_set(rois, PatientName="Zyxwv^Ian"), tmp_path / "rs")
+    assert sorted(each.name.split()[0] for each in read_contours(path, *dicom_pet)) == ["Contour", "median"]
+
+
+@pytest.mark.parametrize("frames", [(), (1,), (4,)], ids=["a picture", "one frame", "on a frame of the stack"])
+def test_row_17_another_programs_mask_fits_a_planar_study_pixel_by_pixel(tmp_path, frames):
+    study, source = read_dynamic(save(scanner.nm(scanner.pattern()), tmp_path / "nm"))
+    picture, drawn = study.volume(study.frames[0]), np.zeros((*frames, 6, 8), np.uint8)
+    drawn.reshape(-1, 6, 8)[-1, :3, 5:7] = 1
+    sitk.WriteImage(sitk.GetImageFromArray(drawn), tmp_path / "roi.nrrd")
+    assert np.array_equal(masks(tmp_path / "roi.nrrd", picture, source)["roi"][0], drawn.reshape(-1, 6, 8)[-1])
+
+    upside_down = scanner.nm(scanner.pattern(), PatientOrientation=["L", "H"])
+    with pytest.raises(InputError, match="turned"):
+        masks(tmp_path / "roi.nrrd", picture, read_dynamic(save(upside_down, tmp_path / "nm"))[1])
+    sitk.WriteImage(sitk.GetImageFromArray(drawn[..., 1:]), tmp_path / "roi.nrrd")
+    with pytest.raises(InputError, match="8 x 6 pixels"):
+        masks(tmp_path / "roi.nrrd", picture, source)
 
 
 def test_images_are_not_taken_for_contours(dicom_pet):

@@ -11,7 +11,9 @@ from Testing.io.scanner import enhanced, pattern, pet, save, suv_factor
 from tracersep.errors import InputError
 from tracersep.io.dynamic import load_dynamic, read_dynamic, read_post_void
 from tracersep.io.frame_times import MissingTimes, parse_frame_times
-from tracersep.io.images import Image
+from tracersep.io.images import Image, write_volume
+from tracersep.study import planar_geometry
+from tracersep.volume import Volume
 
 FRAMES = pattern((5, 6, 8))
 PLAIN = np.diag([5.0, 4, 1, 1])
@@ -91,6 +93,14 @@ def test_a_4d_image_is_a_volume_in_time(tmp_path):
     assert (study.units, study.ijk_to_ras.tolist()) == ("Bq/mL", PLAIN.tolist())
 
 
+@pytest.mark.parametrize(("view", "mirrored"), [("anterior", False), ("posterior", True)])
+def test_a_coronal_geometry_that_mirrors_the_given_view_is_pointed_out(tmp_path, view, mirrored):
+    write_volume(Volume(pattern(), planar_geometry("anterior", 4, 5)), tmp_path / "a.nrrd")
+    study, source = read_dynamic(tmp_path / "a.nrrd", view=view, frame_times=10)
+    assert np.array_equal(study.frames[:, 0], pattern()[..., :: -1 if mirrored else 1])
+    assert ["mirrored" in warning for warning in source.warnings] == [True] * mirrored
+
+
 def dynamic_pet(timing):
     """Frames of 10, 10 and 60 s that start 5 s before the injection, with the last written first."""
     frames = [
@@ -115,6 +125,18 @@ def test_row_19_dynamic_pet_gets_its_true_frame_starts(tmp_path, timing):
     factor = suv_factor(3600 if timing == "enhanced" else -5)
     assert study.frames == pytest.approx(np.array([1, 2, 3])[:, None, None, None] * pattern() * factor)
     assert (study.units, study.half_life_s) == ("SUVbw", None)
+
+
+@pytest.mark.parametrize("next_day", ["20310406", "20310405"], ids=["dated", "with the date left as it was"])
+def test_dynamic_pet_runs_on_through_midnight(tmp_path, next_day):
+    files = dynamic_pet("acquisition")
+    for dataset in files:
+        start = int(dataset.AcquisitionTime[-2:])
+        dataset.AcquisitionTime = f"0000{start - 10:02}" if start else "235950"
+        dataset.AcquisitionDate = next_day if start else "20310405"
+    study, _ = read_dynamic(save(files, tmp_path))
+    assert study.frame_start_s.tolist() == [0, 10, 20]
+    assert study.frames[:, 0, 0, 0] / study.frames[0, 0, 0, 0] == pytest.approx([1, 2, 3])
 
 
 def test_a_slice_missing_from_one_time_frame_is_refused(tmp_path):

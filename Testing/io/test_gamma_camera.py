@@ -132,6 +132,12 @@ def test_photopeaks_are_summed_and_a_window_can_be_chosen(tmp_path):
         read_dynamic(path, energy_window=4)
 
 
+@pytest.mark.parametrize("windows", [[(127, 143, ""), (143, 175, "")], [(154, 170, ""), (126, 154, "")]])
+def test_the_photopeak_of_an_unnamed_nuclide_is_told_from_scatter(tmp_path, windows):
+    dataset = nm([[FRAMES], [3 * FRAMES]], windows=windows, RadiopharmaceuticalInformationSequence=...)
+    assert np.array_equal(read_dynamic(save(dataset, tmp_path / "nm"))[0].frames[:, 0], 3 * FRAMES)
+
+
 def test_frames_that_are_already_decay_corrected_have_no_half_life(tmp_path):
     assert read_dynamic(save(nm(FRAMES, CorrectedImage=["UNIF", "DECY"]), tmp_path / "nm"))[0].half_life_s is None
 

@@ -1,5 +1,7 @@
 """PET folders as they leave a scanner or PACS."""
 
+import sys
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -40,6 +42,21 @@ def test_a_dicomdir_or_one_slice_stands_for_the_series(tmp_path):
     for path in ("disc", "disc/DICOMDIR", "files/IM0002"):
         scan, source = read_pet(tmp_path / path)
         assert (scan.array, source.warnings) == (pytest.approx(SUV), ())
+
+
+def test_a_calibrated_series_is_taken_before_one_that_states_nothing(tmp_path):
+    save(pet(CorrectedImage=..., Units="PROPCNTS", number=1), tmp_path / "a")
+    save(pet(CorrectedImage=..., number=2), tmp_path / "b")
+    assert read_pet(tmp_path)[0].units == "SUVbw"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege there")
+def test_links_to_folders_are_followed_but_not_in_circles(tmp_path):
+    save(pet(number=2), tmp_path / "another patient")
+    (tmp_path / "case").mkdir()
+    for name, target in {"pet": save(pet(), tmp_path / "archive"), "itself": tmp_path / "case", "up": tmp_path}.items():
+        (tmp_path / "case" / name).symlink_to(target)
+    assert len(read_pet(tmp_path / "case")[1].dicom_files) == 4
 
 
 def test_two_corrected_series_are_listed_and_one_can_be_chosen(tmp_path):

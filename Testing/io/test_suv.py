@@ -140,6 +140,25 @@ def test_row_4_a_vendors_own_reference_time_counts_unless_it_cannot_be(read, tag
     assert read(private(pet(), tag, "20310405180000", "DT"))[0] == pytest.approx(HOUR)
 
 
+@pytest.mark.parametrize("tag", [0x0009100D, 0x00711022])
+def test_row_4_a_private_time_that_an_anonymiser_left_unshifted_is_not_believed(read, tag):
+    assert read(private(two_beds(pet(), 0), tag, "20310405103000", "DT"))[0] == pytest.approx(HOUR)
+    assert read(private(two_beds(pet(), 1800), tag, "20310405103000", "DT"))[0] == pytest.approx(suv_factor(1800))
+    _, units, source = read(private(pet(), tag, "20310405103000", "DT"))
+    assert units == "Bq/mL"
+    assert "disagree by 30 min" in source.warnings[0]
+
+
+def test_an_injection_at_midnight_counts_only_if_the_scan_follows_soon(read):
+    blank = {"RadiopharmaceuticalStartTime": "000000"}
+    assert read(pet(drug=blank, SeriesTime="010000", AcquisitionTime="010000"))[0] == pytest.approx(HOUR)
+    assert read(pet(drug=blank, SeriesTime="083000", AcquisitionTime="083000"))[1] == "Bq/mL"
+
+
+def test_fdg_implies_its_nuclide(read):
+    assert read(pet(drug={"RadionuclideHalfLife": ...}))[0] == pytest.approx(HOUR)
+
+
 def test_the_earliest_acquisition_is_the_last_resort(read):
     factors, _, source = read(pet(SeriesTime="111111"))
     assert factors == pytest.approx(HOUR)

@@ -34,8 +34,12 @@ def read_contours(
     allow_mismatch
         Accept a DICOM contour from another patient or frame of reference.
     """
+    planar = len(scan.array) == 1
     if is_image_file(path):
-        contours = _from_image(read_image(Path(str(path))), stem(Path(str(path))))
+        image, name = read_image(Path(str(path))), stem(Path(str(path)))
+        contours = _on_picture(image, name, scan, source) if planar else _from_image(image, name)
+    elif planar:
+        raise InputError("A region of a planar study must be a mask. Give it as NIfTI or NRRD.")
     else:
         from tracersep.io.dicom.contours import read_dicom_contours
 
@@ -65,6 +69,26 @@ def _named_apart(contours: list[Contour]) -> list[Contour]:
         Contour(f"{contour.name} ({place})", contour.mask) if counts[contour.name] > 1 else contour
         for place, contour in enumerate(contours, 1)
     ]
+
+
+def _on_picture(image: Image, name: str, picture: Volume, source: Source) -> list[Contour]:
+    """A planar study has no place in space that other programs share, so their masks are matched pixel by pixel."""
+    grid = Volume(image.array[0], image.ijk_to_ras)
+    corners = picture.to_index(grid.corners_ras())
+    shape = np.array(picture.array.shape)
+    if np.allclose(corners + 0.5, np.rint(corners + 0.5).clip(0, shape), atol=0.05):  # drawn on one of our results
+        return _from_image(image, name)
+    if grid.array.shape[1:] != picture.array.shape[1:] or source.turned:
+        reason = "were turned to stand upright" if source.turned else f"have {shape[2]} x {shape[1]} pixels"
+        raise InputError(
+            f"The mask does not fit the study, whose frames {reason}. Draw it on a factor image from an earlier run."
+        )
+    flat = []
+    for contour in _from_image(Image(image.array, picture.ijk_to_ras, image.fields), name):
+        _, row, column = np.rint(picture.to_index(contour.mask.to_ras([0, 0, 0]))).astype(int)
+        block = picture.crop((slice(0, 1), slice(row, None), slice(column, None)))
+        flat.append(Contour(contour.name, block.like(contour.mask.array.any(axis=0, keepdims=True))))
+    return flat
 
 
 def _from_image(image: Image, name: str) -> list[Contour]:

@@ -62,7 +62,8 @@ def load_dynamic(
     if isinstance(path, Image):
         return _from_image(path, Source())
     if is_image_file(path):
-        return _from_image(read_image(str(path)), Source(Path(str(path))))
+        image = read_image(str(path))
+        return _from_image(image, Source(Path(str(path)), warnings=image.warnings))
     from tracersep.io.dicom import dynamic, header
 
     with header.discreetly():
@@ -136,7 +137,7 @@ def read_dynamic(
     by_hand = ", ".join(name for name, value in typed.items() if value is not None)
     half_life_s = study.half_life_s and round(study.half_life_s, 1)
     details = {"view": study.view, "half_life_s": half_life_s, "entered_by_hand": by_hand or None}
-    return study, replace(read.source, details=details)
+    return study, replace(read.source, details=details, turned=read.detectors[0].turned)
 
 
 def read_post_void(

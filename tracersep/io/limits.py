@@ -1,5 +1,6 @@
 """The checks that come before reading: the input exists, and its header declares a size that we accept."""
 
+import os
 from collections.abc import Sequence
 from math import prod
 from pathlib import Path
@@ -33,6 +34,20 @@ def existing(path: str | Path) -> Path:
     if path.is_file() and path.stat().st_size == 0:
         raise InputError("The file is empty. Copy or export it again.")
     return path
+
+
+def files_under(folder: Path) -> list[Path]:
+    """In order of their paths. Links to folders are followed, each folder once."""
+    files: list[Path] = []
+    seen = {folder.resolve()}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        fresh = {Path(parent, name).resolve(): name for name in sorted(folders)}
+        folders[:] = [
+            name for target, name in fresh.items() if target not in seen and target not in folder.resolve().parents
+        ]
+        seen |= fresh.keys()
+        files += filter(Path.is_file, (Path(parent, name) for name in names))
+    return sorted(files)
 
 
 def cut_short() -> InputError:

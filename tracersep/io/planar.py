@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.errors import InputError
-from tracersep.io.views import ASK_FOR_VIEW, OPPOSITE, Facing
+from tracersep.io.views import ASK_FOR_VIEW, OPPOSITE, UPRIGHT, Facing
 from tracersep.study import DynamicStudy, View, planar_geometry
 
 SAME_TIME_S = 2.0
@@ -27,6 +27,7 @@ class Detector:
     half_life_s: float | None = None
     decay_corrected: bool = False
     tracer: str | None = None
+    turned: bool = False
 
     @property
     def end_s(self) -> float:
@@ -140,6 +141,8 @@ def _told(detector: Detector, view: View, warnings: list[str]) -> Detector:
     if not facing.is_silent:
         stated = facing.doubt or f"the header says {facing.view}"
         warnings.append(f"The view was given as {view}, though {stated}. Check left and right.")
+    elif facing.layout and facing.layout.sideways != UPRIGHT[view].sideways:
+        warnings.append(f"By the file's geometry, this {view} view is stored mirrored. Check left and right.")
     return replace(detector, facing=Facing(view, facing.layout)) if facing.is_silent else _head_up(detector, view)
 
 
@@ -156,4 +159,4 @@ def _upright(detector: Detector) -> Detector:
     if view is None or layout is None:
         return detector
     frames, pixel_mm = layout.upright(detector.frames, detector.pixel_mm, view)
-    return replace(detector, frames=frames, pixel_mm=pixel_mm, facing=Facing(view))
+    return replace(detector, frames=frames, pixel_mm=pixel_mm, facing=Facing(view), turned=layout != UPRIGHT[view])

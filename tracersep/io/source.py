@@ -31,6 +31,8 @@ class Source:
         JSON values that identify nobody, such as the SUV rule, weight, dose and uptake time. Keys end in their units.
     warnings
         What the user should know about the input.
+    turned
+        A planar study's frames were flipped or rotated to stand upright, so its pixels are not in the file's order.
     """
 
     path: Path | None = None
@@ -38,3 +40,4 @@ class Source:
     dicom_files: tuple[Path, ...] = ()
     details: Mapping[str, str | float | None] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    turned: bool = False

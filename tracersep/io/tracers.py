@@ -29,9 +29,8 @@ class Nuclide:
         return re.search(pattern, text, re.IGNORECASE) is not None
 
 
-TECHNETIUM = Nuclide("Tc-99m", "Technetium", 6.007 * HOUR_S, ("72454006", "C-163A8"), (140.5,))
 NUCLIDES = (
-    TECHNETIUM,
+    Nuclide("Tc-99m", "Technetium", 6.007 * HOUR_S, ("72454006", "C-163A8"), (140.5,)),
     Nuclide("I-123", "Iodine", 13.22 * HOUR_S, ("21572004", "C-114A4"), (159.0,)),
     Nuclide("I-131", "Iodine", 8.025 * DAY_S, ("1368003", "C-114B1"), (364.5,)),
     Nuclide("In-111", "Indium", 2.805 * DAY_S, ("56609000", "C-145A4"), (171.3, 245.4)),
@@ -64,6 +63,8 @@ TRACERS = {
     "EC": r"\bec\b|dicysteine",
     "hippuran": r"hippur|\boih\b",
 }
+LABELLED_WITH = {"FDG": "F-18", "MAG3": "Tc-99m"}
+"""Tracers that are made with one nuclide only."""
 
 
 def nuclide_named(name: str) -> Nuclide:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from tracersep.io.polygons import fill
 from tracersep.io.source import Source
 from tracersep.volume import Volume
 
+IDENTIFIERS = ("PatientID", "OtherPatientIDs", "PatientBirthDate", "AccessionNumber")
 FINE_MM = 1.0
 """Polygons drawn on another series are filled on pixels no larger than this."""
 THICKEST_MM = 10.5
@@ -26,6 +28,15 @@ FLAT_MM = 0.25
 """How far a polygon's points may stray from its plane."""
 PARALLEL_MM = 0.02
 """And from a plane of the scan's, to count as parallel with it."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Slices:
+    """The planes that hold contours, each one's thickness, and the step of an even grid that can stand for them."""
+
+    levels_mm: NDArray[np.float64]
+    thickness_mm: NDArray[np.float64]
+    step_mm: float
 
 
 def read_dicom_contours(path: Files, scan: Volume, source: Source, allow_mismatch: bool) -> list[Contour]:
@@ -51,10 +62,15 @@ def _stated_frames(header: Header) -> set[str]:
 
 
 def _name(header: Header, text: str, number: int) -> str:
-    """The author's name for a contour, unless that holds the patient's name or ID: it goes into tables."""
-    patient = header.patient
-    words = [word for word in (*patient.name.split(), patient.id) if len(word) > 2]
-    told = any(re.search(rf"(?<![a-z\d]){re.escape(word)}(?![a-z\d])", text, re.IGNORECASE) for word in words)
+    """The author's name for a contour, unless that holds one of the patient's identifiers: it goes into tables."""
+    words = [*re.split(r"[\s^=,]+", header.text("PatientName")), *map(header.text, IDENTIFIERS)]
+    # A short word, such as Ian, must stand alone: it may be part of another, such as median.
+    patterns = [
+        re.escape(word) if len(word) > 4 else rf"(?<![a-z\d]){re.escape(word)}(?![a-z\d])"
+        for word in words
+        if len(word) > 2
+    ]
+    told = any(re.search(pattern, text, re.IGNORECASE) for pattern in patterns)
     return text if text and not told else f"Contour {number}"
 
 
@@ -65,7 +81,7 @@ def _segments(header: Header) -> list[Contour]:
     axes, corners = plane_axes(frames), positions_lps(frames)
     heights = corners @ axes[:, 2]
     stated_mm = frames[0].positive("SpacingBetweenSlices") or frames[0].positive("SliceThickness")
-    step_mm, thickness_mm = _spacing(heights, stated_mm)
+    slices = _slices(heights, stated_mm)
     kind = header.text("SegmentationType")
     least = (header.positive("MaximumFractionalValue") or 255) / 2 if kind == "FRACTIONAL" else 1
     # Frames may be cropped, each to its own corner.
@@ -86,7 +102,7 @@ def _segments(header: Header) -> list[Contour]:
         for place, level in zip(places, level_of, strict=True):
             window = planes[level, shifts[place, 0] :, shifts[place, 1] :][: stored.shape[1], : stored.shape[2]]
             window |= stored[place] == number if kind == "LABELMAP" else stored[place] >= least
-        mask = _stacked(planes, levels, step_mm, thickness_mm, axes, corner)
+        mask = _stacked(planes, levels, slices, axes, corner)
         contours.append(Contour(_name(header, item.text("SegmentLabel"), number), mask))
     return contours
 
@@ -104,14 +120,14 @@ def _structures(header: Header, scan: Volume, drawn_on_scan: bool) -> list[Conto
         return []
     axes, origin, scan_step_mm = _lattice(polygons, scan)
     heights = np.array([polygon.mean(axis=0) @ axes[:, 2] for polygon in polygons])
-    slices = (heights - origin @ axes[:, 2]) / scan_step_mm
-    on_slices = np.abs(slices - np.rint(slices)).max() < MISPLACED_SLICES / 4
-    step_mm, thickness_mm = _spacing(heights, scan_step_mm if on_slices and drawn_on_scan else None, scan_step_mm)
-    if not (on_slices and np.isclose(step_mm, scan_step_mm, rtol=0.05)):
+    places = (heights - origin @ axes[:, 2]) / scan_step_mm
+    on_slices = np.abs(places - np.rint(places)).max() < MISPLACED_SLICES / 4
+    slices = _slices(heights, scan_step_mm if on_slices and drawn_on_scan else None, scan_step_mm)
+    if not (on_slices and np.isclose(slices.step_mm, scan_step_mm, rtol=0.05)):
         # An odd number of fine pixels to each of the scan's keeps its centres among ours.
         axes[:, :2] /= 2 * np.ceil((np.linalg.norm(axes[:, :2], axis=0) / FINE_MM - 1) / 2) + 1
     return [
-        Contour(_name(header, names.get(key, ""), place), _filled(each, axes, origin, step_mm, thickness_mm))
+        Contour(_name(header, names.get(key, ""), place), _filled(each, axes, origin, slices))
         for place, (key, each) in enumerate(outlines.items(), 1)
         if each
     ]
@@ -158,7 +174,7 @@ def _lattice(polygons: Sequence[NDArray], scan: Volume) -> tuple[NDArray, NDArra
     raise InputError("The structure set's polygons do not lie in parallel planes. Export it as a mask or DICOM SEG.")
 
 
-def _filled(polygons: Sequence[NDArray], axes: NDArray, origin: NDArray, step_mm: float, thickness_mm: float) -> Volume:
+def _filled(polygons: Sequence[NDArray], axes: NDArray, origin: NDArray, slices: _Slices) -> Volume:
     to_lattice = np.linalg.inv(axes).T
     points = [((polygon - origin) @ to_lattice)[:, 1::-1] for polygon in polygons]
     first = np.floor(np.concatenate(points).min(axis=0))
@@ -167,7 +183,7 @@ def _filled(polygons: Sequence[NDArray], axes: NDArray, origin: NDArray, step_mm
     check_size([len(levels), *shape])
     planes = [fill([points[n] - first for n in np.flatnonzero(level_of == k)], shape) for k in range(len(levels))]
     corner = origin + axes[:, 1::-1] @ first - axes[:, 2] * (origin @ axes[:, 2])
-    return _stacked(np.array(planes), levels, step_mm, thickness_mm, axes, corner)
+    return _stacked(np.array(planes), levels, slices, axes, corner)
 
 
 def _levels(heights_mm: NDArray) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
@@ -177,27 +193,34 @@ def _levels(heights_mm: NDArray) -> tuple[NDArray[np.float64], NDArray[np.int64]
     return levels, np.searchsorted(levels, heights_mm, side="right") - 1
 
 
-def _spacing(heights_mm: NDArray, stated_mm: float | None, lone_mm: float = 1.0) -> tuple[float, float]:
-    """The step of a grid that holds these planes, and a plane's thickness. Empty planes are not stored."""
-    gaps = np.diff(_levels(heights_mm)[0])
+def _slices(heights_mm: NDArray, stated_mm: float | None, lone_mm: float = 1.0) -> _Slices:
+    """Empty planes are not stored, so a wide gap holds empty slices, unless the next is as wide: those are thicker."""
+    levels = _levels(heights_mm)[0]
+    gaps = np.diff(levels)
     if not gaps.size or (gaps.min() > THICKEST_MM and not stated_mm):
-        return (stated_mm or lone_mm,) * 2
+        return _Slices(levels, np.full(len(levels), stated_mm or lone_mm), stated_mm or lone_mm)
     usual_mm = float(np.quantile(gaps[gaps <= max(THICKEST_MM, gaps.min())], 0.5, method="lower"))
-    for step_mm in (stated_mm, usual_mm):
+    alike = np.pad(np.isclose(gaps[1:], gaps[:-1], rtol=0.05), 1)
+    filled = (gaps < 1.5 * usual_mm) | ((alike[1:] | alike[:-1]) & (gaps <= THICKEST_MM))
+    even = gaps[filled].max() < 1.5 * usual_mm
+    for step_mm in (stated_mm, usual_mm if even else None):
         if step_mm and np.abs(gaps / step_mm - np.rint(gaps / step_mm).clip(1)).max() < MISPLACED_SLICES / 2:
-            return (float(gaps.sum() / np.rint(gaps / step_mm).sum()),) * 2  # the mean, since positions are rounded
-    return float(gaps.min()) / 3, float(gaps[gaps < 2.5 * usual_mm].max())
+            mean_mm = float(gaps.sum() / np.rint(gaps / step_mm).sum())  # since positions are rounded
+            return _Slices(levels, np.full(len(levels), mean_mm), mean_mm)
+    beside = np.pad(gaps * filled, 1)
+    beside[1:-1] = gaps * (filled | (gaps < np.maximum(beside[2:], beside[:-2])))  # from thick slices to thin ones
+    thickness_mm = np.maximum(beside[1:], beside[:-1])
+    return _Slices(levels, np.where(thickness_mm > 0, thickness_mm, usual_mm), float(gaps.min()) / 3)
 
 
-def _stacked(
-    planes: NDArray, levels: NDArray, step_mm: float, thickness_mm: float, axes: NDArray, corner: NDArray
-) -> Volume:
+def _stacked(planes: NDArray, levels: NDArray, slices: _Slices, axes: NDArray, corner: NDArray) -> Volume:
     """Planes at their heights above `corner`, on an even grid. Each slice takes the nearest plane within reach."""
-    margin = int(thickness_mm / 2 / step_mm - 1e-3)
+    step_mm, thickness_mm = slices.step_mm, np.interp(levels, slices.levels_mm, slices.thickness_mm)
+    margin = int(thickness_mm.max() / 2 / step_mm - 1e-3)
     count = round((levels[-1] - levels[0]) / step_mm) + 1 + 2 * margin
     check_size([count, *planes.shape[1:]])
     heights = levels[0] + (np.arange(count) - margin) * step_mm
     nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, heights)
     array = planes[nearest]
-    array[np.abs(levels[nearest] - heights) > thickness_mm / 2 + SAME_PLANE_MM] = False
+    array[np.abs(levels[nearest] - heights) > thickness_mm[nearest] / 2 + SAME_PLANE_MM] = False
     return trimmed(Volume(array, geometry(axes * [1, 1, step_mm], corner + axes[:, 2] * heights[0])))

@@ -10,16 +10,15 @@ from numpy.typing import NDArray
 from tracersep.io.dicom.header import Header, Moment
 from tracersep.io.tracers import DAY_S, HOUR_S
 
-STATED_REFERENCES: dict[str, str | int] = {
-    "Decay Correction DateTime": "DecayCorrectionDateTime",
-    "GE's private scan time": 0x0009100D,
-    "Siemens' private decay time": 0x00711022,
-}
+STATED_REFERENCE = "Decay Correction DateTime"
+PRIVATE_REFERENCES = {"GE's private scan time": 0x0009100D, "Siemens' private decay time": 0x00711022}
 PLACEHOLDER_S = 11 * 3600 + 11 * 60 + 11
 """111111, which anonymisers write."""
 CLOCK_SLACK_S = 5.0
 LONGEST_UPTAKE_HALF_LIVES = 6
 """Under 2% of the dose is left: 11 hours for F-18. A longer wait means a rewritten time."""
+LONGEST_WAIT_FROM_MIDNIGHT_S = 2.5 * HOUR_S
+"""An injection at 000000 was most likely never entered, unless the scan follows as soon as is usual."""
 LONGEST_SCAN_S = 3 * HOUR_S
 EARLY_START_S = 600.0
 """A dynamic scan may start this long before the injection."""
@@ -81,7 +80,7 @@ def find_timing(slices: Sequence[Header], half_life_s: float | None, uptake_s: f
     if reference is None:
         return Timing(None, None, rule)
     # Enhanced PET may name the injection itself as the reference.
-    timing = _after_injection(reference, header, half_life_s, dynamic or rule in STATED_REFERENCES)
+    timing = _after_injection(reference, header, half_life_s, dynamic or rule == STATED_REFERENCE)
     if timing.decay_s is None:
         return timing
     if acquisitions and timing.uptake_s == 0:
@@ -120,19 +119,28 @@ def _reference(slices: Sequence[Header], half_life_s: float) -> tuple[Moment | N
     def precedes_scan(moment: Moment) -> bool:
         return first is None or -CLOCK_SLACK_S <= first.clock_since(moment) <= LONGEST_SCAN_S
 
-    for name, key in STATED_REFERENCES.items():
-        stated = header.date_time(key)
-        if stated and (isinstance(key, str) or (precedes_scan(stated) and stated.clock_s != PLACEHOLDER_S)):
-            return stated, name, ()
+    if stated := header.date_time("DecayCorrectionDateTime"):
+        return stated, STATED_REFERENCE, ()
     if series and not precedes_scan(series):
         series = None
+    lead_s, witness, firm = _lead(slices, acquisitions[1], half_life_s) if acquisitions else (None, "", False)
+    # Scanners differ by half a frame in what Frame Reference Time means.
+    slack_s = CLOCK_SLACK_S + (duration_s(header) or 0) / 2
+    for name, tag in PRIVATE_REFERENCES.items():
+        private = header.date_time(tag)
+        if not private or private.clock_s == PLACEHOLDER_S or not precedes_scan(private):
+            continue
+        # Anonymisers that shift the clock leave private times behind, so other evidence may overrule them.
+        witnessed = first is not None and lead_s is not None and abs(first.clock_since(private) - lead_s) <= slack_s
+        if witnessed or not (firm or series) or (series and abs(series.clock_since(private)) <= CLOCK_SLACK_S):
+            return private, name, ()
+        if series and lead_s is None:
+            return None, f"Series Time and {name} disagree by {abs(series.clock_since(private)) / 60:.0f} min", ()
     if acquisitions is None or first is None:
         return series, "Series Time" if series else "the scan's times were removed or rewritten", ()
 
-    lead_s, witness, firm = _lead(slices, acquisitions[1], half_life_s)
     if series:
-        # Scanners differ by half a frame in what Frame Reference Time means.
-        series_lead_s, slack_s = first.clock_since(series), CLOCK_SLACK_S + (duration_s(header) or 0) / 2
+        series_lead_s = first.clock_since(series)
         if lead_s is None or abs(series_lead_s) <= CLOCK_SLACK_S or abs(series_lead_s - lead_s) <= slack_s:
             return series, "Series Time", ()
         if not firm:
@@ -187,12 +195,14 @@ def _after_injection(moment: Moment, header: Header, half_life_s: float, may_coi
     if not injections:
         return Timing(None, None, "the time of injection is missing")
     earliest_s = -EARLY_START_S if may_coincide else CLOCK_SLACK_S
-    longest_s = LONGEST_UPTAKE_HALF_LIVES * half_life_s
     waits = []
     for injection in injections:
+        longest_s = LONGEST_UPTAKE_HALF_LIVES * half_life_s
         readings = [moment.since(injection)] if injection.day and moment.day else []
         if longest_s < DAY_S:
             readings.append((moment.clock_since(injection) - earliest_s) % DAY_S + earliest_s)
+        if injection.clock_s == 0:
+            longest_s = min(longest_s, LONGEST_WAIT_FROM_MIDNIGHT_S)
         waits += [wait for wait in readings if earliest_s <= wait <= longest_s][:1]
     if not waits:
         return Timing(None, None, "the times and dates of injection and scan give none that is possible")

@@ -8,8 +8,8 @@ from tracersep.study import View
 
 VIEW_CODES: dict[View, tuple[str, ...]] = {
     # The projection in CID 26, then the plain direction and the radiographic view, in SNOMED CT and SNOMED RT.
-    "anterior": ("399321004", "G-5215", "255549009", "G-A105", "399348003", "R-10206"),
-    "posterior": ("399001007", "G-5216", "255551008", "G-A106", "272479007", "R-10214"),
+    "anterior": ("399321004", "G-5215", "255549009", "G-A105", "R-404CC", "399348003", "R-10206", "G-5200"),
+    "posterior": ("399001007", "G-5216", "255551008", "G-A106", "R-404CE", "272479007", "R-10214", "G-5201"),
 }
 _VIEW_WORDS: dict[View, str] = {
     # "Post" also means after, as in post-void, so it counts only as the last word.

@@ -1,6 +1,8 @@
 """Finding the series in an export: nested folders, any file names, other files mixed in."""
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +10,7 @@ from pydicom.uid import UID
 
 from tracersep.errors import InputError
 from tracersep.io.dicom.header import Header, read_header
-from tracersep.io.limits import Files, cut_short, existing
+from tracersep.io.limits import Files, cut_short, existing, files_under
 from tracersep.io.source import Source
 from tracersep.progress import Progress, silent
 
@@ -52,7 +54,7 @@ def find_series(files: Files, modalities: Sequence[str], progress: Progress = si
     path = existing(files)
     if path.is_dir() or path.name.upper() == "DICOMDIR":
         folder = path if path.is_dir() else path.parent
-        return _survey(path, sorted(file for file in folder.rglob("*") if file.is_file()), modalities, progress)
+        return _survey(path, files_under(folder), modalities, progress)
     export = _survey(path, [path], modalities, silent)
     if export.series and (header := export.series[0][0]).text("Modality") in ("PT", "CT") and header.shape[0] == 1:
         beside = _survey(path, sorted(file for file in path.parent.iterdir() if file.is_file()), modalities, progress)
@@ -78,6 +80,19 @@ def choose(candidates: list[Series], wanted: str | int | None, describe: Callabl
     raise InputError(f"{problem}. Choose a series by its number:{choices}")
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Headers are a great many small objects, all kept. Searching them for garbage took a third of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def _survey(path: Path, files: list[Path], modalities: Sequence[str], progress: Progress) -> Export:
     found: dict[tuple[str, ...], dict[tuple[str, ...], Header]] = {}
     kinds = set()

@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cache
+from functools import cache, cached_property
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset, dcmread
+from pydicom.datadict import dictionary_VR
 from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence
 from pydicom.tag import Tag
@@ -21,10 +23,11 @@ from pydicom.tag import Tag
 from tracersep.errors import InputError
 from tracersep.io.limits import cut_short
 from tracersep.io.source import Patient
-from tracersep.io.tracers import DAY_S, NUCLIDES, Nuclide, tracer_in
+from tracersep.io.tracers import DAY_S, LABELLED_WITH, NUCLIDES, Nuclide, tracer_in
 
 DEFERRED_BYTES = 256
 """Longer values, the pixels above all, stay on disk until they are asked for."""
+ASCII_VRS = ("CS", "DA", "DS", "DT", "IS", "TM", "UI")
 
 
 @contextmanager
@@ -86,11 +89,25 @@ class Header:
         return None
 
     def texts(self, key: str | int) -> list[str]:
+        if (plain := self._plain_texts(key)) is not None:
+            return plain
         value = self.get(key)
         if isinstance(value, bytes):  # a private attribute in implicit VR
             value = value.decode("latin-1").split("\\")
         values = [] if value is None else value if isinstance(value, MultiValue | list) else [value]
         return [str(each).strip(" \0") for each in values]
+
+    def _plain_texts(self, key: str | int) -> list[str] | None:
+        """Numbers, codes and times straight from the file's bytes, at a fifth of the cost of pydicom's objects."""
+        if len(self.layers) != 1 or not _is_ascii(key):
+            return None
+        element = self.dataset.get_item(_tag(key), keep_deferred=True)
+        if element is None:
+            return []
+        if not element.is_raw or element.value is None or element.VR not in (None, *ASCII_VRS):
+            return None
+        text = element.value.decode("latin-1").strip(" \0")
+        return [each.strip() for each in text.split("\\")] if text else []
 
     def text(self, key: str | int) -> str:
         return "\\".join(self.texts(key))
@@ -103,7 +120,11 @@ class Header:
         return values if np.isfinite(values).all() else np.empty(0)
 
     def number(self, key: str | int) -> float | None:
-        return next(map(float, self.numbers(key)), None)
+        try:
+            value = float(self.texts(key)[0])
+        except (IndexError, ValueError):
+            return None
+        return value if isfinite(value) else None
 
     def positive(self, key: str | int) -> float | None:
         """For quantities where zero stands for unknown."""
@@ -139,7 +160,7 @@ class Header:
             or self.date_time("AcquisitionDateTime")
         )
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int, int]:
         """Frames, rows and columns."""
         rows, columns = self.positive("Rows"), self.positive("Columns")
@@ -169,7 +190,7 @@ class Header:
     @property
     def nuclide(self) -> Nuclide | None:
         code = self.drug.item("RadionuclideCodeSequence")
-        text = f"{code.text('CodeMeaning')}; {self._drug_text}"
+        text = f"{code.text('CodeMeaning')}; {self._drug_text}; {LABELLED_WITH.get(tracer_in(self._drug_text) or '')}"
         coded = (each for each in NUCLIDES if code.text("CodeValue") in each.codes)
         return next(coded, None) or next((each for each in NUCLIDES if each.is_named_in(text)), None)
 
@@ -205,6 +226,11 @@ class Header:
 
 _tag = cache(Tag)
 _DATES = ("PatientBirthDate", "StudyDate")
+
+
+@cache
+def _is_ascii(key: str | int) -> bool:
+    return isinstance(key, str) and dictionary_VR(key) in ASCII_VRS
 
 
 def read_header(path: Path) -> Header | None:

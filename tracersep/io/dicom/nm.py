@@ -10,7 +10,7 @@ from tracersep.errors import InputError
 from tracersep.io.dicom.detector import facing
 from tracersep.io.dicom.header import Header
 from tracersep.io.dicom.pixels import check_pixels, stored_pixels
-from tracersep.io.tracers import NUCLIDES, TECHNETIUM, Nuclide
+from tracersep.io.tracers import NUCLIDES, Nuclide, nuclide_named
 from tracersep.io.views import Facing
 
 KINDS = {
@@ -31,6 +31,8 @@ _KIND_BY_VECTOR = {
     "FrameTimeVector": "DYNAMIC",
 }
 USUAL_FIELD_MM = 500
+USUAL_PEAKS_KEV = [nuclide_named(name).photopeaks_kev[0] for name in ("Tc-99m", "I-123")]
+"""Of a study whose nuclide is not named. Either may lie in a scatter window of the other, which has fewer counts."""
 Times = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
@@ -170,8 +172,10 @@ def _choose_windows(
     places = [
         n for n, item in enumerate(windows) if not re.search(r"(?i)scat|(\b|_)sc\b", item.text("EnergyWindowName"))
     ]
-    peaks = (nuclide_of(header) or TECHNETIUM).photopeaks_kev
-    on_peaks = [[n for n in places if _holds(windows[n], peak)] for peak in peaks]
+    if nuclide := nuclide_of(header):
+        on_peaks = [[n for n in places if _holds(windows[n], peak)] for peak in nuclide.photopeaks_kev]
+    else:
+        on_peaks = [[n for n in places if any(_holds(windows[n], peak) for peak in USUAL_PEAKS_KEV)]]
     chosen = sorted({max(on_peak, key=lambda n: totals[n]) for on_peak in on_peaks if on_peak})
     reason = "on the photopeak" if chosen else "with the most counts"
     chosen = chosen or [max(places or range(len(numbers)), key=lambda n: totals[n])]

@@ -32,6 +32,8 @@ UCUM_UNITS = {
     "counts": "{counts}",
     "counts/s": "{counts}/s",
 }
+CALIBRATED = (BQ_ML, *NORMALISED)
+"""Units that imply attenuation correction, where the header does not list its corrections."""
 PHILIPS_FACTORS = {SUV: (0x70531000, "SUV"), BQ_ML: (0x70531009, "activity concentration")}
 HUMAN_WEIGHT_KG = (2, 500)
 MILLICURIES_UP_TO = 30
@@ -62,6 +64,7 @@ def choose_scan(export: Export, wanted: str | int | None) -> Stack:
             lambda series: series_kind(series[0]) != "REPROJECTION",
             lambda series: _attenuation_corrected(series[0]) is not False,
             lambda series: series_kind(series[0]) not in ("DYNAMIC", "GATED"),
+            lambda series: _attenuation_corrected(series[0]) or _stored_units(series[0].frames()[0]) in CALIBRATED,
         ):
             candidates = [series for series in candidates if suits(series)] or candidates
     settled = wanted is None and len(candidates) == 1

@@ -1,6 +1,7 @@
 """Stored pixel values, before any rescaling."""
 
 import tempfile
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ def check_pixels(header: Header) -> None:
         raise cut_short()
     if _is_plain(header) and element.is_raw:
         held = min(element.length, header.path.stat().st_size - element.value_tell)
-        if held * 8 < np.prod(header.shape) * (header.number("BitsAllocated") or 16):
+        if held * 8 < prod(header.shape) * (header.number("BitsAllocated") or 16):
             raise cut_short()
 
 
@@ -39,7 +40,7 @@ def stored_pixels(header: Header) -> NDArray:
     bits = header.number("BitsAllocated")
     if _is_plain(header) and element.is_raw and bits in (8, 16, 32) and bits == header.number("BitsStored"):
         kind = f"<{'i' if header.number('PixelRepresentation') else 'u'}{bits // 8:.0f}"
-        return np.fromfile(header.path, kind, np.prod(header.shape), offset=element.value_tell).reshape(header.shape)
+        return np.fromfile(header.path, kind, prod(header.shape), offset=element.value_tell).reshape(header.shape)
     syntax = dataset.file_meta.TransferSyntaxUID = _syntax(header)
     try:
         by_pydicom = not syntax.is_encapsulated or syntax == uid.RLELossless

@@ -120,7 +120,7 @@ def _in_time(headers: list[Header]) -> list[Header]:
     def when(header: Header) -> tuple[float, ...]:
         acquired = header.acquired
         counters = [header.number(key) or 0 for key in ("FrameReferenceTime", "TemporalPositionIndex", "ImageIndex")]
-        return acquired.since(first) if acquired and first else 0, *counters
+        return acquired.clock_since(first) if acquired and first else 0, *counters
 
     return sorted(headers, key=when)
 
