@@ -45,7 +45,7 @@ def test_six_methods_and_two_readers_give_one_table_and_a_corrupt_file_fails_onl
     run = tracersep("batch", cases, "--jobs", 2)
     out = tmp_path / "cases-batch"
     rows, statistics = table(out / "cohort.csv"), stored(out, "cohort.json")
-    assert "3/3" in run.err
+    assert "3 of 3" in run.err
     assert "Failed: 7: " in run.out
     assert "truncated" in run.out
     assert [sum(row["id"] == case_id for row in rows) for case_id in ("007", "7", "'=2+2")] == [13, 12, 13]
@@ -227,6 +227,7 @@ def test_a_renal_cohort_is_compared_with_its_experts_and_can_be_edited(tracersep
     a, b, c = table(tmp_path / "out" / "cohort.csv")
     errors = stored(tmp_path / "out", "cohort.json")["errors"][0]
     assert (a["method"], b["method"], c["status"]) == ("combined", "cfa", "failed")
+    assert float(c["reader_low"]) == 45
     assert float(a["left_tmax_s"]) == stored(tmp_path / "out" / "a")["kidneys"]["left"]["tmax_s"]
     assert (errors["cases"], errors["close"], errors["not_measured"]) == (3, 1, 1)
     assert errors["bland_altman"]["bias"] == pytest.approx(

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from Testing.cli.conftest import TUMOUR_RAS
 from tracersep.errors import InputError
 from tracersep.io.results.folder import is_whole, staged
+from tracersep.io.results.output import OutputOptions, output
+from tracersep.io.source import Source
 
 
 def write(folder, text, names=("labels.nii.gz", "report.pdf"), overwrite=False):
@@ -104,3 +107,28 @@ def test_a_file_is_refused_as_the_folder(tmp_path):
     (tmp_path / "taken").write_text("mine")
     with pytest.raises(InputError, match="is a file"):
         write(tmp_path / "taken" / "out", "1")
+
+
+def test_a_run_never_replaces_its_own_input(tracersep, case, tmp_path):
+    scan, out = case / "pet.nii.gz", tmp_path / "out"
+    tracersep("pet", scan, "--point", *TUMOUR_RAS, "--out", out, "--no-report")
+    run = tracersep("measure", scan, out / "labels.nii.gz", "--out", out, "--overwrite", status=2)
+    assert "would replace" in run.err
+    assert is_whole(out)
+    assert (out / "labels.nii.gz").exists()
+
+
+def test_cancelling_at_any_report_of_progress_leaves_nothing(tmp_path):
+    def write_result(cancel_at):
+        def progress(fraction):
+            if fraction >= cancel_at:
+                raise KeyboardInterrupt
+
+        with output(tmp_path / "out", "pet", Source(), OutputOptions(), progress) as out:
+            for name in ("a", "b"):
+                out.file(name).touch()
+
+    for cancel_at in (0, 0.1, 1):
+        with pytest.raises(KeyboardInterrupt):
+            write_result(cancel_at)
+        assert not list(tmp_path.iterdir())

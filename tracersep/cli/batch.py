@@ -7,7 +7,7 @@ from pathlib import Path
 from tracersep.cli import DONE, FAILED, pet, renal, scan, study
 from tracersep.cli.cells import READER_PREFIXES, case_settings, readers
 from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, output_folder, path
-from tracersep.cli.terminal import new_bar, print_table, shown
+from tracersep.cli.terminal import counted, print_table, shown
 from tracersep.errors import InputError
 from tracersep.io.cohort.batch import Task, start_batch
 from tracersep.io.cohort.case_list import CaseList, folder_names, read_case_list
@@ -76,7 +76,7 @@ def run(settings: Settings) -> int:
 
     with dask_pool(settings["scheduler"]) if "scheduler" in settings else local_pool(worker_count) as pool:
         start_batch(folder, tasks)
-        endings = Counter(new_bar(iterable=run_cases(tasks, pool), desc="Cases", total=len(tasks), unit="case"))
+        endings = Counter(counted("Cases", run_cases(tasks, pool), len(tasks)))
     statistics = write_cohort(folder)
     _print_cohort(statistics, endings[UNCHANGED])
     print(f"The table is {folder / TABLE}")

@@ -44,7 +44,9 @@ def run(settings: Settings) -> None:
         ]
         mask = resample_mask(region, grid) if region else None
         result = separate(study, parameters, mask=mask, progress=part(progress, 0.2, 0.9))
-        write_factor_results(folder, study, result, source, contours=contours, options=options)
+        write_factor_results(
+            folder, study, result, source, contours=contours, options=options, progress=part(progress, 0.9, 1)
+        )
     with summary(folder) as stored:
         ending = "converged" if stored["converged"] else "did not converge"
         print(f"{parameters.model.upper()} {ending} in {stored['iterations']} iterations.")

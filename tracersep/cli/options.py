@@ -9,8 +9,8 @@ from typing import Any
 
 from tracersep.errors import InputError
 from tracersep.io.images import stem
-from tracersep.io.jobs.settings import Settings
-from tracersep.io.results.folder import check_folder
+from tracersep.io.jobs.settings import Settings, file_error, input_files, split_segments
+from tracersep.io.results.folder import check_folder, would_replace
 from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.text import from_values
 
@@ -131,4 +131,10 @@ def checked_output(settings: Settings, command: str, input_path: str) -> tuple[P
     if "ct" in settings and not options.dicom:
         raise InputError("--ct chooses the images that DICOM exports cite. Add --dicom.")
     check_folder(folder, overwrite=options.overwrite)
+    contours = [text for key in ("contours", "contour", "reference") for text in settings.get(key, [])]
+    for file, _ in map(split_segments, [*input_files(settings).values(), *contours]):
+        if would_replace(folder, Path(file)):
+            raise file_error(
+                "input", file, "It is among the results that this run would replace. Choose another --out."
+            )
     return folder, options

@@ -75,6 +75,7 @@ def run(settings: Settings) -> None:
             given=chosen(settings, "points", "box"),
             ct=ct,
             options=options,
+            progress=part(progress, 0.9, 1),
         )
     with summary(folder) as stored:
         print(stored["summary"])

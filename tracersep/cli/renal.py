@@ -68,7 +68,7 @@ def run(settings: Settings) -> None:
     folder, options = checked_output(settings, "renal", settings["study"])
     with progress_bar("Renogram") as progress:
         analysis = analyse_study(settings, part(progress, 0, 0.9))
-        analysis.write(folder, options)
+        analysis.write(folder, options, part(progress, 0.9, 1))
     with summary(folder):
         _print_renogram(analysis.result)
 

@@ -2,45 +2,48 @@
 
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tracersep.io.results.folder import INDEX
 from tracersep.io.results.text import Row, read_json
 from tracersep.progress import Progress
 from tracersep.report.numbers import number
 
+Item = TypeVar("Item")
+
 QUIET_S = 1.0
 """Work that ends sooner shows no bar, and does not pay for importing one."""
-LOG_INTERVAL_S = 5.0
+LOG_LINES = 20
 
 
-class _Log:
-    """Gives each state of a bar a line of its own."""
+def counted(title: str, items: Iterable[Item], total: int) -> Iterator[Item]:
+    """The items, under a bar on a terminal. A log gets plain lines instead, `LOG_LINES` at most."""
+    if sys.stderr.isatty():
+        from tqdm import tqdm
 
-    def write(self, text: str) -> None:
-        if text.strip():
-            print(text.strip(), file=sys.stderr, flush=True)
-
-
-def new_bar(**layout: Any) -> Any:
-    """A tqdm bar on a terminal; in a log, a line now and then."""
-    from tqdm import tqdm
-
-    return tqdm(**layout) if sys.stderr.isatty() else tqdm(file=_Log(), mininterval=LOG_INTERVAL_S, **layout)
+        yield from tqdm(items, desc=title, total=total)
+        return
+    for done, item in enumerate(items, 1):
+        if done * LOG_LINES // total > (done - 1) * LOG_LINES // total:
+            print(f"{title}: {done} of {total}", file=sys.stderr, flush=True)
+        yield item
 
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress]:
+    """A bar on a terminal, and nothing in a log."""
     began = time.monotonic()
     bars: list[Any] = []
     with ExitStack() as stack:
 
         def show(fraction: float) -> None:
-            if not bars and time.monotonic() - began >= QUIET_S:
-                bar = new_bar(desc=title, total=1, initial=fraction, leave=False, bar_format="{l_bar}{bar}|")
+            if not bars and time.monotonic() - began >= QUIET_S and sys.stderr.isatty():
+                from tqdm import tqdm
+
+                bar = tqdm(desc=title, total=1, initial=fraction, leave=False, bar_format="{l_bar}{bar}|")
                 bars.append(stack.enter_context(bar))
             for bar in bars:
                 bar.update(fraction - bar.n)

@@ -90,6 +90,7 @@ def start_batch(folder: Path, tasks: list[Task]) -> None:
             "folder": task.folder.name,
             "methods": task.methods,
             "readers": task.readers,
+            "experts": task.settings.get("experts", {}),
             "options": task.options,
             "settings": None if task.options.anonymous else task.settings,
             "settings_key": task.settings_key,

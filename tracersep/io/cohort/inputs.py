@@ -5,6 +5,7 @@ from pathlib import Path
 from tracersep.io.cohort.batch import digest
 from tracersep.io.images import is_image_file, stem
 from tracersep.io.jobs.settings import Settings, about, input_files, split_segments
+from tracersep.io.limits import files_under
 from tracersep.io.pet import describe_pet
 from tracersep.io.results.folder import checksum
 
@@ -30,5 +31,5 @@ def _files_behind(path: Path, batch_folder: Path) -> list[Path]:
     if path.is_dir() or path.name.upper() == "DICOMDIR":
         folder = (path if path.is_dir() else path.parent).resolve()
         results = batch_folder.resolve() if folder in batch_folder.resolve().parents else None
-        return [file for file in folder.rglob("[!.]*") if results not in file.parents]
+        return [file for file in files_under(folder) if results not in file.parents and not file.name.startswith(".")]
     return [path]

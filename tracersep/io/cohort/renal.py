@@ -1,5 +1,6 @@
 """Renal cases of a batch: running one, its rows of the table, and opening it again."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import isclose
 from pathlib import Path
@@ -34,10 +35,12 @@ def rows(folder: Path, settings: Settings) -> list[Row]:
         **{f"{side}_{name}": value for side, each in stored["kidneys"].items() for name, value in (each or {}).items()},
         "warnings": " ".join(stored["warnings"]),
     }
-    experts = settings.get("experts", {})
-    return [
-        row | {"reader": name, "reader_low": low, "reader_high": high} for name, (low, high) in experts.items()
-    ] or [row]
+    return [row | expert for expert in expert_cells(settings.get("experts", {})).values()] or [row]
+
+
+def expert_cells(experts: Mapping[str, Sequence[float]]) -> dict[str, Row]:
+    """Each expert's columns, by name. A case has them even if it fails."""
+    return {name: {"reader": name, "reader_low": low, "reader_high": high} for name, (low, high) in experts.items()}
 
 
 def load(folder: Path, settings: Settings, earlier: Settings) -> RenalAnalysis:

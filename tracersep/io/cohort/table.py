@@ -4,6 +4,7 @@ from itertools import product
 from pathlib import Path
 
 from tracersep.io.cohort.batch import DONE, Case, list_cases
+from tracersep.io.cohort.renal import expert_cells
 from tracersep.io.cohort.run import JOBS
 from tracersep.io.cohort.statistics import cohort_statistics
 from tracersep.io.results.folder import staged
@@ -35,8 +36,9 @@ def _case_rows(case: Case) -> list[Row]:
     if case.status == DONE:
         rows = case.record["rows"]
     else:
+        experts = expert_cells(case.entry["experts"])
         rows = [
-            {"method": method, "reader": reader, "status": case.status, "reason": case.reason}
+            {"method": method, "reader": reader, "status": case.status, "reason": case.reason} | experts.get(reader, {})
             for method, reader in product(case.entry["methods"], case.entry["readers"] or [None])
         ]
     if case.decision in ("accepted", "edited") and not case.outdated:

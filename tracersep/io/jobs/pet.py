@@ -27,9 +27,9 @@ class PetAnalysis:
     result: PetResult
     references: tuple[Contour, ...] = ()
 
-    def write(self, folder: Path, options: OutputOptions) -> tuple[str, ...]:
+    def write(self, folder: Path, options: OutputOptions, progress: Progress = silent) -> tuple[str, ...]:
         return write_pet_results(
-            folder, self.scan, self.result, self.source, references=self.references, options=options
+            folder, self.scan, self.result, self.source, references=self.references, options=options, progress=progress
         )
 
 

@@ -31,7 +31,7 @@ class RenalAnalysis:
     boxes: dict[str, tuple[int, int, int, int]]
     factor_names: dict[int, str]
 
-    def write(self, folder: Path, options: OutputOptions) -> tuple[str, ...]:
+    def write(self, folder: Path, options: OutputOptions, progress: Progress = silent) -> tuple[str, ...]:
         return write_renal_results(
             folder,
             self.result,
@@ -40,6 +40,7 @@ class RenalAnalysis:
             boxes=self.boxes,
             factor_names=self.factor_names,
             options=options,
+            progress=progress,
         )
 
 

@@ -15,6 +15,7 @@ from tracersep.io.results.masks import MASKS, write_masks
 from tracersep.io.results.output import DEFAULTS, Output, OutputOptions, output
 from tracersep.io.results.text import Row, write_csv
 from tracersep.io.source import Source
+from tracersep.progress import Progress, silent
 from tracersep.study import DynamicStudy
 
 if TYPE_CHECKING:
@@ -29,9 +30,10 @@ def write_factor_results(
     *,
     contours: Sequence[Contour] = (),
     options: OutputOptions = DEFAULTS,
+    progress: Progress = silent,
 ) -> tuple[str, ...]:
     """Write the factors, and the time-activity curve of each contour. Return notes on any files that were spared."""
-    with output(folder, "factors", source, options) as out:
+    with output(folder, "factors", source, options, progress) as out:
         out.warnings += result.warnings
         out.content = {"parameters": result.parameters, **_write_factors(out, study, result)}
         means, columns = contour_curves(study, out.named(contours, "contour"))
@@ -54,6 +56,7 @@ def write_renal_results(
     boxes: Mapping[str, Sequence[int]] | None = None,
     factor_names: Mapping[int, str] | None = None,
     options: OutputOptions = DEFAULTS,
+    progress: Progress = silent,
 ) -> tuple[str, ...]:
     """Write the renogram, and return notes on any files that were spared.
 
@@ -64,7 +67,7 @@ def write_renal_results(
         side: kidney and {measure.name: getattr(kidney, measure.name) for measure in result.measures}
         for side, kidney in result.kidneys.items()
     }
-    with output(folder, "renal", source, options) as out:
+    with output(folder, "renal", source, options, progress) as out:
         out.warnings += result.warnings
         out.content = {
             "parameters": result.parameters,

@@ -105,6 +105,11 @@ def check_folder(folder: Path, *, overwrite: bool, index: str = INDEX) -> None:
         raise InputError(f"{folder} holds earlier results. Choose another folder, or replace them with --overwrite.")
 
 
+def would_replace(folder: Path, path: Path) -> bool:
+    """Whether this file goes when a new result takes the folder."""
+    return path.resolve().parent == folder.resolve() and path.resolve().name in _unedited_files(folder)
+
+
 def withdraw(folder: Path) -> None:
     """Rename the index of a result that no longer holds, so that no script takes it for current. Nothing is deleted."""
     written = _manifest(folder)

@@ -11,6 +11,7 @@ from tracersep.errors import InputError
 from tracersep.io.results.folder import INDEX, Staging, staged
 from tracersep.io.results.text import write_json
 from tracersep.io.source import Source
+from tracersep.progress import Progress, silent
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class OutputOptions:
 
 
 DEFAULTS = OutputOptions()
+USUAL_FILE_COUNT = 5
+"""The number of files is not known beforehand, so progress is half way at this one."""
 
 
 @dataclass
@@ -50,10 +53,13 @@ class Output:
     staging: Staging
     source: Source
     options: OutputOptions
+    progress: Progress
     content: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     def file(self, name: str) -> Path:
+        begun = len(self.staging.names)
+        self.progress(begun / (begun + USUAL_FILE_COUNT))
         return self.staging.file(name)
 
     def named(self, contours: Sequence[Contour], word: str) -> list[Contour]:
@@ -67,8 +73,10 @@ class Output:
 
 
 @contextmanager
-def output(folder: Path, command: str, source: Source, options: OutputOptions) -> Iterator[Output]:
-    """Write one result, which appears in `folder` when the block ends."""
+def output(
+    folder: Path, command: str, source: Source, options: OutputOptions, progress: Progress = silent
+) -> Iterator[Output]:
+    """Write one result, which appears in `folder` when the block ends, unless `progress` has raised."""
     if options.anonymous:
         source = Source(details=source.details, warnings=source.warnings)
     if options.dicom:
@@ -78,7 +86,7 @@ def output(folder: Path, command: str, source: Source, options: OutputOptions) -
         if command != "pet" and not options.report:
             raise InputError("The DICOM export of this result is its report. Ask for the report, or for no DICOM.")
     with staged(folder, overwrite=options.overwrite) as staging:
-        result = Output(staging, source, options)
+        result = Output(staging, source, options, progress)
         yield result
         if options.dicom and options.report:
             write_dicom_pdf(
@@ -93,3 +101,4 @@ def output(folder: Path, command: str, source: Source, options: OutputOptions) -
             "files": dict(staging.names),
         }
         write_json(staging.file(INDEX), content)
+        progress(1)

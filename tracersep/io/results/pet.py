@@ -13,6 +13,7 @@ from tracersep.io.results.output import DEFAULTS, Output, OutputOptions, output
 from tracersep.io.results.text import Row, from_values, read_json, write_csv
 from tracersep.io.source import Source
 from tracersep.pet import ACCEPTED, Lesion, Measures, PetParameters, PetResult, measure
+from tracersep.progress import Progress, silent
 from tracersep.volume import Volume
 
 _MEASURES = [field.name for field in fields(Measures)]
@@ -31,6 +32,7 @@ def write_pet_results(
     ct: Path | Sequence[Path] | None = None,
     to_ct: Callable[[Volume], Volume] | None = None,
     options: OutputOptions = DEFAULTS,
+    progress: Progress = silent,
 ) -> tuple[str, ...]:
     """Write the lesions, and return notes on any files that were spared or left out.
 
@@ -43,7 +45,7 @@ def write_pet_results(
     ct, to_ct
         A CT series for the DICOM exports to cite, and what moves a mask onto it if it was registered.
     """
-    with output(folder, "pet", source, options) as out:
+    with output(folder, "pet", source, options, progress) as out:
         out.warnings += result.warnings
         out.warnings += [
             f"{each.parameters.method}: {note}" for each in others for note in each.notes if note not in result.notes
