@@ -72,7 +72,7 @@ class LesionPanel:
         self.logic.setTag(self.selected, [None, *TAGS][self.ui.tagBox.currentIndex])
 
     def takeBoundary(self) -> None:
-        if Views.isShowing(Views.METHOD_VIEW):  # which holds copies of the outlines
+        if Views.isComparing():  # those views hold copies of the outlines
             self.logic.showPlanes(self.selected)
         try:
             self.logic.setBoundary(self.selected, tau=self.ui.boundarySlider.value / SLIDER_STEPS)

@@ -226,15 +226,13 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
             self._jumpTo(segmentId)
 
     def showPlanes(self, segmentId: str | None = None) -> None:
-        """Make sure that the scan is on screen to be clicked or painted. A layout that has one of the planes stays."""
-        if Views.isShowing(*Views.PLANES):
-            self.showScan()
-        else:
+        """Make sure that the scan is on screen, to be clicked or painted. Views that show it stay as they are."""
+        if not Views.isInPlanes(self.scanNode):
             self.showReview(segmentId)
 
     def showLesion(self, segmentId: str) -> None:
         """Jump to a lesion's hottest voxel. A rejected candidate is drawn only while it is the one shown."""
-        if not Views.isShowing(Views.METHOD_VIEW):
+        if not Views.isComparing() and not Views.isInPlanes(self.settings.node(CT)):
             self.showPlanes(segmentId)
         self._jumpTo(segmentId)
 
@@ -282,7 +280,6 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         others = [
             self.comparison.resultOf(name, part(progress, n * share, (n + 1) * share)) for n, name in enumerate(names)
         ]
-        progress(1 - share)
         return write_pet_results(
             Path(folder),
             scan.volume,
@@ -292,6 +289,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
             others=others,
             given=stored(self.lesionNode, "given"),
             options=options,
+            progress=part(progress, 1 - share, 1),
             **citation,
         )
 

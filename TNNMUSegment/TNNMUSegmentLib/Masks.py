@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tracersep.contour import on_grid, resample_mask, trimmed
-from tracersep.scene.segments import contour_from_segment, segment_version
+from tracersep.scene.segments import SegmentReader
 from tracersep.volume import Volume
 
 
@@ -31,18 +31,12 @@ def fingerprint(mask: Volume, scan: Volume) -> int:
     return zlib.crc32(np.array(place, "<i8").tobytes() + np.packbits(mask.array).tobytes())
 
 
-class SegmentMasks:
-    """Segments on one scan's grid. Each is read again only when it, or a transform, has changed."""
+class SegmentMasks(SegmentReader):
+    """Segments on one scan's grid."""
 
     def __init__(self, scanNode: Any, scan: Volume) -> None:
-        self.scanNode, self.scan = scanNode, scan
-        self._read: dict[tuple[str, str], tuple[Any, Volume]] = {}
-
-    def mask(self, node: Any, segmentId: str) -> Volume:
-        key, version = (node.GetID(), segmentId), segment_version(node, segmentId, self.scanNode)
-        if key not in self._read or self._read[key][0] != version:
-            self._read[key] = version, on_grid(contour_from_segment(node, segmentId, self.scanNode).mask, self.scan)
-        return self._read[key][1]
+        super().__init__(scanNode, lambda mask: on_grid(mask, scan))
+        self.scan = scan
 
     def fingerprint(self, node: Any, segmentId: str) -> int:
         return fingerprint(self.mask(node, segmentId), self.scan)

@@ -259,7 +259,7 @@ class Review:
 
     def _inNode(self, mask: Volume) -> Volume:
         """From the scan's own coordinates to the segmentation's, which differ once either has been hardened."""
-        matrix = matrix_between(self.masks.scanNode, self.node, mask)
+        matrix = matrix_between(self.masks.frame, self.node, mask)
         if matrix is None:
             raise InputError(_("A warp lies between the PET and its lesions. Put both under one transform."))
         return Volume(mask.array, matrix @ mask.ijk_to_ras)
@@ -291,7 +291,7 @@ class Review:
 
     def _followScan(self) -> None:
         """When the scan is put under another transform, take the lesions along. Hardening it moves nothing."""
-        scanNode, shared = self.masks.scanNode, self.node.GetNodeReference(TRANSFORM_ROLE)
+        scanNode, shared = self.masks.frame, self.node.GetNodeReference(TRANSFORM_ROLE)
         geometry = self.scan.upright().ijk_to_ras
         isUnmoved = np.allclose(stored(self.node, "geometry", geometry), geometry, atol=0.01)
         if self.node.GetParentTransformNode() is shared and isUnmoved:

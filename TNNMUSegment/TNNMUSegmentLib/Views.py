@@ -53,9 +53,15 @@ def descriptions() -> dict[int, str]:
     return {REVIEW_LAYOUT: reviewLayout(), **galleries}
 
 
-def isShowing(*prefixes: str) -> bool:
-    """Whether the layout holds a view whose tag begins so."""
-    return any(tag.startswith(prefixes) for tag in layouts.shown_tags())
+def isComparing() -> bool:
+    return f"{METHOD_VIEW}0" in layouts.shown_tags()
+
+
+def isInPlanes(volumeNode: Any) -> bool:
+    """Whether one of the three planes is on screen with this volume in it."""
+    composites = [layouts.slice_logic(tag).GetSliceCompositeNode() for tag in PLANES if tag in layouts.shown_tags()]
+    shown = [(each.GetBackgroundVolumeID(), each.GetForegroundVolumeID()) for each in composites]
+    return volumeNode is not None and any(volumeNode.GetID() in layers for layers in shown)
 
 
 def showScan(scanNode: Any, ctNode: Any, top: float) -> None:

@@ -98,7 +98,7 @@ class TNNMUSegmentWidget(ModuleWidget):
     def onCt(self, node: Any) -> None:
         self.logic.selectCt(node)
         with suppress(InputError):
-            self.logic.showPlanes()
+            self.logic.showScan()
 
     def onBox(self) -> None:
         self.logic.showPlanes()

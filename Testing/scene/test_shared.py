@@ -128,3 +128,20 @@ def test_earlier_results_are_replaced_only_with_consent(host, tmp_path):
     host.answer = None
     assert export.ask_export_folder() is None
     assert len(host.dialogs) == 2
+
+
+def test_a_removed_volume_leaves_its_view_empty(host):
+    _another_patient, shown = add("ScalarVolume"), add("ScalarVolume")
+    layers = layouts.slice_logic("Red").GetSliceCompositeNode()
+    layers.SetBackgroundVolumeID(shown.GetID())
+    remove_node(shown)
+    assert layers.GetBackgroundVolumeID() is None
+
+
+def test_layouts_are_registered_in_one_change(host):
+    node, changes = slicer.app.layoutManager().layoutLogic().GetLayoutNode(), []
+    tag = node.AddObserver("ModifiedEvent", lambda *_: changes.append(1))
+    layouts.register_layouts({number: layouts.row(layouts.plot_view("Test", "P")) for number in range(7990, 7995)})
+    node.RemoveObserver(tag)
+    assert node.IsLayoutDescription(7994)
+    assert len(changes) == 1

@@ -22,9 +22,11 @@ def user(host):
 @pytest.fixture
 def pet(user):
     """The node of a simulated chest PET in SUV, with a tumour in each lung and a hot heart."""
+    import slicer
     from TNNMUSegmentLib.Scans import addScan
 
     node = addScan(phantom().scan, Source(), "chest")
+    slicer.util.setSliceViewerLayers(background=node)  # as Slicer's readers do
     user.host.settle()
     return node
 

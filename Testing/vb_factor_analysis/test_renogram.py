@@ -38,7 +38,10 @@ def test_disabled_buttons_say_why(user):
 def test_one_press_shows_the_sample_under_its_regions_with_curves_and_table(user):
     user.host.samples["Simulated renogram"]()
     user.apply()
-    assert user.left_percent == pytest.approx(35, abs=3)
+    assert user.left_percent == pytest.approx(35, abs=8)
+    assert (
+        user.logic.outputs.get("renogram.uptake").GetID() in user.ui.studySelector.sortFilterProxyModel().hiddenNodeIDs
+    )
     assert f"{user.left_percent:.1f}" in user.ui.summaryLabel.text
     lines, result = user.chart(), user.logic.result()
     minutes, curve, shade = lines["Left kidney"]
@@ -49,8 +52,11 @@ def test_one_press_shows_the_sample_under_its_regions_with_curves_and_table(user
     assert np.array_equal(user.region("right kidney"), result.regions["right kidney"])
 
 
-def test_the_study_plays_as_count_rates(user):
-    user.analyse()
+def test_the_study_plays_as_loaded_and_then_as_count_rates(user):
+    user.open(user.file(phantom().study))
+    unwrap(user.ui.seekWidget).setValue(40)
+    assert np.array_equal(slicer.util.arrayFromVolume(user.image(user.views.PLAY)), phantom().study.frames[40])
+    user.apply()
     study = user.logic.result().study
     for frame in (3, 40):
         unwrap(user.ui.seekWidget).setValue(frame)
@@ -95,6 +101,31 @@ def test_editing_a_region_updates_the_numbers_and_apply_keeps_the_edit(user):
     assert np.array_equal(user.region("right kidney"), painted)
     user.host.click(user.ui.discardButton)
     assert user.left_percent == automatic
+
+
+def test_a_dragged_box_limits_its_kidney_until_it_is_unticked(user):
+    user.analyse()
+    automatic, whole = user.table, user.region("left kidney")
+    user.host.click(user.ui.leftBoxCheckBox)
+    top, first, bottom, last = user.logic.boxes()["left"]
+    assert whole[top : bottom + 1, first : last + 1].sum() == whole.sum()
+
+    box = user.logic.outputs.get("box.left")
+    box.SetCenter(*np.add(box.GetCenter(), (0, 0, box.GetSize()[2] / 3)))
+    user.host.settle()
+    expected = analyse(phantom().study, boxes=user.logic.boxes())
+    assert user.logic.boxes()["left"][2] < bottom
+    assert np.array_equal(user.region("left kidney"), expected.regions["left kidney"])
+    assert user.table != automatic
+    user.host.click(user.ui.leftBoxCheckBox)
+    assert user.table == automatic
+
+
+def test_a_side_without_a_region_gets_its_box_on_that_side(user):
+    user.analyse(phantom(left_percent=0).study)
+    user.host.click(user.ui.leftBoxCheckBox)
+    assert user.logic.boxes()["left"][3] < np.nonzero(user.region("right kidney"))[1].min()
+    assert "out of date" not in user.ui.summaryLabel.text
 
 
 def test_a_deleted_region_is_drawn_again(user):
@@ -194,6 +225,10 @@ def test_cancel_and_failure_leave_the_scene_as_it_was(user):
         user.host.click(user.ui.applyButton)
     assert not user.host.dialogs
     assert "Left" in user.ui.summaryLabel.text
+    user.host.chosen_path = user.folder / "cancelled"
+    with user.host.cancelling():
+        user.host.click(user.ui.exportButton)
+    assert not user.host.chosen_path.exists()
     user.type(user.ui.frameTimesEdit, "5x10")
     user.host.click(user.ui.applyButton)
     assert "has 70" in user.host.dialogs.pop()

@@ -78,6 +78,7 @@ def test_correcting_the_view_swaps_the_sides_and_sets_edits_aside(user):
     user.analyse()
     left = user.left_percent
     user.erase_lower_half("left kidney")
+    user.host.click(user.ui.rightBoxCheckBox)
     edited = user.logic.regions.node
     user.choose(user.ui.viewBox, "Anterior")
     assert "out of date" in user.ui.summaryLabel.text
@@ -87,6 +88,7 @@ def test_correcting_the_view_swaps_the_sides_and_sets_edits_aside(user):
     assert edited.GetScene()
     assert not edited.GetDisplayVisibility()
     assert not user.logic.regions.edited()
+    assert not user.logic.boxes()
 
 
 def test_another_studys_regions_are_not_drawn_over_this_one(user):

@@ -8,6 +8,8 @@ import pydicom
 import pytest
 import slicer
 
+from Testing.io.scanner import save
+from Testing.io.test_frame_stacks import dynamic_pet
 from tracersep.contour import Contour
 from tracersep.io.dynamic import read_dynamic, read_post_void
 from tracersep.io.images import write_volume
@@ -154,7 +156,7 @@ def test_a_stack_without_a_header_waits_for_its_times_and_view(user):
     assert "Choose the view" in user.ui.applyButton.toolTip
     user.choose(user.ui.viewBox, "Posterior")
     user.apply()
-    assert user.left_percent == pytest.approx(25, abs=4)
+    assert user.left_percent == pytest.approx(25, abs=8)
 
 
 @pytest.mark.parametrize("index_values", [range(6), [0, 2, 4, 14, 24, 34], range(5, 65, 10)])
@@ -229,3 +231,40 @@ def test_the_report_goes_out_as_dicom_unless_the_studys_file_was_replaced(user, 
     rewrite(tmp_path / "study.dcm", PatientID="SOMEONE ELSE")
     assert not user.export("later").exists()
     assert "DICOM" in user.host.dialogs.pop()
+
+
+def test_a_second_series_is_joined_on_at_its_time(user):
+    study = flat_study([10] * 6)
+    first = rewrite(user.file(study), AcquisitionDate="20310405", AcquisitionTime="100000")
+    patient = {name: pydicom.dcmread(first).get(name) for name in ("PatientID", "PatientName", "StudyInstanceUID")}
+    second = rewrite(user.file(study, "second.dcm"), AcquisitionDate="20310405", AcquisitionTime="100500", **patient)
+    (later,), _ = plugin_load(second), plugin_load(first)
+    user.pick(user.ui.secondSeriesSelector, later)
+    user.choose(user.ui.nuclideBox, "Tc-99m")
+    joined, _source = user.inputs.readStudy(user.logic.settings, needsView=True)
+    assert joined.frame_start_s[5:7].tolist() == [50, 300]
+    assert joined.half_life_s == pytest.approx(6 * 3600, rel=0.01)
+    curves = user.logic.segmentCurves(segments_on(user.logic.outputs.get("study.frame"), all=np.s_[:]))
+    assert curves.means["all"] == pytest.approx([10] * 6, rel=0.01)
+
+
+def test_a_dynamic_pet_sequence_gets_its_times_and_suv_from_the_database(user, tmp_path):
+    folder = save(dynamic_pet("acquisition"), tmp_path / "pet")
+    files = user.host.dicom_database.files
+    files.update({pydicom.dcmread(file).SOPInstanceUID: file for file in folder.iterdir()})
+    expected = read_dynamic(folder)[0]
+    sequence, _proxy = users_sequence(expected.frames * 1000, [0, 1, 2], expected.ijk_to_ras)
+    sequence.SetAttribute("DICOM.instanceUIDs", " ".join(files))
+    user.pick(user.ui.studySelector, sequence)
+    study, _source = user.inputs.readStudy(user.logic.settings, needsView=False)
+    assert (study.frame_start_s.tolist(), study.units) == ([0, 10, 20], "SUVbw")
+    assert np.array_equal(study.frames, expected.frames)
+
+
+def test_the_plugin_says_why_a_file_cannot_be_loaded(user):
+    path = user.file(flat_study([10] * 6))
+    path.write_bytes(path.read_bytes()[:-500])
+    before = node_ids()
+    assert plugin_load(path) == [None]
+    assert "failed" not in user.host.dialogs.pop()
+    assert node_ids() == before

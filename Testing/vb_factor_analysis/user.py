@@ -98,6 +98,10 @@ class User:
         return sys.modules[f"{NAME}Lib.Views"]
 
     @property
+    def inputs(self):
+        return sys.modules[f"{NAME}Lib.Inputs"]
+
+    @property
     def table(self):
         """The table on screen, as {measure: (left, right)}."""
         table = slicer.mrmlScene.GetSingletonNode(self.views.TABLE, "vtkMRMLTableViewNode").GetTableNode()

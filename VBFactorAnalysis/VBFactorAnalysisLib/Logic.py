@@ -41,8 +41,8 @@ class FactorAnalysis:
     source: Source
     result: FactorResult
 
-    def write(self, folder: Path, options: OutputOptions) -> tuple[str, ...]:
-        return write_factor_results(folder, self.study, self.result, self.source, options=options)
+    def write(self, folder: Path, options: OutputOptions, progress: Progress) -> tuple[str, ...]:
+        return write_factor_results(folder, self.study, self.result, self.source, options=options, progress=progress)
 
 
 class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
@@ -57,6 +57,7 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         perStudy = Inputs.READING | Inputs.METHOD | Inputs.REVIEW | {"page": RENOGRAM, "sheet": 1}
         self.settings = Settings(self.getParameterNode, {"anonymous": False, "dicom": False}, perStudy)
         self._last: tuple[str, RenalAnalysis | FactorAnalysis] | None = None
+        self._regions: Regions | None = None
 
     @property
     def studyNode(self) -> Any:
@@ -70,7 +71,9 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
 
     @property
     def regions(self) -> Regions:
-        return Regions(self.outputs)
+        if self._regions is None or self._regions.outputs.studyNode is not self.studyNode:
+            self._regions = Regions(self.outputs)
+        return self._regions
 
     @property
     def run(self) -> dict[str, Any]:
@@ -171,11 +174,12 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
 
     def export(self, folder: str | Path, overwrite: bool = False, progress: Progress = silent) -> tuple[str, ...]:
         """Write the command line's files, and return notes on any that were spared."""
-        analysis = self._analysis(progress)
+        analysis = self._analysis(part(progress, 0, 0.3))
         if not Studies.hasItsFiles(self.studyNode):
             analysis = replace(analysis, source=replace(analysis.source, dicom_files=()))
         flags = {name: self.settings[name] for name in ("anonymous", "dicom")}
-        return analysis.write(Path(folder), OutputOptions(overwrite=overwrite, reviewed=self.run["accepted"], **flags))
+        options = OutputOptions(overwrite=overwrite, reviewed=self.run["accepted"], **flags)
+        return analysis.write(Path(folder), options, part(progress, 0.3, 1))
 
     def show(self, page: str | None = None, progress: Progress = silent) -> None:
         """Lay out the "renogram", its "checks", the "factors" or the "models"; by default, what was shown last."""

@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 from tracersep.colours import region_colour
 from tracersep.contour import Contour, resample_mask
 from tracersep.renal.result import REGION_NAMES
-from tracersep.scene.segments import add_segment, add_segmentation, contour_from_segment, segment_tag, set_segment_mask
+from tracersep.scene.segments import SegmentReader, add_segment, add_segmentation, segment_tag, set_segment_mask
 from tracersep.scene.settings import store, stored
 from tracersep.study import DynamicStudy
 from tracersep.volume import Volume
@@ -30,6 +30,7 @@ class Regions:
 
     def __init__(self, outputs: Outputs) -> None:
         self.outputs = outputs
+        self._reader = SegmentReader(None, self._onGrid)
 
     @property
     def node(self) -> Any:
@@ -106,11 +107,12 @@ class Regions:
         shape, ijkToRas = stored(self.node, "grid")
         return Volume(np.zeros(shape, bool), np.array(ijkToRas))
 
+    def _onGrid(self, mask: Volume) -> Volume:
+        grid = self._grid()
+        return grid.like(resample_mask(mask, grid))
+
     def _masks(self) -> dict[str, NDArray[np.bool_]]:
-        return {
-            name: resample_mask(contour_from_segment(self.node, segmentId).mask, self._grid())[0]
-            for name, segmentId in self.segmentIds().items()
-        }
+        return {name: self._reader.mask(self.node, each).array[0] for name, each in self.segmentIds().items()}
 
 
 def _checksum(array: NDArray) -> str:

@@ -1,6 +1,6 @@
 """Segments to and from masks. See `volumes` for what `frame` means."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,12 +59,27 @@ def contour_from_segment(node: Any, segment_id: str, frame: Any = None) -> Conto
     return Contour(segment.GetName(), Volume(mask.array, to_frame @ mask.ijk_to_ras))
 
 
-def segment_version(node: Any, segment_id: str, frame: Any) -> tuple[Any, ...]:
-    """A value that changes whenever `contour_from_segment` might. It costs next to nothing, and is not for saving."""
-    segmentation = node.GetSegmentation()
-    source = segmentation.GetSegment(segment_id).GetRepresentation(segmentation.GetSourceRepresentationName())
-    parents = [each.GetParentTransformNode() for each in (node, frame)]
-    return source and source.GetMTime(), *(each and (each.GetID(), each.GetTransformToWorldMTime()) for each in parents)
+class SegmentReader:
+    """Segments' masks in the coordinates of `frame`, each put through `convert` only when it has changed or moved."""
+
+    def __init__(self, frame: Any, convert: Callable[[Volume], Volume]) -> None:
+        self.frame, self._convert = frame, convert
+        self._read: dict[tuple[str, str], tuple[Any, Volume]] = {}
+
+    def mask(self, node: Any, segment_id: str) -> Volume:
+        key, version = (node.GetID(), segment_id), self._version(node, segment_id)
+        if key not in self._read or self._read[key][0] != version:
+            self._read[key] = version, self._convert(contour_from_segment(node, segment_id, self.frame).mask)
+        return self._read[key][1]
+
+    def _version(self, node: Any, segment_id: str) -> list[Any]:
+        segmentation = node.GetSegmentation()
+        source = segmentation.GetSegment(segment_id).GetRepresentation(segmentation.GetSourceRepresentationName())
+        parents = [each and each.GetParentTransformNode() for each in (node, self.frame)]
+        return [
+            source and source.GetMTime(),
+            *(each and (each.GetID(), each.GetTransformToWorldMTime()) for each in parents),
+        ]
 
 
 def segment_tag(segment: Any, name: str) -> str | None:
