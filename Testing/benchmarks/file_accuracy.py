@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from Testing.benchmarks.tables import print_table
 from Testing.data import data_folder
 from tracersep.contour import resample_mask
 from tracersep.io.contours import read_contours
@@ -40,15 +41,17 @@ def main():
     data = data_folder() or sys.exit("Set TRACERSEP_DATA to the folder of public scans.")
     with tempfile.TemporaryDirectory() as scratch:
         shutil.unpack_archive(data / "suv-reference.zip", scratch)
-        print("| Series | Minimum | Median | Maximum | Rule |\n|---|---|---|---|---|")
+        rows = []
         for folder in sorted(Path(scratch).glob("DRO_?_?")):
             values, _, source = reference_suvs(folder)
-            print("", folder.name, *(f"{value:.2f}" for value in values), source.details["suv_rule"], "", sep=" | ")
-        print("\n| Series | Largest SUV difference | Contour voxels that differ |\n|---|---|---|")
+            rows.append([folder.name, *(f"{value:.2f}" for value in values), source.details["suv_rule"]])
+        print_table(["Series", "Minimum", "Median", "Maximum", "Rule"], rows)
+        rows = []
         for name, archive in ARCHIVES.items():
             shutil.unpack_archive(data / archive, Path(scratch, name))
             difference, differing, voxels = against_published(Path(scratch, name), data / "contoured" / name)
-            print(f"| {name} | {difference:.4f} | {differing} of {voxels} |")
+            rows.append([name, f"{difference:.4f}", f"{differing} of {voxels}"])
+        print_table(["Series", "Largest SUV difference", "Contour voxels that differ"], rows)
 
 
 if __name__ == "__main__":

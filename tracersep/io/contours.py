@@ -87,7 +87,7 @@ def _on_picture(image: Image, name: str, picture: Volume, source: Source) -> lis
     for contour in _from_image(Image(image.array, picture.ijk_to_ras, image.fields), name):
         _, row, column = np.rint(picture.to_index(contour.mask.to_ras([0, 0, 0]))).astype(int)
         block = picture.crop((slice(0, 1), slice(row, None), slice(column, None)))
-        flat.append(Contour(contour.name, block.like(contour.mask.array.any(axis=0, keepdims=True))))
+        flat.append(Contour(contour.name, block.like(contour.mask.array.max(axis=0, keepdims=True, initial=False))))
     return flat
 
 

@@ -4,6 +4,7 @@ import gzip
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,7 +68,8 @@ def geometry_warnings(fields: Mapping[str, str], ijk_to_ras: NDArray) -> tuple[s
 
 def _storage(start: bytes) -> tuple[np.void, np.dtype]:
     """The header and the voxels' type, in the byte order in which the header knows its own size."""
-    order = "<" if int.from_bytes(start[:4], "little") == HEADER.itemsize else ">"
+    little = int.from_bytes(start[:4], "little") == HEADER.itemsize
+    order: Literal["<", ">"] = "<" if little else ">"
     header = np.frombuffer(start, HEADER.newbyteorder(order), 1)[0]
     if header["datatype"] not in DATATYPES:
         raise InputError("The image holds colours or complex numbers. Give a scan or a mask.")

@@ -37,7 +37,7 @@ def record_decision(case: Case, decision: str, analysis: PetAnalysis | RenalAnal
     if decision not in DECISIONS:
         raise InputError(f"There is no decision {decision!r}. Choose one of {', '.join(DECISIONS)}.")
     case = read_case(case.folder.parent, case.job, case.entry)
-    review = {"decision": decision}
+    review: Row = {"decision": decision}
     if decision != "excluded":
         _check_reviewable(case)
         edited = decision == "edited" or case.review.get("edited", False)

@@ -134,7 +134,9 @@ def _tuning(cases: Sequence[Case], reader: str) -> Row | None:
     }
     nothing = np.zeros((len(ORDERS), len(TAUS)))
     choice = leave_one_out([grid or nothing for grid in grids.values()]) if any(grids.values()) else None
-    return choice and {
+    if choice is None:
+        return None
+    return {
         "ids": list(grids),
         "orders": np.take(ORDERS, choice.choices[:, 0]),
         "taus": np.take(TAUS, choice.choices[:, 1]),
@@ -151,7 +153,7 @@ def _renal(cases: Sequence[Case], rows: Sequence[Row]) -> Row:
     )
     if np.allclose(result, combined, equal_nan=True):
         columns.pop("combined", None)
-    splits = {
+    splits: dict[str, Row] = {
         row["id"]: {"id": row["id"], "experts": {}} | {name: row.get(key) for name, key in columns.items()}
         for row in rows
     }

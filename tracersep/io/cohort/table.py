@@ -1,7 +1,9 @@
 """The cohort's one table, with its statistics and report."""
 
+from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from tracersep.io.cohort.batch import DONE, Case, list_cases
 from tracersep.io.cohort.renal import expert_cells
@@ -36,7 +38,7 @@ def _case_rows(case: Case) -> list[Row]:
     if case.status == DONE:
         rows = case.record["rows"]
     else:
-        experts = expert_cells(case.entry["experts"])
+        experts: Mapping[Any, Row] = expert_cells(case.entry["experts"])
         rows = [
             {"method": method, "reader": reader, "status": case.status, "reason": case.reason} | experts.get(reader, {})
             for method, reader in product(case.entry["methods"], case.entry["readers"] or [None])

@@ -11,6 +11,6 @@ from tracersep.study import DynamicStudy
 
 def read_study(settings: Settings, *, need_view: bool, progress: Progress = silent) -> tuple[DynamicStudy, Source]:
     given = chosen(settings, "view", "frame_times", "series", "energy_window", "nuclide", "units", "allow_mismatch")
-    further = {key: Path(path) for key, path in chosen(settings, "second_view", "continued_in").items()}
+    further = chosen(settings, "second_view", "continued_in")
     with about("study", " and ".join(map(str, [settings["study"], *further.values()]))):
         return read_dynamic(Path(settings["study"]), need_view=need_view, progress=progress, **given, **further)

@@ -75,7 +75,7 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[s
 
 
 def _with_points_spread(row: Mapping[str, Any]) -> Row:
-    spread = {}
+    spread: Row = {}
     for name, value in row.items():
         if name.endswith("_ras"):
             spread |= {f"{name[:-3]}{axis}_mm": part for axis, part in zip("ras", value or [None] * 3, strict=True)}
