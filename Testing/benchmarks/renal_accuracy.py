@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from Testing.benchmarks.tables import print_table
 from tracersep.phantoms.renal import random_patient, renal_phantom
 from tracersep.renal import SIDES, SPLIT_LABELS, analyse
 from tracersep.renal.split import METHODS
@@ -57,12 +58,6 @@ def error_of(percent, truth):
 
 def mean_and_worst(errors):
     return f"{np.mean(errors):.2f} ({np.max(errors):.1f})" if len(errors) else "-"
-
-
-def print_table(headings, rows):
-    print("\n| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")
-    for row in rows:
-        print("| " + " | ".join(str(cell) for cell in row) + " |")
 
 
 def print_targets(cases):

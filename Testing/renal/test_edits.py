@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -60,6 +62,14 @@ def test_the_regions_follow_the_names_of_the_factors():
     assert result.left_percent is None
     result = revise(analysed(), factor_names={names.index("pelvis"): "parenchyma"})
     assert result.kidneys["left"].pelvis_appearance_s is None
+
+
+def test_a_heart_drawn_where_there_are_no_counts_is_refused():
+    frames, corner = phantom().study.frames.copy(), np.zeros((64, 64), bool)
+    corner[:3, :3] = True
+    frames[..., corner] = 0
+    with pytest.raises(InputError, match="no bolus"):
+        analyse(replace(phantom().study, frames=frames), regions={"heart": corner})
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tracersep.errors import InputError
 from tracersep.renal.blood import Blood
 from tracersep.renal.body import Body, blood_curve, find_bladder, find_blood_pool
 from tracersep.renal.curves import kidney_probes
@@ -52,6 +53,8 @@ def find_anatomy(
     for _ in range(2):  # again only if the blood was read from a kidney, as it may be with the heart out of view
         heart = chosen_heart if chosen_heart.any() else find_blood_pool(frames, body, kidneys)
         blood = Blood(frames.clock, blood_curve(frames, body, heart))
+        if body.first_pass(frames) @ blood.curve <= 0:
+            raise InputError("The heart region shows no bolus. Draw it over the heart, or else the aorta or spleen.")
         evidence = gather_evidence(frames, body, blood, masks.get("liver"))
         if "parenchyma" in shown:
             evidence = restricted(evidence, shown["parenchyma"])
