@@ -21,7 +21,7 @@ def bodies(image: NDArray, spacing_mm: NDArray, region: NDArray) -> NDArray[np.i
     count = len(peaks) + 1
     contacts = np.zeros((count, count))
     for axis, face_mm2 in enumerate(spacing_mm.prod() / spacing_mm):
-        lines = np.moveaxis(np.pad(pieces, 1), axis, 0)
+        lines = np.pad(pieces, 1).swapaxes(axis, 0)
         faces = lines[1:] != lines[:-1]
         np.add.at(contacts, (lines[1:][faces], lines[:-1][faces]), face_mm2)
     return _joined(contacts + contacts.T)[pieces]

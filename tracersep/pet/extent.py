@@ -216,13 +216,12 @@ def _score(region: _Region, window: Window) -> float:
     image, spacing_mm = window.image.array[region.box], window.image.spacing_mm
     area = fall = cut = 1e-20
     for axis, step_mm in enumerate(spacing_mm):
-        lines, values = np.moveaxis(region.solid, axis, 0), np.moveaxis(image, axis, 0)
+        lines, values = region.solid.swapaxes(axis, 0), image.swapaxes(axis, 0)
         faces = lines[1:] != lines[:-1]
         area += np.count_nonzero(faces) / step_mm
         cut += np.count_nonzero(lines[[0, -1]]) / step_mm
         fall += np.abs(values[1:][faces] - values[:-1][faces]).sum(dtype=float) / step_mm**2
     steepness = fall / area / region.level**RELATIVE_SLOPE
-    closedness = area / (area + cut)
 
     points_mm = np.array(np.nonzero(region.solid)) * spacing_mm[:, None]
     volume_ml = points_mm.shape[1] * window.image.voxel_ml
@@ -230,6 +229,7 @@ def _score(region: _Region, window: Window) -> float:
     compactness = 1000 * volume_ml / (4 / 3 * np.pi * np.sqrt(np.linalg.det(5 * covariance)))  # 1 for an ellipsoid
     if volume_ml > 2 * LARGE_ML and compactness < SPRAWLING:
         return 0.0
+    closedness = area / (area + cut) if volume_ml <= OPEN_ML else 1.0  # larger ones have passed `_runs_on`
     size = np.cbrt(min(volume_ml, LARGE_ML)) * min(1, HUGE_ML / volume_ml)
 
     spans_mm = np.ptp(points_mm, axis=1) + BOX_SLACK_MM

@@ -26,7 +26,7 @@ def steps(distance_mm: float, spacing_mm: NDArray) -> NDArray[np.int_]:
 def averaged(array: NDArray, factors: NDArray) -> NDArray[np.float32]:
     """The means of blocks of voxels. The last block along an axis may be short."""
     for axis in np.flatnonzero(factors > 1):
-        lines = np.moveaxis(array, axis, 0)
+        lines = array.swapaxes(axis, 0)
         total, count = (
             lines[:: factors[axis]].astype(np.float32),
             np.ones((len(lines[:: factors[axis]]), 1, 1), np.float32),
@@ -35,7 +35,7 @@ def averaged(array: NDArray, factors: NDArray) -> NDArray[np.float32]:
             more = lines[start :: factors[axis]]
             total[: len(more)] += more
             count[: len(more)] += 1
-        array = np.moveaxis(total / count, 0, axis)
+        array = (total / count).swapaxes(0, axis)
     return np.ascontiguousarray(array, np.float32)
 
 
@@ -44,7 +44,7 @@ def refined(array: NDArray, factors: NDArray, shape: tuple[int, ...]) -> NDArray
     for axis in np.flatnonzero(factors > 1)[::-1]:
         place = np.clip((np.arange(shape[axis]) + 0.5) / factors[axis] - 0.5, 0, array.shape[axis] - 1)
         below = place.astype(int)
-        weight = np.expand_dims((place - below).astype(np.float32), tuple({0, 1, 2} - {axis}))
+        weight = (place - below).astype(np.float32).reshape(-1, 1, 1).swapaxes(0, axis)
         array = array.take(below, axis) * (1 - weight) + array.take(below + 1, axis, mode="clip") * weight
     return array
 
@@ -70,7 +70,7 @@ def grown(mask: NDArray, voxels: ArrayLike) -> NDArray[np.bool_]:
     for step in range(counts.max()):
         source, mask = mask, mask.copy()
         for axis in np.flatnonzero(counts > step):
-            lines, old = np.moveaxis(mask, axis, 0), np.moveaxis(mask.copy() if step % 3 == 1 else source, axis, 0)
+            lines, old = mask.swapaxes(axis, 0), (mask.copy() if step % 3 == 1 else source).swapaxes(axis, 0)
             lines[1:] |= old[:-1]
             lines[:-1] |= old[1:]
     return mask
@@ -80,7 +80,7 @@ def enclosed(mask: NDArray, axis_count: int = 2) -> NDArray[np.bool_]:
     """The mask, and the voxels that have it on both sides along at least this many axes."""
     votes = np.zeros(mask.shape, np.uint8)
     for axis, size in enumerate(mask.shape):
-        place = np.expand_dims(np.arange(size, dtype=np.int16), tuple({0, 1, 2} - {axis}))
+        place = np.arange(size, dtype=np.int16).reshape(-1, 1, 1).swapaxes(0, axis)
         first = np.where(mask.any(axis, keepdims=True), mask.argmax(axis, keepdims=True), size)
         last = size - 1 - np.flip(mask, axis).argmax(axis, keepdims=True)
         votes += (place >= first.astype(np.int16)) & (place <= last.astype(np.int16))

@@ -146,8 +146,8 @@ def _longest_diameter_mm(mask: Volume) -> float:
     """The greatest distance between voxel centres, sought among the extreme ones in many directions."""
     ends = mask.array.copy()
     for axis in range(3):
-        lines = np.moveaxis(mask.array, axis, 0)
-        np.moveaxis(ends, axis, 0)[1:-1] &= ~(lines[2:] & lines[:-2])
+        lines = mask.array.swapaxes(axis, 0)
+        ends.swapaxes(axis, 0)[1:-1] &= ~(lines[2:] & lines[:-2])
     points = np.argwhere(ends) @ mask.axes_mm.T
     points = points[np.unique((directions(DIAMETER_DIRECTIONS) @ points.T).argmax(axis=1))]
     squares = (points**2).sum(axis=1)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from tracersep.errors import InputError
-from tracersep.pet.extent import HOTTER, LARGE_ML, VOXEL_MM, Extent, Window, climb, extent_at, window_at, window_within
+from tracersep.pet.extent import VOXEL_MM, Extent, Window, climb, extent_at, window_at, window_within
 from tracersep.pet.grids import enclosed, grown, hottest
 from tracersep.progress import Progress, silent
 from tracersep.volume import Volume
@@ -62,11 +62,6 @@ def extent_at_click(scan: Volume, ras: ArrayLike) -> Extent:
         raise InputError(
             f"No lesion at {describe_point(ras)}: the uptake there does not stand out from its surroundings. Click on "
             "the lesion's hottest part, or give a box round it."
-        )
-    if extent.volume_ml > LARGE_ML and extent.height > HOTTER * window.image.array[start]:
-        raise InputError(
-            f"No lesion at {describe_point(ras)}: it lies in a wide region of uptake that is much hotter elsewhere, as "
-            "organs are. Click on the lesion's hottest part, or give a box round it."
         )
     if np.linalg.norm(extent.peak_ras - window.image.to_ras(start)) > VOXEL_MM / 2:
         window = window_at(scan, extent.peak_ras)
