@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 from Testing.volumes import ball, grid, restored
 from tracersep.contour import resample_mask, trimmed
@@ -43,6 +44,18 @@ def test_a_cropped_mask_returns_exactly_to_any_storage_of_its_grid(storage):
 def test_a_mask_keeps_its_volume_on_a_coarser_grid():
     fine, coarse = ball(grid((70, 70, 70), (1, 1, 1)), 30), grid((30, 20, 20), (3.27, 5.47, 5.47))
     assert resample_mask(fine, coarse).sum() * coarse.voxel_ml == pytest.approx(4 / 3 * np.pi * 3**3, rel=0.04)
+
+
+@pytest.mark.parametrize("degrees", [0, 25])
+def test_a_resampled_mask_holds_the_voxels_whose_centres_lie_in_it(degrees):
+    volume = a_volume()
+    mask = volume.like(volume.array > 0.5)
+    turn = np.eye(4)
+    turn[:3, :3] = Rotation.from_euler("x", degrees, degrees=True).as_matrix()
+    other = restored(grid((15, 14, 13), (1.3, 1.1, 0.9), centre=(0.37, 0.21, 0.13)), (1, 2, 0), (True, False, False))
+    other = Volume(other.array, turn @ other.ijk_to_ras)
+    index = np.rint(mask.to_index(other.to_ras(np.moveaxis(np.indices(other.array.shape), 0, -1)))).astype(int)
+    assert np.array_equal(resample_mask(mask, other), np.pad(mask.array, 9)[tuple(np.moveaxis(index + 9, -1, 0))])
 
 
 def test_an_empty_or_distant_mask_gives_nothing():

@@ -17,7 +17,7 @@ _PALETTE: tuple[Colour, ...] = (
     (0.55, 0.3, 0.2),
     (0.2, 0.2, 0.2),
 )
-OUTLINE = _PALETTE[0]
+OUTLINE, NOT_COUNTED = _PALETTE[0], _PALETTE[6]
 _REGIONS = {
     "left kidney": _PALETTE[0],
     "right kidney": _PALETTE[1],

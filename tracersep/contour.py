@@ -37,21 +37,14 @@ def resample_mask(mask: Volume, grid: Volume) -> NDArray[np.bool_]:
     That is exact where the grids share their voxels, however the axes are stored, and keeps volume on average where
     they do not. Only the block that the mask covers is computed.
     """
-    from scipy import ndimage
-
     result = np.zeros(grid.array.shape, bool)
     mask = trimmed(mask)
     box = grid.box_around(mask.corners_ras())
     block = grid.crop(box)
     if mask.array.size and block.array.size:
-        result[box] = ndimage.affine_transform(
-            mask.array.astype(np.uint8),
-            np.linalg.solve(mask.axes_mm, block.axes_mm),
-            offset=mask.to_index(block.to_ras([0, 0, 0])) + 1e-4,  # centres on a voxel's face all fall one way
-            output_shape=block.array.shape,
-            order=0,
-            mode="grid-constant",
-        )
+        steps = np.linalg.solve(mask.axes_mm, block.axes_mm)
+        first = mask.to_index(block.to_ras([0, 0, 0])) + 1e-4  # centres on a voxel's face all fall one way
+        result[box] = _nearest(mask.array, steps, first, block.array.shape)
     return result
 
 
@@ -59,3 +52,19 @@ def on_grid(mask: Volume, grid: Volume) -> Volume:
     """As `resample_mask`, but cropped to what it holds, so that it costs nothing more on a large grid."""
     block = grid.crop(grid.box_around(trimmed(mask).corners_ras()))
     return trimmed(block.like(resample_mask(mask, block)))
+
+
+def _nearest(mask: NDArray, steps: NDArray, first: NDArray, shape: tuple[int, ...]) -> NDArray:
+    """The mask at the indices `steps @ index + first`, for each index of an array of this shape."""
+    along = np.abs(steps) > 1e-7
+    if along.sum() > 3:
+        from scipy import ndimage
+
+        return ndimage.affine_transform(mask.astype(np.uint8), steps, first, shape, order=0, mode="grid-constant")
+    # The grids' axes are parallel, so each can be looked up on its own, which is many times faster.
+    order = along.argmax(axis=0)
+    sampled = np.pad(mask, 1).transpose(order)
+    for axis, source in enumerate(order):
+        index = np.floor(first[source] + steps[source, axis] * np.arange(shape[axis]) + 1.5)
+        sampled = sampled.take(index.astype(int), axis, mode="clip")
+    return sampled

@@ -9,7 +9,7 @@ from PIL import Image
 from tracersep.cli import main
 
 PICTURE = Path(__file__).parents[2] / "Resources/Screenshots/reports.png"
-SHOWN_SHARE = 0.76  # of the page's height; the rest is blank
+SHOWN_SHARE = 0.8  # of the page's height; the rest is blank
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

@@ -7,7 +7,7 @@ from reportlab.lib.units import mm
 from reportlab.platypus import Flowable
 
 from tracersep.agreement import AGREEMENT_LABELS, Agreement
-from tracersep.colours import GREY, OUTLINE, reader_colour
+from tracersep.colours import NOT_COUNTED, OUTLINE, reader_colour
 from tracersep.contour import Contour, trimmed
 from tracersep.io.source import Source
 from tracersep.pet.measures import Measures
@@ -37,9 +37,13 @@ def write_pet_report(
     accepted = [Drawn(lesion.mask, OUTLINE, str(lesion.label)) for lesion in result.accepted]
     others = [lesion for lesion in result.lesions if lesion.status != ACCEPTED]
     readers = _drawn(references)
-    outlines = [*readers, *(Drawn(lesion.mask, GREY, str(lesion.label), dashed=True) for lesion in others), *accepted]
+    outlines = [
+        *readers,
+        *(Drawn(lesion.mask, NOT_COUNTED, str(lesion.label), dashed=True) for lesion in others),
+        *accepted,
+    ]
     legend = {"accepted lesion": OUTLINE} if accepted else {}
-    legend |= {"not accepted (dashed)": GREY} if others else {}
+    legend |= {"not accepted (dashed)": NOT_COUNTED} if others else {}
     legend |= {contour.name: reader_colour(index) for index, contour in enumerate(references)}
     pictures, more_pictures = _pictures(scan, accepted or readers, outlines)
     body = [text(result.summary, page.LEAD), pictures, page.legend(legend)]
