@@ -1,7 +1,10 @@
 """The `tracersep` command. Each subcommand is a module with `add_arguments` and `run`, loaded only when chosen."""
 
 import argparse
+import atexit
+import gc
 import io
+import os
 import re
 import sys
 import traceback
@@ -26,12 +29,21 @@ DONE, FAILED, BAD_INPUT = 0, 1, 2
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    if argv is None:
+        _tune_process()
     words = [_as_value(str(word)) for word in (sys.argv[1:] if argv is None else argv)]
     settings = vars(_parser(words[0] if words else "").parse_args(words))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name in another script must not stop the summary
     with warnings.catch_warnings(action="ignore"):  # those of DICOM libraries quote the header
         return _run(settings.pop("command"), settings)
+
+
+def _tune_process() -> None:
+    """Spare a short run the BLAS threads that it would not use, and the search of its imports for garbage."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _as_value(word: str) -> str:
