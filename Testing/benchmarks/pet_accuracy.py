@@ -13,6 +13,7 @@ import numpy as np
 from scipy import ndimage
 
 from Testing.benchmarks.inserted_lesions import add_host_option, clean_cases, lesion_cases, read_hosts
+from Testing.benchmarks.tables import print_table
 from Testing.data import data_folder
 from Testing.pet.public import contoured_case, nema_spheres, random_box, random_click
 from tracersep.agreement import dice
@@ -131,13 +132,11 @@ def main():
         for row, method, value in rows:
             values[row, method].append(value)
 
-    table = [["Dice, unless stated", "Target", *methods]]
+    table = []
     for row, (summarise, style, target) in ROWS.items():
         cells = (format(summarise(values[row, each]), style) if values[row, each] else "refused" for each in methods)
         table.append([row, target, *cells])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for line in table:
-        print("|", " | ".join(map(str.ljust, line, widths)), "|")
+    print_table(["Dice, unless stated", "Target", *methods], table)
     print(f"{len(values['  found', methods[0]])} inserted lesions")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from tracersep.pet.grids import enclosed, grown, steps
+from tracersep.pet.grids import enclosed, grown, smoothed, steps
 from tracersep.volume import Volume
 
 EDGE = 0.4
@@ -44,7 +44,7 @@ def local_contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed
     allowed
         Where the lesion may be. Hot neighbours are not, and do not count as background either.
     """
-    image = ndimage.gaussian_filter(image / image.max(), SMOOTHING_MM / spacing_mm)
+    image = smoothed(image / image.max(), SMOOTHING_MM / spacing_mm)
     for _ in range(ROUNDS):
         contrast = _contrast(image, spacing_mm, extent, allowed)
         if (contrast >= EDGE).any():
@@ -68,7 +68,7 @@ def _contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed: NDA
 def _local_mean(image: NDArray, mask: NDArray, sigma: NDArray) -> NDArray:
     """The mean of the mask's voxels near each voxel; far from them, the mean of them all."""
     weight = mask.astype(np.float32)
-    total, weight = (ndimage.gaussian_filter(each, sigma, truncate=2.5) for each in (image * weight, weight))
+    total, weight = (smoothed(each, sigma, truncate=2.5) for each in (image * weight, weight))
     return (total + (1e-3 * image[mask].mean() if mask.any() else 0)) / (weight + 1e-3)
 
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
 
 from tracersep.contour import bounding_box, resample_mask
 from tracersep.pet.bodies import bodies
-from tracersep.pet.grids import enclosed, grown, hottest, part_at, steps, uptake, voxel_at
+from tracersep.pet.grids import enclosed, grown, hottest, part_at, smoothed, steps, uptake, voxel_at
 from tracersep.volume import Box, Volume
 
 VOXEL_MM = 4.5
@@ -121,7 +120,7 @@ def _coarse(scan: Volume, box: Box) -> Volume:
     factors = steps(VOXEL_MM, scan.spacing_mm)
     box = tuple(slice(side.start - side.start % factor, side.stop) for side, factor in zip(box, factors, strict=True))
     coarse = uptake(scan.crop(box), VOXEL_MM)
-    return coarse.like(ndimage.gaussian_filter(coarse.array, SMOOTHING_MM / coarse.spacing_mm, truncate=2.5))
+    return coarse.like(smoothed(coarse.array, SMOOTHING_MM / coarse.spacing_mm, truncate=2.5))
 
 
 def _background(image: Volume) -> tuple[float, float]:

@@ -1,10 +1,15 @@
 """Working copies of part of a scan, and the few operations on masks that the methods share."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from tracersep.volume import Volume
+
+LONGEST_PRODUCT = 256
+"""A product's cost per voxel grows with the length of the axis, and a filter's does not."""
 
 
 def uptake(block: Volume, voxel_mm: float = 0.0) -> Volume:
@@ -47,6 +52,19 @@ def refined(array: NDArray, factors: NDArray, shape: tuple[int, ...]) -> NDArray
         weight = (place - below).astype(np.float32).reshape(-1, 1, 1).swapaxes(0, axis)
         array = array.take(below, axis) * (1 - weight) + array.take(below + 1, axis, mode="clip") * weight
     return array
+
+
+def smoothed(array: NDArray, sigma: NDArray, truncate: float = 4.0) -> NDArray[np.float32]:
+    """`ndimage.gaussian_filter` of a finite block, as three matrix products, which are several times quicker."""
+    if max(array.shape) > LONGEST_PRODUCT:
+        return ndimage.gaussian_filter(array, sigma, output=np.float32, truncate=truncate)
+    slices, rows, columns = (_blur(size, float(each), truncate) for size, each in zip(array.shape, sigma, strict=True))
+    return rows @ np.tensordot(slices, np.asarray(array, np.float32), 1) @ columns.T
+
+
+@lru_cache(maxsize=32)
+def _blur(size: int, sigma: float, truncate: float) -> NDArray[np.float32]:
+    return ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, axis=0, truncate=truncate)
 
 
 def voxel_at(grid: Volume, ras: ArrayLike) -> tuple[int, ...]:
