@@ -103,7 +103,7 @@ def finite(array: NDArray) -> NDArray:
 
 def write_volume(volume: Volume, path: str | Path) -> None:
     """Write in the format that the name ends with."""
-    _write(volume.array, volume, Path(path), {})
+    _write([volume.array], volume, Path(path), {})
 
 
 def write_segmentation(contours: Sequence[Contour], grid: Volume, path: str | Path) -> None:
@@ -119,7 +119,7 @@ def write_segmentation(contours: Sequence[Contour], grid: Volume, path: str | Pa
         mask = resample_mask(contour.mask, grid.crop(box))
         layer = next((n for n, labels in enumerate(layers) if not labels[box][mask].any()), len(layers))
         if layer == len(layers):
-            layers.append(np.zeros_like(layers[0]))
+            layers.append(np.zeros(grid.array.shape, layers[0].dtype))  # unlike zeros_like, it takes no memory yet
         layers[layer][box][mask] = index + 1
         sides = zip(box[::-1], bounding_box(mask)[::-1], strict=True)
         segment = {
@@ -131,7 +131,7 @@ def write_segmentation(contours: Sequence[Contour], grid: Volume, path: str | Pa
             "Extent": " ".join(f"{at.start + side.start} {at.start + side.stop - 1}" for at, side in sides),
         }
         fields |= {f"Segment{index}_{key}": str(value) for key, value in segment.items()}
-    _write(layers[0] if len(layers) == 1 else np.stack(layers, axis=-1), grid, Path(path), fields)
+    _write(layers, grid, Path(path), fields)
 
 
 @contextmanager
@@ -176,7 +176,19 @@ def _ijk_to_ras(reader: Any) -> NDArray[np.float64]:
     return LPS_TO_RAS @ ijk_to_lps
 
 
-def _write(array: NDArray, grid: Volume, path: Path, fields: Mapping[str, str]) -> None:
+def _itk_image(layers: Sequence[NDArray], sitk: Any) -> Any:
+    """Several layers become channels. They are mostly empty, so only the block that holds something is copied."""
+    if len(layers) == 1:
+        return sitk.GetImageFromArray(layers[0].view(np.uint8) if layers[0].dtype == bool else layers[0])
+    sides = zip(*(bounding_box(layer) for layer in layers), strict=True)
+    box = tuple(slice(min(side.start for side in axis), max(side.stop for side in axis)) for axis in sides)
+    block = sitk.GetImageFromArray(np.stack([layer[box] for layer in layers], axis=-1), isVector=True)
+    image = sitk.Image(layers[0].shape[::-1], block.GetPixelID(), len(layers))
+    image[box[::-1]] = block
+    return image
+
+
+def _write(layers: Sequence[NDArray], grid: Volume, path: Path, fields: Mapping[str, str]) -> None:
     cosines = grid.axes_mm / grid.spacing_mm
     if ".nii" in path.name.lower()[-7:] and not np.allclose(cosines.T @ cosines, np.eye(3), atol=1e-3):
         raise InputError(  # ITK would square the axes up, and so move the voxels
@@ -184,7 +196,7 @@ def _write(array: NDArray, grid: Volume, path: Path, fields: Mapping[str, str]) 
             "NIfTI. Resample it to a rectangular grid."
         )
     with quiet_itk() as sitk:
-        image = sitk.GetImageFromArray(array.view(np.uint8) if array.dtype == bool else array, array.ndim == 4)
+        image = _itk_image(layers, sitk)
         ijk_to_lps, spacing = LPS_TO_RAS @ grid.ijk_to_ras, grid.spacing_mm[::-1]
         image.SetSpacing(spacing.tolist())
         image.SetDirection((ijk_to_lps[:3, :3] / spacing).ravel().tolist())

@@ -30,15 +30,18 @@ class _Phase:
 def write_nm(study: DynamicStudy, path: str | Path) -> None:
     """Write the frames, rounded to whole counts, with their times, view and nuclide. `opposite` is detector 2."""
     views = [study] if study.opposite is None else [study, study.opposite]
-    counts = np.rint(np.concatenate([view.frames for view in views]))
-    if not study.is_planar or study.units != "counts" or not 0 <= counts.min() <= counts.max() < 2**16:
+    extremes = np.rint([(view.frames.min(), view.frames.max()) for view in views])
+    if not study.is_planar or study.units != "counts" or not 0 <= extremes.min() <= extremes.max() < 2**16:
         raise InputError("An NM file holds planar frames of 0 to 65,535 counts a pixel. Save this study as NRRD.")
+    counts = np.empty((len(views), *study.frames.shape), "<u2")
+    for view, stored in zip(views, counts, strict=True):
+        np.rint(view.frames, out=stored, casting="unsafe")
     dataset = new_instance(NuclearMedicineImageStorage, "NM")
     for module in (_examination(), _frames(study, len(views)), _isotope(study)):
         dataset.update(module)
     dataset.DetectorInformationSequence = [_detector(view) for view in views]
     dataset.CountsAccumulated = min(int(counts.sum(dtype=float)), 2**31 - 1)
-    dataset.add_new("PixelData", "OW", counts.astype("<u2").tobytes())
+    dataset.add_new("PixelData", "OW", counts.tobytes())
     save(dataset, path)
 
 
