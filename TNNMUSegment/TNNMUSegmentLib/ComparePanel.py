@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import slicer
 from slicer.i18n import tr as _
 
 from TNNMUSegmentLib.Comparison import CURRENT, SegmentKey, manualSegments
@@ -18,8 +19,8 @@ class ComparePanel:
         self.widget, self.ui, self.logic = widget, widget.ui, widget.logic
         self.comparison = self.logic.comparison
         self._segments: list[SegmentKey] = []
-        self.readerTable = Table(self.ui.readerTable, mostRows=4)
-        self.methodTable = Table(self.ui.methodTable, mostRows=4)
+        self.readerTable = Table(self.ui.readerTable, mostRows=6, leastRows=6)
+        self.methodTable = Table(self.ui.methodTable, mostRows=6)
         self.agreementTable = Table(self.ui.agreementTable, mostRows=8)
         widget.on(self.ui.readerTable, "cellChanged(int,int)", self.takeReaders)
         widget.on(self.ui.methodTable, "cellChanged(int,int)", self.takeMethods)
@@ -32,7 +33,7 @@ class ComparePanel:
         self._segments = list(segments)
         names = [[name] for name in segments.values()]
         self.readerTable.fill([_("Manual contours")], names, [key in readers for key in segments])
-        names = [[_("current (the lesions above)")], *([name] for name in METHODS)]
+        names = [[_methodTitle(name)] for name in CHOICES]
         self.methodTable.fill([_("Methods")], names, [name in methods for name in CHOICES])
         self.widget.disable(self.ui.readerTable, whyNoScan)
         self.widget.disable(self.ui.compareButton, whyNoScan or self._whyNot(bool(segments)))
@@ -49,7 +50,9 @@ class ComparePanel:
 
     def takeReaders(self) -> None:
         ticks = zip(self._segments, self.readerTable.ticks, strict=True)
-        self.logic.settings["readers"] = [list(key) for key, ticked in ticks if ticked]
+        self.comparison.selectReaders(
+            [(slicer.mrmlScene.GetNodeByID(node), each) for (node, each), ticked in ticks if ticked]
+        )
 
     def takeMethods(self) -> None:
         ticks = zip(CHOICES, self.methodTable.ticks, strict=True)
@@ -73,3 +76,14 @@ class ComparePanel:
         if CURRENT in self.logic.settings["methods"] and self.logic.lesionNode is None:
             return _("There are no current lesions yet. Press Apply, or untick them.")
         return None
+
+
+def _methodTitle(name: str) -> str:
+    """Its name in the tables and on the command line, and what that stands for where it is not plain."""
+    meanings = {
+        CURRENT: _("lesions above"),
+        "tnnmu-paper": _("as published"),
+        "th40": _("40% of the max"),
+        "th50": _("50% of the max"),
+    }
+    return f"{name} ({meanings[name]})" if name in meanings else name

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 CURRENT = "current"
 """Among the methods to compare: the lesions as they now stand."""
 NODES = "comparisonNodes"
+READER_ROLE = "TracerSep.reader"
+"""With a number, the scan's reference to a reader's node. A stored ID would name another once a scene is imported."""
 MISSED_COLOUR = (0.1, 0.55, 1.0)
 EXTRA_COLOUR = (1.0, 0.85, 0.0)
 
@@ -54,10 +56,16 @@ class Comparison:
 
     def selectReaders(self, segments: Sequence[tuple[Any, str]]) -> None:
         """Choose the manual contours, as (segmentation node, segment ID). An export draws and scores them too."""
-        self.settings["readers"] = [[node.GetID(), segmentId] for node, segmentId in segments]
+        for index, (node, _segmentId) in enumerate(segments):
+            self.logic.scanNode.SetNodeReferenceID(f"{READER_ROLE}{index}", node.GetID())
+        self.settings["readers"] = [segmentId for _node, segmentId in segments]
 
     def readerKeys(self) -> list[SegmentKey]:
-        return [key for key in manualSegments() if list(key) in self.settings["readers"]]
+        chosen = [
+            (self.logic.scanNode.GetNodeReferenceID(f"{READER_ROLE}{index}"), segmentId)
+            for index, segmentId in enumerate(self.settings["readers"])
+        ]
+        return [key for key in manualSegments() if key in chosen]
 
     def readers(self) -> list[Contour]:
         """Under the segments' own names, by which a batch's table knows its readers, unless two are the same."""
@@ -109,7 +117,7 @@ class Comparison:
         if not rows:
             raise InputError(_("Something has changed since the comparison. Press Compare again."))
         Views.showMethods(nodes)
-        self.logic.showScan()
+        Views.showScan(self.logic.scanNode, None, self.logic.scan().windowTop)  # in grey, which hides no outline
         if row < len(nodes) * len(readers):
             for node in nodes:
                 _showDisagreement(node, row % len(readers))

@@ -14,6 +14,7 @@ from tracersep.scene.nodes import remove_node
 from tracersep.scene.widget import Watch
 
 SLIDER_STEPS = 100
+NOTE_PIXELS = 60
 
 
 class LesionPanel:
@@ -129,6 +130,7 @@ class LesionPanel:
         head = [_("Lesion"), _("Side"), _("Volume\n(mL)"), _("Max\n({units})").format(units=units), _("Note")]
         rows = [self._row(segmentId, lesion) for segmentId, lesion in self._lesions.items()]
         self.table.fill(head, rows, [lesion.status == ACCEPTED for lesion in self._lesions.values()])
+        self.ui.lesionTable.setColumnWidth(len(head) - 1, NOTE_PIXELS)  # it stretches, and is given in full below
         self.table.select(list(self._lesions).index(self.selected) if self.selected else None)
         self.ui.lesionTable.visible = bool(rows)
         self.ui.detailsLabel.text = self._details(self.selected, units) if self.selected else ""
@@ -157,8 +159,8 @@ class LesionPanel:
     def _summary(self, result: PetResult) -> str:
         if not result.accepted:
             return result.summary
-        totals = _("Highest uptake {max} {units}; total lesion glycolysis {tlg} {units} mL.")
-        return f"{result.summary} " + totals.format(
+        totals = _("In the ticked rows: highest uptake {max} {units}; total lesion glycolysis {tlg} {units} mL.")
+        return f"{result.summary}\n" + totals.format(
             max=number(result.totals.max, 2), tlg=number(result.totals.tlg), units=result.units
         )
 

@@ -7,6 +7,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from tracersep.errors import InputError
+from tracersep.scene.nodes import add_box
 from tracersep.scene.segments import contour_from_segment
 from tracersep.scene.volumes import NEGLIGIBLE_MM, matrix_between
 from tracersep.volume import Volume
@@ -42,10 +43,4 @@ def segmentNames(regionNode: Any) -> dict[str, str]:
 
 
 def addBox(centre: list[float]) -> Any:
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsROINode", _("Search box"))
-    node.CreateDefaultDisplayNodes()
-    node.SetCenter(*centre)
-    node.SetSize(BOX_MM, BOX_MM, BOX_MM)
-    node.GetDisplayNode().SetFillVisibility(False)
-    node.GetDisplayNode().SetHandlesInteractive(True)
-    return node
+    return add_box(_("Search box"), centre, [BOX_MM] * 3)

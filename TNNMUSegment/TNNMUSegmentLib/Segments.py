@@ -4,11 +4,11 @@ import re
 from typing import Any
 
 from tracersep import __version__
-from tracersep.colours import GREY, OUTLINE, colour
+from tracersep.colours import GREY, NOT_COUNTED, OUTLINE
 from tracersep.pet import ACCEPTED, NOT_ASSESSED, REJECTED, Lesion
 
 NAMES = {ACCEPTED: "Lesion", REJECTED: "Rejected", NOT_ASSESSED: "Not assessed"}
-COLOURS = {ACCEPTED: OUTLINE, REJECTED: GREY, NOT_ASSESSED: colour(6)}
+COLOURS = {ACCEPTED: OUTLINE, REJECTED: GREY, NOT_ASSESSED: NOT_COUNTED}
 OUR_NAME = re.compile(rf"(({'|'.join(NAMES.values())}) \d+( \(\w+\))?)?")
 
 # Slicer's serialised terminology: context~category~type~modifier~anatomic context~region~modifier.

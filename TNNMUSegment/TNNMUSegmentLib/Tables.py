@@ -13,8 +13,8 @@ class Table:
     Cells are reused, never replaced: the table is refilled from within its own signals, while Qt still holds a cell.
     """
 
-    def __init__(self, widget: Any, mostRows: int) -> None:
-        self.widget, self.mostRows = widget, mostRows
+    def __init__(self, widget: Any, mostRows: int, leastRows: int = 1) -> None:
+        self.widget, self.mostRows, self.leastRows = widget, mostRows, leastRows
         self._cells: list[list[Any]] = []
         widget.editTriggers = qt.QAbstractItemView.NoEditTriggers
         widget.selectionBehavior = qt.QAbstractItemView.SelectRows
@@ -42,7 +42,7 @@ class Table:
         for cells, ticked in zip(self._cells, ticks, strict=False):
             cells[0].setCheckState(qt.Qt.Checked if ticked else qt.Qt.Unchecked)
         self.widget.resizeColumnsToContents()
-        lineCount = max(label.count("\n") + 1 for label in head) + min(max(len(rows), 1), self.mostRows)
+        lineCount = max(label.count("\n") + 1 for label in head) + min(max(len(rows), self.leastRows), self.mostRows)
         height = (lineCount + 0.6) * self.widget.verticalHeader().defaultSectionSize  # with room for a scroll bar
         self.widget.setFixedHeight(round(height))
 

@@ -25,7 +25,9 @@ METHOD_VIEW, COMPONENT_VIEW = "TNNMUMethod", "TNNMUComponent"
 REVIEW_LAYOUT = 7400
 FIRST_LAYOUT = {METHOD_VIEW: 7410, COMPONENT_VIEW: 7450}  # plus the number of views
 MIP_ROLE = "TracerSep.mip"
-INVERTED_GREY, PET_COLOURS = "vtkMRMLColorTableNodeInvertedGrey", "vtkMRMLPETProceduralColorNodePET-Heat"
+INVERTED_GREY, PET_COLOURS = "vtkMRMLColorTableNodeInvertedGrey", "vtkMRMLPETProceduralColorNodePET-HotMetalBlue"
+"""Slicer's PET-Heat is full yellow from a third of its range, so that blood and liver would look like tumour."""
+SOFT_TISSUE_HU = (-160, 240)
 CHEST_MM, CLOSE_UP_MM = 360.0, 160.0
 MIP_DARKEST = 0.7
 """Short of black, or the uptake in front of a lesion would hide its surface."""
@@ -71,6 +73,9 @@ def showScan(scanNode: Any, ctNode: Any, top: float) -> None:
         display.AutoWindowLevelOff()
         display.SetWindowLevelMinMax(0, top)
         store(scanNode, "isWindowed", True)
+    if ctNode and ctNode.GetDisplayNode().GetAutoWindowLevel():  # which makes soft tissue too pale to carry colours
+        ctNode.GetDisplayNode().AutoWindowLevelOff()
+        ctNode.GetDisplayNode().SetWindowLevelMinMax(*SOFT_TISSUE_HU)
     display.SetAndObserveColorNodeID(PET_COLOURS if ctNode else INVERTED_GREY)
     for composite in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
         if composite.GetLayoutName() in PLANES or composite.GetLayoutName().startswith(METHOD_VIEW):
@@ -125,6 +130,7 @@ def showComponents(components: Sequence[Component], scanNode: Any) -> list[Any]:
         node.GetDisplayNode().AutoWindowLevelOff()
         node.GetDisplayNode().SetWindowLevelMinMax(0, 1)
         _setLayers(layouts.slice_logic(view.GetLayoutName()).GetSliceCompositeNode(), node, None)
+        view.JumpSliceByCentering(*moved_points(component.image.corners_ras().mean(axis=0), scanNode, None)[0])
     chart = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLPlotChartNode", _("Component scores"))
     names = {"complexity": _("Complexity"), "predictability": _("Predictability"), "entropy": _("Entropy")}
     lines = [
@@ -152,12 +158,13 @@ def releaseSegmentations() -> None:
 
 
 def jumpTo(ras: Sequence[float], scanNode: Any) -> None:
-    """Centre this module's slice views on a point of the scan. The axial one keeps the whole chest if it can."""
+    """Bring this module's slice views to a point of the scan. The axial and the components keep their frame."""
     point = moved_points(ras, scanNode, None)[0]
     for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
-        if view.GetLayoutName() == "Red" and _isInFrame(view, point):
+        tag = view.GetLayoutName()
+        if tag.startswith(("Red", COMPONENT_VIEW)) and _isInFrame(view, point):
             view.JumpSliceByOffsetting(*point)
-        elif view.GetLayoutName().startswith((*PLANES, *FIRST_LAYOUT)):
+        elif tag.startswith((*PLANES, *FIRST_LAYOUT)):
             view.JumpSliceByCentering(*point)
 
 

@@ -160,13 +160,13 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
                 layers.SetForegroundVolumeID(None)
 
     def enter(self):
-        """With no segmentation, the module takes the scene's first, and the background of a view."""
+        """With no segmentation, the module takes the scene's first, and the background of any view, even hidden."""
         if not (self.segmentation and self.segmentation.GetScene()):
             self.setSegmentationNode(slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSegmentationNode"))
-            volumes = (
-                each.GetBackgroundLayer().GetVolumeNode() for each in slicer.app.layoutManager().mrmlSliceLogics()
+            shown = [each.GetBackgroundLayer().GetVolumeNode() for each in slicer.app.layoutManager().mrmlSliceLogics()]
+            self.setSourceVolumeNode(
+                [each for each in slicer.util.getNodesByClass("vtkMRMLVolumeNode") if each in shown][-1]
             )
-            self.setSourceVolumeNode(list(filter(None, volumes))[-1])
 
     def setCurrentSegmentID(self, segment_id):
         self.segment_id = segment_id

@@ -20,7 +20,8 @@ def test_editing_keeps_the_fusion_and_leaves_a_comparison(user, pet):
     ct = add_volume(scan.like(np.where(scan.array > 0.1, 30, -1000).astype(np.int16)), "ct")
     user.draw(phantom().lesions[0])
     user.press("applyButton")
-    user.press("componentsButton")
+    layouts.show_layout(7998, layouts.row(layouts.slice_view("Other", "O")))
+    layouts.slice_logic("Other").GetSliceCompositeNode().SetBackgroundVolumeID(add_volume(scan, "another").GetID())
     user.tick("manual", name="readerTable")
     user.press("compareButton")
     user.press("editButton")
@@ -46,14 +47,18 @@ def test_a_chosen_scan_is_shown_whatever_layout_was_up(user, pet):
     assert layers() == (other.GetID(), None)
 
 
-def test_a_reopened_scene_keeps_its_choice_among_several_scans(user, pet, tmp_path):
+def test_an_imported_scene_keeps_its_own_scan_box_and_reader(user, pet, tmp_path):
     user.pick("scanSelector", add_volume(phantom().scan, "second"))
     user.press("boxButton")
+    before, _ = user.draw(phantom().lesions[0])
+    user.tick("manual", name="readerTable")
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
-    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"))
     user.host.settle()
-    assert user.ui.scanSelector.currentNode().GetName() == "second"
+    assert user.ui.scanSelector.currentNode().GetName().startswith("second")
     assert user.ui.regionSelector.currentNode() is not None
+    ((reader_id, _),) = user.logic.comparison.readerKeys()
+    assert reader_id != before.GetID()
 
 
 def test_a_rerun_keeps_the_users_name_and_terminology(applied):

@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 
 from tracersep.colours import region_colour
 from tracersep.renal.result import SIDES
+from tracersep.scene.nodes import add_box
 from tracersep.scene.settings import store, stored
 from tracersep.volume import Volume
 
@@ -35,16 +36,10 @@ def pixelBoxes(outputs: Outputs) -> dict[str, list[int]]:
 def addBox(outputs: Outputs, side: str, kidney: Volume) -> None:
     """Round the kidney's region, given on the whole picture; without one, in the middle of that side."""
     corners = _startingCorners(side, kidney)
-    node = outputs.make(ROLE + side, "vtkMRMLMarkupsROINode", _("left box") if side == "left" else _("right box"))
+    name = outputs.named(_("left box") if side == "left" else _("right box"))
+    node = outputs.keep(ROLE + side, add_box(name, corners.mean(axis=0), np.ptp(corners, axis=0) + 2 * MARGIN_MM))
+    node.GetDisplayNode().SetSelectedColor(*region_colour(f"{side} kidney"))
     store(node, "grid", kidney.ijk_to_ras.tolist())
-    node.SetCenter(*corners.mean(axis=0))
-    node.SetSize(*np.ptp(corners, axis=0) + 2 * MARGIN_MM)
-    node.CreateDefaultDisplayNodes()
-    display = node.GetDisplayNode()
-    display.SetSelectedColor(*region_colour(f"{side} kidney"))
-    display.SetFillVisibility(False)
-    display.SetPropertiesLabelVisibility(False)
-    display.SetHandlesInteractive(True)
 
 
 def _startingCorners(side: str, kidney: Volume) -> NDArray[np.float64]:

@@ -90,6 +90,9 @@ def _drawnOn(outputs: Outputs, study: DynamicStudy, segmentation: Any) -> tuple[
             raise InputError(_("The frame times have changed since the analysis. Press Apply first."))
         study = replace(study, units="counts/s" if study.units == "counts" else study.units)
     frames, ijkToRas = Sequences.framesOf(sequence)
-    first = slice(len(frames))  # a second series is not in the sequence that was loaded
-    times = {"frame_start_s": study.frame_start_s[first], "frame_duration_s": study.frame_duration_s[first]}
-    return replace(study, frames=frames, ijk_to_ras=ijkToRas, opposite=None, **times), Sequences.proxyOf(sequence)
+    count = len(frames)  # a second series is not in the sequence that was loaded
+    startS, durationS = study.frame_start_s[:count], study.frame_duration_s[:count]
+    shown = replace(
+        study, frames=frames, frame_start_s=startS, frame_duration_s=durationS, ijk_to_ras=ijkToRas, opposite=None
+    )
+    return shown, Sequences.proxyOf(sequence)

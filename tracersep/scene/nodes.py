@@ -1,4 +1,4 @@
-"""Removing nodes, and owning the ones that are made only to be looked at."""
+"""Boxes to drag; removing nodes; and owning the ones that are made only to be looked at."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +10,19 @@ VIEW_CONTENTS = {
     "vtkMRMLPlotViewNode": ("PlotChartNodeID",),
     "vtkMRMLTableViewNode": ("TableNodeID",),
 }
+
+
+def add_box(name: str, centre_ras: Sequence[float], size_mm: Sequence[float]) -> Any:
+    """An ROI with handles. It has no fill and no label, which would cover what it holds."""
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsROINode", name)
+    node.CreateDefaultDisplayNodes()
+    node.SetCenter(*centre_ras)
+    node.SetSize(*size_mm)
+    display = node.GetDisplayNode()
+    display.SetFillVisibility(False)
+    display.SetPropertiesLabelVisibility(False)
+    display.SetHandlesInteractive(True)
+    return node
 
 
 def remove_node(node: Any) -> None:
