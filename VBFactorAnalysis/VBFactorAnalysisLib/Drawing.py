@@ -25,12 +25,13 @@ BLACK_PERCENTILE = 99.8
 
 def drawStudy(outputs: Outputs, result: RenalResult) -> None:
     """The study as analysed, to play. It shows rates, so that its brightness does not jump with the frames' length."""
-    study = result.study
-    rates = (study.frames / _seconds(study)[:, None, None, None]).astype(np.float32)
+    study, seconds = result.study, _seconds(result.study).astype(np.float32)
+    rates = (frame / each for frame, each in zip(study.frames, seconds, strict=True))  # one at a time, for memory
     sequence = Sequences.addSequence(outputs.named(_("as analysed")), rates, study.frame_start_s, study.ijk_to_ras)
     frame = outputs.keepPlayer("renogram.play", outputs.keep("renogram.play", sequence))
     kidneys = [mask for name, mask in result.regions.items() if name.endswith("kidney") and mask.any()]
-    setGreys(frame, rates[:, 0, np.any(kidneys, axis=0)] if kidneys else rates)
+    pixels = np.any(kidneys, axis=0) if kidneys else np.ones(study.frames.shape[2:], bool)
+    setGreys(frame, study.frames[:, 0, pixels] / seconds[:, np.newaxis])
     browser = outputs.get("renogram.play.browser")
     browser.SetSelectedItemNumber(int(np.abs(study.frame_mid_s - 2 * result.uptake_window_s[1]).argmin()))
 

@@ -1,5 +1,6 @@
 """Frames to and from Slicer's sequences."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from tracersep.scene.volumes import volume_from_node
 SECONDS = {"s": 1.0, "ms": 0.001, "min": 60.0}
 
 
-def addSequence(name: str, frames: NDArray, startS: NDArray, ijkToRas: NDArray) -> Any:
+def addSequence(name: str, frames: Iterable[NDArray], startS: NDArray, ijkToRas: NDArray) -> Any:
     """A sequence of frames (time, k, j, i), indexed by the second at which each starts."""
     sequence = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceNode", name)
     sequence.SetIndexName("time")
