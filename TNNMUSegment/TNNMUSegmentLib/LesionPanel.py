@@ -9,7 +9,7 @@ from TNNMUSegmentLib import Views
 from TNNMUSegmentLib.Tables import Table
 from tracersep.errors import InputError
 from tracersep.pet import ACCEPTED, TAGS, Component, Lesion, PetResult
-from tracersep.report.numbers import number
+from tracersep.report.numbers import number, unit_label
 from tracersep.scene.nodes import remove_node
 from tracersep.scene.widget import Watch
 
@@ -45,7 +45,7 @@ class LesionPanel:
         self._lesions = self.logic.lesions() if result else {}
         if self.selected not in self._lesions:
             self.selected = next((each for each, lesion in self._lesions.items() if lesion.status == ACCEPTED), None)
-        self._showTable(result.units if result else "")
+        self._showTable(unit_label(result.units) if result else "")
         self.ui.summaryLabel.text = self._summary(result) if result else ""
         self.ui.addButton.text = _("Now click in a slice view") if self._pointNode else _("Add a lesion by clicking")
         self.widget.disable(self.ui.editButton, whyNot)
@@ -161,7 +161,7 @@ class LesionPanel:
             return result.summary
         totals = _("In the ticked rows: highest uptake {max} {units}; total lesion glycolysis {tlg} {units} mL.")
         return f"{result.summary}\n" + totals.format(
-            max=number(result.totals.max, 2), tlg=number(result.totals.tlg), units=result.units
+            max=number(result.totals.max, 2), tlg=number(result.totals.tlg), units=unit_label(result.units)
         )
 
     def _showBoundary(self, whyNot: str | None) -> None:

@@ -16,7 +16,8 @@ from tracersep.io.jobs.contours import opinions, read_segments
 from tracersep.io.jobs.settings import Settings, split_segments
 from tracersep.io.results.text import Row
 from tracersep.io.source import Source
-from tracersep.volume import UNKNOWN_UNITS, Volume
+from tracersep.report.numbers import unit_label
+from tracersep.volume import Volume
 
 READING = (
     SERIES,
@@ -66,7 +67,7 @@ def _distinct_part(text: str, texts: Sequence[str]) -> str:
 
 def print_measures(result: Row, records: Sequence[Row], name_key: str) -> None:
     """The lesions or contours, then their agreement, then how the units came about."""
-    units = "stored units" if result["units"] == UNKNOWN_UNITS else result["units"]
+    units = unit_label(result["units"])
     uptake = {key: f"{key} ({units})" for key in ("max", "mean", "peak")}
     print_records(records, {name_key: name_key, "side": "side", "volume_ml": "volume (mL)", **uptake})
     agreement = {"test": "outline", "reference": "against", "dice": "Dice", "surface_95_mm": "95% distance (mm)"}

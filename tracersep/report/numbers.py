@@ -1,6 +1,13 @@
-"""How numbers read, in the PDF and in Slicer's tables. It needs no reportlab."""
+"""How numbers read, in the PDF, the terminal and Slicer's tables. It needs no reportlab."""
+
+from tracersep.volume import UNKNOWN_UNITS
 
 NOT_MEASURED = "\N{EN DASH}"
+
+
+def unit_label(units: str) -> str:
+    """What stands beside a value in these units."""
+    return "stored units" if units == UNKNOWN_UNITS else units
 
 
 def number(value: float | None, decimals: int = 1) -> str:

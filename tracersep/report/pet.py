@@ -13,7 +13,7 @@ from tracersep.io.source import Source
 from tracersep.pet.measures import Measures
 from tracersep.pet.result import ACCEPTED, Lesion, PetResult
 from tracersep.report import page
-from tracersep.report.numbers import NOT_MEASURED, number
+from tracersep.report.numbers import NOT_MEASURED, number, unit_label
 from tracersep.report.page import heading, side_by_side, table, text
 from tracersep.report.pet_pictures import Drawn, planes, projection
 from tracersep.volume import Volume
@@ -50,7 +50,7 @@ def write_pet_report(
     if accepted:
         body += [heading("Lesions"), _lesion_table(result)]
     if others:
-        body += [heading("Not counted"), _candidate_table(others, result.units)]
+        body += [heading("Not counted (outlines and volumes are rough)"), _candidate_table(others, result.units)]
     body += [*_agreement_section(agreement), *more_pictures]
     method = f"{_method(result)} {_units(scan, source)}"
     page.write_report(
@@ -119,6 +119,7 @@ def _pictures(scan: Volume, foci: Sequence[Drawn], outlines: Sequence[Drawn]) ->
 
 
 def _measure_table(first_head: str, rows: Sequence[Sequence[str]], units: str) -> Flowable:
+    units = unit_label(units)
     uptake = [f"{name} ({units})" for name in ("Max", "Mean", "Peak")]
     sizes = ["Volume (mL)", "Active volume (mL)"]
     head = [
@@ -162,7 +163,7 @@ def _lesion_table(result: PetResult) -> Flowable:
 
 
 def _candidate_table(lesions: Sequence[Lesion], units: str) -> Flowable:
-    head = ["Focus", "Status", "Reason", "Volume (mL)", f"Max ({units})", "Centre, RAS (mm)"]
+    head = ["Focus", "Status", "Reason", "Volume (mL)", f"Max ({unit_label(units)})", "Centre, RAS (mm)"]
     rows = [
         [
             str(one.label),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from reportlab.lib.colors import Color, white
 from reportlab.lib.utils import ImageReader
 from reportlab.platypus import Flowable
 
@@ -67,9 +68,8 @@ class Picture(Flowable):
         canvas.setFillColor(MUTED)
         canvas.drawCentredString(self.width / 2, 2, self.caption)
         canvas.setFont("Helvetica-Bold", 8)
-        canvas.setFillColor(INK)
-        canvas.drawString(self.left + 2, self.height - 9, self.sides[0])
-        canvas.drawRightString(self.width - self.left - 2, self.height - 9, self.sides[1])
+        for x, side in zip((self.left + 5, self.width - self.left - 5), self.sides, strict=True):
+            self._draw_label(x, self.height - 9, side, INK)
         for overlay in self.overlays:
             if overlay.mask.any():
                 self._draw_overlay(overlay)
@@ -79,12 +79,20 @@ class Picture(Flowable):
         row, column = np.moveaxis(_edges(overlay.mask) * self.size / self.grey.shape, -1, 0)
         x, y = self.left + column, self.height - row
         canvas.setStrokeColor(rgb(overlay.colour))
-        canvas.setFillColor(rgb(overlay.colour))
         canvas.setLineWidth(0.4 if overlay.dashed else 0.7)
         canvas.setLineCap(0 if overlay.dashed else 1)
         canvas.setDash([1, 1] if overlay.dashed else [])
         canvas.lines(np.transpose([x[:, 0], y[:, 0], x[:, 1], y[:, 1]]).tolist())
-        canvas.drawCentredString((x.min() + x.max()) / 2, min(y.max() + 2, self.height - 8), overlay.label)
+        self._draw_label((x.min() + x.max()) / 2, min(y.max() + 2, self.height - 8), overlay.label, rgb(overlay.colour))
+
+    def _draw_label(self, x: float, y: float, label: str, colour: Color) -> None:
+        """On a white ground, so that it shows over high uptake too."""
+        half_width = self.canv.stringWidth(label) / 2
+        if label:
+            self.canv.setFillColor(white)
+            self.canv.roundRect(x - half_width - 0.5, y - 0.7, 2 * half_width + 1, 7.2, 1, stroke=0, fill=1)
+            self.canv.setFillColor(colour)
+            self.canv.drawCentredString(x, y, label)
 
 
 def _edges(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
