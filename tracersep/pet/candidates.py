@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.contour import trimmed
-from tracersep.pet.chest import tissue_level, without_air
-from tracersep.pet.coarse import VOXEL_MM, coarsen
+from tracersep.pet.chest import HOT_PER_TISSUE, tissue_level, without_air
+from tracersep.pet.coarse import VOXEL_MM, Mask, coarsen
 from tracersep.pet.foci import Focus, hills, joined, summits
 from tracersep.pet.grids import grown, hottest
-from tracersep.pet.lungs import CLEAR_OF_BLOOD, Mask, Thorax, place_lungs
+from tracersep.pet.lungs import CLEAR_OF_BLOOD, CLEAR_OF_ORGANS, Thorax, place_lungs
 from tracersep.progress import Progress, silent
 from tracersep.volume import Volume
 
@@ -39,8 +39,6 @@ FOOT_IN_LUNG, FOOT_ELSEWHERE = 0.8, 1.3
 """Hills are followed down to these multiples of the blood."""
 FAINTEST_LISTED = 0.9
 """The multiple of the blood that a hill in the lung must reach to be looked at."""
-CLEAR_OF_ORGANS = 1.9
-"""The multiple of the blood that normal liver and marrow stay under."""
 CONTRAST, LISTED_CONTRAST = 2.7, 2.0
 """How many times warmer than its surroundings a lesion is, and a focus worth listing. Vessels reach about 2.5."""
 UNMISTAKABLE = 2.2
@@ -129,15 +127,15 @@ def find_candidates(scan: Volume, *, progress: Progress = silent) -> Survey:
         candidates = tuple(_candidate(grid, focus, NO_CHEST) for focus in _hot_spots(grid.array))
         return Survey(None, None, candidates, tuple(warnings))
 
-    if thorax.doubt:
-        warnings.append(f"The lungs could not be placed with confidence: {thorax.doubt}.")
+    if doubt := thorax.aeration.doubt:
+        warnings.append(f"The lungs could not be placed with confidence: {doubt}.")
     if thorax.cut_short:
         warnings.append("The scan seems to cover only part of the lungs. The rest was not searched.")
     candidates = _candidates(grid, thorax)
     if any((each.status, each.reason) in (HILAR, MEDIASTINAL, ON_HEART) for each in candidates):
         warnings.append("A focus in the middle of the chest was not accepted. Review it: it may be a central tumour.")
     midline = float(grid.to_ras([0, 0, thorax.midline_mm / VOXEL_MM])[0])
-    lungs = None if thorax.doubt else trimmed(grid.like(thorax.lungs))
+    lungs = None if doubt else trimmed(grid.like(thorax.lungs))
     return Survey(lungs, midline, candidates, tuple(warnings))
 
 
@@ -214,13 +212,19 @@ def _judge(focus: Focus, image: NDArray, thorax: Thorax) -> Verdict | None:
     surroundings = float(np.median(image[focus.box][shell])) / thorax.chest.blood
     if height < np.clip(CONTRAST * surroundings, CLEAR_OF_BLOOD, UNMISTAKABLE):
         return FAINT if height > LISTED_CONTRAST * surroundings else None
-    if focus.box[0].start == 0 and focus.mask[0].any() and height < CLEAR_OF_ORGANS:
+    if _is_cap(focus) and (height < CLEAR_OF_ORGANS or focus.peak < HOT_PER_TISSUE * thorax.chest.tissue):
         return LIVER_DOME
     if focus.volume_ml < NODE_ML and focus.mean(thorax.hila) > 0.5:
         return HILAR
     if focus.volume_ml < MASS_ML and focus.mean(thorax.central) > 0.5 and surroundings > 0.7:
         return MEDIASTINAL
     return LESION
+
+
+def _is_cap(focus: Focus) -> bool:
+    """Whether the scan's lower end cuts it near its widest."""
+    areas = focus.mask.sum(axis=(1, 2))
+    return focus.box[0].start == 0 and areas[0] > areas.max() / 2
 
 
 def _outside_lung(focus: Focus, thorax: Thorax) -> Verdict | None:

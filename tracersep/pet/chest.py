@@ -28,6 +28,8 @@ FULL_CONTRAST = 2.5
 LEAST_CONTRAST = 1.35
 BLOOD_PER_TISSUE = (1.6, 3.5)
 """The blood pool as a multiple of the body's median. A mediastinum outside this range is no measure of the blood."""
+HOT_PER_TISSUE = 5.0
+"""Blood and liver stay under this multiple of the body's median. The brain, bladder or heart shows no mediastinum."""
 LIVER_PER_BLOOD = (0.85, 2.15)
 """The range in which the liver is sought. It is usually about 1.4."""
 LIVER_SPREAD = 0.3
@@ -62,6 +64,7 @@ class Chest:
     liver_side: int | None
     liver: float | None
     blood: float
+    tissue: float
     full_of_blood: bool
 
 
@@ -100,7 +103,7 @@ class _Trunk:
 def tissue_level(image: NDArray) -> float:
     """The median uptake of the body, which is that of muscle, fat and lung."""
     values = image[image > 0][::5]
-    level = np.median(values[values >= values.mean() * 0.999])
+    level = np.median(values[values >= values.mean() / 2])
     for _ in range(3):
         level = np.median(values[values > AIR * level])
     return float(level)
@@ -128,7 +131,8 @@ def find_chest(image: NDArray, body: NDArray[np.bool_]) -> Chest | None:
     """The landmarks of the part of the scan that is most like a chest, or None if no part could be one."""
     trunk, tissue = _measure_trunk(body), tissue_level(image)
     flanks = {side: trunk.band(image, (42 * side, 102 * side), (0.2, 0.8)) for side in (1, -1)}
-    centre = np.quantile(trunk.band(image, (-21, 21), (0.4, 0.75)), 0.6, axis=1)
+    between = trunk.band(image, (-21, 21), (0.4, 0.75))
+    centre = np.quantile(np.where(between > HOT_PER_TISSUE * tissue, tissue, between), 0.6, axis=1)
     cold = np.mean([np.quantile(flank, 0.25, axis=1) for flank in flanks.values()], axis=0)
     cold = np.maximum(cold, 0.1 * tissue)
     solid = np.max([np.median(flank, axis=1) for flank in flanks.values()], axis=0)
@@ -142,7 +146,7 @@ def find_chest(image: NDArray, body: NDArray[np.bool_]) -> Chest | None:
     lung = float(np.median(cold[window]))
     plausible = BLOOD_PER_TISSUE[0] * tissue, BLOOD_PER_TISSUE[1] * max(lung, tissue)
     blood = float(np.clip(np.median(centre[window]), *plausible))
-    liver_side, liver, dome = _find_liver(flanks, best, blood) or (None, None, _lower_end(cold, best, lung))
+    liver_side, liver, dome = _find_liver(flanks, best, blood, tissue) or (None, None, _lower_end(cold, best, lung))
     middle = _slices(dome, 30, 100)
     if (len(image) - dome) * VOXEL_MM < LEAST_LENGTH_MM or trunk.is_wide[middle].mean() < 0.8:
         return None
@@ -160,6 +164,7 @@ def find_chest(image: NDArray, body: NDArray[np.bool_]) -> Chest | None:
         liver_side=liver_side,
         liver=liver,
         blood=min(blood, liver or np.inf),
+        tissue=tissue,
         full_of_blood=bool(np.quantile(vessels, 0.2) > max(0.68 * blood, LEAST_CONTRAST * lung)),
     )
 
@@ -182,7 +187,7 @@ def _log_ratio(warm: NDArray, cold: NDArray) -> NDArray:
 def _support(solid: NDArray, cold: NDArray) -> NDArray:
     """Per slice, from 1 to about 2: how clearly a large warm organ fills a flank a little further down."""
     large = ndimage.minimum_filter1d(solid, 5)
-    below = np.array([large[_slices(index, -130, 0)].max() for index in range(len(large))])
+    below = np.array([large[_slices(index, -130, -36)].max(initial=0) for index in range(len(large))])
     return 1 + _log_ratio(below, ndimage.median_filter(cold, WINDOW_SLICES, mode="mirror"))
 
 
@@ -210,10 +215,10 @@ def _spine_offset_mm(image: NDArray, trunk: _Trunk, middle: slice, blood: float)
     return float(ridge @ offsets_mm[4:-4] / (ridge.sum() + 0.05 * blood))
 
 
-def _find_liver(flanks: dict[int, NDArray], chest: int, blood: float) -> tuple[int, float, int] | None:
+def _find_liver(flanks: dict[int, NDArray], chest: int, blood: float, tissue: float) -> tuple[int, float, int] | None:
     """The liver's side, its uptake and its top slice: a flank under the chest filled with uptake like the blood's."""
     under = _slices(chest, -220, 20)
-    low, high = np.multiply(LIVER_PER_BLOOD, blood)
+    low, high = LIVER_PER_BLOOD[0] * blood, max(LIVER_PER_BLOOD[1] * blood, HOT_PER_TISSUE * tissue)
     filled = {side: ((flank > low) & (flank < high))[under].mean(axis=1) for side, flank in flanks.items()}
     bulk = {side: share[share > 0.5].sum() for side, share in filled.items()}
     side = -1 if bulk[-1] > 1.3 * bulk[1] else 1
@@ -223,7 +228,10 @@ def _find_liver(flanks: dict[int, NDArray], chest: int, blood: float) -> tuple[i
     values = flanks[side][_slices(fullest, -12, 12)]
     liver = float(np.quantile(values[(values > low) & (values < high)], 0.6))
     share = (np.abs(flanks[side][fullest:] / liver - 1) < LIVER_SPREAD).mean(axis=1)
-    return side, liver, fullest + int(np.cumprod(share > 0.2).sum())
+    dome = fullest + int(np.cumprod(share > 0.2).sum())
+    return (
+        (side, liver, dome) if dome < chest + (WINDOW_SLICES // 2 if side == 1 else 0) else None
+    )  # or else it is a tumour or the heart
 
 
 def _lower_end(cold: NDArray, chest: int, lung: float) -> int:

@@ -13,7 +13,10 @@ from scipy import ndimage
 
 from tracersep.contour import bounding_box
 from tracersep.errors import InputError
+from tracersep.pet.grids import smoothed
 from tracersep.volume import Volume
+
+Mask = NDArray[np.bool_]
 
 VOXEL_MM = 6.0
 """About a scanner's resolution. The smallest lesion sought, of 4 mL, is three such voxels wide."""
@@ -51,7 +54,7 @@ def coarsen(scan: Volume) -> Volume:
     if np.diag(ijk_to_ras)[:3].min() < OBLIQUE_COSINE * VOXEL_MM:
         coarse = _straighten(coarse)
     coarse = coarse.crop(bounding_box(coarse.array > 0))
-    return coarse.like(ndimage.gaussian_filter(coarse.array, SMOOTHING_MM / VOXEL_MM))
+    return coarse.like(smoothed(coarse.array, np.full(3, SMOOTHING_MM / VOXEL_MM)))
 
 
 def _averaging(size: int, spacing_mm: float) -> NDArray[np.float32]:

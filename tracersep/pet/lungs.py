@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from tracersep.pet.aeration import Aeration, aeration
 from tracersep.pet.chest import LIVER_SPREAD, Chest, body_mask, find_chest
-from tracersep.pet.coarse import directions, fit_shape, positions_mm, sample
+from tracersep.pet.coarse import Mask, directions, fit_shape, positions_mm, sample
+from tracersep.pet.grids import grown
 from tracersep.pet.heart import ABOVE_DOME_MM, Ventricle, find_ventricle
-
-Mask = NDArray[np.bool_]
 
 SQUARENESS, BLUNTNESS = 2.5, 3.0
 """Exponents of the rib cage across and along the body; 2 would make it an ellipsoid."""
@@ -33,11 +33,14 @@ SPINE_MM, VESSELS_MM, CENTRAL_MM = 20.0, 29.0, 48.0
 """How far from the midline the vertebrae, the great vessels and the central lymph nodes reach."""
 CLEAR_OF_BLOOD = 1.2
 """The multiple of the blood pool that its noise stays under."""
+CLEAR_OF_ORGANS = 1.9
+"""The multiple of the blood that normal liver and marrow stay under."""
+EVENLY_COLD = 0.75
+"""The multiple of the blood that most of a lung stays under, unlike bowel and the bones of the pelvis."""
+CLEAR_MEDIASTINUM = 1.85
+"""The multiple of the body's median that a mediastinum must reach to be the only landmark."""
 RECESS_MM = 50.0
 """How far the diaphragm falls from its dome to the back of the chest."""
-AIRLESS_PER_BLOOD = 0.68
-AIRLESS_PER_LUNG = (1.35, 1.5)
-"""A lung is not aerated if it is nearly as warm as the blood, or this much warmer than the other: whole, or behind."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +57,6 @@ class Thorax:
         The liver, and the spleen if it is as warm.
     beyond_ventricle_mm
         Distance from the left ventricle's outer surface, negative inside.
-    doubt
-        Why the lungs cannot be taken as placed, if they cannot.
     """
 
     chest: Chest
@@ -67,7 +68,7 @@ class Thorax:
     liver: Mask
     beyond_ventricle_mm: NDArray
     midline_mm: float
-    doubt: str | None
+    aeration: Aeration
     cut_short: bool
 
 
@@ -92,11 +93,20 @@ def place_lungs(image: NDArray) -> Thorax | None:
     logarithm = np.log(np.maximum(image, 0.1 * chest.blood))
     cage = _fit_cage(logarithm, chest)
     thorax = _divide(image, body, chest, cage, find_ventricle(logarithm, chest))
+    return thorax if cage.merit > CLEAR_WALL or _has_signs_of_chest(image, thorax) else None
 
-    # Bowel between two flanks of fat can mimic a chest. A clear wall, or two other signs, rule that out.
-    plain_slab = chest.dome_mm < 60 and chest.full_of_blood and not thorax.doubt
-    signs = (chest.liver is not None, chest.shoulder_mm is not None, chest.full_of_blood, plain_slab)
-    return thorax if cage.merit > CLEAR_WALL or sum(signs) >= 2 else None
+
+def _has_signs_of_chest(image: NDArray, thorax: Thorax) -> bool:
+    """Bowel between two flanks of fat can mimic a chest, but its flanks are mottled, and it lacks the landmarks."""
+    chest, air = thorax.chest, thorax.aeration
+    right = positions_mm(image.shape)[2] > thorax.midline_mm
+    flanks = thorax.lungs & ~thorax.central & ~grown(image > CLEAR_OF_ORGANS * chest.blood, 2)
+    sides = [image[flanks & side] for side in (right, ~right)]
+    even = any(np.quantile(side, 0.85) < EVENLY_COLD * chest.blood for side in sides if side.size)
+    warm_middle = chest.full_of_blood and chest.blood > CLEAR_MEDIASTINUM * chest.tissue
+    thin_slab = chest.dome_mm < 60 and warm_middle and len(air.airless) < 2  # too short for a liver or shoulders
+    landmarks = (chest.liver is not None) + (chest.shoulder_mm is not None) + chest.full_of_blood
+    return landmarks == 3 or (even and (landmarks == 2 or air.hollow or thin_slab))
 
 
 def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ventricle) -> Thorax:
@@ -111,7 +121,7 @@ def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ve
     inside = body & (across**SQUARENESS <= 1 - height**BLUNTNESS - np.abs(forward) ** SQUARENESS)
 
     # The dome that the heart rests on may be higher or lower than the liver's.
-    lift_mm = float(np.clip(ventricle.centre_mm[0] - ABOVE_DOME_MM - chest.dome_mm, -25, 25))
+    lift_mm = float(np.clip(ventricle.centre_mm[0] - ABOVE_DOME_MM - chest.dome_mm, -25, 10))
     fall = np.minimum(((across - 0.45) / 0.8) ** 2 + ((forward - 0.2) / 1.2) ** 2, 1)
     abdomen = superior < chest.dome_mm + lift_mm * (right_mm * ventricle.side > 0) - RECESS_MM * fall
 
@@ -122,7 +132,8 @@ def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ve
     liver = _liver(image, chest)
     lungs = inside & ~middle & ~abdomen & ~liver
 
-    clear_of_diaphragm = lungs & (superior > chest.dome_mm + 25)
+    plain = body & (superior > chest.dome_mm + 25) & (lateral_mm > CENTRAL_MM)
+    plain &= ~grown(image > CLEAR_OF_BLOOD * chest.blood, 2)
     return Thorax(
         chest=chest,
         lungs=lungs,
@@ -133,7 +144,7 @@ def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ve
         liver=liver,
         beyond_ventricle_mm=beyond_ventricle_mm,
         midline_mm=cage.midline_mm,
-        doubt=_doubt(image, chest, clear_of_diaphragm, right_mm > 0, forward < 0),
+        aeration=aeration(image, lungs, plain, forward, height < 0.45, cage.midline_mm, chest.blood),
         cut_short=chest.dome_mm < 0 or cage.apex_mm > superior.max() + 20,
     )
 
@@ -166,14 +177,14 @@ def _fit_cage(logarithm: NDArray, chest: Chest) -> _Cage:
         strict=True,
     )
     best, merit = fit_shape(evidence, usual, spread, searched=2)
-    return _Cage(*best.tolist(), merit=merit)
+    return _Cage(*np.append(best, merit).tolist())
 
 
 def _other_chambers(shape: tuple[int, ...], ventricle: Ventricle, cage: _Cage) -> Mask:
     """The atria and the right ventricle, which lie about the midline beside the left ventricle."""
     centre_mm = ventricle.centre_mm[0] + 8, ventricle.centre_mm[1] - 5, cage.midline_mm + 4 * ventricle.side
     offsets = map(np.subtract, positions_mm(shape), np.array(centre_mm, np.float32))
-    return sum((offset / radius_mm) ** 2 for offset, radius_mm in zip(offsets, (52, 48, 56), strict=True)) < 1
+    return np.less(sum((offset / radius_mm) ** 2 for offset, radius_mm in zip(offsets, (52, 48, 56), strict=True)), 1)
 
 
 def _liver(image: NDArray, chest: Chest) -> Mask:
@@ -186,20 +197,3 @@ def _liver(image: NDArray, chest: Chest) -> Mask:
     warm = image > (1 - LIVER_SPREAD) * chest.liver
     core = ndimage.minimum_filter(not_hotter & warm, 3) & (superior < chest.dome_mm - 6)
     return ndimage.maximum_filter(core, 5) & not_hotter & (image > chest.liver / 2)
-
-
-def _lung_level(values: NDArray, chest: Chest) -> float:
-    """The uptake of lung, below that of its lesions, its vessels and any wall that the fit took in."""
-    values = values[values < CLEAR_OF_BLOOD * chest.blood]
-    return float(np.quantile(values, 0.35)) if values.size else chest.blood
-
-
-def _doubt(image: NDArray, chest: Chest, lungs: Mask, right: Mask, behind: Mask) -> str | None:
-    """Compare the lungs with the blood and with each other: whole, and at the back, where an effusion lies."""
-    for part, ratio in zip((lungs, lungs & behind), AIRLESS_PER_LUNG, strict=True):
-        levels = {name: _lung_level(image[part & side], chest) for name, side in (("right", right), ("left", ~right))}
-        limit = min(AIRLESS_PER_BLOOD * chest.blood, ratio * min(levels.values()))
-        if airless := [name for name, level in levels.items() if level > limit]:
-            which = "neither lung looks" if len(airless) == 2 else f"the {airless[0]} lung does not look"
-            return f"{which} aerated (collapse, effusion, surgery or widespread disease)"
-    return None
