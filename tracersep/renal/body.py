@@ -1,6 +1,6 @@
 """What can be found before the kidneys: the bolus, the trunk, the injection site and the blood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -13,6 +13,9 @@ FIRST_PASS_S = 40.0
 UPTAKE_S = (70.0, 150.0)
 """After the bolus: late enough for the kidneys to stand out, and too early for the bladder to."""
 ADULT_WIDTH_MM = 310.0
+ADULT_REGION_MM = 128.0
+"""The length of an adult kidney's region, margin included."""
+SIZE_RANGE = (0.35, 1.15)
 NARROWEST_CAMERA_MM = 350.0
 TRUNK_OVER_CROP = 1.3
 """A narrower frame with no air in it was cropped round the kidneys, and the trunk is this much wider."""
@@ -59,18 +62,26 @@ class Body:
 
 def find_body(frames: Frames, is_posterior: bool, injection_site: Mask | None = None) -> Body:
     """Time the bolus, and find the trunk, its midline and (unless it is given) the injection site."""
-    arrival_s = _arrival_s(frames)
+    arrival_s = frames.clock.arrival_s(frames.curve(np.ones(frames.shape)))
     trunk, middle = _trunk(frames, arrival_s)
     width_mm = trunk.any(axis=0).sum() * frames.pixel_mm[1]
     if trunk.all() and width_mm < NARROWEST_CAMERA_MM:
         width_mm *= TRUNK_OVER_CROP
     from_midline_mm = frames.coordinates_mm[1] - middle * frames.pixel_mm[1]
-    size = float(np.clip(width_mm / ADULT_WIDTH_MM, 0.35, 1.15))
+    size = float(np.clip(width_mm / ADULT_WIDTH_MM, *SIZE_RANGE))
     if injection_site is None:
         injection_site = _injection_site(frames, arrival_s, size, np.abs(from_midline_mm) > 0.39 * width_mm)
     brightness = frames.smooth(frames.mean_image(arrival_s, np.inf), 10)
     tissue = trunk & (brightness <= np.quantile(brightness[trunk], 0.4))
     return Body(arrival_s, trunk, tissue, size, from_midline_mm if is_posterior else -from_midline_mm, injection_site)
+
+
+def sized_by_kidney(frames: Frames, body: Body, kidney: Mask) -> Body:
+    """With no flank in view the size was a guess. The same body, unless the best kidney shows that to be far off."""
+    spread = np.linalg.eigvalsh(np.cov((np.argwhere(kidney) * frames.pixel_mm).T, bias=True)).max()
+    size = float(np.clip(4 * np.sqrt(spread) / ADULT_REGION_MM, *SIZE_RANGE))
+    is_guess = body.trunk.any(axis=0).all()
+    return replace(body, size=size) if is_guess and not 0.8 < size / body.size < 1.25 else body
 
 
 def find_blood_pool(frames: Frames, body: Body, kidneys: Mask) -> Mask:
@@ -111,15 +122,6 @@ def find_bladder(frames: Frames, body: Body, kidneys: Mask) -> Mask:
     return bladder & fills & is_wide & is_apart
 
 
-def _arrival_s(frames: Frames) -> float:
-    """When the whole field's count rate first reaches a quarter of its usual level."""
-    total = frames.curve(np.ones(frames.shape))
-    first = int(np.argmax(total >= np.quantile(total, 0.75) / 4))
-    clock, following = frames.clock, total[min(first + 1, len(total) - 1)]
-    filled = min(total[first] / following, 1) if following > 0 else 1
-    return float(clock.end_s[first] - filled * clock.duration_s[first])
-
-
 def _injection_site(frames: Frames, arrival_s: float, size: float, flanks: Mask) -> Mask:
     """Narrow things that outshine every organ in the first pass: a vein beside the trunk, or a steady depot."""
     early, later, late = (
@@ -140,7 +142,8 @@ def _trunk(frames: Frames, arrival_s: float) -> tuple[Mask, float]:
     """The widest run of columns that hold soft tissue, and the middle column of those that are thicker than an arm."""
     image = frames.opened(frames.smooth(frames.mean_image(arrival_s + FIRST_PASS_S, arrival_s + 240), 5), 40)
     lit = image > 0.1 * np.quantile(image, 0.9)
-    rows = lit.sum(axis=1) >= lit.sum(axis=1).max() / 2
+    widths = lit.sum(axis=1)
+    rows = widths >= 0.92 * np.quantile(widths[widths >= widths.max() / 2], 0.7)  # the trunk may taper at both ends
     profile = np.quantile(image[rows], 0.12, axis=0)
     tissue = np.quantile(profile[profile >= profile.max() / 5], 0.4)
     if profile.min() > 0.25 * tissue and len(profile) * frames.pixel_mm[1] < NARROWEST_CAMERA_MM:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracersep.renal.body import Body
-from tracersep.renal.frames import Frames, touches_edge
+from tracersep.renal.frames import Frames, peak_of, touches_edge
 from tracersep.renal.regions import Anatomy
 from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, Curve, Mask, RenalResult
 
@@ -118,11 +118,15 @@ def starts_late(frames: Frames, body: Body) -> bool:
 
 
 def misses_uptake(frames: Frames, body: Body) -> bool:
-    """Whether the study starts so late that its brightest organ hardly gains in the first two minutes."""
-    first, then = (frames.clock.average(*(frames.clock.start_s[0] + np.array(s))) for s in ((0, 30), (90, 150)))
-    peak = _peak_rate(frames, body, first)
-    stands_out = peak > 4 * np.median(frames.smooth(frames.image(first), 10)[body.trunk])
-    return starts_late(frames, body) and bool(stands_out) and peak > 0.8 * _peak_rate(frames, body, then)
+    """Whether the study starts so late that its brightest organ hardly changes in the first two minutes."""
+    first, then, later = (
+        frames.smooth(frames.mean_image(*(frames.clock.start_s[0] + np.array(span_s))) * body.usable, 15)
+        for span_s in ((0, 30), (90, 150), (120, 300))
+    )
+    organ = peak_of(later, body.usable)
+    stands_out = first[organ] > 3 * np.median(first[body.trunk])
+    # One that falls steeply is the heart of a patient with poor function.
+    return starts_late(frames, body) and bool(stands_out and 0.75 < then[organ] / first[organ] < 1.45)
 
 
 def _peak_rate(frames: Frames, body: Body, weights: Curve) -> float:

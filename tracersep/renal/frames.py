@@ -39,6 +39,16 @@ class Clock:
             weights[np.abs(self.mid_s - (from_s + to_s) / 2).argmin()] = 1
         return weights / weights.sum()
 
+    def arrival_s(self, total: Curve) -> float:
+        """When the whole field's count rate first reaches a quarter of its level just after the bolus."""
+        usual = np.quantile(total, 0.75)
+        rough_s = self.start_s[np.argmax(total >= usual / 4)]
+        # A frame cropped round the kidneys goes on brightening for minutes.
+        first = int(np.argmax(total >= min(usual, self.average(rough_s, rough_s + 60) @ total) / 4))
+        following = total[min(first + 1, len(total) - 1)]
+        filled = min(total[first] / following, 1) if following > 0 else 1
+        return float(self.end_s[first] - filled * self.duration_s[first])
+
     def area_until(self, curve: Curve, time_s: NDArray) -> Curve:
         """The area under a curve from the first frame to each time. Pauses are bridged by straight lines."""
         pauses = (self.start_s[1:] - self.end_s[:-1]).clip(0) * (curve[1:] + curve[:-1]) / 2
@@ -114,9 +124,9 @@ class Frames:
         averaged_pixels = max(4 * np.pi * sigma_mm**2 / self.pixel_mm.prod(), 1)
         return np.sqrt(self.smooth(variance, sigma_mm) / averaged_pixels)
 
-    def opened(self, image: Image, width_mm: float) -> Image:
-        """What remains of an image without the bright things that are narrower than `width_mm`."""
-        size = 2 * np.round((width_mm / self.pixel_mm - 1) / 2).clip(1).astype(int) + 1
+    def opened(self, image: Image, extent_mm: float | NDArray) -> Image:
+        """What remains of an image without the bright things that are smaller than this, down or across."""
+        size = 2 * np.round((extent_mm / self.pixel_mm - 1) / 2).clip(1).astype(int) + 1
         return ndimage.grey_opening(image, size=tuple(size))
 
     def distance_mm(self, mask: Mask) -> Image:
@@ -146,6 +156,11 @@ def frames_of(study: DynamicStudy, kept: NDArray[np.bool_]) -> DynamicStudy:
         frame_duration_s=study.frame_duration_s[kept],
         opposite=study.opposite and frames_of(study.opposite, kept),
     )
+
+
+def mirrored(study: DynamicStudy) -> DynamicStudy:
+    """The study of the patient's mirror image."""
+    return replace(study, frames=study.frames[..., ::-1], opposite=study.opposite and mirrored(study.opposite))
 
 
 def _value_per_count(values: NDArray[np.float32], duration_s: Curve) -> float:

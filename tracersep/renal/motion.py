@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from tracersep.errors import InputError
+from tracersep.renal.frames import Clock, mirrored
 from tracersep.study import DynamicStudy
 
 WORKING_PIXEL_MM = 7.0
@@ -19,7 +20,7 @@ JUMP_TILE_PIXELS = 8
 DRIFT_TILE_PIXELS = 4
 """Small tiles forgive more change in the image, and large ones see a fainter move."""
 SHORTEST_FRAME_S = 8.0
-FIRST_PASS_S = 10.0
+FIRST_PASS_S = 15.0
 """For this long after it arrives the bolus really does travel across the image."""
 PLATEAU_S = 40.0
 """A jump is measured between the sums of this much time before and after it."""
@@ -55,6 +56,14 @@ def estimate_motion(study: DynamicStudy) -> NDArray[np.float64]:
     """
     if not study.is_planar:
         raise InputError("Motion can be corrected only in a planar study, and this one has several slices.")
+    # Pixels and tiles do not divide evenly. With the brighter edge put first, a mirror image gets mirrored shifts.
+    profile = _finite(study.frames[:, 0].max(axis=0)).sum(axis=0, dtype=float)
+    if profile[::-1].tolist() > profile.tolist():
+        return _estimate(mirrored(study)) * [1, -1] + 0.0
+    return _estimate(study)
+
+
+def _estimate(study: DynamicStudy) -> NDArray[np.float64]:
     joined = np.maximum(np.round(WORKING_PIXEL_MM / study.pixel_mm), 1).astype(int)
     pixel_mm = study.pixel_mm * joined
     counts, seen = _working_counts(study, joined)
@@ -122,8 +131,7 @@ def _working_counts(study: DynamicStudy, joined: NDArray) -> tuple[NDArray[np.fl
 
 def _group_starts(study: DynamicStudy, totals: NDArray) -> NDArray[np.intp]:
     """The first frame of each group that is long enough to be matched, from the end of the first pass."""
-    rate = totals / study.frame_duration_s
-    arrival_s = study.frame_mid_s[np.argmax(rate >= np.median(rate) / 2)]
+    arrival_s = Clock(study.frame_start_s, study.frame_duration_s).arrival_s(totals / study.frame_duration_s)
     starts, next_s = [], arrival_s + FIRST_PASS_S
     for index in np.flatnonzero(totals):
         if study.frame_start_s[index] >= next_s:
@@ -156,6 +164,7 @@ class _Matcher:
         self.pixel_mm = pixel_mm
         self.smooth = [ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), 1.0, axis=0) for size in seen.shape]
         self.slope = [np.gradient(matrix, axis=0) for matrix in self.smooth]
+        self.slope_noise = np.median((self.slope[0] ** 2).sum(axis=1)) * np.median((self.smooth[1] ** 2).sum(axis=1))
         counts = [max(round(size / tile_pixels), 1) for size in seen.shape]
         self.tiles = [
             np.eye(n, dtype=np.float32)[np.arange(size) * n // size] for n, size in zip(counts, seen.shape, strict=True)
@@ -168,7 +177,7 @@ class _Matcher:
     def _dispersion(self, images: NDArray) -> float:
         """Learn the noise from neighbouring frames, since filtered or rescaled counts are not Poisson's."""
         chosen = np.unique(np.linspace(0, len(images) - 2, 8).astype(int))
-        products, freedom = self._tile_products(images[chosen], images[chosen + 1], self.seen)
+        products, freedom, _ = self._tile_products(images[chosen], images[chosen + 1], self.seen)
         filled = freedom > freedom.max() / 2
         return max(float(np.median(products[0, 0][filled] / freedom[filled])), 1e-6) if filled.any() else 1.0
 
@@ -196,22 +205,29 @@ class _Matcher:
 
     def step(self, before: NDArray, after: NDArray, seen: NDArray, noise_left: NDArray | float = 1.0) -> _Match:
         """One Gauss-Newton step. `noise_left` is the share of the noise variance that interpolation has left."""
-        products, freedom = self._tile_products(before, after, seen)
+        products, freedom, balance = self._tile_products(before, after, seen)
         shift = np.zeros((len(before), 2))
         for _ in range(REWEIGHTINGS):
             terms = np.column_stack([np.ones(len(shift)), shift])
             chi_square = np.einsum("pi,ijpt,pj->pt", terms, products, terms) / (self.dispersion * noise_left)
-            sums = np.einsum("ijpt,pt->pij", products, _trust(chi_square - freedom) / self.dispersion)
+            trust = _trust(chi_square - freedom)
+            sums = np.einsum("ijpt,pt->pij", products, trust / self.dispersion)
             information = sums[:, 1:, 1:] + 1e-6 * np.eye(2)
             shift = -np.linalg.solve(information, sums[:, 1:, :1])[..., 0]
-        return _Match(shift, information)
+        # Noise has slopes too, which tell nothing of a shift. In a flood they are all there is.
+        from_noise = self.slope_noise * (trust * freedom * balance * noise_left).sum(axis=1)
+        values, axes = np.linalg.eigh(information)
+        real = (values - from_noise[:, None]).clip(1e-3) ** 2 / values.clip(1e-3)
+        return _Match(shift, np.einsum("pik,pk,pjk->pij", axes, real, axes))
 
     def _seen_within(self, distance: NDArray) -> NDArray:
         padded = np.pad(self.seen, 1)
         return (np.minimum(_translate(padded, distance), _translate(padded, -distance))[1:-1, 1:-1] > 0.99).astype("f")
 
-    def _tile_products(self, before: NDArray, after: NDArray, seen: NDArray) -> tuple[NDArray, NDArray]:
-        """Weighted products (3, 3, pair, tile) of the log ratio and the log image's two slopes, and their freedom.
+    def _tile_products(self, before: NDArray, after: NDArray, seen: NDArray) -> tuple[NDArray, ...]:
+        """Weighted products (3, 3, pair, tile) of the log ratio and the log image's two slopes.
+
+        With them come each tile's degrees of freedom, and the binomial variance of one of its counts.
 
         Given the sum of a pixel's two counts, the later is binomial. Its log odds are a constant and a multiple of the
         log image, which are fitted and removed in each tile, less the shift times the slope of the log image.
@@ -241,7 +257,7 @@ class _Matcher:
         spread = np.sqrt(share * (1 - share))
         scale = np.array([1 / spread, spread, spread])
         freedom = np.maximum(tile_sums((total > 0).astype(np.float32)) - 2, 0)
-        return (products * scale * scale[:, None]).reshape(3, 3, len(share), -1), freedom.reshape(len(share), -1)
+        return tuple(x.reshape(*x.shape[:-2], -1) for x in (products * scale * scale[:, None], freedom, spread**2))
 
 
 def _trust(misfit: NDArray) -> NDArray:

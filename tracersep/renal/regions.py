@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tracersep.errors import InputError
 from tracersep.renal.blood import Blood
-from tracersep.renal.body import Body, blood_curve, find_bladder, find_blood_pool
+from tracersep.renal.body import Body, blood_curve, find_bladder, find_blood_pool, sized_by_kidney
 from tracersep.renal.curves import kidney_probes
 from tracersep.renal.frames import Frames, Image, union
 from tracersep.renal.outlines import find_pelvis, sharper_outline, with_margins
@@ -50,7 +50,8 @@ def find_anatomy(
     drawn = {side: given[f"{side} kidney"] for side in SIDES if f"{side} kidney" in given}
     chosen_heart = given.get("heart", masks.get("blood", union(frames.shape, [])))
     kidneys = union(frames.shape, list(drawn.values()))
-    for _ in range(2):  # again only if the blood was read from a kidney, as it may be with the heart out of view
+    # Again only if the blood was read from a kidney, as it may be with the heart out of view, or the size misjudged.
+    for is_last in (False, True):
         heart = chosen_heart if chosen_heart.any() else find_blood_pool(frames, body, kidneys)
         blood = Blood(frames.clock, blood_curve(frames, body, heart))
         if body.first_pass(frames) @ blood.curve <= 0:
@@ -60,8 +61,10 @@ def find_anatomy(
             evidence = restricted(evidence, shown["parenchyma"])
         found = {side: mask for side, mask in find_kidneys(frames, body, evidence, boxes).items() if side not in drawn}
         kidneys = union(frames.shape, list((found | drawn).values()))
-        if not (heart & kidneys).any():
+        sized = sized_by_kidney(frames, body, next(iter(found.values()))) if found else body
+        if is_last or (sized is body and not (heart & kidneys).any()):
             break
+        body = sized
 
     templates = Templates(blood, body.arrival_s)
     rough = _regions_round(frames, body, found | drawn, given, shown.get("pelvis"))

@@ -19,7 +19,8 @@ BEFORE_PELVIS_S = 120.0
 UPTAKE_UNTIL_S = 180.0
 USUAL_TRANSIT_S = (140.0, 70.0)
 """The shortest passage through a parenchyma, and the mean of what is added to it, for want of the patient's own."""
-KIDNEY_WIDTH_MM = 55.0
+LIVER_CORE_MM = np.array([40.0, 90.0])
+"""Down and across: a block that fits into a liver, and lies athwart even a large kidney."""
 WIDER_THAN_KIDNEY_MM = 80.0
 BLUR_MM = 8.0
 MOST_CANDIDATES = 8
@@ -34,7 +35,9 @@ LEAST_SHARE = 0.03
 """Of the other kidney's uptake. Its scatter and the errors of the blood curve come to about this much."""
 BEYOND_DOUBT = 20.0
 """A kidney this significant may be of any size, and may be cut by the edge of the frame."""
-LARGEST_MM2 = 9500.0
+LARGEST_MM2 = 8000.0
+BLURRED_RIM_MM2 = 2000.0
+"""What the camera adds to a kidney's area. It goes with the perimeter, so it counts for more in a child."""
 NEAREST_CENTRES_MM = 60.0
 LEAST_UPTAKE_OVER_BLOOD = 0.4
 """Blood that lingers in a spleen mimics uptake, but adds under a third to its count rate in the uptake phase."""
@@ -108,12 +111,12 @@ def _middle_of_liver(frames: Frames, body: Body, uptake: Image, uptake_sd: Image
 
     Where the liver takes up nothing this may be another blood pool, which does no harm.
     """
-    width_mm = KIDNEY_WIDTH_MM * body.size
-    broad = frames.opened(uptake, width_mm)
+    core_mm = LIVER_CORE_MM * body.size
+    broad = frames.opened(uptake, core_mm)
     narrow = uptake - broad > np.maximum(4 * uptake_sd, 0.5 * _above_tissue(broad, body))
     allowed = body.usable & (frames.distance_mm(narrow) > 12 * body.size)
     early, late = (
-        frames.opened(frames.smooth(frames.mean_image(from_s, to_s), BLUR_MM), width_mm).clip(0)
+        frames.opened(frames.smooth(frames.mean_image(from_s, to_s), BLUR_MM), core_mm).clip(0)
         for from_s, to_s in ((body.arrival_s + 60, body.arrival_s + 150), (frames.clock.end_s[-1] / 2, np.inf))
     )
     brightness = np.minimum(early * np.median(late[body.trunk]), late * np.median(early[body.trunk]))
@@ -187,14 +190,15 @@ def _renal_strength(frames: Frames, body: Body, evidence: Evidence, outline: Mas
         for image in (evidence.blood, evidence.uptake, evidence.late, evidence.renal)
     )
     unevenness = np.quantile(evidence.renal[around], 0.75) - np.median(evidence.renal[around])
+    structure = np.sqrt(max(unevenness**2 - (0.67 * evidence.sd[around].mean()) ** 2, 0))  # less what noise gives
     area_mm2 = outline.sum() * frames.pixel_mm.prod()
     independent_samples = max(area_mm2 / (4 * np.pi * BLUR_MM**2 * body.size), 1)
     significance = (renal - unevenness) * np.sqrt(independent_samples) / max(evidence.sd[outline].mean(), 1e-30)
-    is_shaped = area_mm2 < LARGEST_MM2 * body.size**2 and not touches_edge(
-        outline & (evidence.renal > 0.75 * evidence.renal[outline].max())
-    )
-    stands_out = significance > (needed if is_shaped else BEYOND_DOUBT) and renal > 3 * unevenness
-    is_liver = area_mm2 > LARGEST_MM2 * body.size**2 and 4 * (outline & evidence.liver).sum() > evidence.liver.sum()
+    is_large = area_mm2 > LARGEST_MM2 * body.size**2 + BLURRED_RIM_MM2 * body.size
+    is_shaped = not is_large and not touches_edge(outline & (evidence.renal > 0.75 * evidence.renal[outline].max()))
+    stands_out = significance > (needed if is_shaped else BEYOND_DOUBT) and renal > 3 * structure
+    broad = frames.opened(evidence.renal, LIVER_CORE_MM * body.size)[outline].mean() - np.median(evidence.renal[around])
+    is_liver = broad > 0.7 * renal or (is_large and 4 * (outline & evidence.liver).sum() > evidence.liver.sum())
     # What holds more than it took up was filled from elsewhere: a bladder, a ureter or a gall bladder.
     takes_up = renal > LEAST_UPTAKE_OVER_BLOOD * blood and late < 2 * uptake and renal < 1.7 * uptake
     return float(renal * outline.sum()) if stands_out and takes_up and not is_liver else 0.0
