@@ -31,8 +31,7 @@ def imports(part):
 
 @pytest.mark.parametrize("part", sorted(CORE | SHARED))
 def test_the_core_imports_only_numpy_scipy_and_itself(part):
-    optional = {"threadpoolctl"} if part == "threads" else set()
-    assert imports(part) <= {"numpy", "scipy"} | optional | CORE | SHARED
+    assert imports(part) <= {"numpy", "scipy"} | CORE | SHARED
 
 
 def test_the_core_has_no_import_cycle():

@@ -29,7 +29,6 @@ from tracersep.pet.search import (
     judged,
 )
 from tracersep.progress import Progress, part, silent
-from tracersep.threads import one_blas_thread
 from tracersep.volume import Volume
 
 CROP_MM = 300.0
@@ -41,7 +40,6 @@ SPECK_ML = 0.25
 """Smaller pieces of a thresholded box or mask are noise: a scanner shows a point as about this volume."""
 
 
-@one_blas_thread()
 def delineate(
     scan: Volume,
     parameters: PetParameters = DEFAULTS,

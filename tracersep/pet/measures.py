@@ -10,7 +10,6 @@ from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
 from tracersep.pet.coarse import directions
 from tracersep.pet.grids import grown, steps
-from tracersep.threads import one_blas_thread
 from tracersep.volume import Volume
 
 PEAK_ML = 1.0
@@ -67,7 +66,6 @@ class Measures:
         return tuple(reasons)
 
 
-@one_blas_thread()
 def measure(scan: Volume, mask: Volume, midline_mm: float | None = None) -> Measures:
     """Measure a contour.
 

@@ -14,7 +14,6 @@ from tracersep.pet.neighbourhood import Neighbourhood, neighbourhood
 from tracersep.pet.parameters import PetParameters
 from tracersep.pet.search import check_point, extent_at_click
 from tracersep.pet.tnnmu import Factorisation, factorise
-from tracersep.threads import one_blas_thread
 from tracersep.volume import Volume
 
 CONTRAST_BINS = 128
@@ -106,7 +105,6 @@ def quick_mask(place: Neighbourhood, parameters: PetParameters) -> Volume:
     return place.mask_on_scan(place.settle(place.contrast >= EDGE, fine, parameters.include_core))
 
 
-@one_blas_thread()
 def outline(scan: Volume, seed_ras: ArrayLike, parameters: PetParameters = DEFAULTS) -> Outline:
     """Outline the lesion at a point, given in RAS millimetres.
 
