@@ -96,7 +96,8 @@ class Convolution:
 
         designs = root[:, None] * (self._convolver(kernels).swapaxes(0, 1) @ self.to_grid)
         stacked = designs.reshape(-1, designs.shape[2])
-        normal = stacked.T @ np.tensordot(gram, designs, 1).reshape(stacked.shape)
+        # Factor by factor, since BLAS would hand one large product to threads that take longer to wake than to work.
+        normal = (designs.swapaxes(1, 2) @ np.tensordot(gram, designs, 1)).sum(axis=0)
         # A slight pull to the last input settles what the data do not, and cannot lower the bound.
         pull = 1e-9 * np.trace(normal)
         lower = np.linalg.cholesky(normal + pull * np.eye(len(normal)))

@@ -59,7 +59,7 @@ def smoothed(array: NDArray, sigma: NDArray, truncate: float = 4.0) -> NDArray[n
     if max(array.shape) > LONGEST_PRODUCT:
         return ndimage.gaussian_filter(array, sigma, output=np.float32, truncate=truncate)
     slices, rows, columns = (_blur(size, float(each), truncate) for size, each in zip(array.shape, sigma, strict=True))
-    return rows @ np.tensordot(slices, np.asarray(array, np.float32), 1) @ columns.T
+    return rows @ (slices @ np.asarray(array, np.float32).swapaxes(0, 1)).swapaxes(0, 1) @ columns.T
 
 
 @lru_cache(maxsize=32)

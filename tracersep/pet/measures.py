@@ -9,7 +9,7 @@ from scipy import ndimage
 from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
 from tracersep.pet.coarse import directions
-from tracersep.pet.grids import grown, steps
+from tracersep.pet.grids import grown, steps, uptake
 from tracersep.volume import Volume
 
 PEAK_ML = 1.0
@@ -23,6 +23,7 @@ DIAMETER_DIRECTIONS = 500
 TRUNK_VIEW_MM = 350.0
 """A narrower field of view may hold one limb, whose middle is not the patient's."""
 MIDLINE_BAND_MM = 10.0
+MIDLINE_PIXEL_MM = 2.5
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,12 @@ def measure(scan: Volume, mask: Volume, midline_mm: float | None = None) -> Meas
     """
     mask = trimmed(mask)
     block = scan.crop(scan.box_around(mask.corners_ras(), PEAK_RADIUS_MM + scan.spacing_mm.max()))
-    uptake = block.array.astype(float)
-    inside = resample_mask(mask, block) & np.isfinite(uptake)
+    voxels = block.array.astype(float)
+    inside = resample_mask(mask, block) & np.isfinite(voxels)
     if not inside.any():
         raise InputError("The contour holds no voxel of the scan. Check that it is not empty and belongs to this scan.")
-    values = uptake[inside]
-    active = ~_cold_core(uptake, inside, block.spacing_mm)[inside]
+    values = voxels[inside]
+    active = ~_cold_core(voxels, inside, block.spacing_mm)[inside]
     volume_ml = int(mask.array.sum()) * mask.voxel_ml
     centre = mask.to_ras(np.argwhere(mask.array).mean(axis=0))
     return Measures(
@@ -96,7 +97,7 @@ def measure(scan: Volume, mask: Volume, midline_mm: float | None = None) -> Meas
         median=float(np.median(values)),
         mean=float(values.mean()),
         max=float(values.max()),
-        peak=_peak(block.like(uptake), inside) if volume_ml >= PEAK_ML else None,
+        peak=_peak(block.like(voxels), inside) if volume_ml >= PEAK_ML else None,
         tlg=volume_ml * float((values * active).mean()),
         longest_diameter_mm=_longest_diameter_mm(mask),
         centre_ras=tuple(centre.tolist()),
@@ -104,10 +105,10 @@ def measure(scan: Volume, mask: Volume, midline_mm: float | None = None) -> Meas
     )
 
 
-def _cold_core(uptake: NDArray, inside: NDArray, spacing_mm: NDArray) -> NDArray[np.bool_]:
+def _cold_core(voxels: NDArray, inside: NDArray, spacing_mm: NDArray) -> NDArray[np.bool_]:
     """Voxels well inside the contour with under half the uptake of its upper quartile."""
     edge = grown(~inside, steps(EDGE_DEPTH_MM, spacing_mm))
-    return ~edge & (uptake < np.percentile(uptake[inside], 75) / 2)
+    return ~edge & (voxels < np.percentile(voxels[inside], 75) / 2)
 
 
 def _sphere_weights(grid: Volume) -> NDArray:
@@ -133,9 +134,12 @@ def _peak(block: Volume, inside: NDArray) -> float | None:
         centres = centres[np.argpartition(-rough, PEAK_CENTRES)[:PEAK_CENTRES]]
     corners = np.ravel_multi_index(np.unravel_index(centres, inside.shape), padded.shape)
     values = padded.ravel()[corners[:, None] + np.ravel_multi_index(np.nonzero(weights), padded.shape)]
-    known = np.isfinite(values)
-    scanned = known @ weights[weights > 0]
-    means = np.where(known, values, 0) @ weights[weights > 0] / scanned
+    shares = weights[weights > 0]
+    means, scanned = values @ shares, np.ones(len(values))
+    cut = ~np.isfinite(means)
+    known = np.isfinite(values[cut])
+    scanned[cut] = known @ shares
+    means[cut] = np.where(known, values[cut], 0) @ shares / scanned[cut]
     whole = scanned > 0.99
     if not whole.any() or means[whole].max() < means.max() - 0.01 * abs(means.max()):
         return None
@@ -160,14 +164,15 @@ def _midline_mm(scan: Volume, ras: NDArray) -> float | None:
     if scan.array.shape[2] * scan.spacing_mm[2] < TRUNK_VIEW_MM:
         return None
     level = int(np.clip(round(scan.to_index(ras)[0]), 0, len(scan.array) - 1))
-    image = np.nan_to_num(scan.array[level].astype(float), posinf=0, neginf=0)
+    section = uptake(scan.crop((slice(level, level + 1), slice(0, None), slice(0, None))), MIDLINE_PIXEL_MM)
+    image = section.array[0]
     body = image > image.mean() / 2
     if body.any():
         body = ndimage.binary_fill_holes(image > np.percentile(image[body], 25) / 2)
     thickness = body.sum(axis=0)
     if not body.any() or max(thickness[0], thickness[-1]) > thickness.max() / 2:
         return None
-    return float(scan.to_ras([level, *np.median(np.argwhere(body), axis=0)])[0])
+    return float(section.to_ras([0, *np.median(np.argwhere(body), axis=0)])[0])
 
 
 def _side(right_mm: float, midline_mm: float | None) -> str | None:

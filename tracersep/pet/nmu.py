@@ -42,16 +42,15 @@ def _rank_one(matrix: NDArray, counts: NDArray) -> tuple[NDArray, NDArray]:
     """The best rank-one term that stays below the matrix, by Lagrangian relaxation of that constraint."""
     basis = np.abs(np.linalg.eigh((matrix * counts) @ matrix.T)[1][:, -1])
     source = basis @ matrix
-    multipliers = np.maximum(np.outer(basis, source) - matrix, 0)
+    relaxed = np.minimum(2 * matrix - np.outer(basis, source), matrix)  # the matrix less the Lagrange multipliers
     for iteration in range(ITERATIONS):
-        relaxed = matrix - multipliers
         direction = np.maximum(relaxed @ (source * counts), 0)
         direction /= direction.max() + 1e-16
         coefficients = np.maximum(direction @ relaxed, 0)
         if coefficients @ counts > 0:
             basis, source = direction, coefficients / (direction @ direction)
-            multipliers += (basis[:, None] * source - matrix) / (iteration + 2)
-            np.maximum(multipliers, 0, out=multipliers)
+            relaxed += (matrix - np.dot(basis[:, None], source[None])) * (1 / (iteration + 2))
+            np.minimum(relaxed, matrix, out=relaxed)
         else:
-            multipliers /= 2
+            relaxed = (relaxed + matrix) / 2
     return basis, source

@@ -1,6 +1,7 @@
 """What a piece of work costs in time and memory. Memory is read as Linux reports it."""
 
 import ctypes
+import math
 import re
 import subprocess
 import sys
@@ -38,11 +39,14 @@ class Python:
         self.arguments = [sys.executable, *map(str, arguments)]
 
 
-def cost_of(work):
-    """The cost of a function without arguments, or of a `Python`."""
+def cost_of(work, expected_s=math.inf):
+    """The cost of a function without arguments, or of a `Python`. One that is slower than expected gets every run."""
+    ctypes.CDLL(None).malloc_trim(0)  # or the first run could hide in memory that was freed before it
     run = _run_process if isinstance(work, Python) else _run_function
-    runs = []
-    while len(runs) < MOST_RUNS and sum(each.wall_s for each in runs) < REPEAT_WITHIN_S:
+    runs = [run(work)]
+    while len(runs) < MOST_RUNS and (
+        sum(each.wall_s for each in runs) < REPEAT_WITHIN_S or _best(runs).wall_s > expected_s
+    ):
         runs.append(run(work))
     return _best(runs)
 
@@ -64,7 +68,6 @@ def _run_process(work):
 
 
 def _run_function(work):
-    ctypes.CDLL(None).malloc_trim(0)  # or the work could hide in memory that was freed before it
     Path("/proc/self/clear_refs").write_text("5")  # sets the peak back to the present
     before_bytes, wall_s, cpu_s = _peak_bytes(), time.perf_counter(), time.process_time()
     work()

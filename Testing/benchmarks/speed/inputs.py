@@ -119,13 +119,15 @@ class PetCase(Case):
 
 
 class RenalCase(Case):
-    """One whole posterior view of a random patient, who may move."""
+    """One whole posterior view of a random patient, who moves by 10 mm if the seed is even."""
 
     @cached_property
     def study(self):
         matrix, count, duration_s = STUDIES[self.size]
         protocol = {"matrix": min(matrix, GRID), "phases": ((count, duration_s),), "views": ("posterior",)}
-        study = renal_phantom(replace(random_patient(self.seed), cropped=False, **protocol), self.seed).study
+        motion_mm = (0.0, 0.0) if self.seed % 2 else (8.0, 6.0)
+        patient = replace(random_patient(self.seed), cropped=False, motion_mm=motion_mm, **protocol)
+        study = renal_phantom(patient, self.seed).study
         return study if matrix <= GRID else _with_half_size_pixels(study, np.random.default_rng(self.seed))
 
     @property

@@ -8,7 +8,7 @@ from itertools import pairwise
 from Testing.benchmarks.speed.costs import Cost, Python, cost_of
 from Testing.benchmarks.speed.inputs import SIZES
 
-IMPORTS = "tracersep.cli.pet, tracersep.cli.renal, tracersep.report.pet, pydicom"
+IMPORTS = "tracersep.cli.pet, tracersep.cli.renal, tracersep.report.pet, pydicom, SimpleITK"
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,8 @@ def time_features(section, list_work, make):
     costs, memory_bytes = defaultdict(list), {}
     for case in map(make, SIZES):
         for name, work in list_work(case):
-            costs[name].append(cost := cost_of(work))
+            cost = cost_of(work, expected_s=10 * costs[name][-1].wall_s) if costs[name] else cost_of(work)
+            costs[name].append(cost)
             if isinstance(work, Python):
                 memory_bytes[name] = cost.peak_bytes - _imports_bytes()
             else:  # Any call but a reader is handed its input, which is in memory already.

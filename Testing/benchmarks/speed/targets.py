@@ -65,7 +65,7 @@ def histogram_masks(image):
 def pet_command(make, seeds):
     for seed in seeds[:2]:
         case = make(PetCase, "large", seed)
-        costs = costs_in_turn(command("pet", case, case.nifti, "--no-report"), peers.threshold_script(case), rounds=2)
+        costs = costs_in_turn(command("pet", case, case.nifti, "--no-report"), peers.threshold_script(case), rounds=3)
         yield Race("`pet --no-report`, 256 x 256 x 400", "A SimpleITK threshold script", *costs, 2.5)
 
 
