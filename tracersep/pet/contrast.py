@@ -25,12 +25,14 @@ DOUBT = 0.1
 ROUNDS = 2
 CLEFT_MM = 11.0
 """Gaps in the rim of a lesion are closed by a ball of this radius."""
-WORKING_VOXELS = 60_000
+WORKING_GRID, SKETCH_GRID = (60_000, 3.5), (15_000, 5.5)
+"""The voxels that a neighbourhood is averaged down to, and their largest size in mm. Most sketches are of organs."""
 
 
-def working_factors(grid: Volume) -> NDArray[np.int_]:
+def working_factors(grid: Volume, is_sketch: bool) -> NDArray[np.int_]:
     """How many voxels to average along each axis. Detail under half a scanner's resolution costs time for nothing."""
-    voxel_mm = np.clip(np.cbrt(1000 * grid.voxel_ml * grid.array.size / WORKING_VOXELS), 2.0, 3.5)
+    voxels, largest_mm = SKETCH_GRID if is_sketch else WORKING_GRID
+    voxel_mm = np.clip(np.cbrt(1000 * grid.voxel_ml * grid.array.size / voxels), 2.0, largest_mm)
     return steps(voxel_mm, grid.spacing_mm)
 
 

@@ -30,12 +30,15 @@ class Neighbourhood:
         The lesion, roughly; or all that is allowed, where a whole region is analysed as one.
     allowed
         Where the outline may go.
+    is_sketch
+        Whether a rough outline will do, as for a focus that is only listed.
     """
 
     block: Volume
     image: Volume
     extent: NDArray[np.bool_]
     allowed: NDArray[np.bool_]
+    is_sketch: bool = False
 
     @property
     def is_one_lesion(self) -> bool:
@@ -77,7 +80,7 @@ class Neighbourhood:
 
     @cached_property
     def _factors(self) -> NDArray[np.int_]:
-        return working_factors(self.image)
+        return working_factors(self.image, self.is_sketch)
 
     @cached_property
     def _working_extent(self) -> NDArray[np.bool_]:

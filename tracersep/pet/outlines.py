@@ -1,6 +1,6 @@
 """The outline of one lesion, by any method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -101,6 +101,7 @@ def outline_in(place: Neighbourhood, parameters: PetParameters) -> Outline:
 
 def quick_mask(place: Neighbourhood, parameters: PetParameters) -> Volume:
     """Nearly the mask of `tnnmu` at the paper's D and tau, without the cost of factorising."""
+    place = replace(place, is_sketch=True)
     fine = place.refined(place.contrast) >= EDGE
     return place.mask_on_scan(place.settle(place.contrast >= EDGE, fine, parameters.include_core))
 
