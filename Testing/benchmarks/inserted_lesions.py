@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
+from Testing.benchmarks.tables import print_table
 from Testing.data import data_folder
 from tracersep.contour import resample_mask
 from tracersep.io.pet import read_pet
@@ -207,10 +208,9 @@ def main():
         for truth, site in zip(case.truths, case.sites, strict=True):
             for group in ("all", case.host, f"site: {site}", "chest slab" if case.slab else "whole body"):
                 found.setdefault(group, []).append(is_found(truth, survey))
-    print("| Lesions | Set in | Found |\n|---|---|---|")
-    for group, outcomes in sorted(found.items()):
-        print(f"| {group} | {len(outcomes)} | {sum(outcomes)} ({np.mean(outcomes):.1%}) |")
-    print(f"\nOther foci accepted in those scans: {false_count}")
+    rows = [[group, len(hits), f"{sum(hits)} ({np.mean(hits):.1%})"] for group, hits in sorted(found.items())]
+    print_table(["Lesions", "Set in", "Found"], rows)
+    print(f"Other foci accepted in those scans: {false_count}")
 
     clean = [delineate(case.scan) for case in clean_cases(hosts)]
     placed, most_ml = sum(result.lungs_placed for result in clean), max(result.totals.volume_ml for result in clean)
