@@ -4,20 +4,29 @@ Run as `python -m Testing.benchmarks.renal_accuracy [PATIENTS [FIRST_SEED]]`. Th
 """
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 
 from Testing.benchmarks.tables import print_table
 from tracersep.phantoms.renal import random_patient, renal_phantom
+from tracersep.phantoms.renal_kinetics import mean_transit_s
 from tracersep.renal import SIDES, SPLIT_LABELS, analyse
+from tracersep.renal.frames import Clock, mirrored
+from tracersep.renal.renogram import TWENTY_MINUTES_S
 from tracersep.renal.split import METHODS
 
 DAMAGED_PERCENT = 25
+DRAINING_S = 600
+"""A longer mean transit time cannot be measured in a study of 20 minutes."""
 
 
-def mirrored(study):
-    return replace(study, frames=study.frames[..., ::-1], opposite=study.opposite and mirrored(study.opposite))
+def drainage_errors(phantom, side, kidney):
+    """Of output efficiency in points, and of mean transit time in percent; NaN where there is no value."""
+    at_20_min = Clock(phantom.study.frame_start_s, phantom.study.frame_duration_s).average(*TWENTY_MINUTES_S)
+    efficiency = 100 * (1 - at_20_min @ phantom.contents[side] / (at_20_min @ phantom.taken_up[side]))
+    transit_s = mean_transit_s(getattr(phantom.patient, side))
+    found = np.array([kidney.output_efficiency_percent, kidney.mean_transit_s], dtype=float)
+    return {"efficiency": found[0] - efficiency, "transit": 100 * (found[1] / transit_s - 1), "transit_s": transit_s}
 
 
 def run_case(seed):
@@ -47,6 +56,7 @@ def run_case(seed):
         "width": high - low,
         "covered": low <= truth <= high,
         "appearance errors": appearance_errors,
+        "drainage": [drainage_errors(phantom, s, result.kidneys[s]) for s in SIDES if present[s] and result.kidneys[s]],
         "mirror error": error_of(mirror, 100 - (result.left_percent or 0)),
     }
 
@@ -124,11 +134,27 @@ def print_groups(cases):
     )
 
 
+def print_drainage(cases):
+    rows = []
+    for view, cropped in (("heart in view", False), ("cropped", True)):
+        kidneys = [kidney for case in cases if case["patient"].cropped == cropped for kidney in case["drainage"]]
+        draining = [kidney for kidney in kidneys if kidney["transit_s"] < DRAINING_S]
+        for name, errors in (
+            ("Output efficiency, points", np.array([kidney["efficiency"] for kidney in kidneys])),
+            ("Mean transit time, %", np.array([kidney["transit"] for kidney in draining])),
+        ):
+            low, median, high = np.nanpercentile(errors, [5, 50, 95]) if len(errors) else [np.nan] * 3
+            measured = f"{np.isfinite(errors).sum()} of {len(errors)}"
+            rows.append((f"{name}; {view}", measured, f"{median:+.1f}", f"{low:+.1f} to {high:+.1f}"))
+    print_table(("Error", "Kidneys measured", "Median", "5th to 95th percentile"), rows)
+
+
 def main(patients=200, first_seed=10_000):
     cases = [run_case(seed) for seed in range(first_seed, first_seed + patients)]
     print_targets(cases)
     print_methods(cases)
     print_groups(cases)
+    print_drainage(cases)
 
 
 if __name__ == "__main__":

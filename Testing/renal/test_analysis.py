@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from Testing.benchmarks.renal_accuracy import mirrored
 from Testing.renal.studies import analysed, phantom, warns
 from tracersep.errors import InputError
 from tracersep.factors import MODELS
 from tracersep.phantoms.renal import SimulatedKidney, renal_phantom
 from tracersep.phantoms.renal_kinetics import LIVER_CLEARANCE_ML_MIN
 from tracersep.renal import NO_FUNCTION, SIDES, RenalParameters, analyse, revise
+from tracersep.renal.frames import mirrored
 from tracersep.study import planar_geometry
 
 OBSTRUCTED = SimulatedKidney(transit_s=220, emptying_s=2500)

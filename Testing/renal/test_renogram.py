@@ -15,7 +15,7 @@ BLOOD = Blood(CLOCK, 100 * np.exp(-TIME_S / CLEARANCE_S))
 
 
 def measured(curve, variance=0.01):
-    return Measured(curve, np.full(len(curve), variance), np.zeros(len(curve)))
+    return Measured(curve, np.full(len(curve), variance), *np.zeros((2, len(curve))))
 
 
 def renogram(curve, variance=0.01, clock=CLOCK):

@@ -48,8 +48,9 @@ class RenalPhantom:
         By side: where the tangent at the steepest rise of the pelvis's true content meets zero.
     masks
         The organs' shadows on the first frame of `study`: "left kidney", "left pelvis", "heart", "liver" and so on.
-    contents
-        By side, the fraction of the dose in the kidney's parenchyma and pelvis during each frame.
+    contents, taken_up
+        By side, the fraction of the dose in the kidney's parenchyma and pelvis during each frame, and that which has
+        entered it until then.
     """
 
     study: DynamicStudy
@@ -58,6 +59,7 @@ class RenalPhantom:
     pelvis_appearance_s: dict[str, float | None]
     masks: dict[str, NDArray[np.bool_]]
     contents: dict[str, NDArray[np.float64]]
+    taken_up: dict[str, NDArray[np.float64]]
     post_void: DynamicStudy | None
 
 
@@ -84,6 +86,9 @@ def renal_phantom(patient: RenalPatient | None = None, seed: int = 0) -> RenalPh
         first, *second = (camera.record(images[view], activity, start_s, duration_s, view, window) for view in images)
         return replace(first, opposite=second[0]) if second else first
 
+    def in_frames(series: Series) -> NDArray[np.float64]:
+        return _per_frame(series, start_s - patient.injection_s, duration_s) / duration_s
+
     post_void = None
     study = acquire(start_s, duration_s)
     if patient.post_void_s is not None:
@@ -98,10 +103,8 @@ def renal_phantom(patient: RenalPatient | None = None, seed: int = 0) -> RenalPh
         left_percent=patient.left_percent if patient.function > 0 else None,
         pelvis_appearance_s={side: _appearance_s(kinetics.amounts[f"{side} pelvis"], patient) for side in contents},
         masks={name: _as_seen(mask[window], patient.views[0]) for name, mask in masks.items()},
-        contents={
-            side: _per_frame(np.asarray(content), start_s - patient.injection_s, duration_s) / duration_s
-            for side, content in contents.items()
-        },
+        contents={side: in_frames(np.asarray(content)) for side, content in contents.items()},
+        taken_up={side: in_frames(amount) for side, amount in kinetics.taken_up.items()},
         post_void=post_void,
     )
 

@@ -13,6 +13,9 @@ Series = NDArray[np.float64]
 ZONES = 4
 """Parts of a parenchyma, each with its own transit time."""
 
+TRANSIT_TAIL = 0.15
+"""The mean of what is added to a zone's shortest transit, as a share of it."""
+
 CLEARANCE_ML_MIN = {"MAG3": 300.0, "DTPA": 110.0}
 LEAK_PER_MIN = {"MAG3": (0.05, 0.12), "DTPA": (0.12, 0.25)}  # plasma to interstitium; protein binding slows MAG3
 LIVER_CLEARANCE_ML_MIN = {"MAG3": (8.0, 40.0), "DTPA": (0.0, 0.0)}
@@ -26,11 +29,12 @@ VOIDING_S = 120.0
 class Kinetics:
     """`per_ml` is the content of 1 mL of blood at a place, or of the interstitium in 1 mL of tissue.
 
-    `amounts` is the content of a whole compartment.
+    `amounts` is the content of a whole compartment, and `taken_up` all that each side's kidney has cleared so far.
     """
 
     per_ml: dict[str, Series]
     amounts: dict[str, Series]
+    taken_up: dict[str, Series]
 
 
 def simulate_kinetics(patient: RenalPatient, seconds: int, random: np.random.Generator) -> Kinetics:
@@ -72,15 +76,19 @@ def simulate_kinetics(patient: RenalPatient, seconds: int, random: np.random.Gen
         "liver cells": _hold(blood["liver"] * liver_per_s, random.uniform(1200, 6000)),
         "bladder": np.zeros(seconds),
     }
-    for side, kidney, percent in (
-        ("left", patient.left, patient.left_percent),
-        ("right", patient.right, 100 - patient.left_percent),
-    ):
-        tract, urine = _urinary_tract(arriving * renal_per_s * percent / 100, kidney, patient)
+    percents = {"left": patient.left_percent, "right": 100 - patient.left_percent}
+    uptake = {side: arriving * renal_per_s * percent / 100 for side, percent in percents.items()}
+    for side, kidney in (("left", patient.left), ("right", patient.right)):
+        tract, urine = _urinary_tract(uptake[side], kidney, patient)
         amounts |= {f"{side} {name}": series for name, series in tract.items()}
         amounts["bladder"] += urine
     amounts["bladder"] = _drain(amounts["bladder"], np.where(_is_voiding(patient, time_s), 0.025, 0.0))[0]
-    return Kinetics(per_ml, amounts)
+    return Kinetics(per_ml, amounts, {side: np.cumsum(flow) for side, flow in uptake.items()})
+
+
+def mean_transit_s(kidney: SimulatedKidney) -> float:
+    """Through parenchyma and pelvis, without furosemide."""
+    return kidney.transit_s * (1 + kidney.transit_spread / 2) * (1 + TRANSIT_TAIL) + kidney.emptying_s
 
 
 def _urinary_tract(uptake: Series, kidney: SimulatedKidney, patient: RenalPatient) -> tuple[dict[str, Series], Series]:
@@ -89,7 +97,7 @@ def _urinary_tract(uptake: Series, kidney: SimulatedKidney, patient: RenalPatien
     contents, to_pelvis = {}, np.zeros(len(uptake))
     for zone in range(ZONES):
         delay_s = kidney.transit_s * (1 + kidney.transit_spread * zone / (ZONES - 1))
-        leaving = _pass(np.interp(time_s - delay_s, time_s, uptake / ZONES, left=0), 0.15 * delay_s)
+        leaving = _pass(np.interp(time_s - delay_s, time_s, uptake / ZONES, left=0), TRANSIT_TAIL * delay_s)
         contents[f"zone {zone}"] = np.cumsum(uptake / ZONES - leaving)
         to_pelvis += leaving
     rate_per_s = np.full(len(uptake), 1 / kidney.emptying_s)

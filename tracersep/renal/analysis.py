@@ -58,12 +58,16 @@ def analyse(
     revise : the same after an edit, without repeating the slow steps.
     """
     _check(study)
+    recorded = len(study.frames)
     study = _posterior_first(_without_lost_frames(study))
     shifts_mm = estimate_motion(study)
     progress(0.2)
     if parameters.correct_motion:
         study = correct_motion(study, shifts_mm)
-    return _measure(study, shifts_mm, None, parameters, regions, boxes, factor_names, post_void, part(progress, 0.2, 1))
+    result = _measure(
+        study, shifts_mm, None, parameters, regions, boxes, factor_names, post_void, part(progress, 0.2, 1)
+    )
+    return _noting_lost_frames(result, recorded - len(study.frames))
 
 
 def revise(
@@ -83,9 +87,10 @@ def revise(
     parameters = parameters or result.parameters
     if parameters.correct_motion != result.parameters.correct_motion and result.shifts_mm.any():
         raise InputError("Motion correction cannot be changed in a finished result. Analyse the study again.")
-    return _measure(
+    revised = _measure(
         result.study, result.shifts_mm, result.factors, parameters, regions, boxes, factor_names, post_void, progress
     )
+    return _noting_lost_frames(revised, result.lost_frames)
 
 
 def _check(study: DynamicStudy) -> None:
@@ -122,6 +127,11 @@ def _without_lost_frames(study: DynamicStudy) -> DynamicStudy:
     total = np.array([np.nansum(frame) for frame in study.frames]) / study.frame_duration_s
     kept = (total > 0) | (np.maximum.accumulate(total) < total.max() / 4)
     return study if kept.all() else frames_of(study, kept)
+
+
+def _noting_lost_frames(result: RenalResult, count: int) -> RenalResult:
+    warning = f"Empty frames after the bolus were left out ({count}), as if the study had paused or stopped there."
+    return replace(result, lost_frames=count, warnings=(warning, *result.warnings)) if count else result
 
 
 def _posterior_first(study: DynamicStudy) -> DynamicStudy:

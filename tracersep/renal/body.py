@@ -15,11 +15,19 @@ UPTAKE_S = (70.0, 150.0)
 ADULT_WIDTH_MM = 310.0
 ADULT_REGION_MM = 128.0
 """The length of an adult kidney's region, margin included."""
+ADULT_OFFSET_MM = 65.0
+"""From the midline to a kidney's centre."""
 SIZE_RANGE = (0.35, 1.15)
+FAINTEST_TISSUE = 0.004
+"""Of the brightest organ. What is fainter is air."""
 NARROWEST_CAMERA_MM = 350.0
 TRUNK_OVER_CROP = 1.3
 """A narrower frame with no air in it was cropped round the kidneys, and the trunk is this much wider."""
 HEART_AREA_MM2 = 4000.0
+HEART_RADIUS_MM = 50.0
+HEART_FROM_MIDLINE_MM = 70.0
+HEART_TO_LOWER_POLE_MM = 300.0
+"""A shorter frame round the kidneys holds no whole heart, and every scrap of blood pool in it is needed."""
 TISSUE_OVER_HEART = 0.5
 """Heart and lungs take the place of about half the soft tissue that lies before the camera elsewhere."""
 
@@ -76,16 +84,19 @@ def find_body(frames: Frames, is_posterior: bool, injection_site: Mask | None = 
     return Body(arrival_s, trunk, tissue, size, from_midline_mm if is_posterior else -from_midline_mm, injection_site)
 
 
-def sized_by_kidney(frames: Frames, body: Body, kidney: Mask) -> Body:
-    """With no flank in view the size was a guess. The same body, unless the best kidney shows that to be far off."""
-    spread = np.linalg.eigvalsh(np.cov((np.argwhere(kidney) * frames.pixel_mm).T, bias=True)).max()
-    size = float(np.clip(4 * np.sqrt(spread) / ADULT_REGION_MM, *SIZE_RANGE))
-    is_guess = body.trunk.any(axis=0).all()
-    return replace(body, size=size) if is_guess and not 0.8 < size / body.size < 1.25 else body
+def sized_by_kidneys(frames: Frames, body: Body, kidneys: list[Mask]) -> Body:
+    """With no flank in view the size was a guess. The same body, unless the kidneys show that to be far off."""
+    if not kidneys or not body.trunk.any(axis=0).all():
+        return body
+    # A kidney may be shrunken, or outlined too tightly, and its place does not depend on that.
+    length_mm = max(4 * frames.coordinates_mm[0][kidney].std() for kidney in kidneys)
+    offset_mm = np.mean([abs(body.rightwards_mm[kidney].mean()) for kidney in kidneys])
+    size = float(np.clip(max(length_mm / ADULT_REGION_MM, offset_mm / ADULT_OFFSET_MM), *SIZE_RANGE))
+    return body if 0.85 < size / body.size < 1.25 else replace(body, size=size)
 
 
 def find_blood_pool(frames: Frames, body: Body, kidneys: Mask) -> Mask:
-    """Bright in the first pass, and falling most after it: heart and lungs, or else the aorta and spleen."""
+    """Bright in the first pass, and falling most after it: the heart, or else the aorta or spleen."""
     early, mixed, later = (
         frames.smooth(frames.mean_image(body.arrival_s + from_s, body.arrival_s + to_s) * body.usable, 8 * body.size)
         for from_s, to_s in ((0, FIRST_PASS_S), (FIRST_PASS_S, 100), (100, 400))
@@ -96,6 +107,12 @@ def find_blood_pool(frames: Frames, body: Body, kidneys: Mask) -> Mask:
         allowed = body.trunk
     steepest_fall = np.quantile((early / later.clip(1e-9))[allowed], 0.97)
     score = early - min(0.75 * steepest_fall, 1) * later
+    if frames.shape[0] * frames.pixel_mm[0] > HEART_TO_LOWER_POLE_MM * body.size:
+        # From behind, lungs and spleen are as bright as the heart, but farther from the midline.
+        centrality = np.exp(-((body.rightwards_mm / (HEART_FROM_MIDLINE_MM * body.size)) ** 2) / 2)
+        centre = peak_of(frames.smooth(score.clip(0) * allowed, 15 * body.size) * centrality, allowed)
+        near = np.hypot(*(mm - mm[centre] for mm in frames.coordinates_mm)) <= HEART_RADIUS_MM * body.size
+        score = np.where(near, score, score - np.ptp(score))
     return brightest(score, allowed, HEART_AREA_MM2 * body.size**2 / frames.pixel_mm.prod())
 
 
@@ -130,7 +147,7 @@ def _injection_site(frames: Frames, arrival_s: float, size: float, flanks: Mask)
     )
     organs = frames.opened(early, 32 * size)
     narrow = (early > 1.6 * organs) & (early > 0.4 * organs.max()) & (later < 1.6 * early)
-    steady = (later < 1.2 * early) & (late > 0.6 * later) & (late < 1.05 * later)
+    steady = (later > 0.7 * early) & (later < 1.2 * early) & (late > 0.6 * later) & (late < 1.05 * later)
     noise = frames.smoothed_sd(frames.image_variance(frames.clock.average(arrival_s, arrival_s + FIRST_PASS_S)), 4)
     hot = narrow & (early > 1.5 * organs.max() + 4 * noise)
     depot = frames.distance_mm(hot & steady & (early > 2.5 * organs)) <= 20
@@ -138,17 +155,29 @@ def _injection_site(frames: Frames, arrival_s: float, size: float, flanks: Mask)
     return frames.distance_mm(site) <= 12
 
 
+def _between_organs(frames: Frames, image: Image) -> float:
+    """The level of the soft tissue, roughly: it fills the gaps in a box round the bright organs."""
+    (box,) = ndimage.find_objects((frames.distance_mm(image >= image.max() / 10) <= 15).astype(np.uint8))
+    inside = image[box]
+    return float(np.quantile(inside[inside >= FAINTEST_TISSUE * image.max()], 0.2))
+
+
 def _trunk(frames: Frames, arrival_s: float) -> tuple[Mask, float]:
     """The widest run of columns that hold soft tissue, and the middle column of those that are thicker than an arm."""
     image = frames.opened(frames.smooth(frames.mean_image(arrival_s + FIRST_PASS_S, arrival_s + 240), 5), 40)
-    lit = image > 0.1 * np.quantile(image, 0.9)
-    widths = lit.sum(axis=1)
+    everywhere = np.ones(frames.shape, bool), (frames.shape[1] - 1) / 2
+    between = _between_organs(frames, image)
+    widths = (image >= 0.3 * between).sum(axis=1)
     rows = widths >= 0.92 * np.quantile(widths[widths >= widths.max() / 2], 0.7)  # the trunk may taper at both ends
     profile = np.quantile(image[rows], 0.12, axis=0)
     tissue = np.quantile(profile[profile >= profile.max() / 5], 0.4)
-    if profile.min() > 0.25 * tissue and len(profile) * frames.pixel_mm[1] < NARROWEST_CAMERA_MM:
-        return np.ones(frames.shape, bool), (len(profile) - 1) / 2
+    if profile.min() > 0.25 * min(tissue, between) and len(profile) * frames.pixel_mm[1] < NARROWEST_CAMERA_MM:
+        return everywhere
     runs, _ = ndimage.label(profile >= 0.42 * tissue)
     columns = runs == np.bincount(runs, runs > 0).argmax()
+    sooner, later = (frames.mean_image(arrival_s + from_s, arrival_s + from_s + 80) for from_s in (FIRST_PASS_S, 160))
+    gain = frames.opened(frames.smooth(later - sooner, 8), 20).max(axis=0)
+    if gain[~columns].max(initial=0) > max(gain.max() / 8, tissue / 4):
+        return everywhere  # a kidney lies outside it, so that was the outline of the liver or of an extravasation
     thick = np.flatnonzero(columns & (profile >= 0.75 * np.quantile(profile[columns], 0.4)))
     return columns & (image >= 0.3 * tissue), (thick[0] + thick[-1]) / 2

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracersep.renal.body import Body
-from tracersep.renal.frames import Frames, peak_of, touches_edge
+from tracersep.renal.frames import Frames, Image, peak_of, touches_edge
 from tracersep.renal.regions import Anatomy
-from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, Curve, Mask, RenalResult
+from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, Mask, RenalResult
 
 POOR_KIDNEY_TO_BACKGROUND = 2.0
 MOST_DISAGREEMENT = 5.0
@@ -57,6 +57,10 @@ def anatomy_warnings(frames: Frames, anatomy: Anatomy, transplant: bool, has_spl
     for side in anatomy.sides:
         if touches_edge(_bright(anatomy, side, 0.5)):
             yield f"The {side} kidney is cut by the edge of the frame, so its function is underestimated."
+        if (
+            frames.distance_mm(_bright(anatomy, side, 0.3))[anatomy.body.injection_site] <= frames.pixel_mm.max()
+        ).any():
+            yield f"The injection site hides part of the {side} kidney, so its function is underestimated."
         if f"{side} background" not in regions:
             yield f"The {side} kidney has no background region, so its curve is not corrected for background."
         if not transplant and _is_low(frames, anatomy, side):
@@ -111,26 +115,27 @@ def starts_late(frames: Frames, body: Body) -> bool:
     start_s, first_s = frames.clock.start_s[0], max(frames.clock.duration_s[0], 10)
     first = frames.clock.average(start_s, start_s + first_s)
     then = frames.clock.average(start_s + first_s + 20, start_s + first_s + 50)
-    curves = (frames.curve(body.usable), frames.curve(body.tissue))
-    is_full = all(first @ curve > 0.8 * then @ curve for curve in curves)
-    # A bolus in the first frame is far brighter in the heart and lungs than anything is a minute later.
-    return is_full and _peak_rate(frames, body, first) < 1.6 * _peak_rate(frames, body, then)
+    if any(first @ curve <= 0.8 * then @ curve for curve in (frames.curve(body.usable), frames.curve(body.tissue))):
+        return False
+    # A bolus in the first frame is far brighter in some blood pool than the mixed blood is there a minute later.
+    bolus, mixed = (_from_start(frames, body, span_s) for span_s in ((0, 25), (60, 120)))
+    pool = peak_of(bolus - mixed, body.usable)
+    return bool(bolus[pool] < 1.6 * mixed[pool] or bolus[pool] < np.median(bolus[body.trunk]))
 
 
 def misses_uptake(frames: Frames, body: Body) -> bool:
     """Whether the study starts so late that its brightest organ hardly changes in the first two minutes."""
-    first, then, later = (
-        frames.smooth(frames.mean_image(*(frames.clock.start_s[0] + np.array(span_s))) * body.usable, 15)
-        for span_s in ((0, 30), (90, 150), (120, 300))
-    )
+    if not starts_late(frames, body):
+        return False
+    first, then, later = (_from_start(frames, body, span_s) for span_s in ((0, 30), (90, 150), (120, 300)))
     organ = peak_of(later, body.usable)
-    stands_out = first[organ] > 3 * np.median(first[body.trunk])
     # One that falls steeply is the heart of a patient with poor function.
-    return starts_late(frames, body) and bool(stands_out and 0.75 < then[organ] / first[organ] < 1.45)
+    return bool(first[organ] > 3 * np.median(first[body.trunk]) and 0.75 < then[organ] / first[organ] < 1.45)
 
 
-def _peak_rate(frames: Frames, body: Body, weights: Curve) -> float:
-    return float(frames.smooth(frames.image(weights) * body.usable, 10).max())
+def _from_start(frames: Frames, body: Body, span_s: tuple[float, float]) -> Image:
+    """A smooth image of the trunk, between two times after the first frame began."""
+    return frames.smooth(frames.mean_image(*(frames.clock.start_s[0] + np.array(span_s))) * body.usable, 12)
 
 
 def result_warnings(result: RenalResult) -> Iterator[str]:

@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import fft, ndimage
 
 from tracersep.renal.frames import Frames, Image
 from tracersep.renal.result import Mask
 from tracersep.renal.transit import Measured, Templates, Transit, fit_transit
 
+SOFTENING_MM = 15.0
+"""Added to every distance, so that the few pixels of a ring that touch the kidney do not give it all their noise."""
 BEFORE_URINE_S = (40.0, 110.0)
 """After the bolus: a time when the pelvis's region shows only the parenchyma over it."""
 
@@ -24,7 +28,9 @@ class Probe:
         return self.region - self.background
 
     def read(self, frames: Frames) -> Measured:
-        return Measured(frames.curve(self.net), frames.curve_variance(self.net), frames.curve(self.background))
+        above = np.cumsum(self.background.sum(axis=1))[:, None]
+        tilt = frames.curve(np.where(above <= above[-1] / 2, self.background, -self.background))
+        return Measured(frames.curve(self.net), frames.curve_variance(self.net), frames.curve(self.background), tilt)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +69,15 @@ def background_weights(frames: Frames, region: Mask, background: Mask | None) ->
     Inside a ring that is a smooth surface which meets the ring, so a liver over one pole counts under that pole.
     """
     weights = np.zeros(frames.shape)
-    if background is not None:
-        inside = np.argwhere(region)
-        stride = max(len(inside) // 300, 1)
-        offsets_mm = (inside[::stride, None] - np.argwhere(background)) * frames.pixel_mm
-        nearness = 1 / (np.einsum("ijk,ijk->ij", offsets_mm, offsets_mm) + frames.pixel_mm.prod()) ** 1.5
-        weights[background] = (nearness / nearness.sum(axis=1, keepdims=True)).mean(axis=0) * len(inside)
+    if background is not None and background.any():
+        (box,) = ndimage.find_objects((region | background).astype(np.uint8))
+        rows, columns = region[box].shape
+        period = (2 * rows, 2 * columns)
+        down, across = (fft.fftfreq(size, 1 / size) * mm for size, mm in zip(period, frames.pixel_mm, strict=True))
+        nearness = fft.rfft2((down[:, None] ** 2 + across**2 + SOFTENING_MM**2) ** -1.5)
+
+        def spread(image: NDArray) -> Image:
+            return fft.irfft2(fft.rfft2(image, period) * nearness, period)[:rows, :columns]
+
+        weights[box] = background[box] * spread(region[box] / spread(background[box] * 1.0))
     return weights

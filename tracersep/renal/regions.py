@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tracersep.errors import InputError
 from tracersep.renal.blood import Blood
-from tracersep.renal.body import Body, blood_curve, find_bladder, find_blood_pool, sized_by_kidney
+from tracersep.renal.body import Body, blood_curve, find_bladder, find_blood_pool, sized_by_kidneys
 from tracersep.renal.curves import kidney_probes
 from tracersep.renal.frames import Frames, Image, union
 from tracersep.renal.outlines import find_pelvis, sharper_outline, with_margins
@@ -12,7 +12,7 @@ from tracersep.renal.result import SIDES, Mask
 from tracersep.renal.search import Evidence, find_kidneys, gather_evidence, restricted
 from tracersep.renal.transit import Templates
 
-RING_WIDTH_MM = 22.0
+RING_WIDTH_MM = 28.0
 NAMED_LEVEL = 0.4
 """A region that comes from factors holds the pixels above this share of their brightest."""
 
@@ -61,7 +61,7 @@ def find_anatomy(
             evidence = restricted(evidence, shown["parenchyma"])
         found = {side: mask for side, mask in find_kidneys(frames, body, evidence, boxes).items() if side not in drawn}
         kidneys = union(frames.shape, list((found | drawn).values()))
-        sized = sized_by_kidney(frames, body, next(iter(found.values()))) if found else body
+        sized = sized_by_kidneys(frames, body, list(found.values()))
         if is_last or (sized is body and not (heart & kidneys).any()):
             break
         body = sized

@@ -166,6 +166,8 @@ class RenalResult:
         As analysed: the posterior view where there are two, after any correction for motion.
     transplant
         The kidney was taken for a graft, so the other side is not reported on.
+    lost_frames
+        How many frames of the input were empty after the bolus, and are not in `study`.
     """
 
     left_percent: float | None
@@ -184,6 +186,7 @@ class RenalResult:
     transplant: bool
     parameters: RenalParameters
     warnings: tuple[str, ...]
+    lost_frames: int = 0
 
     @property
     def summary(self) -> str:
@@ -199,6 +202,17 @@ class RenalResult:
             return f"Left 100%; right: {NO_FUNCTION}." if found == ["left"] else f"Left: {NO_FUNCTION}; right 100%."
         left, (low, high) = self.left_percent, self.left_percent_interval or (0, 100)
         return f"Left {left:.1f}% (95% interval {low:.1f} to {high:.1f}), right {100 - left:.1f}%."
+
+    @property
+    def depth_note(self) -> str:
+        """What the interval makes of the kidneys' depth; empty unless two kidneys were compared."""
+        if self.left_percent_interval is None or not all(self.kidneys.values()):
+            return ""
+        if self.splits.get("geometric_mean") is not None:
+            return "The result and its interval are the geometric mean's, which makes up for the kidneys' depth."
+        if self.splits.get("depth_corrected") is not None:
+            return "The result is corrected for the depths given. Its interval leaves out any error in them."
+        return "The interval leaves out the kidneys' depth, which one view cannot show."
 
     @property
     def measures(self) -> tuple[Measure, ...]:

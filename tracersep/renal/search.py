@@ -21,6 +21,9 @@ USUAL_TRANSIT_S = (140.0, 70.0)
 """The shortest passage through a parenchyma, and the mean of what is added to it, for want of the patient's own."""
 LIVER_CORE_MM = np.array([40.0, 90.0])
 """Down and across: a block that fits into a liver, and lies athwart even a large kidney."""
+KIDNEY_CORE_MM = np.array([65.0, 25.0])
+PEAK_OVER_CORE = 1.3
+"""A block this long and wide fits into a kidney, whose parenchyma is nowhere much brighter than the block's dimmest."""
 WIDER_THAN_KIDNEY_MM = 80.0
 BLUR_MM = 8.0
 MOST_CANDIDATES = 8
@@ -142,6 +145,9 @@ def find_kidneys(frames: Frames, body: Body, evidence: Evidence, boxes: dict[str
     halves = {"left": free & (body.rightwards_mm < 0), "right": free & (body.rightwards_mm >= 0)} | boxes
     untried = (evidence.renal == ndimage.maximum_filter(evidence.renal, 3)) & (contrast > 0)
     untried &= halves["left"] | halves["right"]
+    # A pelvis that fills early is a hot spot, beside which the rest of its kidney would fall below the outline's level.
+    ceiling = PEAK_OVER_CORE * frames.opened(evidence.renal, KIDNEY_CORE_MM * body.size).clip(0) + 5 * evidence.sd
+    levelled = np.minimum(evidence.renal, ceiling)
     found: dict[str, Mask] = {}
     strongest, taken = 0.0, np.zeros(frames.shape, bool)
     for _ in range(MOST_CANDIDATES):
@@ -150,7 +156,7 @@ def find_kidneys(frames: Frames, body: Body, evidence: Evidence, boxes: dict[str
         peak = peak_of(contrast, untried)
         side = "left" if halves["left"][peak] else "right"
         straddles = side not in boxes and abs(body.rightwards_mm[peak]) < 30 * body.size
-        outline = outline_at(frames, body, evidence.renal, peak, (free if straddles else halves[side]) & ~taken)
+        outline = outline_at(frames, body, levelled, peak, (free if straddles else halves[side]) & ~taken)
         untried &= ~outline
         untried[peak] = False
         row_mm, rightwards_mm = _place_mm(frames, body, outline)

@@ -22,7 +22,6 @@ UPTAKE_FACTORS = 4
 """Until the pelves fill there are parenchyma, tissue, and blood that comes sooner or later."""
 FEWEST_FRAMES = 4
 
-
 METHODS = ("combined", *MODELS, "integral", "patlak")
 FACTOR_MODEL_ERROR = 4.5
 """In points. The factor models are quiet, but leave some blood in the parenchyma whatever the number of counts."""

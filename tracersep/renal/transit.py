@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.renal.blood import STEP_S, Blood, delayed, held, running_total
-from tracersep.renal.body import FIRST_PASS_S, UPTAKE_S
+from tracersep.renal.body import FIRST_PASS_S
 from tracersep.renal.result import Curve
 
 SHORTEST_TRANSITS_S = np.arange(40.0, 600.0, 6.0)
@@ -21,10 +21,12 @@ PELVIS_VISIBILITY = (0.9, 1.0, 1.1)
 LONGEST_FIT_S = 780.0
 PAST_APPEARANCE_S = 160.0
 """The fit ends this long after the pelvis appears: later frames say little about uptake, and much about drainage."""
-OTHER_POOLS = np.array([[0.12], [0.12], [0.08]])
+OTHER_POOLS = np.array([[0.085], [0.085], [0.06]])
 """Of the blood in a kidney's region, about these shares may come sooner than its own, later, and through the gut."""
-BACKGROUND_ERROR = 0.015
+BACKGROUND_ERROR = 0.04
 """Of the background that is taken off: the tissue under a kidney is not quite like that round it."""
+TILT_ERROR = 0.15
+"""Of what liver or spleen add to the ring's upper half: their edge under the kidney can only be interpolated."""
 TEMPERING = 2.0
 """The two curves share their counts, so their evidence is not added at full weight."""
 MODEL_ERROR = 0.02
@@ -35,11 +37,15 @@ VAGUEST_APPEARANCE_S = 60.0
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    """A background-corrected curve, its counting variance, and the background that was taken off it."""
+    """A background-corrected curve, its counting variance, and the background that was taken off it.
+
+    `tilt` is the part of that background from the ring's upper half, less the part from its lower.
+    """
 
     curve: Curve
     variance: Curve
     background: Curve
+    tilt: Curve
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +111,9 @@ def _fit(templates: Templates, kidney: Measured, pelvis: Measured | None, count:
     first_pass = blood.clock.average(0, templates.arrival_s + FIRST_PASS_S)[:count]
     volume = first_pass @ (kidney.curve + kidney.background)[:count] / (first_pass @ sooner)
     shapes = np.array([parenchyma + visibility * filling for visibility in PELVIS_VISIBILITY])
-    uptake, variance = _amplitudes(
-        shapes, kidney, [own], OTHER_POOLS * volume * (np.array([sooner, later, blood.portal[:count]]) - own)
-    )
+    pools = OTHER_POOLS * volume * (np.array([sooner, later, blood.portal[:count]]) - own)
+    likely = np.vstack([pools, BACKGROUND_ERROR * kidney.background[:count], TILT_ERROR * kidney.tilt[:count]])
+    uptake, variance = _amplitudes(shapes, kidney, [own], likely)
     log_evidence = uptake.clip(0) ** 2 / variance / 2
     significance = np.zeros(len(filling))
     if pelvis is not None:
@@ -118,9 +124,7 @@ def _fit(templates: Templates, kidney: Measured, pelvis: Measured | None, count:
     weight /= weight.sum()
 
     mean = float((weight * uptake).sum())
-    middle = blood.clock.average(*(templates.arrival_s + np.array(UPTAKE_S)))
-    from_background = BACKGROUND_ERROR * (middle @ kidney.background) / (middle @ blood.accumulated)
-    sd = float(np.sqrt((weight * (variance + (uptake - mean) ** 2)).sum() + from_background**2))
+    sd = float(np.sqrt((weight * (variance + (uptake - mean) ** 2)).sum()))
     weight = weight.sum(axis=0)
     appearance_s = float(weight @ templates.appearance_s)
     is_seen = (

@@ -91,10 +91,8 @@ def _split_table(result: RenalResult, width: float) -> list[Flowable]:
         [SPLIT_LABELS[method], number(left), number(None if left is None else 100 - left)]
         for method, left in result.splits.items()
     ]
-    note = "The interval leaves out the kidneys' depth, which one view cannot show." * bool(
-        result.left_percent_interval
-    )
-    return [table(["Split function", "Left (%)", "Right (%)"], rows, [2, 1, 1], width), text(note, page.NOTE)]
+    headings = ["Split function", "Left (%)", "Right (%)"]
+    return [table(headings, rows, [2, 1, 1], width), text(result.depth_note, page.NOTE)]
 
 
 def _measure_table(result: RenalResult, width: float) -> Flowable:
