@@ -10,6 +10,7 @@ import argparse
 import tempfile
 import zipfile
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy import ndimage
@@ -26,6 +27,8 @@ from tracersep.volume import UNKNOWN_UNITS, Volume
 STS_001_LUNGS_RAS = ((-140, -100, -315), (108, 58, -155))  # model-labelled; centred on the sternum and the spine
 SITES = ("free", "chest wall", "mediastinum", "diaphragm", "heart")
 VARIANTS = ("as scanned", "larger", "smaller", "noisier", "smoother", "mirrored", "no units", "cold heart", "hot heart")
+ANATOMY_MARGIN_MM = 12
+AIRLESS_SUVS = (0.7, 0.9, 1.2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +94,28 @@ def lesion_cases(hosts, count=30, seed=0):
             yield _finished(
                 Case(host.name, variant, slab, scan, tuple(truths), tumours, next(zip(*places, strict=True)))
             )
+
+
+def airless_cases(hosts, suv):
+    """Each host, whole and as a slab, with the right lung, the left or both filled with soft tissue of this uptake."""
+    rng = np.random.default_rng(0)
+    for host, slab, sides in product(hosts, (False, True), ((1,), (-1,), (1, -1))):
+        varied = _varied(host, "as scanned", slab, rng)
+        chest, array = _chest(varied, ANATOMY_MARGIN_MM)[0], varied.scan.array.copy()
+        lungs = sum(_anatomy(varied, side)[1] for side in sides).astype(np.float32)
+        share = ndimage.gaussian_filter(lungs, 3 / chest.spacing_mm)
+        grain = chest.array - ndimage.gaussian_filter(chest.array, 10 / chest.spacing_mm)
+        array[varied.scan.box_around(varied.lungs_ras, ANATOMY_MARGIN_MM)] += share * (suv + grain - chest.array)
+        yield Case(host.name, "airless", slab, replace(varied.scan, array=array))
+
+
+def slabs_off_chest(hosts):
+    """Slabs of 9 to 25 cm through the abdomen, the pelvis, the thighs and the neck."""
+    for host, length_mm in product(hosts, (90, 150, 250)):
+        scan, (base_mm, apex_mm) = host.scan, np.sort(host.lungs_ras[:, 2])
+        for low_mm in (*(base_mm - length_mm - np.arange(50, 400, 40)), apex_mm - 20):
+            slices = scan.box_around([(0, 0, low_mm), (0, 0, low_mm + length_mm)])[0]
+            yield scan.crop((slices, *(slice(0, size) for size in scan.array.shape[1:])))
 
 
 def _varied(host, variant, slab, rng):
@@ -164,7 +189,7 @@ def _tumour(host, site, side, rng):
 def _anatomy(host, side):
     """The block round the lungs, one lung (a dome in the box, less what is warm), and that lung's neighbours."""
     low, high = np.sort(host.lungs_ras, axis=0)
-    chest, blood = _chest(host, margin_mm=12)
+    chest, blood = _chest(host, ANATOMY_MARGIN_MM)
     uptake = ndimage.gaussian_filter(chest.array, 4 / chest.spacing_mm)
     ras = chest.to_ras(np.moveaxis(np.indices(uptake.shape), 0, -1))
     right, anterior, _ = np.moveaxis((2 * ras - low - high) / (high - low), -1, 0)
@@ -215,6 +240,12 @@ def main():
     clean = [delineate(case.scan) for case in clean_cases(hosts)]
     placed, most_ml = sum(result.lungs_placed for result in clean), max(result.totals.volume_ml for result in clean)
     print(f"Scans with no lesion: {len(clean)}; lungs placed in {placed}; at most {most_ml:.1f} mL accepted")
+
+    for suv in AIRLESS_SUVS:
+        noticed = [find_candidates(case.scan).lungs is None for case in airless_cases(hosts, suv)]
+        print(f"Scans with one or both lungs filled at SUV {suv}: {len(noticed)}; noticed in {sum(noticed)}")
+    placed = [find_candidates(scan).midline is not None for scan in slabs_off_chest(hosts)]
+    print(f"Slabs that miss the chest: {len(placed)}; taken for one: {sum(placed)}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,14 @@
 import pytest
 
-from Testing.benchmarks.inserted_lesions import clean_cases, is_found, lesion_cases, read_hosts
-from Testing.finding.scans import accepted, between
+from Testing.benchmarks.inserted_lesions import (
+    airless_cases,
+    clean_cases,
+    is_found,
+    lesion_cases,
+    read_hosts,
+    slabs_off_chest,
+)
+from Testing.finding.scans import accepted
 from tracersep.io.pet import read_pet
 from tracersep.pet.candidates import find_candidates
 
@@ -27,11 +34,16 @@ def test_lesions_set_into_a_real_scan_are_found(hosts):
     assert sum(found) >= 0.95 * len(found)
 
 
-@pytest.mark.parametrize("heights_mm", [(-900, -340), (-900, -560), (-620, -440), (-140, 0)])
-def test_a_real_abdomen_pelvis_or_neck_is_not_taken_for_a_chest(hosts, heights_mm):
-    survey = find_candidates(between(hosts[0].scan, *heights_mm))
-    assert survey.lungs is None
-    assert accepted(survey) == []
+def test_real_lungs_filled_with_soft_tissue_are_not_called_placed(hosts):
+    for case in airless_cases(hosts, suv=0.9):
+        assert find_candidates(case.scan).lungs is None
+
+
+def test_a_real_abdomen_pelvis_or_neck_is_not_taken_for_a_chest(hosts):
+    for scan in slabs_off_chest(hosts):
+        survey = find_candidates(scan)
+        assert survey.lungs is None
+        assert accepted(survey) == []
 
 
 def test_limbs_and_the_nema_phantom_have_no_lungs(public_data):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tracersep.pet.chest import Chest
 from tracersep.pet.coarse import VOXEL_MM, Mask
 from tracersep.pet.grids import grown
 
@@ -18,7 +19,7 @@ AIRLESS_PER_BLOOD = 0.6
 ASYMMETRY = 1.27
 """Mirrored halves of two healthy lungs differ by less than this ratio."""
 COLDER_THAN_WALL, HOLLOW = 0.91, 0.8
-"""Shares of the chest wall's uptake: one that soft tissue does not fall to, and one that is a sign of a chest."""
+"""Soft tissue stays above these shares: of the wall's uptake, and of the wall's or the body's, whichever is higher."""
 GRAVITY = 1.07
 """A lung of a patient lying on the back is 1.1 to 1.4 times warmer behind than in front."""
 LEAST_VOXELS = 50
@@ -27,7 +28,7 @@ LEAST_VOXELS = 50
 
 @dataclass(frozen=True)
 class Aeration:
-    """The sides, "right" and "left", that do not look aerated; and whether both are far colder than their wall."""
+    """The sides, "right" and "left", that do not look aerated; and whether both do and are far colder than the body."""
 
     airless: tuple[str, ...]
     hollow: bool
@@ -42,7 +43,7 @@ class Aeration:
 
 
 def aeration(
-    image: NDArray, lungs: Mask, plain: Mask, forward: NDArray, basal: Mask, midline_mm: float, blood: float
+    image: NDArray, lungs: Mask, plain: Mask, forward: NDArray, basal: Mask, midline_mm: float, chest: Chest
 ) -> Aeration:
     """Compare each lung with the blood, its wall, its own back and the other lung.
 
@@ -61,19 +62,20 @@ def aeration(
     columns = np.arange(image.shape[2])
     right = columns > midline_mm / VOXEL_MM
     mirror = np.clip(round(2 * midline_mm / VOXEL_MM) - columns, 0, columns[-1])
-    paired, excess = inner & inner[..., mirror], image / np.maximum(image[..., mirror], 0.1 * blood)
+    paired, excess = inner & inner[..., mirror], image / np.maximum(image[..., mirror], 0.1 * chest.blood)
 
     airless, hollow = [], True
     for name, side in (("right", right), ("left", ~right)):
         front, back = (_median(image[inner & side & part]) for part in (forward > 0.2, forward < -0.2))
         coldest = np.fmin(front, back)
-        shows_air = coldest < COLDER_THAN_WALL * wall or back > GRAVITY * front
+        is_hollow = bool(coldest < HOLLOW * max(wall, chest.tissue))
+        shows_air = is_hollow or coldest < COLDER_THAN_WALL * wall or back > GRAVITY * front
         halves = (forward > 0, forward < 0, basal, ~basal)
         lopsided = any(_median(excess[paired & side & half]) > ASYMMETRY for half in halves)
-        if lopsided or front > AIRLESS_PER_BLOOD * blood or not shows_air:
+        if lopsided or front > AIRLESS_PER_BLOOD * chest.blood or not shows_air:
             airless.append(name)
-        hollow &= bool(coldest < HOLLOW * wall)
-    return Aeration(tuple(airless), hollow)
+        hollow &= is_hollow
+    return Aeration(tuple(airless), hollow and not airless)
 
 
 def _median(values: NDArray) -> float:

@@ -4,18 +4,18 @@ Every level here is a multiple of the patient's own blood pool, so the scan's un
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.contour import trimmed
-from tracersep.pet.chest import HOT_PER_TISSUE, tissue_level, without_air
+from tracersep.pet.chest import HOT_PER_TISSUE, Chest, tissue_level, without_air
 from tracersep.pet.coarse import VOXEL_MM, Mask, coarsen
 from tracersep.pet.foci import Focus, hills, joined, summits
 from tracersep.pet.grids import grown, hottest
-from tracersep.pet.lungs import CLEAR_OF_BLOOD, CLEAR_OF_ORGANS, Thorax, place_lungs
+from tracersep.pet.lungs import CLEAR_OF_BLOOD, CLEAR_OF_ORGANS, EVENLY_COLD, Thorax, place_lungs
 from tracersep.progress import Progress, silent
 from tracersep.volume import Volume
 
@@ -29,12 +29,13 @@ LIVER_DOME: Verdict = ("rejected", "probably the top of the liver or spleen, whe
 FAINT: Verdict = ("rejected", "too faint to tell from blood vessels and noise")
 HILAR: Verdict = ("not assessed", "at the hilum")
 MEDIASTINAL: Verdict = ("not assessed", "in the mediastinum or the spine")
+EMBEDDED: Verdict = ("not assessed", "at the lung's edge, and mostly in the liver, the heart or other warm tissue")
 ABDOMINAL: Verdict = ("not assessed", "below the diaphragm")
 OUTSIDE: Verdict = ("not assessed", "outside the lungs")
 NO_CHEST: Verdict = ("not assessed", "the lungs could not be placed")
 
-EXTENT = 0.45
-"""A focus reaches down to this share of its height."""
+EXTENT, SUMMIT = 0.45, 0.75
+"""A focus reaches down to the first share of its height, and however faint it is, to the second."""
 FOOT_IN_LUNG, FOOT_ELSEWHERE = 0.8, 1.3
 """Hills are followed down to these multiples of the blood."""
 FAINTEST_LISTED = 0.9
@@ -47,6 +48,8 @@ SPILL_MM = 15.0
 """How far the blur of a hot myocardium reaches."""
 LEAST_IN_LUNG = 0.35
 """The share of a lesion that lies in the fitted lung, given that it may invade the wall and that the fit is rough."""
+EMBEDDED_SHARE = 0.47
+"""A small lesion that rests on an organ has less than this share of its rim in it."""
 LEAST_ML, NODE_ML, MASS_ML = 1.0, 12.0, 36.0
 """Extents, blur included: of a speck of noise, of an enlarged lymph node, and of a mass too large to be one."""
 MOST_LISTED = 10
@@ -132,8 +135,8 @@ def find_candidates(scan: Volume, *, progress: Progress = silent) -> Survey:
     if thorax.cut_short:
         warnings.append("The scan seems to cover only part of the lungs. The rest was not searched.")
     candidates = _candidates(grid, thorax)
-    if any((each.status, each.reason) in (HILAR, MEDIASTINAL, ON_HEART) for each in candidates):
-        warnings.append("A focus in the middle of the chest was not accepted. Review it: it may be a central tumour.")
+    if any((each.status, each.reason) in (HILAR, MEDIASTINAL, ON_HEART, EMBEDDED) for each in candidates):
+        warnings.append("A focus beside the lungs was not accepted. Review it: it may be a basal or central tumour.")
     midline = float(grid.to_ras([0, 0, thorax.midline_mm / VOXEL_MM])[0])
     lungs = None if doubt else trimmed(grid.like(thorax.lungs))
     return Survey(lungs, midline, candidates, tuple(warnings))
@@ -194,7 +197,7 @@ def _foci(image: NDArray, thorax: Thorax, organs: Mask) -> list[Focus]:
         heights, in_lung = image.flat[hill], thorax.lungs.flat[hill]
         if heights[0] < (FAINTEST_LISTED if in_lung[0] else CLEAR_OF_ORGANS) * blood:
             continue
-        clear = np.minimum(np.where(in_lung, CLEAR_OF_BLOOD, CLEAR_OF_ORGANS) * blood, 0.8 * heights[0])
+        clear = np.minimum(np.where(in_lung, CLEAR_OF_BLOOD, CLEAR_OF_ORGANS) * blood, SUMMIT * heights[0])
         top = heights[(heights >= clear).sum() // 40]  # in a large mass, the summit may be one hot spot
         foci.append(Focus.of(image, hill[heights >= np.maximum(clear, EXTENT * top)]))
     return foci
@@ -205,38 +208,48 @@ def _judge(focus: Focus, image: NDArray, thorax: Thorax) -> Verdict | None:
     if focus.volume_ml < LEAST_ML:
         return None
     height = focus.peak / thorax.chest.blood
-    if elsewhere := _outside_lung(focus, thorax):
+    if elsewhere := _outside_lung(focus, image, thorax):
         return elsewhere if height > CLEAR_OF_ORGANS else None
 
     shell = grown(focus.mask, 3) & ~grown(focus.mask, 1)
     surroundings = float(np.median(image[focus.box][shell])) / thorax.chest.blood
     if height < np.clip(CONTRAST * surroundings, CLEAR_OF_BLOOD, UNMISTAKABLE):
         return FAINT if height > LISTED_CONTRAST * surroundings else None
-    if _is_cap(focus) and (height < CLEAR_OF_ORGANS or focus.peak < HOT_PER_TISSUE * thorax.chest.tissue):
-        return LIVER_DOME
+    return LIVER_DOME if _is_top_of_liver(focus, thorax.chest) else _beside_lung(focus, image, thorax) or LESION
+
+
+def _beside_lung(focus: Focus, image: NDArray, thorax: Thorax) -> Verdict | None:
+    """Where a small focus lies if the fitted lung only seems to hold it: it is a node, or too little lung meets it."""
+    rim = image[focus.box][grown(focus.mask, 2) & ~grown(focus.mask, 1)]
+    embedded = np.mean(rim > EVENLY_COLD * thorax.chest.blood) > EMBEDDED_SHARE
     if focus.volume_ml < NODE_ML and focus.mean(thorax.hila) > 0.5:
         return HILAR
-    if focus.volume_ml < MASS_ML and focus.mean(thorax.central) > 0.5 and surroundings > 0.7:
+    if embedded and focus.volume_ml < MASS_ML and focus.mean(thorax.central) > 0.5:
         return MEDIASTINAL
-    return LESION
+    return EMBEDDED if embedded and focus.volume_ml < NODE_ML else None
 
 
-def _is_cap(focus: Focus) -> bool:
-    """Whether the scan's lower end cuts it near its widest."""
+def _is_top_of_liver(focus: Focus, chest: Chest) -> bool:
+    """Whether the scan's lower end cuts it near its widest, and it is no hotter than liver or is hardly in view."""
     areas = focus.mask.sum(axis=(1, 2))
-    return focus.box[0].start == 0 and areas[0] > areas.max() / 2
+    if focus.box[0].start > 0 or areas[0] <= areas.max() / 2:
+        return False
+    like_liver = focus.peak < max(CLEAR_OF_ORGANS * chest.blood, HOT_PER_TISSUE * chest.tissue)
+    return like_liver or (focus.summit[0] == 0 and focus.volume_ml < NODE_ML)
 
 
-def _outside_lung(focus: Focus, thorax: Thorax) -> Verdict | None:
+def _outside_lung(focus: Focus, image: NDArray, thorax: Thorax) -> Verdict | None:
     """Where a focus lies, unless that is in a lung."""
-    in_lung = focus.mean(thorax.lungs) >= LEAST_IN_LUNG
+    # A focus is followed lower in the lung than elsewhere, so only its upper part shows a vertebra for what it is.
+    level = min(CLEAR_OF_ORGANS * thorax.chest.blood, SUMMIT * focus.peak)
+    core = replace(focus, mask=focus.mask & (image[focus.box] >= level))
     if _clings_to_heart(focus, thorax):
         return ON_HEART
     if focus.mean(thorax.abdomen) > 0.45:
         return ABDOMINAL
-    if focus.mean(thorax.mediastinum) > 0.5 and (focus.volume_ml > MASS_ML or not in_lung):
+    if core.mean(thorax.mediastinum) > 0.5 and (core.volume_ml > MASS_ML or core.mean(thorax.lungs) < LEAST_IN_LUNG):
         return MEDIASTINAL
-    return None if in_lung else OUTSIDE
+    return None if focus.mean(thorax.lungs) >= LEAST_IN_LUNG else OUTSIDE
 
 
 def _clings_to_heart(focus: Focus, thorax: Thorax) -> bool:

@@ -32,6 +32,8 @@ HOT_PER_TISSUE = 5.0
 """Blood and liver stay under this multiple of the body's median. The brain, bladder or heart shows no mediastinum."""
 LIVER_PER_BLOOD = (0.85, 2.15)
 """The range in which the liver is sought. It is usually about 1.4."""
+LEAST_LIVER_MM = 36.0
+"""The liver fills a flank over at least this length, unless the scan ends in it. Most tumours do not."""
 LIVER_SPREAD = 0.3
 """Normal liver stays within this fraction of its median."""
 SHOULDER_DEPTH = 0.78
@@ -222,21 +224,21 @@ def _find_liver(flanks: dict[int, NDArray], chest: int, blood: float, tissue: fl
     filled = {side: ((flank > low) & (flank < high))[under].mean(axis=1) for side, flank in flanks.items()}
     bulk = {side: share[share > 0.5].sum() for side, share in filled.items()}
     side = -1 if bulk[-1] > 1.3 * bulk[1] else 1
-    if not bulk[side]:
+    if not bulk[side] or (filled[side][0] < 1 / 3 and (filled[side] > 0.5).sum() * VOXEL_MM < LEAST_LIVER_MM):
         return None
     fullest = under.start + int(np.argmax(ndimage.uniform_filter1d(filled[side], 5)))
     values = flanks[side][_slices(fullest, -12, 12)]
     liver = float(np.quantile(values[(values > low) & (values < high)], 0.6))
     share = (np.abs(flanks[side][fullest:] / liver - 1) < LIVER_SPREAD).mean(axis=1)
     dome = fullest + int(np.cumprod(share > 0.2).sum())
-    return (
-        (side, liver, dome) if dome < chest + (WINDOW_SLICES // 2 if side == 1 else 0) else None
-    )  # or else it is a tumour or the heart
+    # What rises through the chest is a tumour. On the left it may be the heart, so it must end lower still.
+    highest = chest + (WINDOW_SLICES // 2 if side == 1 else 0)
+    return (side, liver, dome) if dome < highest else None
 
 
 def _lower_end(cold: NDArray, chest: int, lung: float) -> int:
     """With no liver in sight: the slice at which the cold flanks end abruptly, or one a little below the scan."""
-    warm = np.flatnonzero((cold[:-3] > 1.4 * np.maximum(cold[3:], lung))[:chest])
+    warm = np.flatnonzero((cold[:-3] > 1.4 * np.maximum(cold[3:], lung))[: max(chest - WINDOW_SLICES // 2, 0)])
     return int(warm[-1]) + 3 if warm.size else max(chest - round(150 / VOXEL_MM), -2)
 
 

@@ -84,8 +84,8 @@ def delineate(
         job.notes.append("As published, TNNMU outlines every hot organ in the scan. Give a box round the tumour.")
         _outline_as_one(job)
     else:
-        search = "lungs"
         lungs_placed = _outline_unaided(job, progress)
+        search = "scan" if job.midline_mm is None else "lungs"
     progress(1.0)
     return PetResult((), scan.units, parameters, search, lungs_placed, tuple(job.notes)).with_lesions(job.lesions)
 

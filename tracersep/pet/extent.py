@@ -137,14 +137,22 @@ def _background(image: Volume) -> tuple[float, float]:
 
 
 def climb(window: Window, ras: ArrayLike) -> tuple[int, ...]:
-    """The peak that lies uphill from a point."""
+    """The peak that lies uphill from a point. One next to the point comes before the steeper slope of an organ."""
     image, index = window.image.array, voxel_at(window.image, ras)
-    while True:
-        box = tuple(slice(max(place - 1, 0), place + 2) for place in index)
-        top = tuple(np.add(hottest(image[box]), [side.start for side in box]).tolist())
-        if image[top] <= image[index]:
-            return index
-        index = top
+    box = _around(index)
+    beside = [
+        tuple(place) for place in (np.argwhere(image[box] >= image[index]) + [side.start for side in box]).tolist()
+    ]
+    if peaks := [place for place in beside if image[place] >= image[_around(place)].max()]:
+        return max(peaks, key=image.__getitem__)
+    while image[box].max() > image[index]:
+        index = tuple(np.add(hottest(image[box]), [side.start for side in box]).tolist())
+        box = _around(index)
+    return index
+
+
+def _around(index: tuple[int, ...]) -> Box:
+    return tuple(slice(max(place - 1, 0), place + 2) for place in index)
 
 
 def extent_at(window: Window, peak: tuple[int, ...]) -> Extent | None:

@@ -121,7 +121,7 @@ def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ve
     inside = body & (across**SQUARENESS <= 1 - height**BLUNTNESS - np.abs(forward) ** SQUARENESS)
 
     # The dome that the heart rests on may be higher or lower than the liver's.
-    lift_mm = float(np.clip(ventricle.centre_mm[0] - ABOVE_DOME_MM - chest.dome_mm, -25, 10))
+    lift_mm = float(np.clip(ventricle.centre_mm[0] - ABOVE_DOME_MM - chest.dome_mm, -25, 25))
     fall = np.minimum(((across - 0.45) / 0.8) ** 2 + ((forward - 0.2) / 1.2) ** 2, 1)
     abdomen = superior < chest.dome_mm + lift_mm * (right_mm * ventricle.side > 0) - RECESS_MM * fall
 
@@ -139,12 +139,12 @@ def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ve
         lungs=lungs,
         central=np.broadcast_to(lateral_mm < CENTRAL_MM, image.shape),
         mediastinum=inside & middle & ~abdomen,
-        hila=((lateral_mm - 38) / 18) ** 2 < 1 - (forward / 0.28) ** 2 - ((height - 0.42) / 0.18) ** 2,
+        hila=((lateral_mm - 38) / 18) ** 2 < 1 - (forward / 0.28) ** 2 - ((height - 0.47) / 0.23) ** 2,
         abdomen=abdomen,
         liver=liver,
         beyond_ventricle_mm=beyond_ventricle_mm,
         midline_mm=cage.midline_mm,
-        aeration=aeration(image, lungs, plain, forward, height < 0.45, cage.midline_mm, chest.blood),
+        aeration=aeration(image, lungs, plain, forward, height < 0.45, cage.midline_mm, chest),
         cut_short=chest.dome_mm < 0 or cage.apex_mm > superior.max() + 20,
     )
 

@@ -87,7 +87,7 @@ class PetResult:
     lesions
         All of them, whatever their status: the accepted ones first.
     search
-        "lungs" (unaided), "points", "box", "region", or "scan" (`tnnmu-paper` given nothing).
+        "lungs" (unaided), "points", "box", "region", or "scan" (no chest in view, or `tnnmu-paper` given nothing).
     lungs_placed
         None where the lungs were not looked for.
     notes
@@ -115,7 +115,7 @@ class PetResult:
         measures = [lesion.measures for lesion in self.accepted]
         volume_ml = float(sum(each.volume_ml for each in measures))
         return Totals(
-            scope=SCOPES["scan" if self.lungs_placed is False else self.search],
+            scope=SCOPES[self.search],
             count=len(measures),
             volume_ml=volume_ml,
             active_volume_ml=float(sum(each.active_volume_ml for each in measures)),
