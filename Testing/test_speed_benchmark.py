@@ -26,5 +26,6 @@ def test_a_target_is_judged_by_its_worst_patient(ours_s, theirs_s, verdict, caps
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads memory as Linux reports it")
 def test_peak_memory_counts_what_was_freed_and_not_what_the_caller_holds():
     held = np.ones(200 * MEBIBYTE, np.uint8)
-    assert cost_of(lambda: held[: 64 * MEBIBYTE].copy()).peak_bytes / MEBIBYTE == pytest.approx(64, abs=8)
+    copying = cost_of(lambda: held[: 64 * MEBIBYTE].copy(), fresh_memory=True)
+    assert copying.peak_bytes / MEBIBYTE == pytest.approx(64, abs=8)
     assert cost_of(Python("-c", "b'x' * 2**26")).peak_bytes / MEBIBYTE == pytest.approx(64, abs=30)

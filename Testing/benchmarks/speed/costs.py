@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 MOST_RUNS = 5
@@ -39,10 +40,12 @@ class Python:
         self.arguments = [sys.executable, *map(str, arguments)]
 
 
-def cost_of(work, expected_s=math.inf):
-    """The cost of a function without arguments, or of a `Python`. One that is slower than expected gets every run."""
-    ctypes.CDLL(None).malloc_trim(0)  # or the first run could hide in memory that was freed before it
-    run = _run_process if isinstance(work, Python) else _run_function
+def cost_of(work, expected_s=math.inf, fresh_memory=False):
+    """The cost of a function without arguments, or of a `Python`. One that is slower than expected gets every run.
+
+    With `fresh_memory` no run reuses memory freed before it, which would hide its peak and favour small inputs.
+    """
+    run = _run_process if isinstance(work, Python) else partial(_run_function, fresh_memory=fresh_memory)
     runs = [run(work)]
     while len(runs) < MOST_RUNS and (
         sum(each.wall_s for each in runs) < REPEAT_WITHIN_S or _best(runs).wall_s > expected_s
@@ -67,7 +70,9 @@ def _run_process(work):
     return Cost(*map(float, finished.stdout.split()))
 
 
-def _run_function(work):
+def _run_function(work, fresh_memory):
+    if fresh_memory:
+        ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # sets the peak back to the present
     before_bytes, wall_s, cpu_s = _peak_bytes(), time.perf_counter(), time.process_time()
     work()

@@ -1,5 +1,6 @@
 """How a feature's time and memory grow with its input."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
@@ -35,7 +36,8 @@ def time_features(section, list_work, make):
     costs, memory_bytes = defaultdict(list), {}
     for case in map(make, SIZES):
         for name, work in list_work(case):
-            cost = cost_of(work, expected_s=10 * costs[name][-1].wall_s) if costs[name] else cost_of(work)
+            expected_s = 10 * costs[name][-1].wall_s if costs[name] else math.inf
+            cost = cost_of(work, expected_s, fresh_memory=True)
             costs[name].append(cost)
             if isinstance(work, Python):
                 memory_bytes[name] = cost.peak_bytes - _imports_bytes()
