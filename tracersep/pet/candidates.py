@@ -48,7 +48,7 @@ SPILL_MM = 15.0
 """How far the blur of a hot myocardium reaches."""
 LEAST_IN_LUNG = 0.35
 """The share of a lesion that lies in the fitted lung, given that it may invade the wall and that the fit is rough."""
-EMBEDDED_SHARE = 0.47
+EMBEDDED_SHARE = 0.55
 """A small lesion that rests on an organ has less than this share of its rim in it."""
 LEAST_ML, NODE_ML, MASS_ML = 1.0, 12.0, 36.0
 """Extents, blur included: of a speck of noise, of an enlarged lymph node, and of a mass too large to be one."""
