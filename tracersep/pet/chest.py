@@ -231,9 +231,7 @@ def _find_liver(flanks: dict[int, NDArray], chest: int, blood: float, tissue: fl
     liver = float(np.quantile(values[(values > low) & (values < high)], 0.6))
     share = (np.abs(flanks[side][fullest:] / liver - 1) < LIVER_SPREAD).mean(axis=1)
     dome = fullest + int(np.cumprod(share > 0.2).sum())
-    # What rises through the chest is a tumour. On the left it may be the heart, so it must end lower still.
-    highest = chest + (WINDOW_SLICES // 2 if side == 1 else 0)
-    return (side, liver, dome) if dome < highest else None
+    return None if side == -1 and dome >= chest else (side, liver, dome)  # that high on the left, it is the heart
 
 
 def _lower_end(cold: NDArray, chest: int, lung: float) -> int:
