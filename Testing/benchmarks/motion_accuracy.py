@@ -9,7 +9,7 @@ from Testing.benchmarks.tables import print_table
 from tracersep.phantoms.renal import random_patient, renal_phantom
 from tracersep.renal.motion import correct_motion, estimate_motion
 
-FIRST_SEED = 1000
+FIRST_SEED = 2000
 """The thresholds were chosen on seeds below 200."""
 DISTANCE_MM = 10.0
 

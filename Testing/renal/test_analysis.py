@@ -2,7 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
+from Testing.benchmarks.renal_accuracy import drainage_errors
 from Testing.renal.studies import analysed, phantom, warns
 from tracersep.errors import InputError
 from tracersep.factors import MODELS
@@ -52,6 +54,25 @@ def test_regions_lie_on_their_organs():
     for name in ("left kidney", "right kidney", "left pelvis", "right pelvis", "bladder"):
         assert (masks[name] & regions[name]).sum() > 0.55 * masks[name].sum(), name
         assert regions[name].sum() < 2.5 * masks[name].sum(), name
+
+
+@pytest.mark.parametrize("view", ["posterior", "anterior"])
+def test_the_heart_region_keeps_off_the_far_lung_and_the_spleen(view):
+    heart, region = phantom(3, views=(view,)).masks["heart"], analysed(3, views=(view,)).regions["heart"]
+    assert ndimage.distance_transform_edt(~heart)[region].max() < 6  # pixels; the lungs are 20 apart
+
+
+def test_output_efficiency_and_mean_transit_time_are_near_the_truth():
+    for side in SIDES:
+        errors = drainage_errors(phantom(), side, analysed().kidneys[side])
+        assert abs(errors["efficiency"]) < 3
+        assert abs(errors["transit"]) < 12
+
+
+def test_the_note_on_depth_says_what_was_done_about_it():
+    assert "leaves out the kidneys' depth" in analysed().depth_note
+    assert "depths given" in revise(analysed(), RenalParameters(depths_mm=(70, 65))).depth_note
+    assert "geometric mean" in analysed(**CASES["anterior first, unequal depths"]).depth_note
 
 
 def test_the_curve_and_its_peak_follow_the_true_content_without_decay():
@@ -186,9 +207,10 @@ def test_furosemide_and_a_post_void_image_taken_elsewhere_on_a_finer_matrix():
 def test_scaled_values_lost_frames_and_nan_padding_change_nothing():
     frames = phantom().study.frames * 1e-3
     frames[20:23], frames[:, :, :2] = 0, np.nan
-    assert analyse(replace(phantom().study, frames=frames)).left_percent == pytest.approx(
-        analysed().left_percent, abs=0.5
-    )
+    result = analyse(replace(phantom().study, frames=frames))
+    assert result.left_percent == pytest.approx(analysed().left_percent, abs=0.5)
+    assert warns(result, "Empty frames after the bolus were left out (3)")
+    assert revise(result).warnings == result.warnings
 
 
 @pytest.mark.parametrize(

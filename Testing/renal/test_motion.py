@@ -8,6 +8,7 @@ from scipy import ndimage
 from Testing.benchmarks.motion_accuracy import mean_error_mm, true_jump_mm
 from tracersep.errors import InputError
 from tracersep.phantoms.renal import RenalPatient, SimulatedKidney, renal_phantom
+from tracersep.renal.frames import mirrored
 from tracersep.renal.motion import correct_motion, estimate_motion
 
 PATIENT = RenalPatient(matrix=64, phases=((90, 10.0),))
@@ -98,3 +99,21 @@ def test_a_study_that_is_over_with_the_first_pass_has_no_motion():
 def test_a_study_with_slices_is_refused():
     with pytest.raises(InputError, match="planar"):
         estimate_motion(replace(study_of(), frames=np.ones((90, 2, 8, 8))))
+
+
+def test_a_mirror_image_gets_exactly_the_mirrored_shifts():
+    study = study_of(cropped=True, matrix=128, motion_mm=(6, 8), motion_s=200)
+    shifts_mm = estimate_motion(study)
+    assert shifts_mm.any()
+    assert np.array_equal(estimate_motion(mirrored(study)), shifts_mm * [1, -1])
+
+
+def test_a_flood_does_not_move():
+    study = study_of()
+    assert not estimate_motion(replace(study, frames=np.random.default_rng(0).poisson(20, study.frames.shape))).any()
+
+
+def test_a_jump_during_uptake_is_found_in_a_tight_crop_of_obstructed_kidneys():
+    blocked = SimulatedKidney(emptying_s=3000)
+    study = study_of(cropped=True, left=blocked, right=blocked, motion_mm=(8, 6), motion_s=70)
+    assert estimate_motion(study)[-1] == pytest.approx((8, 6), abs=2.5)

@@ -162,6 +162,13 @@ def _between_organs(frames: Frames, image: Image) -> float:
     return float(np.quantile(inside[inside >= FAINTEST_TISSUE * image.max()], 0.2))
 
 
+def _gains_outside(frames: Frames, arrival_s: float, columns: Mask) -> bool:
+    """Whether something beside these columns brightens during uptake, as a kidney does."""
+    sooner, later = (frames.mean_image(arrival_s + from_s, arrival_s + from_s + 80) for from_s in (FIRST_PASS_S, 160))
+    gain = frames.opened(frames.smooth(later - sooner, 8), 20).max(axis=0)
+    return bool(gain[~columns].max(initial=0) > gain.max() / 8)
+
+
 def _trunk(frames: Frames, arrival_s: float) -> tuple[Mask, float]:
     """The widest run of columns that hold soft tissue, and the middle column of those that are thicker than an arm."""
     image = frames.opened(frames.smooth(frames.mean_image(arrival_s + FIRST_PASS_S, arrival_s + 240), 5), 40)
@@ -175,9 +182,7 @@ def _trunk(frames: Frames, arrival_s: float) -> tuple[Mask, float]:
         return everywhere
     runs, _ = ndimage.label(profile >= 0.42 * tissue)
     columns = runs == np.bincount(runs, runs > 0).argmax()
-    sooner, later = (frames.mean_image(arrival_s + from_s, arrival_s + from_s + 80) for from_s in (FIRST_PASS_S, 160))
-    gain = frames.opened(frames.smooth(later - sooner, 8), 20).max(axis=0)
-    if gain[~columns].max(initial=0) > max(gain.max() / 8, tissue / 4):
-        return everywhere  # a kidney lies outside it, so that was the outline of the liver or of an extravasation
+    if tissue > 3 * between and _gains_outside(frames, arrival_s, columns):
+        return everywhere  # the body is too faint to show, and those columns are the liver's
     thick = np.flatnonzero(columns & (profile >= 0.75 * np.quantile(profile[columns], 0.4)))
     return columns & (image >= 0.3 * tissue), (thick[0] + thick[-1]) / 2

@@ -41,10 +41,10 @@ class Clock:
 
     def arrival_s(self, total: Curve) -> float:
         """When the whole field's count rate first reaches a quarter of its level just after the bolus."""
-        usual = np.quantile(total, 0.75)
+        usual = float(np.quantile(total, 0.75))
         rough_s = self.start_s[np.argmax(total >= usual / 4)]
         # A frame cropped round the kidneys goes on brightening for minutes.
-        first = int(np.argmax(total >= min(usual, self.average(rough_s, rough_s + 60) @ total) / 4))
+        first = int(np.argmax(total >= min(usual, float(self.average(rough_s, rough_s + 60) @ total)) / 4))
         following = total[min(first + 1, len(total) - 1)]
         filled = min(total[first] / following, 1) if following > 0 else 1
         return float(self.end_s[first] - filled * self.duration_s[first])
@@ -139,12 +139,20 @@ class Frames:
         return np.argwhere(mask).mean(axis=0) * self.pixel_mm
 
     def _over_time(self, weights: Curve) -> Image:
-        used = np.flatnonzero(weights)
-        run = slice(used[0], used[-1] + 1) if len(used) else slice(0)
+        run = _run_of(weights)
         return np.tensordot(weights[run].astype(np.float32), self.counts[run], axes=1).astype(float)
 
     def _over_space(self, weights: NDArray) -> Curve:
-        return (self.counts.reshape(len(self.counts), -1) @ weights.ravel().astype(np.float32)).astype(float)
+        run = _run_of(weights)
+        return (self.counts.reshape(len(self.counts), -1)[:, run] @ weights.ravel()[run].astype(np.float32)).astype(
+            float
+        )
+
+
+def _run_of(weights: NDArray) -> slice:
+    """From the first weight that is not zero to the last, in the flattened array."""
+    used = np.flatnonzero(weights)
+    return slice(used[0], used[-1] + 1) if len(used) else slice(0)
 
 
 def frames_of(study: DynamicStudy, kept: NDArray[np.bool_]) -> DynamicStudy:

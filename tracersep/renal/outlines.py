@@ -19,7 +19,8 @@ PELVIS_LEVEL = 0.4
 PELVIS_FILLS_S = (180.0, 600.0)
 POOL_VARIATION = 0.3
 BACKGROUND_VARIATION = 0.12
-"""How much the blood, and the tissue and liver, vary from place to place near a kidney."""
+LIVER_VARIATION = 0.5
+"""How much the blood, the tissue and the liver vary from place to place near a kidney."""
 
 
 def outline_at(frames: Frames, body: Body, image: Image, peak: tuple[int, int], allowed: Mask) -> Mask:
@@ -68,7 +69,7 @@ def sharper_outline(frames: Frames, body: Body, blood: Blood, liver: Mask, kidne
     first_pass = body.first_pass(frames)[:count]
     pools = blood.pools[:, :count] * (first_pass @ own) / (first_pass @ blood.curve[:count])
     pelvis = 3 * transit.pelvis * transit.uptake / kidney.sum()
-    others = np.vstack([POOL_VARIATION * pools, BACKGROUND_VARIATION * beside, BACKGROUND_VARIATION * hepatic, pelvis])
+    others = np.vstack([POOL_VARIATION * pools, BACKGROUND_VARIATION * beside, LIVER_VARIATION * hepatic, pelvis])
     averaged_pixels = 4 * np.pi * BLUR_MM**2 / frames.pixel_mm.prod()
     noise = own.clip(own.max() / 20) * frames.rate_per_count[:count] / averaged_pixels + (MODEL_ERROR * own) ** 2
     weights = np.linalg.solve(np.diag(noise) + others.T @ others, transit.parenchyma)

@@ -34,6 +34,8 @@ LEAST_SIGNIFICANCE = 8.0
 SIGNIFICANCE_OPPOSITE = 3.5
 OPPOSITE_WITHIN_MM = 45.0
 """Across the midline from a kidney there is only one place to search, and a second kidney is expected."""
+OPPOSITE_REACH_MM = (85.0, 60.0)
+"""From that place, how far a second kidney extends along the body and across it."""
 LEAST_SHARE = 0.03
 """Of the other kidney's uptake. Its scatter and the errors of the blood curve come to about this much."""
 BEYOND_DOUBT = 20.0
@@ -156,7 +158,10 @@ def find_kidneys(frames: Frames, body: Body, evidence: Evidence, boxes: dict[str
         peak = peak_of(contrast, untried)
         side = "left" if halves["left"][peak] else "right"
         straddles = side not in boxes and abs(body.rightwards_mm[peak]) < 30 * body.size
-        outline = outline_at(frames, body, levelled, peak, (free if straddles else halves[side]) & ~taken)
+        allowed = (free if straddles else halves[side]) & ~taken
+        if found and side not in boxes and (opposite := _opposite_place(frames, body, taken))[peak]:
+            allowed &= opposite  # or a weak kidney's outline may run on into the liver
+        outline = outline_at(frames, body, levelled, peak, allowed)
         untried &= ~outline
         untried[peak] = False
         row_mm, rightwards_mm = _place_mm(frames, body, outline)
@@ -186,6 +191,13 @@ def _fades(frames: Frames, body: Body, outline: Mask) -> bool:
 def _place_mm(frames: Frames, body: Body, region: Mask) -> tuple[float, float]:
     """Down the frame and towards the patient's right, as in an adult."""
     return frames.centre_mm(region)[0] / body.size, body.rightwards_mm[region].mean() / body.size
+
+
+def _opposite_place(frames: Frames, body: Body, kidney: Mask) -> Mask:
+    """Where the partner of a kidney is expected."""
+    row_mm, rightwards_mm = _place_mm(frames, body, kidney)
+    along, across = frames.coordinates_mm[0] / body.size - row_mm, body.rightwards_mm / body.size + rightwards_mm
+    return np.hypot(along / OPPOSITE_REACH_MM[0], across / OPPOSITE_REACH_MM[1]) < 1
 
 
 def _renal_strength(frames: Frames, body: Body, evidence: Evidence, outline: Mask, needed: float) -> float:

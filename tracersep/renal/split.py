@@ -29,7 +29,7 @@ REGION_ERROR = 0.02
 """Of the ratio between the kidneys: they differ in shape, and so in what they absorb and what their regions hold."""
 OPPOSITE_BACKGROUND_ERROR = 0.15
 """From the front, a kidney lies behind the liver's edge, and its ring is a poorer guide to its background."""
-VAGUEST_OPPOSITE_RATIO = 0.2
+VAGUEST_OPPOSITE_RATIO = 0.3
 
 
 @dataclass(frozen=True)
