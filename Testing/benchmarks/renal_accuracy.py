@@ -149,7 +149,7 @@ def print_drainage(cases):
     print_table(("Error", "Kidneys measured", "Median", "5th to 95th percentile"), rows)
 
 
-def main(patients=200, first_seed=20_000):
+def main(patients=200, first_seed=30_000):
     cases = [run_case(seed) for seed in range(first_seed, first_seed + patients)]
     print_targets(cases)
     print_methods(cases)

@@ -56,10 +56,8 @@ def find_anatomy(
         blood = Blood(frames.clock, blood_curve(frames, body, heart))
         if body.first_pass(frames) @ blood.curve <= 0:
             raise InputError("The heart region shows no bolus. Draw it over the heart, or else the aorta or spleen.")
-        evidence = gather_evidence(frames, body, blood, masks.get("liver"))
-        if "parenchyma" in shown:
-            evidence = restricted(evidence, shown["parenchyma"])
-        found = {side: mask for side, mask in find_kidneys(frames, body, evidence, boxes).items() if side not in drawn}
+        evidence, found = _search(frames, body, blood, boxes, masks.get("liver"), shown.get("parenchyma"))
+        found = {side: mask for side, mask in found.items() if side not in drawn}
         kidneys = union(frames.shape, list((found | drawn).values()))
         sized = sized_by_kidneys(frames, body, list(found.values()))
         if is_last or (sized is body and not (heart & kidneys).any()):
@@ -76,6 +74,23 @@ def find_anatomy(
     found |= with_margins(frames, body, {side: mask for side, mask in outlines.items() if mask.any()}, boxes)
     regions = _regions_round(frames, body, found | drawn, given, shown.get("pelvis")) | {"heart": heart}
     return Anatomy(body, regions, blood, templates, evidence)
+
+
+def _search(
+    frames: Frames, body: Body, blood: Blood, boxes: dict[str, Mask], liver: Mask | None, parenchyma: Image | None
+) -> tuple[Evidence, dict[str, Mask]]:
+    """The kidneys, and the images that show them. A lone kidney's partner is looked for a second time."""
+
+    def look(closely: bool) -> tuple[Evidence, dict[str, Mask]]:
+        evidence = gather_evidence(frames, body, blood, liver, closely)
+        if parenchyma is not None:
+            evidence = restricted(evidence, parenchyma)
+        return evidence, find_kidneys(frames, body, evidence, boxes, strictly=closely)
+
+    first = look(closely=False)
+    if len(first[1]) == 1 and len((second := look(closely=True))[1]) == 2:
+        return second
+    return first
 
 
 def _regions_round(

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from tracersep.renal.blood import Blood, coefficient_weights, delayed, running_total
+from tracersep.renal.blood import POOL_DELAYS_S, Blood, coefficient_weights, delayed, running_total
 from tracersep.renal.body import Body
 from tracersep.renal.frames import Frames, Image, brightest, peak_of, touches_edge, union
 from tracersep.renal.outlines import MARGIN_MM, outline_at, surroundings, with_margins
@@ -34,8 +34,6 @@ LEAST_SIGNIFICANCE = 8.0
 SIGNIFICANCE_OPPOSITE = 3.5
 OPPOSITE_WITHIN_MM = 45.0
 """Across the midline from a kidney there is only one place to search, and a second kidney is expected."""
-OPPOSITE_REACH_MM = (85.0, 60.0)
-"""From that place, how far a second kidney extends along the body and across it."""
 LEAST_SHARE = 0.03
 """Of the other kidney's uptake. Its scatter and the errors of the blood curve come to about this much."""
 BEYOND_DOUBT = 20.0
@@ -70,8 +68,14 @@ class Evidence:
     liver: Mask
 
 
-def gather_evidence(frames: Frames, body: Body, blood: Blood, liver: Mask | None = None) -> Evidence:
-    """Reduce the study to the few images that tell a kidney from its neighbours."""
+def gather_evidence(frames: Frames, body: Body, blood: Blood, liver: Mask | None, closely: bool = False) -> Evidence:
+    """Reduce the study to the few images that tell a kidney from its neighbours.
+
+    Fitting the blood `closely` is noisier, but a sharp bolus then leaves no shadow of the liver to hide a kidney.
+    """
+    curves = [blood.accumulated, *blood.pools]
+    if closely:
+        curves.append(blood.per_frame(delayed(blood.series, float(np.mean(POOL_DELAYS_S)))))
     clock, blur_mm = frames.clock, BLUR_MM * np.sqrt(body.size)
 
     def image(weights: np.ndarray) -> Image:
@@ -82,10 +86,10 @@ def gather_evidence(frames: Frames, body: Body, blood: Blood, liver: Mask | None
 
     first_pass, middle, late = body.first_pass(frames), body.uptake(frames), clock.average(clock.end_s[-1] / 2, np.inf)
     per_blood = first_pass / (first_pass @ blood.curve)
-    to_uptake = coefficient_weights(clock, [blood.accumulated, *blood.pools], body.arrival_s + UPTAKE_UNTIL_S)
+    to_uptake = coefficient_weights(clock, curves, body.arrival_s + UPTAKE_UNTIL_S)
     uptake, uptake_sd = image(to_uptake), noise(to_uptake)
     # An early pelvis is a hot spot in the uptake, and the rest of its kidney would fall below the outline's level.
-    to_early = coefficient_weights(clock, [blood.accumulated, *blood.pools], body.arrival_s + BEFORE_PELVIS_S)
+    to_early = coefficient_weights(clock, curves, body.arrival_s + BEFORE_PELVIS_S)
     uptake = np.minimum(uptake, image(to_early) + 2.5 * noise(to_early))
     vascular = image(per_blood * (middle @ blood.curve) / (middle @ blood.accumulated))
     retained = image((late - per_blood * (late @ blood.curve)) / (late @ blood.accumulated))
@@ -140,8 +144,13 @@ def _hepatic_uptake(uptake: Image, limits: tuple[Image, ...], liver: Mask, body:
     return in_liver * np.min(thickness, axis=0).clip(0, 1.5) if thickness else np.zeros(liver.shape)
 
 
-def find_kidneys(frames: Frames, body: Body, evidence: Evidence, boxes: dict[str, Mask]) -> dict[str, Mask]:
-    """A region for the best kidney on each side that has one. A side with a box is searched only there."""
+def find_kidneys(
+    frames: Frames, body: Body, evidence: Evidence, boxes: dict[str, Mask], strictly: bool
+) -> dict[str, Mask]:
+    """A region for the best kidney on each side that has one. A side with a box is searched only there.
+
+    Searching `strictly`, a candidate gains nothing by lying opposite a kidney.
+    """
     contrast = evidence.renal - frames.opened(evidence.renal, WIDER_THAN_KIDNEY_MM * body.size).clip(0)
     free = body.usable & ~union(frames.shape, list(boxes.values()))
     halves = {"left": free & (body.rightwards_mm < 0), "right": free & (body.rightwards_mm >= 0)} | boxes
@@ -158,10 +167,7 @@ def find_kidneys(frames: Frames, body: Body, evidence: Evidence, boxes: dict[str
         peak = peak_of(contrast, untried)
         side = "left" if halves["left"][peak] else "right"
         straddles = side not in boxes and abs(body.rightwards_mm[peak]) < 30 * body.size
-        allowed = (free if straddles else halves[side]) & ~taken
-        if found and side not in boxes and (opposite := _opposite_place(frames, body, taken))[peak]:
-            allowed &= opposite  # or a weak kidney's outline may run on into the liver
-        outline = outline_at(frames, body, levelled, peak, allowed)
+        outline = outline_at(frames, body, levelled, peak, (free if straddles else halves[side]) & ~taken)
         untried &= ~outline
         untried[peak] = False
         row_mm, rightwards_mm = _place_mm(frames, body, outline)
@@ -169,7 +175,7 @@ def find_kidneys(frames: Frames, body: Body, evidence: Evidence, boxes: dict[str
         if np.hypot(row_mm - other_row_mm, rightwards_mm - other_rightwards_mm) < NEAREST_CENTRES_MM:
             continue
         is_opposite = np.hypot(row_mm - other_row_mm, (rightwards_mm + other_rightwards_mm) / 1.5) < OPPOSITE_WITHIN_MM
-        needed = SIGNIFICANCE_OPPOSITE if is_opposite or side in boxes else LEAST_SIGNIFICANCE
+        needed = SIGNIFICANCE_OPPOSITE if (is_opposite and not strictly) or side in boxes else LEAST_SIGNIFICANCE
         if needed == LEAST_SIGNIFICANCE and _fades(frames, body, outline):
             continue
         strength = _renal_strength(frames, body, evidence, outline, needed)
@@ -191,13 +197,6 @@ def _fades(frames: Frames, body: Body, outline: Mask) -> bool:
 def _place_mm(frames: Frames, body: Body, region: Mask) -> tuple[float, float]:
     """Down the frame and towards the patient's right, as in an adult."""
     return frames.centre_mm(region)[0] / body.size, body.rightwards_mm[region].mean() / body.size
-
-
-def _opposite_place(frames: Frames, body: Body, kidney: Mask) -> Mask:
-    """Where the partner of a kidney is expected."""
-    row_mm, rightwards_mm = _place_mm(frames, body, kidney)
-    along, across = frames.coordinates_mm[0] / body.size - row_mm, body.rightwards_mm / body.size + rightwards_mm
-    return np.hypot(along / OPPOSITE_REACH_MM[0], across / OPPOSITE_REACH_MM[1]) < 1
 
 
 def _renal_strength(frames: Frames, body: Body, evidence: Evidence, outline: Mask, needed: float) -> float:

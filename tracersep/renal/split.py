@@ -25,7 +25,7 @@ FEWEST_FRAMES = 4
 METHODS = ("combined", *MODELS, "integral", "patlak")
 FACTOR_MODEL_ERROR = 4.5
 """In points. The factor models are quiet, but leave some blood in the parenchyma whatever the number of counts."""
-REGION_ERROR = 0.02
+REGION_ERROR = 0.027
 """Of the ratio between the kidneys: they differ in shape, and so in what they absorb and what their regions hold."""
 OPPOSITE_BACKGROUND_ERROR = 0.15
 """From the front, a kidney lies behind the liver's edge, and its ring is a poorer guide to its background."""
