@@ -43,6 +43,7 @@ def test_one_press_shows_the_sample_under_its_regions_with_curves_and_table(user
         user.logic.outputs.get("renogram.uptake").GetID() in user.ui.studySelector.sortFilterProxyModel().hiddenNodeIDs
     )
     assert f"{user.left_percent:.1f}" in user.ui.summaryLabel.text
+    assert "leaves out the kidneys' depth" in user.ui.summaryLabel.text
     lines, result = user.chart(), user.logic.result()
     minutes, curve, shade = lines["Left kidney"]
     assert np.allclose(60 * minutes, result.time_s)

@@ -348,7 +348,7 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         self.settings["factorNames"] = plain(analysis.factor_names)
         store(self.studyNode, "named", self._fit())
         return {
-            "summary": result.summary,
+            "summary": f"{result.summary} {result.depth_note}".rstrip(),
             "view": result.study.view,
             "cells": {FACTORS: cells},
             "table": Drawing.resultTable(result),

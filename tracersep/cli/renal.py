@@ -74,7 +74,7 @@ def run(settings: Settings) -> None:
 
 
 def _print_renogram(result: RenalResult) -> None:
-    print(result.summary)
+    print(f"{result.summary} {result.depth_note}".rstrip())
     splits = [f"{SPLIT_LABELS[name]} {shown(left)}%" for name, left in result.splits.items() if left is not None]
     if splits:
         print(f"Left share by method: {', '.join(splits)}.")
