@@ -17,6 +17,8 @@ from scipy import ndimage
 
 from Testing.benchmarks.tables import print_table
 from Testing.data import data_folder
+from Testing.pet.public import random_box, random_click
+from tracersep.agreement import dice
 from tracersep.contour import resample_mask
 from tracersep.io.pet import read_pet
 from tracersep.pet import delineate
@@ -29,6 +31,7 @@ SITES = ("free", "chest wall", "mediastinum", "diaphragm", "heart")
 VARIANTS = ("as scanned", "larger", "smaller", "noisier", "smoother", "mirrored", "no units", "cold heart", "hot heart")
 ANATOMY_MARGIN_MM = 12
 AIRLESS_SUVS = (0.7, 0.9, 1.2)
+POOR_DICE = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,13 +99,51 @@ def lesion_cases(hosts, count=30, seed=0):
             )
 
 
-def airless_cases(hosts, suv):
+def fused_cases(hosts, seed, count=12):
+    """Lesions of 60 to 400 mL, every other one necrotic, pushed into the left ventricle from above and behind."""
+    for index, host in enumerate(hosts):
+        middle = host.lungs_ras.mean(axis=0)
+        block = host.scan.crop(host.scan.box_around(np.add(middle, [(-120, -30, -130), (10, 100, 10)])))
+        uptake = ndimage.gaussian_filter(block.array, 4 / block.spacing_mm)
+        wall = block.to_ras(np.argwhere(uptake > uptake.max() / 2))
+        for number in range(count):
+            rng = np.random.default_rng([seed, index, number])
+            volume_ml, suv, necrosis = rng.uniform((60, 3.5, 0.15), (400, 13, 0.4))
+            tumour = Tumour((0, 0, 0), volume_ml, suv, necrosis=necrosis * (number % 2), seed=number)
+            way = rng.uniform((-0.8, -1, 0.3), (-0.3, -0.2, 1))
+            way /= np.linalg.norm(way)
+            reach_mm = np.quantile((wall - wall.mean(axis=0)) @ way, 0.97) + tumour.radius_mm * rng.uniform(0.6, 0.95)
+            yield insert_tumour(host.scan, replace(tumour, centre_ras=tuple(wall.mean(axis=0) + reach_mm * way)))
+
+
+def fused_rows(hosts, seed):
+    """Per way in: the mean Dice, the poor outlines, and how many of those are warned of."""
+    rng, scores = np.random.default_rng(seed), {}
+    for scan, truth in fused_cases(hosts, seed):
+        tumour = resample_mask(truth, scan)
+        ways = {
+            "No input": {},
+            "Click": {"points": [random_click(scan, tumour, rng)]},
+            "Box": {"box": random_box(truth, rng)},
+        }
+        for way, where in ways.items():
+            result = delineate(scan, **where)
+            warned = any("the heart" in warning for warning in result.warnings)
+            scores.setdefault(way, []).append((dice(result.labels(scan) > 0, tumour), warned))
+    for way, pairs in scores.items():
+        poor = [warned for score, warned in pairs if score < POOR_DICE]
+        yield [way, len(pairs), f"{np.mean([score for score, _ in pairs]):.2f}", len(poor), sum(poor)]
+
+
+def airless_cases(hosts, suv, back_only=False):
     """Each host, whole and as a slab, with the right lung, the left or both filled with soft tissue of this uptake."""
     rng = np.random.default_rng(0)
     for host, slab, sides in product(hosts, (False, True), ((1,), (-1,), (1, -1))):
         varied = _varied(host, "as scanned", slab, rng)
         chest, array = _chest(varied, ANATOMY_MARGIN_MM)[0], varied.scan.array.copy()
         lungs = sum(_anatomy(varied, side)[1] for side in sides).astype(np.float32)
+        if back_only:
+            lungs[:, lungs.shape[1] // 2 :] = 0
         share = ndimage.gaussian_filter(lungs, 3 / chest.spacing_mm)
         grain = chest.array - ndimage.gaussian_filter(chest.array, 10 / chest.spacing_mm)
         array[varied.scan.box_around(varied.lungs_ras, ANATOMY_MARGIN_MM)] += share * (suv + grain - chest.array)
@@ -241,9 +282,13 @@ def main():
     placed, most_ml = sum(result.lungs_placed for result in clean), max(result.totals.volume_ml for result in clean)
     print(f"Scans with no lesion: {len(clean)}; lungs placed in {placed}; at most {most_ml:.1f} mL accepted")
 
-    for suv in AIRLESS_SUVS:
-        noticed = [find_candidates(case.scan).lungs is None for case in airless_cases(hosts, suv)]
-        print(f"Scans with one or both lungs filled at SUV {suv}: {len(noticed)}; noticed in {sum(noticed)}")
+    header = ["Fused with the heart", "Lesions", "Mean Dice", f"Under {POOR_DICE}", "Of those, warned of"]
+    print_table(header, list(fused_rows(hosts, arguments.seed)))
+
+    for back_only, suv in product((False, True), AIRLESS_SUVS):
+        noticed = [find_candidates(case.scan).lungs is None for case in airless_cases(hosts, suv, back_only)]
+        filled = "half filled" if back_only else "filled"
+        print(f"Scans with one or both lungs {filled} at SUV {suv}: {len(noticed)}; noticed in {sum(noticed)}")
     placed = [find_candidates(scan).midline is not None for scan in slabs_off_chest(hosts)]
     print(f"Slabs that miss the chest: {len(placed)}; taken for one: {sum(placed)}")
 

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.contour import trimmed
+from tracersep.contour import bounding_box, trimmed
 from tracersep.pet.chest import HOT_PER_TISSUE, Chest, tissue_level, without_air
 from tracersep.pet.coarse import VOXEL_MM, Mask, coarsen
 from tracersep.pet.foci import Focus, hills, joined, summits
@@ -95,12 +95,17 @@ class Survey:
         The R coordinate of the body's midline in millimetres, or None where the scan does not show it.
     candidates
         The accepted ones, largest first; then the others, those in the chest first.
+    ventricle, myocardium
+        Coarse boolean masks of the left ventricle, and of the uptake in and round it that is hotter than liver. None
+        where there is no such uptake.
     """
 
     lungs: Volume | None
     midline: float | None
     candidates: tuple[Candidate, ...]
     warnings: tuple[str, ...] = ()
+    ventricle: Volume | None = None
+    myocardium: Volume | None = None
 
 
 def find_candidates(scan: Volume, *, progress: Progress = silent) -> Survey:
@@ -134,12 +139,22 @@ def find_candidates(scan: Volume, *, progress: Progress = silent) -> Survey:
         warnings.append(f"The lungs could not be placed with confidence: {doubt}.")
     if thorax.cut_short:
         warnings.append("The scan seems to cover only part of the lungs. The rest was not searched.")
-    candidates = _candidates(grid, thorax)
+    heart = _heart(grid.array, thorax)
+    candidates = _candidates(grid, thorax, heart)
     if any((each.status, each.reason) in (HILAR, MEDIASTINAL, ON_HEART, EMBEDDED) for each in candidates):
         warnings.append("A focus beside the lungs was not accepted. Review it: it may be a basal or central tumour.")
     midline = float(grid.to_ras([0, 0, thorax.midline_mm / VOXEL_MM])[0])
     lungs = None if doubt else trimmed(grid.like(thorax.lungs))
-    return Survey(lungs, midline, candidates, tuple(warnings))
+    return Survey(lungs, midline, candidates, tuple(warnings), *_hot_heart(grid, thorax, heart))
+
+
+def _hot_heart(grid: Volume, thorax: Thorax, heart: Mask) -> tuple[Volume | None, Volume | None]:
+    """The ventricle and the myocardium of a `Survey`."""
+    ventricle, hot = thorax.beyond_ventricle_mm < 0, heart & (grid.array > CLEAR_OF_ORGANS * thorax.chest.blood)
+    if not (ventricle & hot).any():
+        return None, None
+    box = bounding_box(thorax.beyond_ventricle_mm < SPILL_MM + VOXEL_MM)
+    return grid.like(ventricle).crop(box), grid.like(hot).crop(box)
 
 
 def _hot_spots(image: NDArray) -> list[Focus]:
@@ -150,9 +165,8 @@ def _hot_spots(image: NDArray) -> list[Focus]:
     return [Focus.of(image, hill[image.flat[hill] >= EXTENT * image.flat[hill[0]]]) for hill in highest]
 
 
-def _candidates(grid: Volume, thorax: Thorax) -> tuple[Candidate, ...]:
+def _candidates(grid: Volume, thorax: Thorax, heart: Mask) -> tuple[Candidate, ...]:
     image, blood = grid.array, thorax.chest.blood
-    heart = _heart(image, thorax)
     organs = heart | thorax.liver
     judged = [(focus, _judge(focus, image, thorax)) for focus in _foci(image, thorax, organs)]
 

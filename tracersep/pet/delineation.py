@@ -10,8 +10,10 @@ from scipy import ndimage
 
 from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
-from tracersep.pet.candidates import find_candidates
+from tracersep.pet.candidates import Candidate, Survey, find_candidates
 from tracersep.pet.comparison import check_units
+from tracersep.pet.extent import Extent
+from tracersep.pet.fusion import FUSED_ML, HEART_ML, heart_contact_ml, holds_ventricle, lesions_in
 from tracersep.pet.measures import measure
 from tracersep.pet.neighbourhood import neighbourhood
 from tracersep.pet.outlines import DEFAULTS, Outline, outline_in, quick_mask
@@ -26,6 +28,7 @@ from tracersep.pet.search import (
     describe_scan,
     extent_at_click,
     extents_within,
+    is_at,
     judged,
 )
 from tracersep.progress import Progress, part, silent
@@ -98,6 +101,7 @@ class _Job:
     parameters: PetParameters
     within: Volume | None
     midline_mm: float | None = None
+    survey: Survey | None = None
     lesions: list[Lesion] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -129,12 +133,33 @@ class _Job:
         """Whether a point is in a lesion already outlined."""
         return any(each.mask.array[each.mask.box_around(ras, 0.01)].any() for each in self.lesions)
 
+    @property
+    def is_crop(self) -> bool:
+        return bool(np.ptp(self.scan.corners_ras(), axis=0)[:2].max() < CROP_MM)
+
+    def surveyed(self) -> Survey:
+        """The survey of the chest, made when it is first needed."""
+        if self.survey is None:
+            self.survey = Survey(None, None, ()) if self.is_crop else find_candidates(self.scan)
+        return self.survey
+
+    def beside_heart(self, extent: Extent) -> list[Candidate]:
+        """The lung lesions in an extent, if it has taken in the heart as well."""
+        if extent.volume_ml > HEART_ML and holds_ventricle(extent.mask, self.surveyed()):
+            return lesions_in(extent.mask, self.surveyed())
+        return []
+
     def _note_doubts(self, mask: Volume, block: Volume, seed_ras: ArrayLike) -> None:
         lesion, volume_ml = f"The lesion at {describe_point(seed_ras)}", np.count_nonzero(mask.array) * mask.voxel_ml
         if volume_ml > ORGAN_ML:
             self.notes.append(f"{lesion} is as large as an organ. Check that it is not normal uptake.")
         elif volume_ml < RESOLVED_ML:
             self.notes.append(f"{lesion} is near the scanner's resolution: its volume is uncertain and its uptake low.")
+        if self.survey is not None and heart_contact_ml(mask, self.survey) > FUSED_ML:
+            self.notes.append(
+                f"{lesion} cannot be cleanly parted from the heart, so its volume may be far off. Check that the "
+                "outline holds all of the lesion and none of the heart."
+            )
         limits = {"the scan": self.scan, "the box or region": self.within, "its neighbourhood": block}
         for name, grid in limits.items():
             if grid is not None and _reaches_edge(mask, grid):
@@ -183,9 +208,10 @@ def _outline_clicks(job: _Job, points: Sequence[ArrayLike], progress: Progress) 
         except InputError as error:
             job.notes.append(str(error))
             continue
-        if job.holds(extent.peak_ras):
+        seed_ras, rough, avoid = _clicked(job, extent, point)
+        if job.holds(seed_ras):
             job.notes.append(f"The point {where} is in a lesion that is already outlined.")
-        elif not job.outline(extent.mask, extent.neighbours):
+        elif not job.outline(rough, avoid):
             limited = "" if job.within is None else " inside the box or region"
             job.notes.append(
                 f"The method {job.parameters.method} selects no voxel of the lesion at {where}{limited}. Try another "
@@ -193,16 +219,37 @@ def _outline_clicks(job: _Job, points: Sequence[ArrayLike], progress: Progress) 
             )
 
 
+def _clicked(job: _Job, extent: Extent, point: ArrayLike) -> tuple[ArrayLike, Volume, Volume | None]:
+    """The peak, the rough extent and the neighbours of the lesion at a click, parted from the heart."""
+    for lesion in job.beside_heart(extent):
+        if is_at(lesion.extent, point):
+            return lesion.seed_ras, lesion.extent, lesion.avoid
+    return extent.peak_ras, extent.mask, extent.neighbours
+
+
 def _outline_within(job: _Job, within: Volume, is_box: bool, progress: Progress) -> None:
     foci = list(judged(extents_within(job.scan.upright(), within, part(progress, 0, 0.5)), within if is_box else None))
+    if all(reason for _, reason in foci):  # a lesion that is fused with a hotter heart passes for its flank
+        _outline_surveyed(job, within)
     for number, (extent, reason) in enumerate(foci):
         progress(0.5 + 0.5 * number / len(foci))
-        if not job.holds(extent.peak_ras):
+        if job.holds(extent.peak_ras):
+            continue
+        if not (job.beside_heart(extent) and _outline_surveyed(job, within)):
             job.outline(extent.mask, extent.neighbours, REJECTED if reason else ACCEPTED, reason)
     if len(foci) > MOST_PEAKS / 2:
         job.notes.append("There are so many foci that the faintest may not be listed. Search a smaller part at a time.")
-    if foci and all(reason for _, reason in foci):
+    if foci and not any(lesion.status == ACCEPTED for lesion in job.lesions):
         job.notes.append("Every focus is faint or reaches in from outside. If one is a lesion, accept it or click it.")
+
+
+def _outline_surveyed(job: _Job, within: Volume) -> bool:
+    """Outline the lung lesions that the survey finds against the heart in a box or mask. False if there are none."""
+    survey, found = job.surveyed(), False
+    for each in lesions_in(within, survey):
+        if heart_contact_ml(each.extent, survey) > 0:
+            found |= job.holds(each.seed_ras) or job.outline(each.extent, each.avoid)
+    return found
 
 
 def _outline_as_one(job: _Job) -> None:
@@ -229,10 +276,10 @@ def _outline_as_one(job: _Job) -> None:
 
 def _outline_unaided(job: _Job, progress: Progress) -> bool:
     """Outline the candidates of a survey, and say whether it placed the lungs."""
-    survey = find_candidates(job.scan, progress=part(progress, 0, 0.4))
+    job.survey = survey = find_candidates(job.scan, progress=part(progress, 0, 0.4))
     job.notes.extend(survey.warnings)
     job.midline_mm = survey.midline
-    if survey.midline is None and np.ptp(job.scan.corners_ras(), axis=0)[:2].max() < CROP_MM:
+    if survey.midline is None and job.is_crop:
         _outline_crop(job)
     for number, each in enumerate(survey.candidates):
         progress(0.4 + 0.6 * number / len(survey.candidates))

@@ -58,7 +58,7 @@ def extent_at_click(scan: Volume, ras: ArrayLike) -> Extent:
         near[window.image.box_around(ras, CORE_RADIUS_MM)] = True
         start = climb(window, window.image.to_ras(hottest(window.image.array, near)))
         extent = extent_at(window, start)
-    if extent is None or not _is_lesion(extent, window) or not _holds(extent, ras):
+    if extent is None or not _is_lesion(extent, window) or not is_at(extent.mask, ras):
         raise InputError(
             f"No lesion at {describe_point(ras)}: the uptake there does not stand out from its surroundings. Click on "
             "the lesion's hottest part, or give a box round it."
@@ -66,7 +66,7 @@ def extent_at_click(scan: Volume, ras: ArrayLike) -> Extent:
     if np.linalg.norm(extent.peak_ras - window.image.to_ras(start)) > VOXEL_MM / 2:
         window = window_at(scan, extent.peak_ras)
         again = extent_at(window, climb(window, extent.peak_ras))
-        if again is not None and _holds(again, ras):
+        if again is not None and is_at(again.mask, ras):
             return again
     return extent
 
@@ -77,8 +77,9 @@ def _is_lesion(extent: Extent | None, window: Window) -> bool:
     return extent.contrast >= (LEAST_CONTRAST if window.stands_out(extent.height) else CLEAR_CONTRAST)
 
 
-def _holds(extent: Extent, ras: ArrayLike) -> bool:
-    return bool(enclosed(extent.mask.array)[extent.mask.box_around(ras, CLICK_SLACK_MM)].any())
+def is_at(extent: Volume, ras: ArrayLike) -> bool:
+    """Whether a point is in a rough extent or its core, or just beside it."""
+    return bool(enclosed(extent.array)[extent.box_around(ras, CLICK_SLACK_MM)].any())
 
 
 def extents_within(scan: Volume, within: Volume, progress: Progress = silent) -> list[Extent]:
@@ -112,7 +113,7 @@ def central(extents: list[Extent], box: Volume) -> Extent | None:
         return bool(np.all(np.abs((centre + 0.5) / shape - 0.5) < 0.3))
 
     def claim(extent: Extent) -> tuple[bool, float]:
-        at_centre = extent.contrast >= CLEAR_CONTRAST and _holds(extent, box.to_ras((shape - 1) / 2))
+        at_centre = extent.contrast >= CLEAR_CONTRAST and is_at(extent.mask, box.to_ras((shape - 1) / 2))
         return at_centre, extent.height * extent.volume_ml
 
     return max(filter(is_central, extents), key=claim, default=None)
