@@ -150,3 +150,10 @@ def test_nema_spheres_have_their_true_volume(public_data):
     scan = read_volume(public_data / "nema" / "recon_1.nii.gz")
     volumes_ml = [lesion.measures.volume_ml for lesion in delineate(scan, points=nema_spheres(scan)[:4]).accepted]
     assert volumes_ml == pytest.approx(np.pi / 6 * np.array([3.7, 2.8, 2.2, 1.7]) ** 3, rel=0.15)
+
+
+def test_a_lesion_in_the_lung_has_the_same_outline_unaided_as_after_a_click():
+    scan = pet_phantom(1, superior_mm=CHEST_MM).scan
+    unaided = delineate(scan)
+    clicked = delineate(scan, points=[unaided.accepted[0].seed_ras])
+    assert unaided.totals.volume_ml == pytest.approx(clicked.totals.volume_ml, rel=0.01)

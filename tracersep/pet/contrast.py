@@ -22,6 +22,8 @@ HOT_SPOT = 1.5
 """The level is held to this many times its median, or a hot spot would dent the boundary next to it."""
 DOUBT = 0.1
 """Where lesion and background differ by less than this share of the lesion's uptake, the rough extent decides."""
+PLAIN_EDGE = 8.0
+"""Where the lesion is this many times its background, as against lung, a tight extent does not hold its edge back."""
 ROUNDS = 2
 CLEFT_MM = 11.0
 """Gaps in the rim of a lesion are closed by a ball of this radius."""
@@ -61,7 +63,8 @@ def _contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed: NDA
     typical = np.median(tops[extent])
     level = _local_mean(np.minimum(tops, HOT_SPOT * typical), extent, LEVEL_MM / spacing_mm)
     doubt = DOUBT * typical + 1e-9
-    contrast = (image - background + np.float32(2 * EDGE * doubt) * extent) / (
+    favoured = extent | (level > PLAIN_EDGE * background)
+    contrast = (image - background + np.float32(2 * EDGE * doubt) * favoured) / (
         np.maximum(level - background, 0) + doubt
     )
     return contrast * (near & allowed)
