@@ -128,7 +128,7 @@ def fused_rows(hosts, seed):
         }
         for way, where in ways.items():
             result = delineate(scan, **where)
-            warned = any("the heart" in warning for warning in result.warnings)
+            warned = any("from the heart" in warning for warning in result.warnings)
             scores.setdefault(way, []).append((dice(result.labels(scan) > 0, tumour), warned))
     for way, pairs in scores.items():
         poor = [warned for score, warned in pairs if score < POOR_DICE]

@@ -272,5 +272,8 @@ def _clings_to_heart(focus: Focus, thorax: Thorax) -> bool:
     adjacent = thorax.beyond_ventricle_mm[focus.summit] < SPILL_MM + VOXEL_MM
     if adjacent and not focus.stands_alone and focus.volume_ml < slope_ml:
         return True
+    beyond_mm = focus.mean(thorax.beyond_ventricle_mm)
+    if beyond_mm > SPILL_MM and focus.mean(thorax.lungs) > 0.9:  # a mass: a heart that was fitted badly is more central
+        return False
     radius_mm = np.cbrt(focus.volume_ml * 1000 * 3 / (4 * np.pi))
-    return focus.mean(thorax.beyond_ventricle_mm) < 0.7 * radius_mm  # a round lesion's centre is a radius away
+    return beyond_mm < 0.7 * radius_mm  # a round lesion's centre is a radius away

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
-from tracersep.pet.candidates import Candidate, Survey, find_candidates
+from tracersep.pet.candidates import SPILL_MM, Candidate, Survey, find_candidates
 from tracersep.pet.comparison import check_units
 from tracersep.pet.extent import Extent
 from tracersep.pet.fusion import FUSED_ML, HEART_ML, heart_contact_ml, holds_ventricle, lesions_in
@@ -222,7 +222,7 @@ def _outline_clicks(job: _Job, points: Sequence[ArrayLike], progress: Progress) 
 def _clicked(job: _Job, extent: Extent, point: ArrayLike) -> tuple[ArrayLike, Volume, Volume | None]:
     """The peak, the rough extent and the neighbours of the lesion at a click, parted from the heart."""
     for lesion in job.beside_heart(extent):
-        if is_at(lesion.extent, point):
+        if is_at(lesion.extent, point, SPILL_MM):  # the heart is given this much of what lies round it
             return lesion.seed_ras, lesion.extent, lesion.avoid
     return extent.peak_ras, extent.mask, extent.neighbours
 

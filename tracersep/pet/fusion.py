@@ -15,8 +15,8 @@ HEART_ML = 80.0
 """A smaller extent cannot hold a ventricle's wall as well as a lesion."""
 DRAWN_IN = 0.5
 """An extent that holds this share of the ventricle has run into it. A tumour that invades it holds less."""
-FUSED_ML = 4.0
-"""A lesion is fused from this contact: a common border of 7 square centimetres, one coarse voxel deep."""
+FUSED_ML = 2.0
+"""A lesion is fused from this contact: a common border of 3 square centimetres, one coarse voxel deep."""
 
 
 def holds_ventricle(extent: Volume, survey: Survey) -> bool:

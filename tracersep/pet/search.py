@@ -77,9 +77,9 @@ def _is_lesion(extent: Extent | None, window: Window) -> bool:
     return extent.contrast >= (LEAST_CONTRAST if window.stands_out(extent.height) else CLEAR_CONTRAST)
 
 
-def is_at(extent: Volume, ras: ArrayLike) -> bool:
+def is_at(extent: Volume, ras: ArrayLike, slack_mm: float = CLICK_SLACK_MM) -> bool:
     """Whether a point is in a rough extent or its core, or just beside it."""
-    return bool(enclosed(extent.array)[extent.box_around(ras, CLICK_SLACK_MM)].any())
+    return bool(enclosed(extent.array)[extent.box_around(ras, slack_mm)].any())
 
 
 def extents_within(scan: Volume, within: Volume, progress: Progress = silent) -> list[Extent]:
