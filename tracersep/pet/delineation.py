@@ -36,6 +36,8 @@ from tracersep.volume import Volume
 
 CROP_MM = 300.0
 """A scan narrower than this cannot hold a chest, and is taken to have been cropped round a lesion."""
+SLAB_MARGIN_MM = 80.0
+"""This much above and below a lesion at the heart shows enough of the chest to place the ventricle."""
 ORGAN_ML = 1000.0
 RESOLVED_ML = 2.2
 """A sphere of 16 mm, about twice a scanner's resolution. Volumes are validated from 17 mm."""
@@ -137,17 +139,21 @@ class _Job:
     def is_crop(self) -> bool:
         return bool(np.ptp(self.scan.corners_ras(), axis=0)[:2].max() < CROP_MM)
 
-    def surveyed(self) -> Survey:
-        """The survey of the chest, made when it is first needed."""
-        if self.survey is None:
-            self.survey = Survey(None, None, ()) if self.is_crop else find_candidates(self.scan)
+    def survey_near(self, mask: Volume) -> Survey:
+        """The survey of the slab round a mask, or round the box or region if there is one, which is made once."""
+        if self.survey is None or self.within is None:
+            scan, middle = self.scan.upright(), mask if self.within is None else self.within
+            slices = scan.box_around(middle.corners_ras(), SLAB_MARGIN_MM)[0]
+            slab = scan.crop((slices, *(slice(0, size) for size in scan.array.shape[1:])))
+            self.survey = Survey(None, None, ()) if self.is_crop else find_candidates(slab)
         return self.survey
 
     def beside_heart(self, extent: Extent) -> list[Candidate]:
         """The lung lesions in an extent, if it has taken in the heart as well."""
-        if extent.volume_ml > HEART_ML and holds_ventricle(extent.mask, self.surveyed()):
-            return lesions_in(extent.mask, self.surveyed())
-        return []
+        if extent.volume_ml < HEART_ML:
+            return []
+        survey = self.survey_near(extent.mask)
+        return lesions_in(extent.mask, survey) if holds_ventricle(extent.mask, survey) else []
 
     def _note_doubts(self, mask: Volume, block: Volume, seed_ras: ArrayLike) -> None:
         lesion, volume_ml = f"The lesion at {describe_point(seed_ras)}", np.count_nonzero(mask.array) * mask.voxel_ml
@@ -245,7 +251,7 @@ def _outline_within(job: _Job, within: Volume, is_box: bool, progress: Progress)
 
 def _outline_surveyed(job: _Job, within: Volume) -> bool:
     """Outline the lung lesions that the survey finds against the heart in a box or mask. False if there are none."""
-    survey, found = job.surveyed(), False
+    survey, found = job.survey_near(within), False
     for each in lesions_in(within, survey):
         if heart_contact_ml(each.extent, survey) > 0:
             found |= job.holds(each.seed_ras) or job.outline(each.extent, each.avoid)
