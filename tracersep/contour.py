@@ -25,6 +25,14 @@ def bounding_box(mask: NDArray) -> Box:
     return tuple(box)
 
 
+def part_at(mask: NDArray, index: tuple[int, ...]) -> NDArray[np.bool_]:
+    """The connected part of a mask that holds an element; empty if the mask does not."""
+    from scipy import ndimage
+
+    parts = ndimage.label(mask)[0]
+    return (parts == parts[index]) & mask
+
+
 def trimmed(mask: Volume) -> Volume:
     """The mask as booleans, cropped to what it holds."""
     cropped = mask.crop(bounding_box(mask.array))

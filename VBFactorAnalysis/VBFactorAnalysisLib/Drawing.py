@@ -67,8 +67,7 @@ def resultTable(result: RenalResult) -> dict[str, list[str]]:
     if not result.transplant and not all(kidneys):
         rows.append([_("Function"), *("" if kidney else NO_FUNCTION for kidney in kidneys)])
     for measure in result.measures:
-        label = f"{measure.label} ({measure.unit})" if measure.unit else measure.label
-        rows.append([label, *(measure.text(kidney) if kidney else "-" for kidney in kidneys)])
+        rows.append([measure.heading, *(measure.text(kidney) if kidney else "-" for kidney in kidneys)])
     return {title: [row[n] for row in rows] for n, title in enumerate([_("Measure"), _("Left"), _("Right")])}
 
 

@@ -79,8 +79,5 @@ def _print_renogram(result: RenalResult) -> None:
     if splits:
         print(f"Left share by method: {', '.join(splits)}.")
     kidneys = {side: kidney for side, kidney in result.kidneys.items() if kidney}
-    rows = [
-        [f"{measure.label} ({measure.unit})" if measure.unit else measure.label, *map(measure.text, kidneys.values())]
-        for measure in result.measures
-    ]
+    rows = [[measure.heading, *map(measure.text, kidneys.values())] for measure in result.measures]
     print_table(["", *kidneys], rows if kidneys else [])

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pydicom.uid import EncapsulatedPDFStorage
 
-from tracersep.contour import Contour, resample_mask, trimmed
+from tracersep.contour import Contour, on_grid
 from tracersep.errors import InputError
 from tracersep.io.dicom.cited import cite_ct, cite_pet, identity
 from tracersep.io.dicom.findings import Segment
 from tracersep.io.dicom.header import discreetly, header_of
 from tracersep.io.dicom.rtstruct import write_rtstruct
-from tracersep.io.dicom.writing import item, new_instance, save
+from tracersep.io.dicom.writing import item, new_instance, reference_to, save
 from tracersep.io.limits import Files
 from tracersep.io.source import Source
 from tracersep.volume import Volume
@@ -78,12 +78,7 @@ def write_dicom_pdf(path: Path, pdf_path: Path, source: Source, title: str) -> N
         headers = [header_of(file) for file in source.dicom_files]
         dataset = new_instance(EncapsulatedPDFStorage, "DOC")
         dataset.update(identity(headers[0]))
-        cited = [
-            item(
-                ReferencedSOPClassUID=header.text("SOPClassUID"), ReferencedSOPInstanceUID=header.text("SOPInstanceUID")
-            )
-            for header in headers
-        ]
+        cited = [reference_to(header) for header in headers]
         dataset.update(
             item(
                 SeriesNumber=9004,
@@ -107,9 +102,7 @@ def write_dicom_pdf(path: Path, pdf_path: Path, source: Source, title: str) -> N
 
 def _on_grid(segment: Segment, grid: Volume) -> Segment:
     """The segment with its mask as a block of the grid."""
-    name, mask = segment.contour.name, trimmed(segment.contour.mask)
-    block = grid.crop(grid.box_around(mask.corners_ras()))
-    block = trimmed(block.like(resample_mask(mask, block)))
+    name, block = segment.contour.name, on_grid(segment.contour.mask, grid)
     if not block.array.size:
         raise InputError(
             f"The contour {name!r} covers no voxel of the images that it is to refer to. Refer to the PET instead, or "

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tracersep.contour import bounding_box, resample_mask
+from tracersep.contour import bounding_box, part_at, resample_mask
 from tracersep.pet.bodies import bodies
-from tracersep.pet.grids import enclosed, grown, hottest, part_at, smoothed, steps, uptake, voxel_at
+from tracersep.pet.grids import enclosed, grown, hottest, smoothed, steps, uptake, voxel_at
 from tracersep.volume import Box, Volume
 
 VOXEL_MM = 4.5

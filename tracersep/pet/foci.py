@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from tracersep.contour import part_at
 from tracersep.pet.coarse import VOXEL_MM
-from tracersep.pet.grids import part_at
 from tracersep.volume import Box
 
 MARGIN = 5

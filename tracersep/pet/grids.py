@@ -76,12 +76,6 @@ def hottest(image: NDArray, mask: ArrayLike = True) -> tuple[int, ...]:
     return tuple(int(index) for index in np.unravel_index(np.where(mask, image, -1).argmax(), image.shape))
 
 
-def part_at(mask: NDArray, index: tuple[int, ...]) -> NDArray[np.bool_]:
-    """The connected part of a mask that holds a voxel; empty if the mask does not."""
-    parts = ndimage.label(mask)[0]
-    return (parts == parts[index]) & mask
-
-
 def grown(mask: NDArray, voxels: ArrayLike) -> NDArray[np.bool_]:
     """The mask dilated by a number of voxels along each axis. The corners are cut, so that it is nearly a ball."""
     counts = np.broadcast_to(voxels, 3)

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tracersep.contour import part_at
 from tracersep.errors import InputError
 from tracersep.pet.comparison import check_units, compare_mask
 from tracersep.pet.contrast import EDGE
-from tracersep.pet.grids import part_at
 from tracersep.pet.neighbourhood import Neighbourhood, neighbourhood
 from tracersep.pet.parameters import PetParameters
 from tracersep.pet.search import check_point, extent_at_click

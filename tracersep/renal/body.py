@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from tracersep.renal.frames import Frames, Image, brightest, part_at, peak_of
+from tracersep.contour import part_at
+from tracersep.renal.frames import Frames, Image, brightest, peak_of
 from tracersep.renal.result import Curve, Mask
 
 FIRST_PASS_S = 40.0

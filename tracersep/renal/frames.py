@@ -197,12 +197,6 @@ def brightest(image: Image, within: Mask, pixels: float) -> Mask:
     return within & (image >= np.sort(image[within])[-1 - int(min(pixels, within.sum() / 12))])
 
 
-def part_at(mask: Mask, pixel: tuple[int, int]) -> Mask:
-    """The connected part of a mask that holds a pixel."""
-    labels, _ = ndimage.label(mask)
-    return mask & (labels == labels[pixel])
-
-
 def touches_edge(mask: Mask) -> bool:
     return bool(mask[[0, -1]].any() or mask[:, [0, -1]].any())
 

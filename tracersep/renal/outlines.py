@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
+from tracersep.contour import part_at
 from tracersep.renal.blood import Blood
 from tracersep.renal.body import Body
-from tracersep.renal.frames import Frames, Image, part_at, peak_of
+from tracersep.renal.frames import Frames, Image, peak_of
 from tracersep.renal.result import Mask
 from tracersep.renal.transit import MODEL_ERROR, Transit
 

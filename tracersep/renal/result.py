@@ -44,6 +44,11 @@ class Measure(NamedTuple):
     unit: str
     decimals: int
 
+    @property
+    def heading(self) -> str:
+        """The label, with its unit where it has one."""
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
     def text(self, kidney: "Kidney") -> str:
         """The value without its unit, or a dash where it was not measured."""
         value = getattr(kidney, self.name)

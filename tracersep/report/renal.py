@@ -99,10 +99,7 @@ def _measure_table(result: RenalResult, width: float) -> Flowable:
     kidneys = {side: result.kidneys[side] for side in SIDES if result.kidneys[side] or not result.transplant}
     head = [side.capitalize() if kidney else f"{side.capitalize()}: {NO_FUNCTION}" for side, kidney in kidneys.items()]
     rows = [
-        [
-            f"{measure.label} ({measure.unit})" if measure.unit else measure.label,
-            *(measure.text(kidney) if kidney else "" for kidney in kidneys.values()),
-        ]
+        [measure.heading, *(measure.text(kidney) if kidney else "" for kidney in kidneys.values())]
         for measure in result.measures
     ]
     return table(["Measure", *head], rows, [2.4, *[1] * len(head)], width)

@@ -11,7 +11,7 @@ from tracersep.colours import colour
 from tracersep.io.dicom.cited import Cited, identity
 from tracersep.io.dicom.findings import STATUS, Segment
 from tracersep.io.dicom.header import Header
-from tracersep.io.dicom.writing import PRODUCT, item, new_instance, save
+from tracersep.io.dicom.writing import PRODUCT, item, new_instance, reference_to, save
 from tracersep.io.images import LPS_TO_RAS
 from tracersep.io.polygons import trace
 
@@ -83,9 +83,7 @@ def _study(cited: Cited) -> Any:
 
 
 def _image(header: Header) -> Any:
-    image = item(
-        ReferencedSOPClassUID=header.text("SOPClassUID"), ReferencedSOPInstanceUID=header.text("SOPInstanceUID")
-    )
+    image = reference_to(header)
     if header.shape[0] > 1:
         image.ReferencedFrameNumber = header.frame + 1
     return image

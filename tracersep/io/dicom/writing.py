@@ -8,6 +8,7 @@ from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
 
 from tracersep import __version__
+from tracersep.io.dicom.header import Header
 
 PRODUCT = "TracerSep"
 
@@ -17,6 +18,13 @@ def item(**attributes: Any) -> Any:
     dataset: Any = Dataset()
     dataset.update(attributes)
     return dataset
+
+
+def reference_to(header: Header) -> Any:
+    """The item by which another object cites this instance."""
+    return item(
+        ReferencedSOPClassUID=header.text("SOPClassUID"), ReferencedSOPInstanceUID=header.text("SOPInstanceUID")
+    )
 
 
 def code_item(value: str, scheme: str, meaning: str) -> Any:
