@@ -16,7 +16,6 @@ from TNNMUSegmentLib.Review import Review, addLesionNode, lesionNodes
 from tracersep.colours import reader_colour
 from tracersep.contour import Contour
 from tracersep.errors import InputError
-from tracersep.io.source import Source
 from tracersep.io.suv import SuvOverrides
 from tracersep.pet import ACCEPTED, REJECTED, TAGS, Component, Lesion, PetParameters, PetResult, delineate
 from tracersep.progress import Progress, part, silent
@@ -24,10 +23,11 @@ from tracersep.scene.nodes import remove_node, replace_nodes
 from tracersep.scene.segments import add_segment, add_segmentation, open_segment_editor
 from tracersep.scene.settings import STUDY, Settings, store, stored
 from tracersep.scene.volumes import moved_points
+from tracersep.source import Source
 from tracersep.volume import Volume
 
 if TYPE_CHECKING:
-    from tracersep.io.jobs.pet import PetAnalysis
+    from tracersep.workflows.pet import PetAnalysis
 
 CT, REGION, COMPONENT_NODES = "ct", "region", "componentNodes"
 READERS_ROLE = "TracerSep.readers"
@@ -313,7 +313,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         return self.lesionNode is not None and stored(self.lesionNode, "opened") != self.review().signature()
 
     def reviewedCase(self, progress: Progress = silent) -> "PetAnalysis":
-        from tracersep.io.jobs.pet import PetAnalysis
+        from tracersep.workflows.pet import PetAnalysis
 
         return PetAnalysis(self.scan().volume, self.scan().source, self.result(), tuple(self.comparison.readers()))
 

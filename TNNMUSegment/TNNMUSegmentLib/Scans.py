@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from slicer.i18n import tr as _
 
 from tracersep.errors import InputError
-from tracersep.io.source import Source
 from tracersep.io.suv import NO_OVERRIDES, SUL, Facts, SuvOverrides, convert, plain_conversion
 from tracersep.progress import Progress
 from tracersep.scene.settings import restored_source, store, stored
 from tracersep.scene.volumes import add_volume, dicom_files, matrix_between, volume_from_node
+from tracersep.source import Source
 from tracersep.volume import SUV, Volume
 
 SUV_CODE = "{SUVbw}g/ml"

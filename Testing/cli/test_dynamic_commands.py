@@ -9,8 +9,8 @@ from tracersep.contour import Contour, resample_mask
 from tracersep.io.contours import read_contours
 from tracersep.io.images import read_volume, write_segmentation, write_volume
 from tracersep.io.nm_writer import write_nm
-from tracersep.io.source import Source
 from tracersep.renal import RenalParameters, analyse
+from tracersep.source import Source
 from tracersep.study import DynamicStudy, planar_geometry
 
 

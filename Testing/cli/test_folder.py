@@ -9,7 +9,7 @@ from Testing.cli.conftest import TUMOUR_RAS
 from tracersep.errors import InputError
 from tracersep.io.results.folder import is_whole, staged
 from tracersep.io.results.output import OutputOptions, output
-from tracersep.io.source import Source
+from tracersep.source import Source
 
 
 def write(folder, text, names=("labels.nii.gz", "report.pdf"), overwrite=False):

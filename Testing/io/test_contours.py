@@ -21,7 +21,7 @@ from tracersep.io.dynamic import read_dynamic
 from tracersep.io.images import write_segmentation, write_volume
 from tracersep.io.pet import read_pet
 from tracersep.io.polygons import fill, trace
-from tracersep.io.source import Source
+from tracersep.source import Source
 
 SHAPE = (8, 16, 16)
 SCAN = grid((12, 14, 16), (3.27, 5.47, 5.47))

@@ -9,7 +9,6 @@ from Testing.volumes import ball, grid, restored
 from tracersep.agreement import compare_all
 from tracersep.colours import OUTLINE
 from tracersep.contour import Contour
-from tracersep.io.source import Patient, Source
 from tracersep.pet import delineate
 from tracersep.phantoms.renal import RenalPatient, renal_phantom
 from tracersep.renal import NO_FUNCTION, analyse
@@ -18,6 +17,7 @@ from tracersep.report.numbers import number
 from tracersep.report.pet import write_pet_report
 from tracersep.report.pet_pictures import Drawn, planes, projection
 from tracersep.report.renal import write_renal_report
+from tracersep.source import Patient, Source
 
 RIGHT_FRONT_TOP = (40, 30, 20)
 

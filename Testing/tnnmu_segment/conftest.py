@@ -4,7 +4,7 @@ import pytest
 
 from Testing.host.fixture import host
 from Testing.tnnmu_segment.user import User, phantom
-from tracersep.io.source import Source
+from tracersep.source import Source
 
 __all__ = ["host"]
 

@@ -22,8 +22,8 @@ from tracersep.contour import Contour, resample_mask
 from tracersep.io.contours import read_contours
 from tracersep.io.images import read_volume, write_volume
 from tracersep.io.pet import read_pet
-from tracersep.io.source import Source
 from tracersep.scene.volumes import add_volume
+from tracersep.source import Source
 from tracersep.volume import Volume
 
 SCAN = small_scan()

@@ -9,10 +9,10 @@ from slicer.i18n import tr as _
 from tracersep.errors import InputError
 from tracersep.factors import FactorParameters
 from tracersep.io.dynamic import read_dynamic, read_post_void
-from tracersep.io.source import Source
 from tracersep.io.views import OPPOSITE
 from tracersep.renal.result import RenalParameters
 from tracersep.scene.settings import STUDY, Settings
+from tracersep.source import Source
 from tracersep.study import DynamicStudy
 
 from . import Studies

@@ -14,10 +14,10 @@ from tracersep.io.dynamic import Loaded, load_dynamic
 from tracersep.io.images import Image, finite, is_image_file
 from tracersep.io.planar import Detector, detectors_of, settle_views
 from tracersep.io.results.text import plain
-from tracersep.io.source import Source
 from tracersep.io.views import Facing, Layout
 from tracersep.scene.settings import restored_source, store, stored
 from tracersep.scene.volumes import dicom_files, place_with, volume_from_node
+from tracersep.source import Source
 from tracersep.study import DynamicStudy, planar_geometry
 
 from . import Sequences

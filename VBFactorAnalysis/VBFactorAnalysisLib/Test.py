@@ -4,7 +4,7 @@ import numpy as np
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
-from tracersep.io.source import Source
+from tracersep.source import Source
 
 from . import Studies
 from .Logic import VBFactorAnalysisLogic

@@ -14,7 +14,7 @@ from importlib import import_module
 
 from tracersep import __version__
 from tracersep.errors import InputError
-from tracersep.io.jobs.settings import Settings, message
+from tracersep.workflows.settings import Settings, message
 
 COMMANDS = {
     "demo": "Run both jobs on simulated studies, and leave their files to try the other commands on.",

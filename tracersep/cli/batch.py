@@ -14,12 +14,12 @@ from tracersep.io.cohort.case_list import CaseList, folder_names, read_case_list
 from tracersep.io.cohort.run import UNCHANGED, run_cases
 from tracersep.io.cohort.table import TABLE, write_cohort
 from tracersep.io.cohort.workers import core_count, dask_pool, local_pool
-from tracersep.io.jobs.pet import method_parameters
-from tracersep.io.jobs.settings import Settings, chosen, message
 from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.text import Row, from_values
 from tracersep.io.suv import SuvOverrides
 from tracersep.renal import RenalParameters
+from tracersep.workflows.pet import method_parameters
+from tracersep.workflows.settings import Settings, chosen, message
 
 PAPERS_METHODS = ("tnnmu", "th50", "th40", "affinity-propagation", "graph-cut", "random-walk")
 """The rows of the paper's Table I, which a PET cohort with readers gets unless methods are named."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from tracersep.cli.options import Option, number, path
 from tracersep.io.cohort.case_list import CaseList, CaseRow
-from tracersep.io.jobs.settings import RevealingError
+from tracersep.workflows.settings import RevealingError
 
 READER_PREFIXES = {"pet": ("reference", "reader"), "renal": ("expert",)}
 """How the name of a column begins that holds a reader's contour, or an expert's split function."""

@@ -7,13 +7,13 @@ from tracersep.cli.options import OUTPUT, add_options, output_folder
 from tracersep.cli.terminal import progress_bar
 from tracersep.contour import resample_mask
 from tracersep.io.images import write_volume
-from tracersep.io.jobs.settings import Settings
 from tracersep.io.nm_writer import write_nm
 from tracersep.io.results.folder import Staging, check_folder, staged
 from tracersep.io.results.text import Row, write_csv
 from tracersep.phantoms.pet import PetPhantom, pet_phantom
 from tracersep.phantoms.renal import RenalPatient, renal_phantom
 from tracersep.volume import SUV
+from tracersep.workflows.settings import Settings
 
 CASES = "CASES.csv"
 PATIENT = RenalPatient(left_percent=35)

@@ -7,12 +7,12 @@ from tracersep.cli.study import READING, READING_TITLE, add_study_argument
 from tracersep.cli.terminal import progress_bar, shown, summary
 from tracersep.contour import resample_mask
 from tracersep.factors import MODELS, NOISE_MODELS, FactorParameters, separate
-from tracersep.io.jobs.contours import read_region, read_segments
-from tracersep.io.jobs.settings import Settings
-from tracersep.io.jobs.study import read_study
 from tracersep.io.results.dynamic import write_factor_results
 from tracersep.io.results.text import from_values
 from tracersep.progress import part
+from tracersep.workflows.contours import read_region, read_segments
+from tracersep.workflows.settings import Settings
+from tracersep.workflows.study import read_study
 
 MODEL = (
     Option("--model", "NAME", f"{', '.join(MODELS)} (default: {FactorParameters.model})", choices=MODELS),

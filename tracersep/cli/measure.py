@@ -5,10 +5,10 @@ import argparse
 from tracersep.cli.options import OUTPUT, add_options, checked_output
 from tracersep.cli.scan import CONSENSUS, CONTOUR_HELP, READING, add_scan_argument, print_measures, read_readers
 from tracersep.cli.terminal import progress_bar, summary
-from tracersep.io.jobs.pet import read_scan
-from tracersep.io.jobs.settings import Settings
 from tracersep.io.results.pet import write_measure_results
 from tracersep.progress import part
+from tracersep.workflows.pet import read_scan
+from tracersep.workflows.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,10 +9,10 @@ from typing import Any
 
 from tracersep.errors import InputError
 from tracersep.io.images import stem
-from tracersep.io.jobs.settings import Settings, file_error, input_files, split_segments
 from tracersep.io.results.folder import check_folder, would_replace
 from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.text import from_values
+from tracersep.workflows.settings import Settings, file_error, input_files, split_segments
 
 
 def number(text: str) -> float:

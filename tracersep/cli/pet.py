@@ -5,12 +5,12 @@ import argparse
 from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, checked_output, number, path
 from tracersep.cli.scan import CONSENSUS, CONTOUR_HELP, READING, add_scan_argument, print_measures, read_readers
 from tracersep.cli.terminal import progress_bar, shown, summary
-from tracersep.io.jobs.pet import method_parameters, read_scan, read_search
-from tracersep.io.jobs.settings import Settings, about, chosen
 from tracersep.io.limits import existing
 from tracersep.io.results.pet import write_pet_results
 from tracersep.pet import METHODS, PetParameters, delineate
 from tracersep.progress import part
+from tracersep.workflows.pet import method_parameters, read_scan, read_search
+from tracersep.workflows.settings import Settings, about, chosen
 
 SEARCH = (
     Option("--point", "R A S", "the lesion at this point; may be repeated", number, key="points", repeats=True),

@@ -7,10 +7,10 @@ from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, checked_ou
 from tracersep.cli.study import READING, READING_TITLE, add_study_argument
 from tracersep.cli.terminal import print_table, progress_bar, shown, summary
 from tracersep.factors import MODELS
-from tracersep.io.jobs.renal import analyse_study
-from tracersep.io.jobs.settings import Settings
 from tracersep.progress import part
 from tracersep.renal import FACTOR_NAMES, REGION_NAMES, SPLIT_LABELS, RenalResult
+from tracersep.workflows.renal import analyse_study
+from tracersep.workflows.settings import Settings
 
 
 def _region_name(text: str) -> str:

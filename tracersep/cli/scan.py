@@ -12,12 +12,12 @@ from tracersep.cli.terminal import print_records, shown
 from tracersep.contour import Contour
 from tracersep.errors import InputError
 from tracersep.io.images import stem
-from tracersep.io.jobs.contours import opinions, read_segments
-from tracersep.io.jobs.settings import Settings, split_segments
 from tracersep.io.results.text import Row
-from tracersep.io.source import Source
 from tracersep.report.numbers import unit_label
+from tracersep.source import Source
 from tracersep.volume import Volume
+from tracersep.workflows.contours import opinions, read_segments
+from tracersep.workflows.settings import Settings, split_segments
 
 READING = (
     SERIES,

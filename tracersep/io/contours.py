@@ -12,7 +12,7 @@ from tracersep.contour import Contour, bounding_box, trimmed
 from tracersep.errors import InputError
 from tracersep.io.images import Image, is_image_file, read_image, stem
 from tracersep.io.limits import Files
-from tracersep.io.source import Source
+from tracersep.source import Source
 from tracersep.volume import Volume
 
 MAX_LABELS = 255

@@ -14,7 +14,7 @@ from tracersep.io.dicom.header import discreetly, header_of
 from tracersep.io.dicom.rtstruct import write_rtstruct
 from tracersep.io.dicom.writing import item, new_instance, reference_to, save
 from tracersep.io.limits import Files
-from tracersep.io.source import Source
+from tracersep.source import Source
 from tracersep.volume import Volume
 
 __all__ = ["Segment", "require_dicom", "write_dicom_pdf", "write_dicom_segments"]

@@ -14,11 +14,11 @@ from tracersep.io.frame_times import FrameTimes, MissingTimes, parse_frame_times
 from tracersep.io.images import LPS_TO_RAS, Image, is_image_file, read_image
 from tracersep.io.limits import Files
 from tracersep.io.planar import SAME_TIME_S, Detector, as_study, joined, settle_views
-from tracersep.io.source import Source
 from tracersep.io.suv import SuvOverrides, units_named
 from tracersep.io.tracers import HOUR_S, nuclide_named
 from tracersep.io.views import OPPOSITE, Facing, Layout, parse_views
 from tracersep.progress import Progress, silent
+from tracersep.source import Source
 from tracersep.study import DynamicStudy, View
 from tracersep.volume import UNKNOWN_UNITS
 

@@ -7,9 +7,9 @@ import numpy as np
 from tracersep.errors import InputError
 from tracersep.io.images import is_image_file, read_image
 from tracersep.io.limits import Files
-from tracersep.io.source import Source
 from tracersep.io.suv import NO_OVERRIDES, Conversion, SuvOverrides, plain_conversion
 from tracersep.progress import Progress, part, silent
+from tracersep.source import Source
 from tracersep.volume import Volume
 
 __all__ = ["SuvOverrides", "describe_pet", "read_pet"]

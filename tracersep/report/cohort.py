@@ -9,12 +9,12 @@ from reportlab.lib.units import mm
 from reportlab.platypus import Flowable
 
 from tracersep.colours import GREY, colour, reader_colour
-from tracersep.io.source import Source
 from tracersep.renal.result import SPLIT_LABELS
 from tracersep.report import page
 from tracersep.report.charts import Chart, Series
 from tracersep.report.numbers import NOT_MEASURED, number
 from tracersep.report.page import heading, side_by_side, table, text
+from tracersep.source import Source
 
 Statistics = Mapping[str, Any]
 """From `tracersep.io.cohort.statistics`, as in cohort.json."""

@@ -10,11 +10,11 @@ from reportlab.platypus import Flowable
 
 from tracersep.colours import GREY, colour, reader_colour
 from tracersep.factors import FactorResult
-from tracersep.io.source import Source
 from tracersep.report import page
 from tracersep.report.charts import Chart, Series
 from tracersep.report.page import heading, side_by_side, text
 from tracersep.report.pictures import Overlay, Picture
+from tracersep.source import Source
 from tracersep.study import DynamicStudy
 
 _SIDES = {"posterior": ("L", "R"), "anterior": ("R", "L"), None: ("", "")}

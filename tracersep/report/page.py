@@ -12,8 +12,8 @@ from reportlab.platypus import BaseDocTemplate, Flowable, Frame, PageTemplate, P
 
 from tracersep import __version__
 from tracersep.colours import Colour
-from tracersep.io.source import Source
 from tracersep.report.fonts import markup
+from tracersep.source import Source
 
 MARGIN = 13 * mm
 WIDTH = A4[0] - 2 * MARGIN

@@ -9,13 +9,13 @@ from reportlab.platypus import Flowable
 from tracersep.agreement import AGREEMENT_LABELS, Agreement
 from tracersep.colours import NOT_COUNTED, OUTLINE, reader_colour
 from tracersep.contour import Contour, trimmed
-from tracersep.io.source import Source
 from tracersep.pet.measures import Measures
 from tracersep.pet.result import ACCEPTED, Lesion, PetResult
 from tracersep.report import page
 from tracersep.report.numbers import NOT_MEASURED, number, unit_label
 from tracersep.report.page import heading, side_by_side, table, text
 from tracersep.report.pet_pictures import Drawn, planes, projection
+from tracersep.source import Source
 from tracersep.volume import Volume
 
 _PLANE = 42 * mm

@@ -7,7 +7,6 @@ from reportlab.lib.units import mm
 from reportlab.platypus import Flowable
 
 from tracersep.colours import GREY, colour, region_colour
-from tracersep.io.source import Source
 from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, RenalResult
 from tracersep.report import page
 from tracersep.report.charts import Chart, Series
@@ -15,6 +14,7 @@ from tracersep.report.factors import MINUTES, describe_study, factor_picture, fi
 from tracersep.report.numbers import number
 from tracersep.report.page import heading, side_by_side, table, text
 from tracersep.report.pictures import Overlay
+from tracersep.source import Source
 
 _REGIONS = 62 * mm
 _SMALL_CHART = 34 * mm

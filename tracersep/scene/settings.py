@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tracersep.errors import InputError
-from tracersep.io.source import Patient, Source
+from tracersep.source import Patient, Source
 
 FORMAT = 1
 STUDY = "study"

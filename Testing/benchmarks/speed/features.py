@@ -12,13 +12,13 @@ from tracersep.io.dynamic import read_dynamic
 from tracersep.io.images import write_segmentation, write_volume
 from tracersep.io.nm_writer import write_nm
 from tracersep.io.pet import read_pet
-from tracersep.io.source import Source
 from tracersep.pet import METHODS, PetParameters, delineate, measure
 from tracersep.renal import analyse, revise
 from tracersep.renal.motion import estimate_motion
 from tracersep.report.factors import write_factor_report
 from tracersep.report.pet import write_measure_report, write_pet_report
 from tracersep.report.renal import write_renal_report
+from tracersep.source import Source
 
 
 def pet(case):

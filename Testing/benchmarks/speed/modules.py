@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from Testing.benchmarks.speed.costs import MOST_RUNS
-from tracersep.io.source import Source
+from tracersep.source import Source
 
 ROOT = Path(__file__).parents[3]
 

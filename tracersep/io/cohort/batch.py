@@ -12,10 +12,10 @@ from typing import Any
 
 from tracersep import __version__
 from tracersep.errors import InputError
-from tracersep.io.jobs.settings import FILE_KEYS, NAMED_FILE_KEYS, Settings, input_files, split_segments
 from tracersep.io.results.folder import check_folder, replacing
 from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.text import Row, from_values, plain, read_json, write_json
+from tracersep.workflows.settings import FILE_KEYS, NAMED_FILE_KEYS, Settings, input_files, split_segments
 
 BATCH, RECORD, REVIEW, REVIEWED = "batch.json", "case.json", "review.json", "reviewed"
 PENDING, DONE, FAILED = "pending", "done", "failed"

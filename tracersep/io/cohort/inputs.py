@@ -4,10 +4,10 @@ from pathlib import Path
 
 from tracersep.io.cohort.batch import digest
 from tracersep.io.images import is_image_file, stem
-from tracersep.io.jobs.settings import Settings, about, input_files, split_segments
 from tracersep.io.limits import files_under
 from tracersep.io.pet import describe_pet
 from tracersep.io.results.folder import checksum
+from tracersep.workflows.settings import Settings, about, input_files, split_segments
 
 DATA_SUFFIXES = (".raw", ".raw.gz", ".zraw")
 """Where the voxels of an .mhd or .nhdr header lie."""

@@ -8,15 +8,15 @@ from tracersep.agreement import AGREEMENT_LABELS
 from tracersep.contour import Contour
 from tracersep.errors import InputError
 from tracersep.io.cohort.batch import DONE, FAILED, Task
-from tracersep.io.jobs.contours import read_reader
-from tracersep.io.jobs.pet import PetAnalysis, method_parameters, read_scan, read_search
-from tracersep.io.jobs.settings import Settings, chosen
 from tracersep.io.results.folder import INDEX
 from tracersep.io.results.pet import read_pet_result, write_pet_results
 from tracersep.io.results.text import Row, read_json
-from tracersep.io.source import Source
 from tracersep.pet import NOT_ASSESSED, delineate, dice_grid
+from tracersep.source import Source
 from tracersep.volume import Volume
+from tracersep.workflows.contours import read_reader
+from tracersep.workflows.pet import PetAnalysis, method_parameters, read_scan, read_search
+from tracersep.workflows.settings import Settings, chosen
 
 MISSED = "missed"
 TOTALS = ("volume_ml", "active_volume_ml", "max", "mean", "peak", "tlg")

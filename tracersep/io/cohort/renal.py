@@ -6,11 +6,11 @@ from math import isclose
 from pathlib import Path
 
 from tracersep.io.cohort.batch import DONE, Task
-from tracersep.io.jobs.renal import RenalAnalysis, analyse_study
-from tracersep.io.jobs.settings import Settings
 from tracersep.io.results.folder import INDEX
 from tracersep.io.results.masks import MASKS, read_masks
 from tracersep.io.results.text import Row, read_json
+from tracersep.workflows.renal import RenalAnalysis, analyse_study
+from tracersep.workflows.settings import Settings
 
 COLUMNS = ("left_percent", "left_percent_low", "left_percent_high", "reader_low", "reader_high")
 SAME_SPLIT_POINTS = 0.05

@@ -8,9 +8,9 @@ from tracersep.io.cohort.batch import DONE, REVIEW, REVIEWED, Case, read_case, s
 from tracersep.io.cohort.inputs import input_key
 from tracersep.io.cohort.run import JOBS
 from tracersep.io.cohort.table import write_cohort
-from tracersep.io.jobs.pet import PetAnalysis
-from tracersep.io.jobs.renal import RenalAnalysis
 from tracersep.io.results.text import Row
+from tracersep.workflows.pet import PetAnalysis
+from tracersep.workflows.renal import RenalAnalysis
 
 DECISIONS = ("accepted", "edited", "excluded")
 

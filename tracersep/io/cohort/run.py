@@ -9,9 +9,9 @@ from tracersep.io.cohort import pet, renal
 from tracersep.io.cohort.batch import DONE, FAILED, RECORD, Task, digest, read_record, save
 from tracersep.io.cohort.inputs import input_key
 from tracersep.io.cohort.workers import Pool
-from tracersep.io.jobs.settings import message
 from tracersep.io.results.folder import is_whole, withdraw
 from tracersep.io.results.text import Row
+from tracersep.workflows.settings import message
 
 JOBS = {"pet": pet, "renal": renal}
 UNCHANGED = "unchanged"

@@ -11,7 +11,7 @@ from tracersep.io.dicom.folder import find_series
 from tracersep.io.dicom.header import Header, check_same_patient
 from tracersep.io.dicom.stack import Stack, stack_slices
 from tracersep.io.limits import Files
-from tracersep.io.source import Source
+from tracersep.source import Source
 
 IDENTITY = (
     "PatientName",

@@ -16,7 +16,7 @@ from tracersep.io.dicom.stack import MISPLACED_SLICES, SAME_PLANE_MM, geometry, 
 from tracersep.io.images import LPS_TO_RAS
 from tracersep.io.limits import Files, check_size, cut_short
 from tracersep.io.polygons import fill
-from tracersep.io.source import Source
+from tracersep.source import Source
 from tracersep.volume import Volume
 
 IDENTIFIERS = ("PatientID", "OtherPatientIDs", "PatientBirthDate", "AccessionNumber")

@@ -10,10 +10,10 @@ from tracersep.io.dicom.header import Header
 from tracersep.io.frame_times import parse_frame_times
 from tracersep.io.limits import Files, check_size
 from tracersep.io.planar import SAME_TIME_S, Detector, joined
-from tracersep.io.source import Source
 from tracersep.io.suv import NORMALISED, SuvOverrides
 from tracersep.io.views import OPPOSITE
 from tracersep.progress import Progress, part
+from tracersep.source import Source
 from tracersep.study import DynamicStudy
 
 NEEDED = "A dynamic study is needed: NM of image type DYNAMIC, or PET with several time frames."

@@ -11,8 +11,8 @@ from pydicom.uid import UID
 from tracersep.errors import InputError
 from tracersep.io.dicom.header import Header, read_header
 from tracersep.io.limits import Files, cut_short, existing, files_under
-from tracersep.io.source import Source
 from tracersep.progress import Progress, silent
+from tracersep.source import Source
 
 Series = list[Header]
 

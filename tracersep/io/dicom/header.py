@@ -22,8 +22,8 @@ from pydicom.tag import Tag
 
 from tracersep.errors import InputError
 from tracersep.io.limits import cut_short
-from tracersep.io.source import Patient
 from tracersep.io.tracers import DAY_S, LABELLED_WITH, NUCLIDES, Nuclide, tracer_in
+from tracersep.source import Patient
 
 DEFERRED_BYTES = 256
 """Longer values, the pixels above all, stay on disk until they are asked for."""

@@ -13,10 +13,10 @@ from tracersep.io.dicom.folder import Export, Series, choose
 from tracersep.io.dicom.header import Header
 from tracersep.io.dicom.pixels import check_pixels, stored_pixels
 from tracersep.io.dicom.stack import Stack, stack_slices
-from tracersep.io.source import Source
 from tracersep.io.suv import BQ_ML, NORMALISED, SUL, Conversion, Facts, SuvOverrides, convert, units_named
 from tracersep.io.tracers import nuclide_named
 from tracersep.progress import Progress
+from tracersep.source import Source
 from tracersep.volume import SUV, UNKNOWN_UNITS
 
 UNITS = {"BQML": BQ_ML, "CM2ML": "SUVbsa", "CNTS": "counts", "CPS": "counts/s"}

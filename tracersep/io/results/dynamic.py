@@ -14,8 +14,8 @@ from tracersep.io.images import write_segmentation, write_volume
 from tracersep.io.results.masks import MASKS, write_masks
 from tracersep.io.results.output import DEFAULTS, Output, OutputOptions, output
 from tracersep.io.results.text import Row, write_csv
-from tracersep.io.source import Source
 from tracersep.progress import Progress, silent
+from tracersep.source import Source
 from tracersep.study import DynamicStudy
 
 if TYPE_CHECKING:

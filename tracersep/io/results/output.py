@@ -10,8 +10,8 @@ from tracersep.contour import Contour
 from tracersep.errors import InputError
 from tracersep.io.results.folder import INDEX, Staging, staged
 from tracersep.io.results.text import write_json
-from tracersep.io.source import Source
 from tracersep.progress import Progress, silent
+from tracersep.source import Source
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from tracersep.io.results.folder import INDEX
 from tracersep.io.results.masks import MASKS, read_masks, write_masks
 from tracersep.io.results.output import DEFAULTS, Output, OutputOptions, output
 from tracersep.io.results.text import Row, from_values, read_json, write_csv
-from tracersep.io.source import Source
 from tracersep.pet import ACCEPTED, Lesion, Measures, PetParameters, PetResult, measure
 from tracersep.progress import Progress, silent
+from tracersep.source import Source
 from tracersep.volume import Volume
 
 _MEASURES = [field.name for field in fields(Measures)]

@@ -7,16 +7,16 @@ from numpy.typing import NDArray
 
 from tracersep.contour import resample_mask
 from tracersep.io.dynamic import read_post_void
-from tracersep.io.jobs.contours import read_reader
-from tracersep.io.jobs.settings import Settings, about, chosen
-from tracersep.io.jobs.study import read_study
 from tracersep.io.results.dynamic import write_renal_results
 from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.text import from_values
-from tracersep.io.source import Source
 from tracersep.progress import Progress, part, silent
 from tracersep.renal import SIDES, RenalParameters, RenalResult, analyse
+from tracersep.source import Source
 from tracersep.study import DynamicStudy
+from tracersep.workflows.contours import read_reader
+from tracersep.workflows.settings import Settings, about, chosen
+from tracersep.workflows.study import read_study
 
 
 @dataclass(frozen=True, eq=False)

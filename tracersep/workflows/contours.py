@@ -6,9 +6,9 @@ from tracersep.agreement import union
 from tracersep.contour import Contour
 from tracersep.io.contours import read_contours
 from tracersep.io.images import is_image_file
-from tracersep.io.jobs.settings import SEGMENT_SEPARATOR, Settings, about, chosen, file_error, split_segments
-from tracersep.io.source import Source
+from tracersep.source import Source
 from tracersep.volume import Volume
+from tracersep.workflows.settings import SEGMENT_SEPARATOR, Settings, about, chosen, file_error, split_segments
 
 
 def read_segments(role: str, text: str, scan: Volume, source: Source, settings: Settings) -> tuple[Contour, ...]:

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from tracersep.contour import Contour
-from tracersep.io.jobs.contours import read_region
-from tracersep.io.jobs.settings import Settings, about, chosen
 from tracersep.io.pet import read_pet
 from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.pet import write_pet_results
 from tracersep.io.results.text import from_values
-from tracersep.io.source import Source
 from tracersep.io.suv import SuvOverrides
 from tracersep.pet import PetParameters, PetResult
 from tracersep.progress import Progress, silent
+from tracersep.source import Source
 from tracersep.volume import Volume
+from tracersep.workflows.contours import read_region
+from tracersep.workflows.settings import Settings, about, chosen
 
 
 @dataclass(frozen=True, eq=False)

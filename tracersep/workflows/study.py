@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from tracersep.io.dynamic import read_dynamic
-from tracersep.io.jobs.settings import Settings, about, chosen
-from tracersep.io.source import Source
 from tracersep.progress import Progress, silent
+from tracersep.source import Source
 from tracersep.study import DynamicStudy
+from tracersep.workflows.settings import Settings, about, chosen
 
 
 def read_study(settings: Settings, *, need_view: bool, progress: Progress = silent) -> tuple[DynamicStudy, Source]:
