@@ -11,9 +11,9 @@ from Testing.benchmarks.tables import print_table
 from tracersep.phantoms.renal import random_patient, renal_phantom
 from tracersep.phantoms.renal_kinetics import mean_transit_s
 from tracersep.renal import SIDES, SPLIT_LABELS, analyse
-from tracersep.renal.frames import Clock, mirrored
-from tracersep.renal.renogram import TWENTY_MINUTES_S
-from tracersep.renal.split import METHODS
+from tracersep.renal.kinetics.renogram import TWENTY_MINUTES_S
+from tracersep.renal.kinetics.split import METHODS
+from tracersep.renal.preprocessing.frames import Clock, mirrored
 
 DAMAGED_PERCENT = 25
 DRAINING_S = 600

@@ -11,7 +11,7 @@ from tracersep.factors import MODELS
 from tracersep.phantoms.renal import SimulatedKidney, renal_phantom
 from tracersep.phantoms.renal_kinetics import LIVER_CLEARANCE_ML_MIN
 from tracersep.renal import NO_FUNCTION, SIDES, RenalParameters, analyse, revise
-from tracersep.renal.frames import mirrored
+from tracersep.renal.preprocessing.frames import mirrored
 from tracersep.study import planar_geometry
 
 OBSTRUCTED = SimulatedKidney(transit_s=220, emptying_s=2500)

@@ -8,8 +8,8 @@ from scipy import ndimage
 from Testing.benchmarks.motion_accuracy import mean_error_mm, true_jump_mm
 from tracersep.errors import InputError
 from tracersep.phantoms.renal import RenalPatient, SimulatedKidney, renal_phantom
-from tracersep.renal.frames import mirrored
 from tracersep.renal.motion import correct_motion, estimate_motion
+from tracersep.renal.preprocessing.frames import mirrored
 
 PATIENT = RenalPatient(matrix=64, phases=((90, 10.0),))
 

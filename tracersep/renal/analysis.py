@@ -9,16 +9,17 @@ from numpy.typing import NDArray
 from tracersep.errors import InputError
 from tracersep.factors import FactorParameters, FactorResult, separate
 from tracersep.progress import Progress, part, silent
-from tracersep.renal import checks, edits
-from tracersep.renal.body import find_body
-from tracersep.renal.frames import Frames, frames_of
-from tracersep.renal.kidneys import measure_kidneys
-from tracersep.renal.later import later_frames
+from tracersep.renal import checks
+from tracersep.renal.anatomy.body import find_body
+from tracersep.renal.anatomy.naming import name_factors, renamed_images
+from tracersep.renal.anatomy.regions import find_anatomy
+from tracersep.renal.kinetics.kidneys import measure_kidneys
+from tracersep.renal.kinetics.split import Split, fit_models, split_function
 from tracersep.renal.motion import correct_motion, estimate_motion
-from tracersep.renal.naming import name_factors, renamed_images
-from tracersep.renal.regions import find_anatomy
+from tracersep.renal.preprocessing import edits
+from tracersep.renal.preprocessing.frames import Frames, frames_of
+from tracersep.renal.preprocessing.later import later_frames
 from tracersep.renal.result import SIDES, RenalParameters, RenalResult
-from tracersep.renal.split import Split, fit_models, split_function
 from tracersep.study import DynamicStudy
 
 SHORTEST_STUDY_S = 120.0

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracersep.renal.body import Body
-from tracersep.renal.frames import Frames, Image, peak_of, touches_edge
-from tracersep.renal.regions import Anatomy
+from tracersep.renal.anatomy.body import Body
+from tracersep.renal.anatomy.regions import Anatomy
+from tracersep.renal.preprocessing.frames import Frames, Image, peak_of, touches_edge
 from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, Mask, RenalResult
 
 POOR_KIDNEY_TO_BACKGROUND = 2.0

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from tracersep.errors import InputError
-from tracersep.renal.frames import Clock, mirrored
+from tracersep.renal.preprocessing.frames import Clock, mirrored
 from tracersep.study import DynamicStudy
 
 WORKING_PIXEL_MM = 7.0

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from tracersep.renal.blood import Blood
-from tracersep.renal.frames import Clock
-from tracersep.renal.renogram import Renogram, drainage, mean_transit_s, output_efficiency_percent, patlak_plot
-from tracersep.renal.transit import Measured, Templates, fit_transit
+from tracersep.renal.kinetics.blood import Blood
+from tracersep.renal.kinetics.renogram import Renogram, drainage, mean_transit_s, output_efficiency_percent, patlak_plot
+from tracersep.renal.kinetics.transit import Measured, Templates, fit_transit
+from tracersep.renal.preprocessing.frames import Clock
 
 CLOCK = Clock(np.arange(0, 1800.0, 10), np.full(180, 10.0))
 TIME_S = CLOCK.mid_s

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracersep.renal.blood import STEP_S, Blood
-from tracersep.renal.body import FIRST_PASS_S
-from tracersep.renal.frames import Clock
+from tracersep.renal.anatomy.body import FIRST_PASS_S
+from tracersep.renal.kinetics.blood import STEP_S, Blood
+from tracersep.renal.kinetics.transit import Measured
+from tracersep.renal.preprocessing.frames import Clock
 from tracersep.renal.result import Curve, Patlak
-from tracersep.renal.transit import Measured
 
 SMOOTHING_S = (8.0, 14.0, 25.0, 45.0, 80.0)
 """Widths to choose from, at four minutes. They grow with the square root of time, as the curve's features do."""

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import fft, ndimage
 
 from tracersep.errors import InputError
-from tracersep.renal.frames import Frames, Image
-from tracersep.renal.regions import Anatomy
+from tracersep.renal.anatomy.regions import Anatomy
+from tracersep.renal.preprocessing.frames import Frames, Image
 from tracersep.study import DynamicStudy
 
 FARTHEST_MM = 60.0

@@ -4,11 +4,11 @@ import numpy as np
 from scipy import ndimage
 
 from tracersep.contour import part_at
-from tracersep.renal.blood import Blood
-from tracersep.renal.body import Body
-from tracersep.renal.frames import Frames, Image, peak_of
+from tracersep.renal.anatomy.body import Body
+from tracersep.renal.kinetics.blood import Blood
+from tracersep.renal.kinetics.transit import MODEL_ERROR, Transit
+from tracersep.renal.preprocessing.frames import Frames, Image, peak_of
 from tracersep.renal.result import Mask
-from tracersep.renal.transit import MODEL_ERROR, Transit
 
 OUTLINE_LEVEL = 0.3
 REACH_MM = (115.0, 65.0)

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.renal.blood import STEP_S, Blood, delayed, held, running_total
-from tracersep.renal.body import FIRST_PASS_S
+from tracersep.renal.anatomy.body import FIRST_PASS_S
+from tracersep.renal.kinetics.blood import STEP_S, Blood, delayed, held, running_total
 from tracersep.renal.result import Curve
 
 SHORTEST_TRANSITS_S = np.arange(40.0, 600.0, 6.0)

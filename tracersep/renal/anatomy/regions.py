@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from tracersep.errors import InputError
-from tracersep.renal.blood import Blood
-from tracersep.renal.body import Body, blood_curve, find_bladder, find_blood_pool, sized_by_kidneys
-from tracersep.renal.curves import kidney_probes
-from tracersep.renal.frames import Frames, Image, union
-from tracersep.renal.outlines import find_pelvis, sharper_outline, with_margins
+from tracersep.renal.anatomy.body import Body, blood_curve, find_bladder, find_blood_pool, sized_by_kidneys
+from tracersep.renal.anatomy.outlines import find_pelvis, sharper_outline, with_margins
+from tracersep.renal.anatomy.search import Evidence, find_kidneys, gather_evidence, restricted
+from tracersep.renal.kinetics.blood import Blood
+from tracersep.renal.kinetics.curves import kidney_probes
+from tracersep.renal.kinetics.transit import Templates
+from tracersep.renal.preprocessing.frames import Frames, Image, union
 from tracersep.renal.result import SIDES, Mask
-from tracersep.renal.search import Evidence, find_kidneys, gather_evidence, restricted
-from tracersep.renal.transit import Templates
 
 RING_WIDTH_MM = 28.0
 NAMED_LEVEL = 0.4

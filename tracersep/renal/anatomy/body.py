@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from tracersep.contour import part_at
-from tracersep.renal.frames import Frames, Image, brightest, peak_of
+from tracersep.renal.preprocessing.frames import Frames, Image, brightest, peak_of
 from tracersep.renal.result import Curve, Mask
 
 FIRST_PASS_S = 40.0

@@ -7,13 +7,13 @@ import numpy as np
 
 from tracersep.factors import MODELS, FactorParameters, FactorResult, separate
 from tracersep.progress import Progress, part
-from tracersep.renal.curves import Probe
-from tracersep.renal.frames import Frames, frames_of
-from tracersep.renal.kidneys import Measurements
-from tracersep.renal.regions import RING_WIDTH_MM, Anatomy
+from tracersep.renal.anatomy.regions import RING_WIDTH_MM, Anatomy
+from tracersep.renal.anatomy.search import LEAST_SHARE
+from tracersep.renal.kinetics.curves import Probe
+from tracersep.renal.kinetics.kidneys import Measurements
+from tracersep.renal.kinetics.transit import Measured
+from tracersep.renal.preprocessing.frames import Frames, frames_of
 from tracersep.renal.result import SIDES, Curve, RenalParameters
-from tracersep.renal.search import LEAST_SHARE
-from tracersep.renal.transit import Measured
 from tracersep.study import DynamicStudy
 
 EFFECTIVE_ATTENUATION_PER_MM = 0.012

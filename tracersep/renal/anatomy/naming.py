@@ -3,8 +3,8 @@
 import numpy as np
 
 from tracersep.factors import FactorResult
-from tracersep.renal.frames import Frames, Image, union
-from tracersep.renal.regions import Anatomy
+from tracersep.renal.anatomy.regions import Anatomy
+from tracersep.renal.preprocessing.frames import Frames, Image, union
 from tracersep.renal.result import Curve, Mask
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage
 
-from tracersep.renal.frames import Frames, Image
+from tracersep.renal.kinetics.transit import Measured, Templates, Transit, fit_transit
+from tracersep.renal.preprocessing.frames import Frames, Image
 from tracersep.renal.result import Mask
-from tracersep.renal.transit import Measured, Templates, Transit, fit_transit
 
 SOFTENING_MM = 15.0
 """Added to every distance, so that the few pixels of a ring that touch the kidney do not give it all their noise."""

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracersep.errors import InputError
-from tracersep.renal.body import blood_curve
-from tracersep.renal.curves import Probe, kidney_probes
-from tracersep.renal.frames import Clock, Frames
-from tracersep.renal.regions import Anatomy
-from tracersep.renal.renogram import Renogram, drainage, mean_transit_s, output_efficiency_percent, patlak_plot
+from tracersep.renal.anatomy.body import blood_curve
+from tracersep.renal.anatomy.regions import Anatomy
+from tracersep.renal.kinetics.curves import Probe, kidney_probes
+from tracersep.renal.kinetics.renogram import Renogram, drainage, mean_transit_s, output_efficiency_percent, patlak_plot
+from tracersep.renal.kinetics.transit import Transit
+from tracersep.renal.preprocessing.frames import Clock, Frames
 from tracersep.renal.result import Curve, Kidney, RenalParameters
-from tracersep.renal.transit import Transit
 
 UPTAKE_FROM_S = 45.0
 UPTAKE_UNTIL_S = (90.0, 180.0)

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from tracersep.renal.blood import POOL_DELAYS_S, Blood, coefficient_weights, delayed, running_total
-from tracersep.renal.body import Body
-from tracersep.renal.frames import Frames, Image, brightest, peak_of, touches_edge, union
-from tracersep.renal.outlines import MARGIN_MM, outline_at, surroundings, with_margins
+from tracersep.renal.anatomy.body import Body
+from tracersep.renal.anatomy.outlines import MARGIN_MM, outline_at, surroundings, with_margins
+from tracersep.renal.kinetics.blood import POOL_DELAYS_S, Blood, coefficient_weights, delayed, running_total
+from tracersep.renal.preprocessing.frames import Frames, Image, brightest, peak_of, touches_edge, union
 from tracersep.renal.result import Mask
 
 BEFORE_PELVIS_S = 120.0

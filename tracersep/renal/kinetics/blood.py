@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.renal.frames import Clock
+from tracersep.renal.preprocessing.frames import Clock
 from tracersep.renal.result import Curve
 
 STEP_S = 2.0

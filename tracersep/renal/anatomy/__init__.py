@@ -1,0 +1,1 @@
+"""Where things are: the trunk, the blood pool, the kidneys and their regions."""

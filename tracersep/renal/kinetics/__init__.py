@@ -1,0 +1,1 @@
+"""How the tracer moves: curves, the split, transit and drainage."""
