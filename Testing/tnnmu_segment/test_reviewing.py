@@ -53,7 +53,7 @@ def test_a_tag_reaches_the_name_and_the_terminology(applied):
 
 
 def test_the_slider_moves_one_boundary_without_factorising(applied, monkeypatch):
-    monkeypatch.setattr("tracersep.pet.outlines.factorise", None)
+    monkeypatch.setattr("tracersep.pet.outlining.outlines.factorise", None)
     applied.select("right")
     own, left = applied.lesion("right")[1].measures.volume_ml, applied.lesion("left")[1].measures
     start, volumes = applied.ui.boundarySlider.value, []

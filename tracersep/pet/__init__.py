@@ -2,7 +2,7 @@
 
 from tracersep.pet.delineation import delineate
 from tracersep.pet.measures import Measures, measure
-from tracersep.pet.outlines import Component, Outline, outline
+from tracersep.pet.outlining.outlines import Component, Outline, outline
 from tracersep.pet.parameters import METHODS, PetParameters
 from tracersep.pet.result import ACCEPTED, NOT_ASSESSED, REJECTED, TAGS, Lesion, PetResult, Totals
 from tracersep.pet.tuning import ORDERS, TAUS, dice_grid

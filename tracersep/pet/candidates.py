@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.contour import bounding_box, trimmed
-from tracersep.pet.chest import HOT_PER_TISSUE, Chest, tissue_level, without_air
-from tracersep.pet.coarse import VOXEL_MM, Mask, coarsen
-from tracersep.pet.foci import Focus, hills, joined, summits
+from tracersep.pet.anatomy.chest import HOT_PER_TISSUE, Chest, tissue_level, without_air
+from tracersep.pet.anatomy.coarse import VOXEL_MM, Mask, coarsen
+from tracersep.pet.anatomy.lungs import CLEAR_OF_BLOOD, CLEAR_OF_ORGANS, EVENLY_COLD, Thorax, place_lungs
+from tracersep.pet.detection.foci import Focus, hills, joined, summits
 from tracersep.pet.grids import grown, hottest
-from tracersep.pet.lungs import CLEAR_OF_BLOOD, CLEAR_OF_ORGANS, EVENLY_COLD, Thorax, place_lungs
 from tracersep.progress import Progress, silent
 from tracersep.volume import Volume
 

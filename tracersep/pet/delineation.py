@@ -11,15 +11,9 @@ from scipy import ndimage
 from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
 from tracersep.pet.candidates import SPILL_MM, Candidate, Survey, find_candidates
-from tracersep.pet.comparison import check_units
-from tracersep.pet.extent import Extent
-from tracersep.pet.fusion import FUSED_ML, HEART_ML, heart_contact_ml, holds_ventricle, lesions_in
-from tracersep.pet.measures import measure
-from tracersep.pet.neighbourhood import neighbourhood
-from tracersep.pet.outlines import DEFAULTS, Outline, outline_in, quick_mask
-from tracersep.pet.parameters import PetParameters
-from tracersep.pet.result import ACCEPTED, REJECTED, Lesion, PetResult
-from tracersep.pet.search import (
+from tracersep.pet.detection.extent import Extent
+from tracersep.pet.detection.fusion import FUSED_ML, HEART_ML, heart_contact_ml, holds_ventricle, lesions_in
+from tracersep.pet.detection.search import (
     CLEAR_CONTRAST,
     MOST_PEAKS,
     central,
@@ -31,6 +25,12 @@ from tracersep.pet.search import (
     is_at,
     judged,
 )
+from tracersep.pet.measures import measure
+from tracersep.pet.outlining.comparison import check_units
+from tracersep.pet.outlining.neighbourhood import neighbourhood
+from tracersep.pet.outlining.outlines import DEFAULTS, Outline, outline_in, quick_mask
+from tracersep.pet.parameters import PetParameters
+from tracersep.pet.result import ACCEPTED, REJECTED, Lesion, PetResult
 from tracersep.progress import Progress, part, silent
 from tracersep.volume import Volume
 

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
-from tracersep.pet.coarse import directions
+from tracersep.pet.anatomy.coarse import directions
 from tracersep.pet.grids import grown, steps, uptake
 from tracersep.volume import Volume
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tracersep.contour import Contour, on_grid, resample_mask, trimmed
 from tracersep.pet.measures import Measures, measure
-from tracersep.pet.outlines import Outline
+from tracersep.pet.outlining.outlines import Outline
 from tracersep.pet.parameters import PetParameters
 from tracersep.volume import Volume
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.contour import resample_mask, trimmed
-from tracersep.pet.outlines import outline_in
+from tracersep.pet.outlining.outlines import outline_in
 from tracersep.pet.result import PetResult
 from tracersep.progress import Progress, silent
 from tracersep.volume import Volume

@@ -7,11 +7,11 @@ from Testing.benchmarks.speed import modules, peers
 from Testing.benchmarks.speed.costs import Cost, cost_of, costs_in_turn
 from Testing.benchmarks.speed.features import command
 from Testing.benchmarks.speed.inputs import PetCase, RenalCase
-from Testing.pet.dense import dense_masks
+from Testing.pet.outlining.dense import dense_masks
 from tracersep.agreement import dice
 from tracersep.factors import FactorParameters, separate
 from tracersep.pet import PetParameters, delineate
-from tracersep.pet.tnnmu import factorise
+from tracersep.pet.outlining.tnnmu import factorise
 
 FACTOR_RATIOS = {"fa": 0.5, "faroi": 1, "cfa": 1}
 CLICKED = {

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.pet.foci import summits
+from tracersep.pet.detection.foci import summits
 
 JOINING_CONTACT = 0.15
 """Two equal parts are one body if they share this much of their surface. The halves of a ball share a third."""

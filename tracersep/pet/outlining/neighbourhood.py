@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.contour import resample_mask, trimmed
-from tracersep.pet.contrast import local_contrast, settled, working_factors
 from tracersep.pet.grids import averaged, hottest, refined, uptake
+from tracersep.pet.outlining.contrast import local_contrast, settled, working_factors
 from tracersep.volume import Volume
 
 MARGIN_MM = 20.0

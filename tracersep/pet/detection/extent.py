@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tracersep.contour import bounding_box, part_at, resample_mask
-from tracersep.pet.bodies import bodies
+from tracersep.pet.detection.bodies import bodies
 from tracersep.pet.grids import enclosed, grown, hottest, smoothed, steps, uptake, voxel_at
 from tracersep.volume import Box, Volume
 

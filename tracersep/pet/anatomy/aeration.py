@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.pet.chest import Chest
-from tracersep.pet.coarse import VOXEL_MM, Mask
+from tracersep.pet.anatomy.chest import Chest
+from tracersep.pet.anatomy.coarse import VOXEL_MM, Mask
 from tracersep.pet.grids import grown
 
 AIRLESS_PER_BLOOD = 0.6

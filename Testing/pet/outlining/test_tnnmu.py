@@ -3,14 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from Testing.pet.dense import dense_masks, dense_sources
+from Testing.pet.outlining.dense import dense_masks, dense_sources
 from Testing.pet.public import contoured_case, random_box
 from Testing.pet.scans import BOX, overlap, scan_of
 from tracersep.agreement import dice
 from tracersep.errors import InputError
 from tracersep.pet import PetParameters, delineate
-from tracersep.pet.nmu import underapproximate
-from tracersep.pet.tnnmu import factorise
+from tracersep.pet.outlining.nmu import underapproximate
+from tracersep.pet.outlining.tnnmu import factorise
 
 PAPER = PetParameters("tnnmu-paper")
 

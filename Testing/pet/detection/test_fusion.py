@@ -2,7 +2,7 @@ from functools import cache
 
 import pytest
 
-from Testing.finding.scans import clean_chest, with_tumour
+from Testing.pet.chests import clean_chest, with_tumour
 from tracersep.agreement import dice
 from tracersep.contour import resample_mask
 from tracersep.pet import delineate

@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from tracersep.contour import part_at
 from tracersep.errors import InputError
-from tracersep.pet.affinity import affinity_level
-from tracersep.pet.graphs import graph_cut, random_walk
 from tracersep.pet.grids import grown, hottest, refined, steps, uptake
+from tracersep.pet.outlining.affinity import affinity_level
+from tracersep.pet.outlining.graphs import graph_cut, random_walk
 from tracersep.volume import SUV, Volume
 
 SHARES_OF_MAXIMUM = {"th40": 0.4, "th50": 0.5}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from tracersep.contour import bounding_box
-from tracersep.pet.coarse import VOXEL_MM
+from tracersep.pet.anatomy.coarse import VOXEL_MM
 from tracersep.volume import Volume
 
 AIR = 0.35

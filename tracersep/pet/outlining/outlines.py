@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from tracersep.contour import part_at
 from tracersep.errors import InputError
-from tracersep.pet.comparison import check_units, compare_mask
-from tracersep.pet.contrast import EDGE
-from tracersep.pet.neighbourhood import Neighbourhood, neighbourhood
+from tracersep.pet.detection.search import check_point, extent_at_click
+from tracersep.pet.outlining.comparison import check_units, compare_mask
+from tracersep.pet.outlining.contrast import EDGE
+from tracersep.pet.outlining.neighbourhood import Neighbourhood, neighbourhood
+from tracersep.pet.outlining.tnnmu import Factorisation, factorise
 from tracersep.pet.parameters import PetParameters
-from tracersep.pet.search import check_point, extent_at_click
-from tracersep.pet.tnnmu import Factorisation, factorise
 from tracersep.volume import Volume
 
 CONTRAST_BINS = 128

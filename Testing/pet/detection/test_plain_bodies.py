@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from Testing.finding.scans import between, clean_chest, with_tumour
+from Testing.pet.chests import between, clean_chest, with_tumour
 from tracersep.pet import delineate
 from tracersep.volume import SUV, Volume
 

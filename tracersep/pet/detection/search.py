@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from tracersep.errors import InputError
-from tracersep.pet.extent import VOXEL_MM, Extent, Window, climb, extent_at, window_at, window_within
+from tracersep.pet.detection.extent import VOXEL_MM, Extent, Window, climb, extent_at, window_at, window_within
 from tracersep.pet.grids import enclosed, grown, hottest
 from tracersep.progress import Progress, silent
 from tracersep.volume import Volume

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from Testing.finding.scans import CHEST_MM, clean_chest, whole_body
+from Testing.pet.chests import CHEST_MM, clean_chest, whole_body
 from Testing.volumes import grid, restored
 from tracersep.contour import resample_mask
 from tracersep.errors import InputError

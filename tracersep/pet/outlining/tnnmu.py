@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.pet.nmu import underapproximate
+from tracersep.pet.outlining.nmu import underapproximate
 from tracersep.pet.parameters import PetParameters
 
 LARGEST_SHIFT = 5

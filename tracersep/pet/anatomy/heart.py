@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.pet.chest import Chest
-from tracersep.pet.coarse import directions, fit_shape, positions_mm, sample
+from tracersep.pet.anatomy.chest import Chest
+from tracersep.pet.anatomy.coarse import directions, fit_shape, positions_mm, sample
 
 ABOVE_DOME_MM = 18.0
 """The height of the ventricle's centre above the diaphragm's domes."""

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from tracersep.pet.aeration import Aeration, aeration
-from tracersep.pet.chest import LIVER_SPREAD, Chest, body_mask, find_chest
-from tracersep.pet.coarse import Mask, directions, fit_shape, positions_mm, sample
+from tracersep.pet.anatomy.aeration import Aeration, aeration
+from tracersep.pet.anatomy.chest import LIVER_SPREAD, Chest, body_mask, find_chest
+from tracersep.pet.anatomy.coarse import Mask, directions, fit_shape, positions_mm, sample
+from tracersep.pet.anatomy.heart import ABOVE_DOME_MM, Ventricle, find_ventricle
 from tracersep.pet.grids import grown
-from tracersep.pet.heart import ABOVE_DOME_MM, Ventricle, find_ventricle
 
 SQUARENESS, BLUNTNESS = 2.5, 3.0
 """Exponents of the rib cage across and along the body; 2 would make it an ellipsoid."""

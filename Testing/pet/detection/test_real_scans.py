@@ -8,7 +8,7 @@ from Testing.benchmarks.inserted_lesions import (
     read_hosts,
     slabs_off_chest,
 )
-from Testing.finding.scans import accepted
+from Testing.pet.chests import accepted
 from tracersep.io.pet import read_pet
 from tracersep.pet.candidates import find_candidates
 

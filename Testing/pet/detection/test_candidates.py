@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from Testing.benchmarks.inserted_lesions import is_found
-from Testing.finding.scans import accepted, between, clean_chest, moved, nearest, whole_body, with_tumour
+from Testing.pet.chests import accepted, between, clean_chest, moved, nearest, whole_body, with_tumour
 from Testing.volumes import ball, grid, restored
 from tracersep.agreement import dice
 from tracersep.contour import resample_mask

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from tracersep.contour import part_at
-from tracersep.pet.coarse import VOXEL_MM
+from tracersep.pet.anatomy.coarse import VOXEL_MM
 from tracersep.volume import Box
 
 MARGIN = 5

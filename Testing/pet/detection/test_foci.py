@@ -6,8 +6,8 @@ from scipy import ndimage
 from skimage.morphology import local_maxima
 
 from Testing.volumes import ball, grid
-from tracersep.pet.coarse import VOXEL_MM, coarsen, fit_shape
-from tracersep.pet.foci import Focus, hills, joined, summits
+from tracersep.pet.anatomy.coarse import VOXEL_MM, coarsen, fit_shape
+from tracersep.pet.detection.foci import Focus, hills, joined, summits
 
 
 def line(*heights):

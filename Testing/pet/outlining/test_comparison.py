@@ -9,10 +9,10 @@ from sklearn.cluster import affinity_propagation
 from Testing.pet.scans import BOX, CENTRE, overlap, scan_of
 from tracersep.errors import InputError
 from tracersep.pet import METHODS, PetParameters, delineate
-from tracersep.pet.affinity import level_similarity, propagate
-from tracersep.pet.comparison import VOTERS, automatic_seeds
-from tracersep.pet.graphs import cut_costs, graph_cut, neighbours, random_walk
 from tracersep.pet.grids import hottest
+from tracersep.pet.outlining.affinity import level_similarity, propagate
+from tracersep.pet.outlining.comparison import VOTERS, automatic_seeds
+from tracersep.pet.outlining.graphs import cut_costs, graph_cut, neighbours, random_walk
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,1 @@
+"""Stage 1: where the lungs and their neighbours lie."""

@@ -1,0 +1,1 @@
+"""Stage 2: the foci of uptake, and the rough extent of each."""

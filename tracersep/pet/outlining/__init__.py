@@ -1,0 +1,1 @@
+"""Stage 3: the boundary of one lesion, by TNNMU or a comparison method."""
