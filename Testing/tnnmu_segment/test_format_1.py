@@ -1,0 +1,53 @@
+"""A scene that version 0.1 saved, in format 1, opens whole.
+
+It is a chest phantom in Bq/mL with typed SUV values. In the order of the table, its lesions were: clicked; found and
+painted; found, with the boundary moved; found; found and rejected; and found in a box that cuts it.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import slicer
+
+SCENE = Path(__file__).parents[1] / "fixtures" / "format-1" / "pet.mrb"
+
+
+@pytest.fixture
+def opened(user):
+    assert slicer.mrmlScene.ReadFromMRB(str(SCENE))
+    user.host.settle()
+    return user
+
+
+def test_the_lesions_keep_their_outlines_numbers_and_review(opened):
+    lesions = opened.logic.lesions().values()
+    assert [
+        (each.label, each.status, each.tag, each.edited, np.count_nonzero(each.mask.array)) for each in lesions
+    ] == [
+        (1, "accepted", None, False, 64),
+        (2, "accepted", "primary", True, 261),
+        (3, "accepted", None, True, 79),
+        (4, "accepted", "metastasis", False, 80),
+        (6, "rejected", None, False, 65),
+        (5, "accepted", None, False, 177),
+    ]
+    assert [round(each.measures.max, 2) for each in lesions] == [17.97, 16.51, 10.81, 13.15, 12.27, 13.58]
+    assert [round(each.measures.mean, 2) for each in lesions] == [12.0, 10.38, 8.89, 9.19, 7.75, 9.76]
+    assert "5 lesions, 82.6 mL" in opened.ui.summaryLabel.text
+    assert opened.ui.reviewedBox.checked
+    assert opened.logic.boundary(list(opened.logic.lesions())[2])[0] == 0.6
+
+
+def test_the_typed_values_the_box_and_the_comparison_are_there(opened):
+    ui = opened.ui
+    assert (ui.weightBox.value, ui.doseBox.value, ui.uptakeBox.value, ui.nuclideBox.currentText) == (
+        70,
+        350,
+        60,
+        "F-18",
+    )
+    assert opened.logic.result().units == "SUVbw"
+    assert tuple(ui.regionSelector.currentNode().GetSize()) == (70, 70, 36)
+    (agreement,) = opened.logic.comparison.agreement()
+    assert (agreement.reference, round(agreement.dice, 3), round(agreement.reference_ml, 1)) == ("Reader A", 0.533, 30)
