@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 from Testing.io.scanner import enhanced, pattern, pet, save, suv_factor
 from tracersep.errors import InputError
-from tracersep.io.dynamic import load_dynamic, read_dynamic, read_post_void
+from tracersep.io.dynamic import DynamicOptions, load_dynamic, read_dynamic, read_post_void
 from tracersep.io.frame_times import MissingTimes, parse_frame_times
 from tracersep.io.images import Image, write_volume
 from tracersep.study import planar_geometry
@@ -142,3 +142,16 @@ def test_dynamic_pet_runs_on_through_midnight(tmp_path, next_day):
 def test_a_slice_missing_from_one_time_frame_is_refused(tmp_path):
     with pytest.raises(InputError, match="missing"):
         read_dynamic(save(dynamic_pet("acquisition")[1:], tmp_path))
+
+
+@pytest.mark.parametrize("stored_mm", [1, 0.48, 0.0048, 4800], ids=["default", "cm", "m", "um"])
+def test_a_renogram_stack_without_a_true_pixel_size_asks_for_it(tmp_path, stored_mm):
+    path = nifti(np.ones((3, 128, 128), np.uint8), tmp_path / "a.nii", np.diag([stored_mm, stored_mm, 1, 1]))
+    options = DynamicOptions(view="posterior", frame_times="10", need_view=True)
+    with pytest.raises(InputError, match="Give the pixel size"):
+        read_dynamic(path, options)
+    study, source = read_dynamic(path, options, pixel_mm=4.8)
+    assert study.pixel_mm.tolist() == [4.8, 4.8]
+    assert "pixel size" in source.details["entered_by_hand"]
+    with pytest.raises(InputError, match="pixel size must be"):
+        read_dynamic(path, options, pixel_mm=float("nan"))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,18 +25,77 @@ Views = str | Sequence[str] | None
 
 LATEST_IMAGE_S = 30 * HOUR_S
 """Delayed images are taken up to the next day."""
+PIXEL_MM = (0.05, 50)
+"""From a pinhole camera's for mice to several times the coarsest clinical matrix's."""
+FIELD_OF_VIEW_MM = (120, 1200)
+"""A renogram's picture is about 400 mm wide. A pixel size in centimetres or metres falls outside."""
+BY_HAND = {
+    "view": "view",
+    "frame_times": "frame times",
+    "pixel_mm": "pixel size",
+    "nuclide": "nuclide",
+    "units": "units",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
     """A study as its file has it, before the user is asked anything: a planar one's detectors, or a 3-D study.
 
-    Where `timed` is False the file gave no times, and frames of one second stand in for them.
+    Where `timed` is False the file gave no times, and frames of one second stand in for them. Where `sized` is False
+    its pixel size is a writer's default, or none that a gamma camera has.
     """
 
     content: list[Detector] | DynamicStudy
     source: Source
     timed: bool = True
+    sized: bool = True
+
+
+@dataclass(frozen=True)
+class DynamicOptions:
+    """What to read of a dynamic study, and what to take in place of its header.
+
+    Attributes
+    ----------
+    view
+        "posterior" or "anterior", or one for each detector in the file's order: "anterior,posterior".
+    frame_times
+        Such as "30x2,114x10": see `parse_frame_times`.
+    pixel_mm
+        The side of a planar study's pixels.
+    nuclide, units
+        Where the file lacks them. A planar stack is in counts unless it is said to be in "counts/s".
+    second_view
+        The opposite view of the same acquisition, where it is a file of its own.
+    continued_in
+        A later DICOM series of the same examination, to be joined on at its time in the header.
+    series, energy_window
+        By number, where there are several.
+    need_view
+        Refuse a planar study whose view or pixel size is unknown, as the renal analysis must.
+    allow_mismatch
+        Accept further files from another patient or frame of reference.
+    """
+
+    view: Views = None
+    frame_times: FrameTimes | None = None
+    pixel_mm: float | None = None
+    nuclide: str | None = None
+    units: str | None = None
+    second_view: Files | Loaded | None = None
+    continued_in: Files | Loaded | None = None
+    series: str | int | None = None
+    energy_window: int | None = None
+    need_view: bool = False
+    allow_mismatch: bool = False
+
+    def __post_init__(self) -> None:
+        if self.pixel_mm is not None and not PIXEL_MM[0] <= self.pixel_mm <= PIXEL_MM[1]:
+            raise InputError(f"The pixel size must be from {PIXEL_MM[0]} to {PIXEL_MM[1]} mm, not {self.pixel_mm:g}.")
+
+
+AS_STORED = DynamicOptions()
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +106,12 @@ class _Planar:
 
 def load_dynamic(
     path: Files | Image | Loaded,
+    options: DynamicOptions = AS_STORED,
     *,
-    series: str | int | None = None,
-    energy_window: int | None = None,
-    nuclide: str | None = None,
-    units: str | None = None,
     static_too: bool = False,
     progress: Progress = silent,
 ) -> Loaded:
-    """The first half of `read_dynamic`, which takes the result in place of a path. It asks for no view and no times."""
+    """Do the first half of `read_dynamic`, which takes the result in place of a path. Nothing is asked for yet."""
     if isinstance(path, Loaded):
         return path
     if isinstance(path, Image):
@@ -67,26 +122,15 @@ def load_dynamic(
     from tracersep.io.dicom import dynamic, header
 
     with header.discreetly():
-        export, files = dynamic.find_study(path, series, progress, static_too=static_too)
+        export, files = dynamic.find_study(path, options.series, progress, static_too=static_too)
         if files[0].text("Modality") == "PT":
-            return Loaded(*dynamic.read_dynamic_pet(export, files, SuvOverrides(units, nuclide=nuclide), progress))
-        return Loaded(*dynamic.read_detectors(export, files, energy_window))
+            overrides = SuvOverrides(options.units, nuclide=options.nuclide)
+            return Loaded(*dynamic.read_dynamic_pet(export, files, overrides, progress))
+        return Loaded(*dynamic.read_detectors(export, files, options.energy_window))
 
 
 def read_dynamic(
-    path: Files | Loaded,
-    *,
-    view: Views = None,
-    frame_times: FrameTimes | None = None,
-    second_view: Files | Loaded | None = None,
-    continued_in: Files | Loaded | None = None,
-    series: str | int | None = None,
-    energy_window: int | None = None,
-    nuclide: str | None = None,
-    units: str | None = None,
-    need_view: bool = False,
-    allow_mismatch: bool = False,
-    progress: Progress = silent,
+    path: Files | Loaded, options: DynamicOptions = AS_STORED, *, progress: Progress = silent, **fields: Any
 ) -> tuple[DynamicStudy, Source]:
     """Read a dynamic study as float32. With two views, the posterior is the study and the anterior its `opposite`.
 
@@ -94,47 +138,48 @@ def read_dynamic(
     ----------
     path
         A DICOM file, folder or list of files; or a NIfTI or NRRD file, 3-D with frames along its last axis, or 4-D.
-    view
-        "posterior" or "anterior", or one for each detector in the file's order: "anterior,posterior".
-    frame_times
-        Such as "30x2,114x10": see `parse_frame_times`. They replace the header's.
-    second_view
-        The opposite view of the same acquisition, where it is a file of its own.
-    continued_in
-        A later DICOM series of the same examination, to be joined on at its time in the header.
-    series, energy_window
-        By number, where there are several.
-    nuclide, units
-        Where the file lacks them. A planar stack is in counts unless it is said to be in "counts/s".
-    need_view
-        Refuse a planar study of unknown view, instead of returning it with `view` None.
-    allow_mismatch
-        Accept further files from another patient or frame of reference.
+    options, fields
+        `DynamicOptions`, or any of its fields by keyword.
 
     Raises
     ------
     MissingTimes
         An `InputError`, where neither the file nor `frame_times` gives the times.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from tracersep.io.images import Volume, write_volume
+    >>> options = DynamicOptions(view="posterior", frame_times="2x5,60", pixel_mm=6.4)
+    >>> with TemporaryDirectory() as folder:
+    ...     write_volume(Volume(np.ones((3, 64, 64)), np.eye(4)), f"{folder}/stack.nrrd")
+    ...     study, source = read_dynamic(f"{folder}/stack.nrrd", options)
+    >>> study.frame_start_s, study.pixel_mm
+    (array([ 0.,  5., 10.]), array([6.4, 6.4]))
     """
-    given = parse_views(view)
-    load = partial(load_dynamic, energy_window=energy_window, nuclide=nuclide, units=units)
-    loaded = load(path, series=series, progress=progress)
+    options = replace(options, **fields)
+    views = parse_views(options.view)
+    loaded = load_dynamic(path, options, progress=progress)
     if isinstance(loaded.content, DynamicStudy):
-        if second_view or continued_in:
-            raise InputError("A second view or series goes with a planar study, and this one is 3-D. Leave it out.")
-        return _told_volume(loaded.content, loaded, frame_times, nuclide, units), loaded.source
-    read = _told(loaded, frame_times, nuclide, units)
-    if second_view:
-        read = _paired(read, _told(load(second_view), frame_times, nuclide, units), given, allow_mismatch)
+        return _override_volume(loaded.content, loaded, options), loaded.source
+    read, further = _apply_overrides(loaded, options), replace(options, series=None)
+    if options.second_view:
+        second = _apply_overrides(load_dynamic(options.second_view, further), further)
+        read = _pair_views(read, second, views, options.allow_mismatch)
     else:
-        read = _settled(read, given, need_view)
-    if continued_in:
-        read = _continued(read, _told(load(continued_in), None, nuclide, units), given, allow_mismatch)
+        read = _assign_views(read, views, options.need_view)
+    if options.continued_in:
+        later = _apply_overrides(load_dynamic(options.continued_in, further), replace(further, frame_times=None))
+        read = _append_series(read, later, views, options.allow_mismatch)
     if len(read.detectors[0].frames) < 2:
         raise InputError("The input holds a single frame, and a dynamic study is needed. Give all of its frames.")
     study = as_study(read.detectors)
-    typed = {"view": view, "frame times": frame_times, "nuclide": nuclide, "units": units}
-    by_hand = ", ".join(name for name, value in typed.items() if value is not None)
+    if options.need_view and not loaded.sized and options.pixel_mm is None:
+        raise InputError(
+            f"The file's pixel size of {study.pixel_mm[1]:g} mm is a default, or not a gamma camera's, and kidneys are "
+            "found by their size. Give the pixel size in mm."
+        )
+    by_hand = ", ".join(label for name, label in BY_HAND.items() if getattr(options, name) is not None)
     half_life_s = study.half_life_s and round(study.half_life_s, 1)
     details = {"view": study.view, "half_life_s": half_life_s, "entered_by_hand": by_hand or None}
     return study, replace(read.source, details=details, turned=read.detectors[0].turned)
@@ -150,12 +195,26 @@ def read_post_void(
     view: Views = None,
     allow_mismatch: bool = False,
 ) -> tuple[DynamicStudy, Source]:
-    """A later static image or series in the study's view, with its times counted from the start of the study.
+    """Read a later static image or series in the study's view, with its times counted from the start of the study.
 
     `start_s`, `frame_times` and `view` replace the header's. The patient gets up in between, so the frame of reference
-    may differ.
+    may differ. An image file with no pixel size is taken to span the study's field of view.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from tracersep.io.images import Volume, write_volume
+    >>> with TemporaryDirectory() as folder:
+    ...     write_volume(Volume(np.ones((20, 64, 64)), np.eye(4)), f"{folder}/study.nrrd")
+    ...     write_volume(Volume(np.ones((1, 64, 64)), np.eye(4)), f"{folder}/later.nrrd")
+    ...     first = read_dynamic(f"{folder}/study.nrrd", view="posterior", frame_times=60, pixel_mm=6.4)
+    ...     later, _ = read_post_void(f"{folder}/later.nrrd", *first, start_s=1800, frame_times=60, view="posterior")
+    >>> later.frame_mid_s, later.pixel_mm
+    (array([1830.]), array([6.4, 6.4]))
     """
-    later = _settled(_told(load_dynamic(path, static_too=True), frame_times), parse_views(view), need_view=True)
+    loaded = load_dynamic(path, static_too=True)
+    later = _apply_overrides(loaded, DynamicOptions(frame_times=frame_times))
+    later = _assign_views(later, parse_views(view), need_view=True)
     offset_s = _offset_s(source, later.source, "post-void image", allow_mismatch, same_frame=False)
     start_s = offset_s if start_s is None else start_s
     end_s = study.frame_start_s[-1] + study.frame_duration_s[-1]
@@ -170,6 +229,9 @@ def read_post_void(
     # If it is decay corrected at all, that is to its own start, so the time since the study is still to be corrected.
     half_life_s = study.half_life_s or detectors[0].half_life_s
     moved = [replace(d, start_s=d.start_s + start_s, half_life_s=half_life_s, decay_corrected=False) for d in detectors]
+    if not loaded.sized:
+        field_mm = study.pixel_mm * study.frames.shape[-2:]
+        moved = [replace(each, pixel_mm=field_mm / each.frames.shape[-2:]) for each in moved]
     return as_study(moved), later.source
 
 
@@ -190,7 +252,10 @@ def _from_image(image: Image, source: Source) -> Loaded:
         warning = "Nothing says how the frames lie in the patient, so their first row is taken to be towards the head."
         source = replace(source, warnings=(warning,))
     pixel_mm = np.linalg.norm([down, along], axis=1)
-    return Loaded([Detector(frames.squeeze(1 + flat), *times, pixel_mm, facing)], source, timed=False)
+    detector = Detector(frames.squeeze(1 + flat), *times, pixel_mm, facing)
+    field_mm = max(pixel_mm * detector.frames.shape[1:])
+    sized = not np.allclose(pixel_mm, 1) and bool(FIELD_OF_VIEW_MM[0] < field_mm < FIELD_OF_VIEW_MM[1])
+    return Loaded([detector], source, timed=False, sized=sized)
 
 
 def _times(loaded: Loaded, frame_times: FrameTimes | None, frame_count: int) -> tuple[NDArray, NDArray] | None:
@@ -200,42 +265,45 @@ def _times(loaded: Loaded, frame_times: FrameTimes | None, frame_count: int) -> 
     return None if frame_times is None else parse_frame_times(frame_times, frame_count)
 
 
-def _told(
-    loaded: Loaded, frame_times: FrameTimes | None, nuclide: str | None = None, units: str | None = None
-) -> _Planar:
+def _apply_overrides(loaded: Loaded, options: DynamicOptions) -> _Planar:
     """A planar study's detectors, with what the user gave in place of what the file says."""
     if isinstance(loaded.content, DynamicStudy):
         raise InputError("A further view or image is 3-D, and the study is planar. Give a planar one.")
     detectors = []
     for detector in loaded.content:
-        start_s, duration_s = _times(loaded, frame_times, len(detector.frames)) or (
-            detector.start_s,
-            detector.duration_s,
-        )
-        detectors.append(replace(detector, start_s=start_s, duration_s=duration_s, **_activity(nuclide, units)))
+        given = _activity(options)
+        if times := _times(loaded, options.frame_times, len(detector.frames)):
+            given |= {"start_s": times[0], "duration_s": times[1]}
+        if options.pixel_mm is not None:
+            given["pixel_mm"] = np.full(2, float(options.pixel_mm))
+        detectors.append(replace(detector, **given))
     return _Planar(detectors, loaded.source)
 
 
-def _told_volume(
-    study: DynamicStudy, loaded: Loaded, frame_times: FrameTimes | None, nuclide: str | None, units: str | None
-) -> DynamicStudy:
-    """A DICOM PET took its nuclide and units as it was loaded, on the way to SUV."""
-    if times := _times(loaded, frame_times, len(study.frames)):
+def _override_volume(study: DynamicStudy, loaded: Loaded, options: DynamicOptions) -> DynamicStudy:
+    """The same for a 3-D study. A DICOM PET took its nuclide and units as it was loaded, on the way to SUV."""
+    if options.second_view or options.continued_in or options.pixel_mm:
+        raise InputError(
+            "A second view, a second series or a pixel size goes with a planar study, and this one is 3-D. "
+            "Leave it out."
+        )
+    if times := _times(loaded, options.frame_times, len(study.frames)):
         study = replace(study, frame_start_s=times[0], frame_duration_s=times[1])
-    return study if loaded.source.dicom_files else replace(study, **_activity(nuclide, units))
+    return study if loaded.source.dicom_files else replace(study, **_activity(options))
 
 
-def _activity(nuclide: str | None, units: str | None) -> dict[str, Any]:
+def _activity(options: DynamicOptions) -> dict[str, Any]:
+    nuclide, units = options.nuclide, options.units
     given = {"half_life_s": nuclide and nuclide_named(nuclide).half_life_s, "units": units and units_named(units)}
     return {name: value for name, value in given.items() if value}
 
 
-def _settled(read: _Planar, given: Sequence[View], need_view: bool) -> _Planar:
+def _assign_views(read: _Planar, given: Sequence[View], need_view: bool) -> _Planar:
     detectors, warnings = settle_views(read.detectors, given, need_view)
     return _Planar(detectors, replace(read.source, warnings=(*read.source.warnings, *warnings)))
 
 
-def _paired(first: _Planar, second: _Planar, given: Sequence[View], allow_mismatch: bool) -> _Planar:
+def _pair_views(first: _Planar, second: _Planar, given: Sequence[View], allow_mismatch: bool) -> _Planar:
     """To call one file the second view of another is to say that they face opposite ways."""
     offset_s = _offset_s(first.source, second.source, "second view", allow_mismatch, same_frame=True)
     if len(first.detectors) + len(second.detectors) > 2:
@@ -251,23 +319,23 @@ def _paired(first: _Planar, second: _Planar, given: Sequence[View], allow_mismat
         given = (one.facing.view, OPPOSITE[one.facing.view])
     elif not given and other.facing.view and one.facing.is_silent:
         given = (OPPOSITE[other.facing.view], other.facing.view)
-    return _settled(_Planar([one, other], _both(first.source, second.source)), given, need_view=True)
+    return _assign_views(_Planar([one, other], _merge_sources(first.source, second.source)), given, need_view=True)
 
 
-def _continued(first: _Planar, second: _Planar, given: Sequence[View], allow_mismatch: bool) -> _Planar:
+def _append_series(first: _Planar, second: _Planar, given: Sequence[View], allow_mismatch: bool) -> _Planar:
     offset_s = _offset_s(first.source, second.source, "second series", allow_mismatch, same_frame=False)
     if offset_s is None or offset_s > LATEST_IMAGE_S:
         raise InputError("The two series' acquisition times do not put them on one clock. Analyse the first alone.")
-    second = _settled(second, given if len(given) <= len(second.detectors) else (), need_view=False)
+    second = _assign_views(second, given if len(given) <= len(second.detectors) else (), need_view=False)
     later = {each.facing.view: replace(each, start_s=each.start_s + offset_s) for each in second.detectors}
     if any(each.facing.view not in later for each in first.detectors):
         raise InputError("The second series lacks a view that the first has. Give one from the same detectors.")
     return _Planar(
-        [joined(each, later[each.facing.view]) for each in first.detectors], _both(first.source, second.source)
+        [joined(each, later[each.facing.view]) for each in first.detectors], _merge_sources(first.source, second.source)
     )
 
 
-def _both(source: Source, other: Source) -> Source:
+def _merge_sources(source: Source, other: Source) -> Source:
     files = source.dicom_files and (*source.dicom_files, *other.dicom_files)
     return replace(source, dicom_files=files, warnings=tuple(dict.fromkeys((*source.warnings, *other.warnings))))
 

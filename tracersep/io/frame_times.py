@@ -21,11 +21,13 @@ class MissingTimes(InputError):
     """The frame times must be asked for."""
 
     def __init__(self, frame_count: int) -> None:
-        super().__init__(frame_count)
+        super().__init__(
+            f"The file does not give usable times for its {frame_count} frames. Give the frame times. {_HOW}"
+        )
         self.frame_count = frame_count
 
-    def __str__(self) -> str:
-        return f"The file does not give usable times for its {self.frame_count} frames. Give the frame times. {_HOW}"
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return MissingTimes, (self.frame_count,)
 
 
 def parse_frame_times(times: FrameTimes, frame_count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -62,7 +62,7 @@ def settle_views(
     if len(given) > len(detectors):
         raise InputError("Two views were given, but the study has one detector. Give one view.")
     if len(given) == len(detectors):
-        detectors = [_told(each, view, warnings) for each, view in zip(detectors, given, strict=True)]
+        detectors = [_override_view(each, view, warnings) for each, view in zip(detectors, given, strict=True)]
     views = [each.facing.view for each in detectors]
     known = [each for each in detectors if each.facing.view]
     doubt = next((each.facing.doubt for each in detectors if each.facing.contradictory), "")
@@ -80,13 +80,13 @@ def settle_views(
         if need_view:
             raise InputError(f"{problem} {ASK_FOR_VIEW}")
         others = " Only the first detector was used." if len(detectors) > 1 else ""
-        return [_head_up(detectors[0], None)], (f"{problem} Left and right cannot be told.{others}",)
+        return [_turn_head_up(detectors[0], None)], (f"{problem} Left and right cannot be told.{others}",)
     main = given[0] if len(given) == 1 else "posterior"
     if len(given) == 1 and main not in views:
         raise InputError(f'The header names no {main} detector. Give a view for each, such as "anterior,posterior".')
     if len(known) < len(detectors):
         warnings.append("A detector whose view is not known to be anterior or posterior was left out.")
-    return [_upright(each) for each in sorted(known, key=lambda each: each.facing.view != main)], tuple(warnings)
+    return [_turn_upright(each) for each in sorted(known, key=lambda each: each.facing.view != main)], tuple(warnings)
 
 
 def detectors_of(study: DynamicStudy) -> list[Detector]:
@@ -133,7 +133,7 @@ def as_study(detectors: Sequence[Detector]) -> DynamicStudy:
     )
 
 
-def _told(detector: Detector, view: View, warnings: list[str]) -> Detector:
+def _override_view(detector: Detector, view: View, warnings: list[str]) -> Detector:
     """The user's word settles left and right in the picture as it stands head up, whatever the header says."""
     facing = detector.facing
     if facing.view == view:
@@ -143,18 +143,18 @@ def _told(detector: Detector, view: View, warnings: list[str]) -> Detector:
         warnings.append(f"The view was given as {view}, though {stated}. Check left and right.")
     elif facing.layout and facing.layout.sideways != UPRIGHT[view].sideways:
         warnings.append(f"By the file's geometry, this {view} view is stored mirrored. Check left and right.")
-    return replace(detector, facing=Facing(view, facing.layout)) if facing.is_silent else _head_up(detector, view)
+    return replace(detector, facing=Facing(view, facing.layout)) if facing.is_silent else _turn_head_up(detector, view)
 
 
-def _head_up(detector: Detector, view: View | None) -> Detector:
+def _turn_head_up(detector: Detector, view: View | None) -> Detector:
     """Turned as its header suggests, and then called by this view."""
     facing = detector.facing
     if facing.layout:
-        detector = _upright(replace(detector, facing=Facing(facing.view or facing.layout.view, facing.layout)))
+        detector = _turn_upright(replace(detector, facing=Facing(facing.view or facing.layout.view, facing.layout)))
     return replace(detector, facing=Facing(view))
 
 
-def _upright(detector: Detector) -> Detector:
+def _turn_upright(detector: Detector) -> Detector:
     view, layout = detector.facing.view, detector.facing.layout
     if view is None or layout is None:
         return detector
