@@ -7,9 +7,9 @@ from tracersep.factors import MODELS, NOISE_MODELS, FactorParameters, separate
 from tracersep.factors.cells import FEWEST_CELLS, group_voxels
 from tracersep.factors.convolution import Convolution
 from tracersep.factors.counts import read_counts
-from tracersep.factors.engine import Engine, State, certain, free_curves
+from tracersep.factors.engine import Engine, State, point_mass, update_free_curves
 from tracersep.factors.posterior import Prior, Regression, truncated_moments
-from tracersep.factors.start import starting_state
+from tracersep.factors.start import initial_state
 from tracersep.factors.table import tabulate
 
 
@@ -43,14 +43,14 @@ def test_no_plain_step_lowers_the_bound(model, noise):
     """With no momentum, and so with no step ever dropped."""
     counts = read_counts(known_study(shape=(1, 20, 20))[0], None)
     table = tabulate(counts, isotropic=noise == "isotropic")
-    state, _ = starting_state(table.data, 8, with_regions=model != "fa")
-    update = free_curves
+    state, _ = initial_state(table.data, 8, with_regions=model != "fa")
+    update = update_free_curves
     if model == "cfa":
         convolution = Convolution(counts.start_s, counts.duration_s, table.bin_of, table.bin_scale)
         state = State(state.images, convolution.start(state.curves, state.images.gram()), state.noise, -np.inf)
         update = convolution.update
     engine = Engine(table.data, noise == "estimated", update)
-    bounds = [(state := engine.step(state)).bound for _ in range(200)]
+    bounds = [(state := engine.step(state)).elbo for _ in range(200)]
     assert np.diff(bounds).min() > -1e-7
     assert bounds[-1] > bounds[0] + 10
 
@@ -65,10 +65,12 @@ def test_the_reported_bound_never_falls(model):
 @pytest.mark.parametrize("with_regions", [False, True])
 def test_relevance_determination_removes_surplus_factors(with_regions):
     data = tabulate(read_counts(known_study(2)[0], None), isotropic=False).data
-    noise = starting_state(data, 8, with_regions)[0].noise
+    noise = initial_state(data, 8, with_regions)[0].noise
     random = np.random.default_rng(0)
     images, curves = random.random((7, len(data))) / 2, random.random((7, data.shape[1]))
-    fit = Engine(data, False).fit(State(certain(images, with_regions), certain(curves), noise, -np.inf), 2000, 1e-5)
+    fit = Engine(data, False).fit(
+        State(point_mass(images, with_regions), point_mass(curves), noise, -np.inf), 2000, 1e-5
+    )
     assert len(fit.state.curves.mean) == 2
 
 

@@ -182,9 +182,9 @@ def test_one_view_misjudges_a_deeper_kidney_until_its_depth_is_given():
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_each_model_alone_gives_its_own_split(model):
-    result = revise(analysed(), RenalParameters(model=model))
-    assert result.left_percent == result.splits[model] != result.splits["combined"]
+def test_each_model_alone_finds_the_simulated_share(model):
+    result = revise(analysed(left_percent=12), RenalParameters(model=model))
+    assert result.left_percent == result.splits[model] == pytest.approx(12, abs=2.5)
 
 
 def test_furosemide_and_a_post_void_image_taken_elsewhere_on_a_finer_matrix():

@@ -26,10 +26,10 @@ class Convolved(Posterior):
     delays: NDArray[np.intp]
     turn: int
 
-    def ahead(self, before: Self, momentum: float) -> Self:
-        """The input too, since it trades against the kernels only slowly."""
+    def extrapolate(self, before: Self, momentum: float) -> Self:
+        """Carry the input on too, since it trades against the kernels only slowly."""
         rate = np.maximum(self.input + momentum * (self.input - before.input), 0)
-        return replace(super().ahead(before, momentum), input=rate)
+        return replace(super().extrapolate(before, momentum), input=rate)
 
 
 class Convolution:
@@ -81,6 +81,14 @@ class Convolution:
         """Maximise the bound over each kernel in turn, then over the input. One factor tries other delays."""
         assert isinstance(last, Convolved)
         root = np.sqrt(np.broadcast_to(weight, projection.shape[1]))
+        kernels, delays = self.update_kernels(last, projection, gram, root)
+        rate = self.update_input(last.input, kernels, projection, gram, root)
+        return self._curves(rate, kernels, delays, last.prior, last.turn + 1)
+
+    def update_kernels(
+        self, last: Convolved, projection: NDArray, gram: NDArray, root: NDArray
+    ) -> tuple[NDArray, NDArray]:
+        """Maximise the bound over each kernel u of equation 2, and its delay. `root` is that of the precisions."""
         mean, kernels, delays = last.mean.copy(), last.kernels.copy(), last.delays.copy()
         response = self._convolver(self.to_grid @ last.input)
         weighted = root[:, None] * response
@@ -93,7 +101,12 @@ class Convolution:
             if fits[best][0].any():  # A factor with no curve could never recover.
                 kernels[k], delays[k] = fits[best][0], tried[best]
             mean[k] = response @ kernels[k]
+        return kernels, delays
 
+    def update_input(
+        self, last: NDArray, kernels: NDArray, projection: NDArray, gram: NDArray, root: NDArray
+    ) -> NDArray:
+        """Maximise the bound over the input b of equation 2, which is a non-negative least-squares problem."""
         designs = root[:, None] * (self._convolver(kernels).swapaxes(0, 1) @ self.to_grid)
         stacked = designs.reshape(-1, designs.shape[2])
         # Factor by factor, since BLAS would hand one large product to threads that take longer to wake than to work.
@@ -101,8 +114,8 @@ class Convolution:
         # A slight pull to the last input settles what the data do not, and cannot lower the bound.
         pull = 1e-9 * np.trace(normal)
         lower = np.linalg.cholesky(normal + pull * np.eye(len(normal)))
-        target = np.linalg.solve(lower, stacked.T @ (root * projection).ravel() + pull * last.input)
-        return self._curves(_nnls(lower.T, target)[0], kernels, delays, last.prior, last.turn + 1)
+        target = np.linalg.solve(lower, stacked.T @ (root * projection).ravel() + pull * last)
+        return _nnls(lower.T, target)[0]
 
     def sample(self, curves: Convolved, time_s: NDArray, lag_s: NDArray) -> tuple[NDArray, NDArray]:
         """The input at these times and the kernels at these lags, each scaled to peak at 1."""

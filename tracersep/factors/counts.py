@@ -14,8 +14,8 @@ BLOCK_VALUES = 2**19
 MOST_BINS = 48
 SHORTEST_BIN_S = 10.0
 FEWEST_BINS = 12
-FIRST_PASS_S = 50.0
-"""A bolus takes about this long to go round. Seen any more finely, each of its stations would become a factor."""
+FIRST_BIN_S = 50.0
+"""The bolus goes round within the first bin. Seen any more finely, each of its stations would become a factor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +108,7 @@ def time_bins(start_s: NDArray, duration_s: NDArray, totals: NDArray) -> NDArray
     shortest_s = max(total_s / MOST_BINS, min(SHORTEST_BIN_S, total_s / FEWEST_BINS))
     rate = totals / duration_s
     arrival_s = start_s[np.argmax(rate >= np.median(rate) / 4)]
-    closes_s = arrival_s + min(FIRST_PASS_S, total_s / 4)
+    closes_s = arrival_s + min(FIRST_BIN_S, total_s / 4)
     bins = np.zeros(len(start_s), np.intp)
     for index in range(1, len(bins)):
         opens = start_s[index] + duration_s[index] / 2 > closes_s

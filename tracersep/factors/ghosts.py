@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.factors.engine import Engine, State, certain
+from tracersep.factors.engine import Engine, State, point_mass
 from tracersep.factors.table import Table
 
 STRONG_EDGES = 0.1
@@ -25,7 +25,7 @@ REFIT_ITERATIONS = 30
 REFIT_TOLERANCE = 1e-4
 
 
-def without_ghosts(table: Table, neighbours: NDArray, state: State) -> State:
+def remove_ghosts(table: Table, neighbours: NDArray, state: State) -> State:
     """Return each ghost to its own factor, and fit the images again to the curves that result."""
     if len(state.curves.mean) == 1 or not neighbours.size:
         return state
@@ -38,8 +38,10 @@ def without_ghosts(table: Table, neighbours: NDArray, state: State) -> State:
         images = np.maximum(images - np.outer(shares, images[k]), 0)
         curves[k] += shares @ curves
     kept = images.sum(axis=1) > EMPTIED * state.images.mean.sum(axis=1)
-    start = replace(state, images=certain(images[kept], state.images.inside is not None), curves=certain(curves[kept]))
-    return engine.climb(start, REFIT_ITERATIONS, REFIT_TOLERANCE).state
+    start = replace(
+        state, images=point_mass(images[kept], state.images.inside is not None), curves=point_mass(curves[kept])
+    )
+    return engine.maximise_elbo(start, REFIT_ITERATIONS, REFIT_TOLERANCE).state
 
 
 def _ghost_shares(images: NDArray, k: int, neighbours: NDArray, steps: NDArray) -> NDArray:

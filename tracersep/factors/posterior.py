@@ -1,6 +1,6 @@
 """The posterior of non-negative images or curves given the other, and the priors' share of the lower bound.
 
-docs/methods/factors.md derives these updates.
+Sections are those of Tichý's paper. docs/methods/factors.md derives these updates.
 """
 
 from dataclasses import dataclass, replace
@@ -33,14 +33,14 @@ class Posterior:
     """Moments of the images or of the curves, indexed (factor, element).
 
     `inside` is the probability that an element is not zero, and `prior` has been fitted to these moments.
-    `bound` is the expected log prior plus the entropy, those of the prior's parameters included.
+    `elbo` is the expected log prior plus the entropy, those of the prior's parameters included.
     """
 
     mean: NDArray
     square: NDArray
     inside: NDArray | None
     prior: Prior
-    bound: float
+    elbo: float
 
     def gram(self, weight: NDArray | float = 1.0) -> NDArray:
         """Expected products of the factors, summed over the elements with these weights."""
@@ -48,7 +48,7 @@ class Posterior:
         np.fill_diagonal(gram, (self.square * weight).sum(axis=1))
         return gram
 
-    def ahead(self, before: Self, momentum: float) -> Self:
+    def extrapolate(self, before: Self, momentum: float) -> Self:
         """Carry the means on along the step that led here from `before`."""
         mean = self.mean + momentum * (self.mean - before.mean)
         return replace(self, mean=mean, square=self.square + mean**2 - self.mean**2)
@@ -108,7 +108,7 @@ class Regression:
             mass = masses[k] = _mass(z)
             mean[k] = self.sd[k] * _mean(z, mass)
             if self.odds_against is not None:
-                mean[k] *= mass / (mass + self.odds_against[k])
+                mean[k] *= update_indicators(mass, self.odds_against[k])
         return scores, masses
 
     def posterior(self, start: NDArray) -> Posterior:
@@ -122,17 +122,31 @@ class Regression:
         inside = odds = None
         bound = 0.0
         if self.odds_against is not None:
-            inside = mass / (mass + self.odds_against)
+            inside = update_indicators(mass, self.odds_against)
             mean *= inside
             square *= inside
             entropy = inside * entropy + entr(inside) + entr(1 - inside)
             members = inside.sum(axis=1)
-            others = mean.shape[1] - members
-            # One digamma is for the size of the region. The other turns the log mean rate into the mean log rate.
-            odds = (np.exp(2 * digamma(1 + members) - digamma(1 + others)) / (1 + members))[:, None]
-            bound = betaln(1 + members, 1 + others).sum()
-        rate, evidence = fit_gamma(members, mean.sum(axis=1), VAGUE)
+            odds, bound = update_region_size(members, mean.shape[1] - members)
+        rate, evidence = update_relevance(members, mean.sum(axis=1))
         return Posterior(mean, square, inside, Prior(rate[:, None], odds), bound + entropy.sum() + evidence.sum())
+
+
+def update_indicators(mass: NDArray, odds_against: NDArray) -> NDArray:
+    """Give the probability that each element lies in its factor's region: FAROI's indicator (section 2.1)."""
+    return mass / (mass + odds_against)
+
+
+def update_region_size(members: NDArray, others: NDArray) -> tuple[NDArray, float]:
+    """Update the Beta posterior of each region's size; give the indicators' prior odds, and the log evidence."""
+    # One digamma is for the size of the region. The other turns the log mean rate into the mean log rate.
+    odds = np.exp(2 * digamma(1 + members) - digamma(1 + others)) / (1 + members)
+    return odds[:, None], betaln(1 + members, 1 + others).sum()
+
+
+def update_relevance(members: NDArray, total: NDArray) -> tuple[NDArray, NDArray]:
+    """Update each factor's rate, which is automatic relevance determination (section 2); also give the evidence."""
+    return fit_gamma(members, total, VAGUE)
 
 
 def fit_gamma(count: NDArray | float, total: NDArray, prior_rate: float) -> tuple[NDArray, NDArray]:

@@ -32,6 +32,11 @@ class FactorParameters:
         A fit that has not settled by then is returned as not converged.
     tolerance
         The fit has converged when ten iterations raise the lower bound by less than this, in nats per fitted value.
+
+    Examples
+    --------
+    >>> FactorParameters("cfa", max_factors=5).noise
+    'correspondence'
     """
 
     model: str = "faroi"

@@ -10,9 +10,9 @@ from tracersep.factors.cells import neighbouring_cells
 from tracersep.factors.convolution import Convolution, Convolved
 from tracersep.factors.counts import Counts, read_counts
 from tracersep.factors.engine import SEARCH_TOLERANCE, Engine, Fit
-from tracersep.factors.ghosts import without_ghosts
+from tracersep.factors.ghosts import remove_ghosts
 from tracersep.factors.result import FactorParameters, FactorResult
-from tracersep.factors.start import starting_state
+from tracersep.factors.start import initial_state
 from tracersep.factors.table import Table, frame_curves, tabulate, voxel_images
 from tracersep.progress import Progress, part, silent
 from tracersep.study import DynamicStudy
@@ -52,13 +52,25 @@ def separate(
     References
     ----------
     O. Tichý, "Model considerations for blind source separation of medical image sequences".
+
+    Examples
+    --------
+    The upper rows of this study empty as the lower ones fill.
+
+    >>> time_s = np.arange(0.0, 600, 20)
+    >>> rows = np.arange(16)[:, None] + np.zeros(16)
+    >>> emptying = np.exp(-time_s / 200)[:, None, None]
+    >>> counts = np.random.default_rng(0).poisson(500 * (emptying * (rows < 10) + (1 - emptying) * (rows >= 6)))
+    >>> result = separate(DynamicStudy(counts[:, None], time_s, np.full(30, 20.0), np.eye(4)))
+    >>> result.images.shape, result.converged
+    ((2, 1, 16, 16), True)
     """
     counts = read_counts(study, mask)
     table = tabulate(counts, isotropic=parameters.noise == "isotropic")
     fit, warnings = _fit_freely(table, parameters, part(progress, 0.1, 0.4))
     if parameters.remove_ghosts:
         neighbours = neighbouring_cells(table.cell_of, counts.magnitude.reshape(counts.shape) > 0)
-        fit = replace(fit, state=without_ghosts(table, neighbours, fit.state))
+        fit = replace(fit, state=remove_ghosts(table, neighbours, fit.state))
     input_curve = kernels = lag_s = None
     if parameters.model == "cfa":
         convolution = Convolution(counts.start_s, counts.duration_s, table.bin_of, table.bin_scale)
@@ -102,7 +114,7 @@ def separate(
 
 
 def _fit_freely(table: Table, parameters: FactorParameters, progress: Progress) -> tuple[Fit, list[str]]:
-    state, supported = starting_state(table.data, parameters.max_factors, with_regions=parameters.model != "fa")
+    state, supported = initial_state(table.data, parameters.max_factors, with_regions=parameters.model != "fa")
     engine = Engine(table.data, estimate_noise=parameters.noise == "estimated", progress=progress)
     tolerance = SEARCH_TOLERANCE if parameters.model == "cfa" else parameters.tolerance  # CFA only starts from here.
     fit = engine.fit(state, parameters.max_iterations, tolerance)
@@ -120,7 +132,7 @@ def _fit_convolved(
     """Start CFA from the fit with free curves, which also shows how much the constraint costs."""
     state = replace(free.state, curves=convolution.start(free.state.curves, free.state.images.gram()))
     engine = Engine(table.data, parameters.noise == "estimated", convolution.update, progress)
-    fit = engine.climb(state, parameters.max_iterations, parameters.tolerance)
+    fit = engine.maximise_elbo(state, parameters.max_iterations, parameters.tolerance)
     fit = replace(fit, iterations=free.iterations + fit.iterations)
     misfit = np.mean(free.state.noise.bins / fit.state.noise.bins)
     if misfit > TOLERATED_MISFIT:

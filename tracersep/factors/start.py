@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.factors.engine import MODEL_ERROR, Noise, State, certain
+from tracersep.factors.engine import MODEL_ERROR, Noise, State, point_mass
 
 STARTING_SWEEPS = 30
 EDGE_MARGIN = 1.1
 """The largest eigenvalue of pure noise scatters a little about the Marchenko-Pastur edge."""
 
 
-def starting_state(data: NDArray, max_factors: int, with_regions: bool) -> tuple[State, int]:
+def initial_state(data: NDArray, max_factors: int, with_regions: bool) -> tuple[State, int]:
     """Take a factor for each principal component above the noise, and one more; also return the number of the former.
 
     Organs can outnumber the components, since what leaves one enters another. The curve that is then missed is not an
@@ -24,14 +24,14 @@ def starting_state(data: NDArray, max_factors: int, with_regions: bool) -> tuple
     scores = data @ components
     # A faint cell is mostly noise, and must not pass for a pure one.
     shapes = scores / np.hypot(scores[:, :1], np.abs(scores[:, 0]).mean() / 2)
-    chosen = shapes[_purest(shapes)]
+    chosen = shapes[_successive_projection(shapes)]
     if 1 < count < max_factors:
         chosen = np.vstack([chosen, np.median(shapes, axis=0)])
     curves = np.maximum(chosen @ components.T, 0) + MODEL_ERROR / len(components)
     curves /= np.sqrt(np.mean(curves**2, axis=1, keepdims=True))
     images = _least_squares_images(data, curves)
     variance = max(energies[count:].sum() / data.size, MODEL_ERROR**2)
-    return State(certain(images, with_regions), certain(curves), Noise(1.0, 1 / variance), -np.inf), supported
+    return State(point_mass(images, with_regions), point_mass(curves), Noise(1.0, 1 / variance), -np.inf), supported
 
 
 def _count_above_noise(energies: NDArray, shape: tuple[int, ...]) -> int:
@@ -43,7 +43,7 @@ def _count_above_noise(energies: NDArray, shape: tuple[int, ...]) -> int:
     return int(count[energies[count - 1] > EDGE_MARGIN * edge].max(initial=1))
 
 
-def _purest(shapes: NDArray) -> list[int]:
+def _successive_projection(shapes: NDArray) -> list[int]:
     """Successive projection: each cell chosen is the least like a mixture of those before it."""
     chosen = []
     for _ in range(shapes.shape[1]):

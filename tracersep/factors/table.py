@@ -11,7 +11,7 @@ from tracersep.errors import InputError
 from tracersep.factors.cells import group_voxels
 from tracersep.factors.counts import Counts, time_bins
 from tracersep.factors.engine import State
-from tracersep.factors.posterior import Prior, Regression
+from tracersep.factors.posterior import Prior, Regression, update_indicators
 from tracersep.progress import Progress
 
 SETTLED_SD = 0.05
@@ -99,7 +99,7 @@ def frame_curves(table: Table, state: State) -> NDArray:
     weight = np.broadcast_to(state.noise.bins, table.bin_scale.shape)[bins]
     share = scale / table.bin_scale[bins]
     curves = state.curves.mean[:, bins] * share
-    _settle(curves, projection, state.images.gram(state.noise.cells), weight, state.curves.prior)
+    _coordinate_ascent(curves, projection, state.images.gram(state.noise.cells), weight, state.curves.prior)
     curves = curves * scale + np.finfo(np.float32).tiny
     return curves * (state.curves.mean * table.bin_scale / (curves @ np.eye(bins[-1] + 1)[bins]))[:, bins]
 
@@ -107,8 +107,8 @@ def frame_curves(table: Table, state: State) -> NDArray:
 def voxel_images(table: Table, counts: Counts, state: State, curves: NDArray, progress: Progress) -> Voxels:
     """Each factor's image at full resolution, given the curves, and what remains of the study."""
     # Each array first holds what a voxel's surroundings lead one to expect, and then what is inferred.
-    images = _spread(state.images.mean / table.cell_scale, table, counts)
-    rois = None if state.images.inside is None else _spread(state.images.inside, table, counts)
+    images = _upsample(state.images.mean / table.cell_scale, table, counts)
+    rois = None if state.images.inside is None else _upsample(state.images.inside, table, counts)
     residual = np.zeros(len(counts.magnitude), np.float32)
     projector = (state.curves.mean * state.noise.bins / table.bin_scale)[:, table.bin_of].astype(np.float32)
     gram = state.curves.gram(state.noise.bins)
@@ -121,7 +121,7 @@ def voxel_images(table: Table, counts: Counts, state: State, curves: NDArray, pr
         mean = np.take(images, voxels, axis=1) * scale.astype(float)
         weight = np.broadcast_to(state.noise.cells, table.cell_scale.shape)[cells]
         odds = None if rois is None else (1 + 2 * ROI_DOUBT) / (1 + ROI_DOUBT - np.take(rois, voxels, axis=1)) - 1
-        probability = _settle(mean, projector @ block / scale, gram, weight, Prior(1 / (mean + floor), odds))
+        probability = _coordinate_ascent(mean, projector @ block / scale, gram, weight, Prior(1 / (mean + floor), odds))
         images[:, voxels] = fitted = (mean * scale).astype(np.float32)
         if rois is not None:
             rois[:, voxels] = probability
@@ -137,7 +137,7 @@ def voxel_images(table: Table, counts: Counts, state: State, curves: NDArray, pr
     return Voxels(images, rois, residual, explained)
 
 
-def _spread(cell_values: NDArray, table: Table, counts: Counts) -> NDArray[np.float32]:
+def _upsample(cell_values: NDArray, table: Table, counts: Counts) -> NDArray[np.float32]:
     """Give each voxel its cell's values, blurred so that the cells' borders do not show."""
     blur = [CELL_BLUR_PIXELS * (size > 1) for size in counts.shape]
     spread = np.zeros((len(cell_values), len(counts.magnitude)), np.float32)
@@ -149,7 +149,9 @@ def _spread(cell_values: NDArray, table: Table, counts: Counts) -> NDArray[np.fl
     return spread
 
 
-def _settle(mean: NDArray, projection: NDArray, gram: NDArray, weight: NDArray, prior: Prior) -> NDArray | None:
+def _coordinate_ascent(
+    mean: NDArray, projection: NDArray, gram: NDArray, weight: NDArray, prior: Prior
+) -> NDArray | None:
     """Sweep `mean`, in place, until it stops moving. Return the probability of not being zero, if there is one."""
     regression = Regression(projection, gram, weight, prior)
     for _ in range(MOST_SWEEPS):
@@ -158,4 +160,4 @@ def _settle(mean: NDArray, projection: NDArray, gram: NDArray, weight: NDArray, 
         if np.mean(((mean - before) / regression.sd) ** 2) < SETTLED_SD**2:
             break
     np.maximum(mean, 0, out=mean)
-    return None if regression.odds_against is None else mass / (mass + regression.odds_against)
+    return None if regression.odds_against is None else update_indicators(mass, regression.odds_against)
