@@ -4,14 +4,13 @@ from typing import Any
 
 import slicer
 
-from tracersep.scene.nodes import remove_node
+from tracersep.scene.nodes import OWNER, mark_derived, remove_node
 from tracersep.scene.volumes import add_volume
 from tracersep.volume import Volume
 
 from .Sequences import addBrowser
 
 PREFIX = "TracerSep.output."
-OWNER = "TracerSep.owner"
 
 
 class Outputs:
@@ -46,7 +45,7 @@ class Outputs:
     def keep(self, role: str, node: Any) -> Any:
         remove_node(self.get(role))
         self.studyNode.SetNodeReferenceID(PREFIX + role, node.GetID())
-        node.SetNodeReferenceID(OWNER, self.studyNode.GetID())
+        mark_derived(node, self.studyNode)
         self.file(node)
         return node
 

@@ -5,6 +5,9 @@ from typing import Any
 
 import slicer
 
+OWNER = "TracerSep.owner"
+"""The reference from a result, or a frame of a dynamic study, to the study from which it was made."""
+
 VIEW_CONTENTS = {
     "vtkMRMLSliceCompositeNode": ("BackgroundVolumeID", "ForegroundVolumeID"),
     "vtkMRMLPlotViewNode": ("PlotChartNodeID",),
@@ -23,6 +26,22 @@ def add_box(name: str, centre_ras: Sequence[float], size_mm: Sequence[float]) ->
     display.SetPropertiesLabelVisibility(False)
     display.SetHandlesInteractive(True)
     return node
+
+
+def mark_derived(node: Any, study: Any) -> None:
+    """Record that a node was made from a study, so that no module takes it for a scan."""
+    node.SetNodeReferenceID(OWNER, study.GetID())
+    node.SetAttribute("TracerSep.derived", "true")  # it outlasts the study
+
+
+def is_derived(node: Any) -> bool:
+    return bool(node.GetAttribute("TracerSep.derived") or node.GetNodeReference(OWNER))
+
+
+def leave_unsaved(node: Any) -> None:
+    """Keep a node that can be made again, and its display nodes, out of saved scenes and the Save dialog."""
+    for each in (node, *owned_nodes(node, "display"), *owned_nodes(node, "storage")):
+        each.SetSaveWithScene(False)
 
 
 def remove_node(node: Any) -> None:
