@@ -16,9 +16,10 @@ from tracersep.errors import InputError
 from tracersep.io.suv import SPELLINGS
 from tracersep.io.tracers import NUCLIDES
 from tracersep.pet import METHODS, PetResult
+from tracersep.scene.panels import WarningBox, fill_combo
 from tracersep.scene.review import ReviewPanel
 from tracersep.scene.settings import Settings
-from tracersep.scene.widget import ModuleWidget, fill_combo, show_warnings
+from tracersep.scene.widget import ModuleWidget
 
 
 class TNNMUSegmentWidget(ModuleWidget):
@@ -27,6 +28,7 @@ class TNNMUSegmentWidget(ModuleWidget):
         self.settings = self.logic.settings
         self.lesionPanel, self.comparePanel = LesionPanel(self), ComparePanel(self)
         self.batch = ReviewPanel(self, self.ui.batchSection, "pet", self.logic, self.lesionPanel.edit)
+        self.warnings = WarningBox(self.ui.warningLabel)
         self._connectInput()
         self._bindSettings()
         self.on(self.ui.applyButton, "clicked()", self.onApply)
@@ -51,14 +53,9 @@ class TNNMUSegmentWidget(ModuleWidget):
             self.logic.suggestInput()
 
     def watched(self) -> list[tuple[Any, int]]:
-        """The edits of every segmentation, and changes to the scan."""
-        segmentation, moved = slicer.vtkSegmentation, slicer.vtkMRMLTransformableNode.TransformModifiedEvent
-        edits = (segmentation.SourceRepresentationModified, segmentation.SegmentAdded, segmentation.SegmentRemoved)
-        changes = (vtk.vtkCommand.ModifiedEvent, slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent)
-        return [
-            *product(slicer.util.getNodesByClass("vtkMRMLSegmentationNode"), [*edits, moved]),
-            *product([self.logic.scanNode], [*changes, moved]),
-        ]
+        node = slicer.vtkMRMLVolumeNode
+        changes = (vtk.vtkCommand.ModifiedEvent, node.ImageDataModifiedEvent, node.TransformModifiedEvent)
+        return list(product([self.logic.scanNode], changes))
 
     def refresh(self) -> None:
         self._showInput()
@@ -148,7 +145,7 @@ class TNNMUSegmentWidget(ModuleWidget):
 
     def _showMessages(self, scan: Scans.Scan | None, result: PetResult | None, whyNoScan: str | None) -> None:
         warnings = [*(scan.source.warnings if scan else ()), *(result.warnings if result else ())]
-        show_warnings(self.ui.warningLabel, warnings)
+        self.warnings.show(warnings)
         if scan is None:
             self.ui.unitsLabel.text, self.ui.ruleLabel.text = whyNoScan or "", ""
             return

@@ -10,7 +10,7 @@ from types import ModuleType, SimpleNamespace
 
 import slicer
 import vtk
-from PySide6 import QtCore, QtWidgets
+from PySide6 import QtCore, QtGui, QtWidgets
 
 from . import api, renal_fakes, scripted, views, widgets
 from .proxy import ClassProxy, qt_classes, unwrap, wrap
@@ -111,6 +111,8 @@ class Host:
         What the user picks in a file dialog; "" cancels.
     errors
         Exceptions from slots and VTK observers, which desktop Slicer only prints.
+    logged
+        The errors that VTK wrote to the log, but for those that come of the host's lack of colour files.
     samples
         The registered sample data, by name: call one to load it.
     """
@@ -126,6 +128,7 @@ class Host:
         self._start_scene()
         self._provide_modules()
         self._forget()
+        vtk.vtkOutputWindow.GetInstance().AddObserver(vtk.vtkCommand.ErrorEvent, self._log)
         renal_fakes.install(self)
 
     def _hide_what_the_desktop_lacks(self):
@@ -191,8 +194,13 @@ class Host:
         editor = SimpleNamespace(editor=wrap(self.segment_editor), selectParameterNode=lambda: None)
         return editor if name == "SegmentEditor" else self._widgets[name]
 
+    @vtk.calldata_type(vtk.VTK_STRING)
+    def _log(self, window, event, text):
+        if "vtkMRMLColorTableNodeFile" not in text:
+            self.logged.append(text)
+
     def _forget(self):
-        self.dialogs, self.errors, self.chosen_path = [], [], ""
+        self.dialogs, self.errors, self.logged, self.chosen_path = [], [], [], ""
         self.answer = wrap(QtWidgets.QMessageBox.Ok)
         self.dicom_database.files.clear()
 
@@ -288,6 +296,33 @@ class Host:
         slicer.mrmlScene.Clear()
         assert slicer.mrmlScene.ReadFromMRB(str(path))
         self.settle()
+
+    @contextmanager
+    def undoable(self, node):
+        """The block is one edit of a segmentation. It yields the history that the editor's Undo and Redo restore."""
+        history = slicer.vtkSegmentationHistory()
+        history.SetSegmentation(node.GetSegmentation())
+        history.SaveState()
+        yield history
+
+    def press_key(self, key):
+        """With the focus in a view. Only the open module's shortcuts are live."""
+        if widget := self._widgets.get(self.selected_module):
+            for action in unwrap(widget.parent).actions():
+                if action.shortcut() == QtGui.QKeySequence(key):
+                    action.trigger()
+        self.settle()
+
+    def panel_width(self, widget):
+        """The width that Slicer would give the panel, with every section open and its scroll bar."""
+        panel = unwrap(widget.parent)
+        for section in panel.findChildren(widgets.ctkCollapsibleButton):
+            section.collapsed = False
+        panel.show()
+        self.settle()
+        width = panel.minimumSizeHint().width() + QtWidgets.QScrollBar().sizeHint().width()
+        panel.hide()
+        return width
 
     def save_panel(self, widget, path, width=480):
         panel = unwrap(widget.parent)

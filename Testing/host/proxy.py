@@ -11,7 +11,12 @@ from PySide6 import QtCore, QtGui, QtWidgets
 from . import api
 
 # Qt's value classes have no properties, so the index leaves them out. These members are the same in Qt 5.15.
-VALUE_CLASSES = {"QTableWidgetItem": ["checkState", "row", "setCheckState", "setText", "setToolTip", "text"]}
+VALUE_CLASSES = {
+    "QKeySequence": [],
+    "QSizePolicy": [],
+    "QTableWidgetItem": ["checkState", "row", "setCheckState", "setText", "setToolTip", "text"],
+    "QWidgetItem": [],
+}
 CONVERTERS = {"int": int, "double": float, "bool": bool, "QString": str, "QStringList": list}
 
 
@@ -115,6 +120,10 @@ class Proxy:
         if name in api.properties(kind):
             name = self._property(name)
             return wrap(getattr(target, name) if is_faked(type(target), name) else target.property(name))
+        if name == "className":
+            return lambda: kind
+        if name == "inherits":
+            return lambda base: base in api.lineage(kind)
         if name == "connect":
             return partial(connect, target, kind)
         return method(target, kind, name)
@@ -155,7 +164,7 @@ class ClassProxy:
         return wrap(self._target(*unwrap(arguments)))
 
     def __getattr__(self, name):
-        if self._target.__name__ == "Qt":
+        if self._target.__name__ in ("Qt", "QSizePolicy"):
             if not isinstance(getattr(self._target, name), enum.Enum):
                 raise AttributeError(f"Qt.{name} is no constant: PythonQt has no scoped enums")
         elif name not in api.constants(desktop_name(self._target)):

@@ -23,6 +23,22 @@ MANAGERS = {
 }
 
 
+class qMRMLSliceView(QtWidgets.QWidget):
+    def __init__(self):
+        super().__init__()
+        self._labels = vtk.vtkCornerAnnotation()
+
+    def cornerAnnotation(self):
+        return self._labels
+
+    def scheduleRender(self):
+        """Tests draw a view with `render_slice`."""
+
+
+class qMRMLSliceControllerWidget(QtWidgets.QWidget):
+    visible = True
+
+
 class qMRMLSliceWidget(QtWidgets.QWidget):
     def __init__(self, node, application_logic):
         super().__init__()
@@ -31,6 +47,16 @@ class qMRMLSliceWidget(QtWidgets.QWidget):
         self._logic.SetMRMLScene(node.GetScene())
         self._logic.SetSliceNode(node)
         self._logic.ResizeSliceNode(*VIEW_SIZE)
+        self._view, self._bar, self._caption = qMRMLSliceView(), qMRMLSliceControllerWidget(), vtk.vtkCornerAnnotation()
+
+    def sliceView(self):
+        return self._view
+
+    def sliceController(self):
+        return self._bar
+
+    def overlayCornerAnnotation(self):
+        return self._caption
 
     def sliceLogic(self):
         return self._logic

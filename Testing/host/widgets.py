@@ -36,6 +36,11 @@ class ctkCollapsibleButton(QtWidgets.QGroupBox):
     text = property(QtWidgets.QGroupBox.title, QtWidgets.QGroupBox.setTitle)
     _collapsed = False
 
+    def __init__(self, parent=None):
+        """As the real one, it cannot be narrower than its contents would like to be."""
+        super().__init__(parent)
+        self.setSizePolicy(QtWidgets.QSizePolicy.Minimum, QtWidgets.QSizePolicy.Preferred)
+
     @property
     def collapsed(self):
         return self._collapsed

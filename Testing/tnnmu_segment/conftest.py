@@ -13,10 +13,10 @@ ENTRY_FILE = Path(__file__).parents[2] / "TNNMUSegment" / "TNNMUSegment.py"
 
 @pytest.fixture
 def user(host):
-    """Someone who has opened the module on an empty scene, and whom no unexpected dialog stops."""
+    """Someone who has opened the module on an empty scene, and whom no unexpected dialog or logged error stops."""
     host.load_module(ENTRY_FILE)
     yield User(host)
-    assert host.dialogs == []
+    assert (host.dialogs, host.logged) == ([], [])
 
 
 @pytest.fixture

@@ -99,6 +99,18 @@ def test_measures_follow_the_segment_editor(applied, pet):
     assert "edited by hand" in applied.ui.boundarySlider.toolTip
 
 
+def test_measures_follow_undo_and_redo(applied):
+    segment_id, before = applied.lesion("right")[0], applied.rows()
+    with applied.host.undoable(applied.logic.lesionNode) as history:
+        applied.paint(segment_id, BESIDE_RIGHT, 10)
+    painted = applied.rows()
+    assert painted != before
+    for step, expected in [(history.RestorePreviousState, before), (history.RestoreNextState, painted)] * 2:
+        assert step()
+        applied.host.settle()
+        assert applied.rows() == expected
+
+
 def test_only_a_confirmed_reset_discards_an_edit(applied):
     applied.select("right")
     segment_id, before = applied.lesion("right")

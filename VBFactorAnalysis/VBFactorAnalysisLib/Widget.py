@@ -13,10 +13,11 @@ from tracersep.errors import InputError
 from tracersep.io.tracers import NUCLIDES
 from tracersep.renal.result import FACTOR_NAMES, SIDES
 from tracersep.scene.jobs import error_dialog
+from tracersep.scene.panels import WarningBox, fill_combo
 from tracersep.scene.review import ReviewPanel
 from tracersep.scene.segments import open_segment_editor
 from tracersep.scene.settings import Settings
-from tracersep.scene.widget import ModuleWidget, fill_combo, show_warnings
+from tracersep.scene.widget import ModuleWidget
 
 from . import Boxes, Inputs, Studies, Views
 from .Inputs import COMPANIONS, FACTORS, RENOGRAM
@@ -39,6 +40,7 @@ class VBFactorAnalysisWidget(ModuleWidget):
         self._buildStudy()
         self._buildMethod()
         self._buildResult()
+        self.warnings = WarningBox(self.ui.warningsLabel)
         self.batch = ReviewPanel(self, self.ui.batchSection, "renal", self.logic, self.onEdit)
         return self.settings
 
@@ -195,7 +197,7 @@ class VBFactorAnalysisWidget(ModuleWidget):
             self._pause.start()
         state = _("Reviewed.") if run.get("accepted") else _("Unreviewed.")
         ui.summaryLabel.text = reason or f"{run['summary']} {state}"
-        show_warnings(ui.warningsLabel, () if reason else run["warnings"])
+        self.warnings.show(() if reason else run["warnings"])
         self.disable(ui.exportButton, reason)
         if self.batch.is_showing_case:
             reason = _("This is a batch's case. Accept it under Review a batch.")

@@ -1,10 +1,15 @@
 """Custom view layouts. Where Slicer runs with no window, they do nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
+import qt
 import slicer
+
+from tracersep.scene.settings import store, stored
+
+OUR_LAYOUTS = range(7400, 8000)
 
 
 def slice_view(tag: str, label: str, orientation: str = "Coronal", colour: str = "#8C8C8C") -> str:
@@ -40,6 +45,12 @@ def column(*items: str) -> str:
     return _layout("vertical", items)
 
 
+def grid(items: Sequence[str], columns: int) -> str:
+    """Views of one size, row by row."""
+    cells = (f'<item row="{n // columns}" column="{n % columns}">{item}</item>' for n, item in enumerate(items))
+    return f'<layout type="grid">{"".join(cells)}</layout>'
+
+
 def register_layouts(descriptions: Mapping[int, str]) -> None:
     """Make layouts known by their numbers. Do it at start-up too: a saved scene holds only its layout's number."""
     manager = slicer.app.layoutManager()
@@ -60,8 +71,27 @@ def show_layout(number: int, description: str) -> bool:
     register_layouts({number: description})
     if manager.layout != number:
         manager.setLayout(number)
+        style_views()
         slicer.app.processEvents()  # the views take their sizes, which fitting an image to them needs
     return True
+
+
+def set_caption(tag: str, text: str, *, has_bar: bool = True) -> None:
+    """Give one of our own slice views a caption, in place of Slicer's corner labels, which it cuts to fit.
+
+    Without its bar, the view has no slider to move off a planar image, and needs next to no width.
+    """
+    store(view_node(tag, "vtkMRMLSliceNode"), "look", {"caption": text, "has_bar": has_bar})
+    _style_view(tag)
+
+
+def style_views(*_event: Any) -> None:
+    """Style the slice views of one of our layouts. A scene does not save this, so call it after loading one too."""
+    manager = slicer.app.layoutManager()
+    if manager and manager.layout in OUR_LAYOUTS:
+        for view in manager.layoutLogic().GetViewNodes():
+            if view.IsA("vtkMRMLSliceNode") and manager.sliceWidget(view.GetLayoutName()):
+                _style_view(view.GetLayoutName())
 
 
 def shown_tags() -> list[str]:
@@ -78,6 +108,23 @@ def view_node(tag: str, class_name: str) -> Any:
 def slice_logic(tag: str) -> Any:
     """The logic of a slice view, which holds its slice node and its composite node."""
     return slicer.app.layoutManager().sliceWidget(tag).sliceLogic()
+
+
+def _style_view(tag: str) -> None:
+    widget = slicer.app.layoutManager().sliceWidget(tag)
+    labels, caption = widget.sliceView().cornerAnnotation(), widget.overlayCornerAnnotation()
+    for text in (labels.GetTextProperty(), caption.GetTextProperty()):  # white, and so is an inverted grey image
+        text.SetBackgroundColor(0, 0, 0)
+        text.SetBackgroundOpacity(0.6)
+    if tag not in ("Red", "Green", "Yellow"):
+        widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Ignored)  # equal shares, whatever their labels
+    if look := stored(widget.mrmlSliceNode(), "look"):
+        labels.SetVisibility(False)
+        caption.SetMinimumFontSize(14)
+        caption.SetMaximumFontSize(14)
+        caption.SetText(caption.UpperLeft, look["caption"])
+        widget.sliceController().visible = look["has_bar"]
+        widget.sliceView().scheduleRender()
 
 
 def _view(class_name: str, tag: str, **properties: str) -> str:

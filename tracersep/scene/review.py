@@ -11,8 +11,9 @@ from slicer.i18n import tr as _
 from tracersep.errors import InputError
 from tracersep.progress import Progress
 from tracersep.scene.export import ask_folder, ensure_reportlab
+from tracersep.scene.panels import fill_combo
 from tracersep.scene.settings import STUDY
-from tracersep.scene.widget import ModuleWidget, fill_combo
+from tracersep.scene.widget import ModuleWidget
 
 if TYPE_CHECKING:
     from tracersep.io.cohort import Case

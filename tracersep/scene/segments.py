@@ -1,6 +1,7 @@
 """Segments to and from masks. See `volumes` for what `frame` means."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -78,8 +79,17 @@ class SegmentReader:
         parents = [each and each.GetParentTransformNode() for each in (node, self.frame)]
         return [
             source and source.GetMTime(),
+            segmentation.GetSegment(segment_id).GetLabelValue(),
             *(each and (each.GetID(), each.GetTransformToWorldMTime()) for each in parents),
         ]
+
+
+def segment_edits() -> list[tuple[Any, int]]:
+    """Every (node, event) pair by which a segment's voxels or place can change. Undo and Redo fire SegmentModified."""
+    kind = slicer.vtkSegmentation
+    events = [kind.SourceRepresentationModified, kind.SegmentModified, kind.SegmentAdded, kind.SegmentRemoved]
+    events.append(slicer.vtkMRMLTransformableNode.TransformModifiedEvent)
+    return list(product(slicer.util.getNodesByClass("vtkMRMLSegmentationNode"), events))
 
 
 def segment_tag(segment: Any, name: str) -> str | None:

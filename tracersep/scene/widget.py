@@ -15,6 +15,9 @@ from slicer.util import VTKObservationMixin
 from tracersep.progress import Progress
 from tracersep.scene.export import ask_export_folder
 from tracersep.scene.jobs import error_dialog, progress_dialog, undone_on_failure
+from tracersep.scene.layouts import style_views
+from tracersep.scene.panels import fit_panel
+from tracersep.scene.segments import segment_edits
 from tracersep.scene.settings import Settings
 
 SETTLING_MS = 150
@@ -50,6 +53,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._showers: list[Callable[[], None]] = []
         self._tips: dict[str, str] = {}
         self._timers: list[Any] = []
+        self._shortcuts: list[Any] = []
         self._observed: Any = None
         self._quiet = False
         ScriptedLoadableModuleWidget.__init__(self, parent)  # last: without a parent, it calls setup()
@@ -63,7 +67,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         raise NotImplementedError
 
     def watched(self) -> Iterable[tuple[Any, int]]:
-        """The (node, event) pairs after which the panel is refreshed, as it is when nodes come and go."""
+        """The (node, event) pairs that refresh the panel, besides nodes coming and going and edits of segments."""
         raise NotImplementedError
 
     def settled(self) -> None:
@@ -77,6 +81,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._watch = Watch(self.timer(SETTLING_MS, self.settled))
         with self.quietly():
             self.settings = self.build()
+        fit_panel(panel)
         # Closing a scene and loading one are both batch processes.
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.EndBatchProcessEvent, self._follow_scene)
         self._follow_scene()
@@ -86,6 +91,8 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._watch.follow()
         for timer in self._timers:
             timer.stop()
+        for shortcut in self._shortcuts:
+            self.parent.removeAction(shortcut)
 
     def enter(self) -> None:
         self._follow_scene()
@@ -101,7 +108,8 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
                     show()
                 self.refresh()
             scene = slicer.mrmlScene
-            self._watch.follow([(scene, scene.NodeAddedEvent), (scene, scene.NodeRemovedEvent), *self.watched()])
+            comings = [(scene, scene.NodeAddedEvent), (scene, scene.NodeRemovedEvent)]
+            self._watch.follow([*comings, *segment_edits(), *self.watched()])
 
     @property
     def is_listening(self) -> bool:
@@ -157,6 +165,14 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
         if not control.connect(signal, slot):
             raise RuntimeError(f"{control.objectName} has no signal {signal}")
+
+    def on_key(self, key: str, action: Callable[[], None]) -> None:
+        """Call `action()` at this key, pressed anywhere but in a text field, while the module is open."""
+        shortcut = qt.QAction(self.parent)
+        shortcut.shortcut, shortcut.autoRepeat = qt.QKeySequence(key), False
+        self.parent.addAction(shortcut)
+        self._shortcuts.append(shortcut)
+        self.on(shortcut, "triggered(bool)", action)
 
     def disable(self, control: Any, reason: str | None) -> None:
         """Disable a control, with the reason as its tooltip. With no reason, give it back its own tooltip."""
@@ -230,19 +246,5 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self.removeObservers(self.update)
             self.addObserver(node, vtk.vtkCommand.ModifiedEvent, self.update)
             self._observed = node
+        style_views()
         self.update()
-
-
-def fill_combo(combo_box: Any, titles: Sequence[str], row: int) -> None:
-    """Give a QComboBox these items and this current row. Unchanged items stay, since its list may be open."""
-    if list(titles) != [combo_box.itemText(each) for each in range(combo_box.count)]:
-        combo_box.clear()
-        combo_box.addItems(list(titles))
-    combo_box.currentIndex = row
-
-
-def show_warnings(label: Any, warnings: Iterable[str]) -> None:
-    """One to a line, in a plain-text QLabel that is hidden where there are none."""
-    label.text = "\n".join(f"\N{WARNING SIGN} {warning}" for warning in dict.fromkeys(warnings))
-    label.styleSheet = "color: #c25400"
-    label.visible = bool(label.text)

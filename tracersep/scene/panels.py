@@ -1,0 +1,77 @@
+"""Keeping a module's panel within a laptop's screen."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+PANEL_PIXELS = 420
+"""The most that a panel may need across, with its scroll bar. It leaves three slice views on a 1366 px screen."""
+FIELD_PIXELS, MARGIN_PIXELS, SPACING_PIXELS = 70, 2, 4
+WARNING_PIXELS = 52
+"""About three lines."""
+
+
+def fit_panel(panel: Any) -> None:
+    """Let no text decide the panel's width, and close up its rows. Slicer widens its panel to whatever is asked for."""
+    for each in (panel, *_descendants(panel)):
+        if each.inherits("QLayout"):
+            each.spacing = SPACING_PIXELS
+        elif each.inherits("QComboBox") or (each.inherits("QLabel") and each.wordWrap):
+            each.setMinimumWidth(FIELD_PIXELS)
+        elif each is panel or each.inherits("ctkCollapsibleButton"):
+            each.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Preferred)  # else its least is its ideal width
+            if each.layout():
+                each.layout().setContentsMargins(*[MARGIN_PIXELS] * 4)
+
+
+def reveal(widget: Any) -> None:
+    """Scroll Slicer's module panel until this part of it is in view."""
+    for _pass in range(3):  # a change of size climbs the nested layouts in several rounds of events
+        slicer.app.processEvents()
+    area = widget
+    while area and not area.inherits("QScrollArea"):
+        area = area.parentWidget()
+    if area:
+        area.ensureWidgetVisible(widget, 0, 0)
+
+
+class WarningBox:
+    """Takes a plain-text QLabel's place in its layout, and scrolls where its warnings would push results from view."""
+
+    def __init__(self, label: Any) -> None:
+        self.label, self.area = label, qt.QScrollArea()
+        label.parentWidget().layout().replaceWidget(label, self.area)
+        label.styleSheet = "color: #c25400"
+        label.alignment = qt.Qt.AlignLeft | qt.Qt.AlignTop
+        self.area.setWidget(label)
+        self.area.widgetResizable = True
+        self.area.frameShape = qt.QFrame.NoFrame
+        self.area.horizontalScrollBarPolicy = qt.Qt.ScrollBarAlwaysOff
+
+    def show(self, warnings: Iterable[str]) -> None:
+        """One to a line, numbered if there are several. With none, the box is hidden."""
+        unique = list(dict.fromkeys(warnings))
+        pattern = _("{number} of {count}: {text}") if len(unique) > 1 else "{text}"
+        lines = [pattern.format(number=n, count=len(unique), text=text) for n, text in enumerate(unique, 1)]
+        self.label.text = "\n".join(f"\N{WARNING SIGN} {line}" for line in lines)
+        self.area.setFixedHeight(min(max(self.label.heightForWidth(PANEL_PIXELS - 80), 0), WARNING_PIXELS))
+        self.area.visible = bool(unique)
+
+
+def fill_combo(combo_box: Any, titles: Sequence[str], row: int) -> None:
+    """Give a QComboBox these items and this current row. Unchanged items stay, since its list may be open."""
+    if list(titles) != [combo_box.itemText(each) for each in range(combo_box.count)]:
+        combo_box.clear()
+        combo_box.addItems(list(titles))
+    combo_box.currentIndex = row
+
+
+def _descendants(parent: Any) -> Iterator[Any]:
+    """Layouts and widgets, but not the parts of a control."""
+    for child in parent.children():
+        yield child
+        if child.inherits("QLayout") or child.className() in ("QWidget", "ctkCollapsibleButton", "qMRMLNodeComboBox"):
+            yield from _descendants(child)
