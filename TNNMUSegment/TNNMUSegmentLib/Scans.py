@@ -86,7 +86,7 @@ def ctCitation(ctNode: Any, scanNode: Any) -> dict[str, Any]:
     files = dicom_files(ctNode) if ctNode else ()
     if not files:
         raise InputError(_("To cite the CT, load it through the DICOM module and choose it as the CT."))
-    with header.discreetly():
+    with header.suppress_dicom_logging():
         grids = [stack.stack_slices(series).grid for series in folder.find_series(files, ["CT"]).series]
     if not any(_liesAt(volume_from_node(ctNode), grid.upright().corners_ras()) for grid in grids):
         raise InputError(_("The CT no longer lies where its files say. Load it again, and do not harden or crop it."))

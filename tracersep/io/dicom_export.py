@@ -10,7 +10,7 @@ from tracersep.contour import Contour, on_grid
 from tracersep.errors import InputError
 from tracersep.io.dicom.cited import cite_ct, cite_pet, identity
 from tracersep.io.dicom.findings import Segment
-from tracersep.io.dicom.header import discreetly, header_of
+from tracersep.io.dicom.header import header_of, suppress_dicom_logging
 from tracersep.io.dicom.rtstruct import write_rtstruct
 from tracersep.io.dicom.writing import item, new_instance, reference_to, save
 from tracersep.io.limits import Files
@@ -57,7 +57,7 @@ def write_dicom_segments(
     from tracersep.io.dicom.segmentation import measurement_report, segmentation
 
     paths = [folder / "segmentation.dcm", folder / "rtstruct.dcm"]
-    with discreetly():
+    with suppress_dicom_logging():
         pet = cite_pet(source)
         cited = pet if ct is None else cite_ct(ct, pet, transformed=transformed)
         segments = [_on_grid(segment, cited.stack.grid) for segment in segments]
@@ -74,7 +74,7 @@ def write_dicom_pdf(path: Path, pdf_path: Path, source: Source, title: str) -> N
     """Wrap a PDF as a new, unverified series of the study that it reports on (PS3.3 A.45.1)."""
     require_dicom(source)
     document = pdf_path.read_bytes()
-    with discreetly():
+    with suppress_dicom_logging():
         headers = [header_of(file) for file in source.dicom_files]
         dataset = new_instance(EncapsulatedPDFStorage, "DOC")
         dataset.update(identity(headers[0]))

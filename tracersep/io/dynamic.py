@@ -121,7 +121,7 @@ def load_dynamic(
         return _from_image(image, Source(Path(str(path)), warnings=image.warnings))
     from tracersep.io.dicom import dynamic, header
 
-    with header.discreetly():
+    with header.suppress_dicom_logging():
         export, files = dynamic.find_study(path, options.series, progress, static_too=static_too)
         if files[0].text("Modality") == "PT":
             overrides = SuvOverrides(options.units, nuclide=options.nuclide)
@@ -346,7 +346,7 @@ def _offset_s(source: Source, other: Source, what: str, allow_mismatch: bool, *,
         return None
     from tracersep.io.dicom import header
 
-    with header.discreetly():
+    with header.suppress_dicom_logging():
         first, second = header.header_of(source.dicom_files[0]), header.header_of(other.dicom_files[0])
         if not allow_mismatch:
             header.check_same_patient(first, second, what, frames=None if same_frame else set())

@@ -33,7 +33,7 @@ def read_pet(
         return _read_image_file(Path(str(path)), overrides)
     from tracersep.io.dicom import folder, header, pet
 
-    with header.discreetly():
+    with header.suppress_dicom_logging():
         export = folder.find_series(path, ["PT"], part(progress, 0, 0.6))
         stack = pet.choose_scan(export, series)
         conversion, source = pet.conversion_of(export, stack, overrides)
@@ -50,7 +50,7 @@ def describe_pet(
     """
     from tracersep.io.dicom import folder, header, pet
 
-    with header.discreetly():
+    with header.suppress_dicom_logging():
         export = folder.find_series(path, ["PT"])
         return pet.conversion_of(export, pet.choose_scan(export, series), overrides)
 

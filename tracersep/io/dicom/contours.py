@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tracersep.contour import Contour, trimmed
 from tracersep.errors import InputError
 from tracersep.io.dicom.folder import find_series
-from tracersep.io.dicom.header import Header, check_same_patient, discreetly, header_of
+from tracersep.io.dicom.header import Header, check_same_patient, header_of, suppress_dicom_logging
 from tracersep.io.dicom.pixels import stored_pixels
 from tracersep.io.dicom.stack import MISPLACED_SLICES, SAME_PLANE_MM, geometry, plane_axes, positions_lps
 from tracersep.io.images import LPS_TO_RAS
@@ -40,7 +40,7 @@ class _Slices:
 
 
 def read_dicom_contours(path: Files, scan: Volume, source: Source, allow_mismatch: bool) -> list[Contour]:
-    with discreetly():
+    with suppress_dicom_logging():
         export = find_series(path, ["SEG", "RTSTRUCT"])
         if not export.series:
             raise export.lacks("contours", "Give a DICOM SEG or RTSTRUCT, or a mask as NIfTI or NRRD.")

@@ -31,7 +31,7 @@ ASCII_VRS = ("CS", "DA", "DS", "DT", "IS", "TM", "UI")
 
 
 @contextmanager
-def discreetly() -> Iterator[None]:
+def suppress_dicom_logging() -> Iterator[None]:
     """Silence pydicom and highdicom, whose warnings quote the names, dates and UIDs that they find fault with."""
     loggers = [logging.getLogger(name) for name in ("pydicom", "highdicom")]
     levels = [logger.level for logger in loggers]
