@@ -27,7 +27,7 @@ from tracersep.source import Source
 from tracersep.volume import Volume
 
 if TYPE_CHECKING:
-    from tracersep.workflows.pet import PetAnalysis
+    from tracersep.io.results.pet import PetAnalysis
 
 CT, REGION, COMPONENT_NODES = "ct", "region", "componentNodes"
 READERS_ROLE = "TracerSep.readers"
@@ -262,7 +262,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         `settings["dicom"]` is None, or "pet" or "ct" for DICOM objects that cite that series.
         """
         from tracersep.io.results.output import OutputOptions
-        from tracersep.io.results.pet import write_pet_results
+        from tracersep.io.results.pet import CitedCt, PetAnalysis
 
         scan, dicom = self.scan(), self.settings["dicom"]
         options = OutputOptions(
@@ -280,18 +280,16 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         others = [
             self.comparison.resultOf(name, part(progress, n * share, (n + 1) * share)) for n, name in enumerate(names)
         ]
-        return write_pet_results(
-            Path(folder),
+        analysis = PetAnalysis(
             scan.volume,
-            result,
             scan.source,
-            references=self.comparison.readers(),
-            others=others,
-            given=stored(self.lesionNode, "given"),
-            options=options,
-            progress=part(progress, 1 - share, 1),
-            **citation,
+            result,
+            tuple(self.comparison.readers()),
+            others=tuple(others),
+            box=stored(self.lesionNode, "given", {}).get("box"),
+            cited_ct=CitedCt(citation["ct"], citation.get("to_ct")) if citation else None,
         )
+        return analysis.write(Path(folder), options, part(progress, 1 - share, 1))
 
     # A batch's cases: what `tracersep.scene.review` needs
 
@@ -313,7 +311,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         return self.lesionNode is not None and stored(self.lesionNode, "opened") != self.review().signature()
 
     def reviewedCase(self, progress: Progress = silent) -> "PetAnalysis":
-        from tracersep.workflows.pet import PetAnalysis
+        from tracersep.io.results.pet import PetAnalysis
 
         return PetAnalysis(self.scan().volume, self.scan().source, self.result(), tuple(self.comparison.readers()))
 

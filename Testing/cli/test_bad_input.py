@@ -112,7 +112,7 @@ def test_a_contour_from_another_frame_of_reference_is_used_when_asked(tracersep,
 
 
 def test_a_scheduler_that_does_not_answer_is_bad_input(tracersep, files, tmp_path, monkeypatch):
-    monkeypatch.setattr("tracersep.io.cohort.workers.CONNECT_TIMEOUT_S", 0.2)
+    monkeypatch.setattr("tracersep.workflows.batch.workers.CONNECT_TIMEOUT_S", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         run = tracersep("batch", files / "cases.csv", "--scheduler", f"127.0.0.1:{deaf.getsockname()[1]}", status=2)

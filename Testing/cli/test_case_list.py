@@ -1,7 +1,7 @@
 import pytest
 
 from tracersep.cli.batch import COLUMNS
-from tracersep.cli.cells import case_settings
+from tracersep.cli.cells import case_options
 from tracersep.errors import InputError
 from tracersep.io.cohort.case_list import folder_names, read_case_list
 
@@ -10,7 +10,7 @@ def settings_of(tmp_path, content):
     (tmp_path / "cases.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
     cases = read_case_list(tmp_path / "cases.csv")
     options = {option.column: option for option in COLUMNS[cases.job]}
-    return {row.id: case_settings(cases, row, options, {}) for row in cases.rows}
+    return {row.id: case_options(cases, row, options, {}) for row in cases.rows}
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,13 @@ def slow_work(monkeypatch):
 def work():
     with terminal.progress_bar("Reading") as progress:
         progress(0.5)
-    return list(terminal.counted("Cases", range(500), 500))
+    with terminal.counter("Cases", 500) as count:
+        for _ in range(500):
+            count()
 
 
 def test_a_log_gets_a_few_whole_lines_and_no_bar(capsys):
-    assert work() == list(range(500))
+    work()
     assert capsys.readouterr().err.splitlines() == [f"Cases: {done} of 500" for done in range(25, 501, 25)]
 
 

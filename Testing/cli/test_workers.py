@@ -1,6 +1,6 @@
 import os
 
-from tracersep.io.cohort.workers import local_pool
+from tracersep.workflows.batch.workers import local_pool
 
 
 def blas_threads_or_death(case):

@@ -7,9 +7,9 @@ import pytest
 import slicer
 
 from tracersep.cli import main
+from tracersep.io.results.dynamic import RenalAnalysis
 from tracersep.renal import analyse
 from tracersep.source import Source
-from tracersep.workflows.renal import RenalAnalysis
 
 from .user import node_ids, phantom
 

@@ -13,7 +13,7 @@ from tracersep.errors import InputError
 from tracersep.factors import MODELS, FactorResult, separate
 from tracersep.io.dynamic import load_dynamic
 from tracersep.io.images import stem
-from tracersep.io.results.dynamic import write_factor_results
+from tracersep.io.results.dynamic import RenalAnalysis, write_factor_results
 from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.text import plain
 from tracersep.progress import Progress, part, silent
@@ -22,7 +22,6 @@ from tracersep.scene.jobs import undone_on_failure
 from tracersep.scene.settings import STUDY, Settings, store, stored
 from tracersep.source import Source
 from tracersep.study import DynamicStudy
-from tracersep.workflows.renal import RenalAnalysis
 
 from . import Boxes, Drawing, Inputs, Studies, Views
 from .Curves import SegmentCurves

@@ -9,12 +9,13 @@ import re
 import sys
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
+from typing import Any
 
 from tracersep import __version__
+from tracersep.cli.streams import say
 from tracersep.errors import InputError
-from tracersep.workflows.settings import Settings, message
 
 COMMANDS = {
     "demo": "Run both jobs on simulated studies, and leave their files to try the other commands on.",
@@ -32,11 +33,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         _tune_process()
     words = [_as_value(str(word)) for word in (sys.argv[1:] if argv is None else argv)]
-    settings = vars(_parser(words[0] if words else "").parse_args(words))
+    try:
+        options = vars(_parser(words[0] if words else "").parse_args(words))
+    finally:
+        say(end="")  # the help may still wait in a pipe that has closed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name in another script must not stop the summary
     with warnings.catch_warnings(action="ignore"):  # those of DICOM libraries quote the header
-        return _run(settings.pop("command"), settings)
+        return _run(options.pop("command"), options)
 
 
 def _tune_process() -> None:
@@ -68,11 +72,11 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _run(command: str, settings: Settings) -> int:
+def _run(command: str, options: Mapping[str, Any]) -> int:
     try:
-        return import_module(f"{__name__}.{command}").run(settings) or DONE
+        return import_module(f"{__name__}.{command}").run(options) or DONE
     except InputError as error:
-        return _complain(message(error, settings.get("anonymous", False)), BAD_INPUT)
+        return _complain(error.anonymous if options.get("anonymous") else str(error), BAD_INPUT)
     except OSError as error:
         return _complain(f"The results could not be written: {error.strerror or error}.", FAILED)
     except MemoryError:
@@ -85,5 +89,5 @@ def _run(command: str, settings: Settings) -> int:
 
 
 def _complain(text: str, status: int) -> int:
-    print(f"tracersep: {text}", file=sys.stderr)
+    say(f"tracersep: {text}", stream=sys.stderr)
     return status

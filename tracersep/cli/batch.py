@@ -5,21 +5,24 @@ from collections import Counter
 from pathlib import Path
 
 from tracersep.cli import DONE, FAILED, pet, renal, scan, study
-from tracersep.cli.cells import READER_PREFIXES, case_settings, readers
+from tracersep.cli.cells import case_options
+from tracersep.cli.columns import reader_columns
 from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, output_folder, path
-from tracersep.cli.terminal import counted, print_table, shown
+from tracersep.cli.streams import say
+from tracersep.cli.terminal import counter, print_table, shown
 from tracersep.errors import InputError
-from tracersep.io.cohort.batch import Task, start_batch
 from tracersep.io.cohort.case_list import CaseList, folder_names, read_case_list
-from tracersep.io.cohort.run import UNCHANGED, run_cases
-from tracersep.io.cohort.table import TABLE, write_cohort
-from tracersep.io.cohort.workers import core_count, dask_pool, local_pool
+from tracersep.io.cohort.table import TABLE
+from tracersep.io.inputs.files import Options
 from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.text import Row, from_values
-from tracersep.io.suv import SuvOverrides
-from tracersep.renal import RenalParameters
-from tracersep.workflows.pet import method_parameters
-from tracersep.workflows.settings import Settings, chosen, message
+from tracersep.workflows.batch.run import run_batch
+from tracersep.workflows.batch.task import UNCHANGED, Task
+from tracersep.workflows.batch.workers import core_count, dask_pool, local_pool
+from tracersep.workflows.pet import PetRequest
+from tracersep.workflows.renal import RenalRequest
+
+REQUESTS: dict[str, type[PetRequest | RenalRequest]] = {"pet": PetRequest, "renal": RenalRequest}
 
 PAPERS_METHODS = ("tnnmu", "th50", "th40", "affinity-propagation", "graph-cut", "random-walk")
 """The rows of the paper's Table I, which a PET cohort with readers gets unless methods are named."""
@@ -61,64 +64,85 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_options(parser, groups)
 
 
-def run(settings: Settings) -> int:
-    cases = read_case_list(Path(settings["cases"]))
-    folder = output_folder(settings, "batch", settings["cases"])
-    tasks = _tasks(cases, folder.resolve(), settings)
-    worker_count = settings.get("jobs", core_count())
+def run(options: Options) -> int:
+    cases = read_case_list(Path(options["cases"]))
+    folder = output_folder(options, "batch", options["cases"])
+    tasks = _tasks(cases, folder.resolve(), options)
+    worker_count = options.get("jobs", core_count())
     if worker_count < 1:
         raise InputError(f"--jobs is {worker_count}. Give 1 or more.")
-    known = ("id", cases.input_column, *(option.column for option in COLUMNS[cases.job]))
-    if unused := [
-        name for name in cases.columns if name not in known and not name.startswith(READER_PREFIXES[cases.job])
-    ]:
-        print(f"Warning: These columns are not used: {', '.join(unused)}.")
+    _warn_of_unused_columns(cases)
+    endings: Counter[str] = Counter()
+    workers = dask_pool(options["scheduler"]) if "scheduler" in options else local_pool(worker_count)
+    with workers as pool, counter("Cases", len(tasks)) as count:
 
-    with dask_pool(settings["scheduler"]) if "scheduler" in settings else local_pool(worker_count) as pool:
-        start_batch(folder, tasks)
-        endings = Counter(counted("Cases", run_cases(tasks, pool), len(tasks)))
-    statistics = write_cohort(folder)
+        def on_case(status: str) -> None:
+            endings[status] += 1
+            count()
+
+        statistics = run_batch(cases.job, folder, tasks, pool, on_case)
     _print_cohort(statistics, endings[UNCHANGED])
-    print(f"The table is {folder / TABLE}")
+    say(f"The table is {folder / TABLE}")
     return FAILED if endings["failed"] == len(tasks) else DONE
 
 
-def _tasks(cases: CaseList, folder: Path, settings: Settings) -> list[Task]:
+def _tasks(cases: CaseList, folder: Path, options: Options) -> list[Task]:
     """A row that cannot be read becomes a case that fails, unless no row can be."""
-    shared, options = _shared_settings(cases, settings), from_values(OutputOptions, settings)
+    readers, output = reader_columns(cases), from_values(OutputOptions, options)
+    shared = _shared_options(cases, options, any(readers.keys() & row.cells for row in cases.rows))
     columns = {option.column: option for option in COLUMNS[cases.job]}
     tasks = []
     for row, name in zip(cases.rows, folder_names([row.id for row in cases.rows]), strict=True):
+        own, request, problem = {}, None, ""
         try:
-            own, problem = case_settings(cases, row, columns, shared), ""
+            own = case_options(cases, row, columns, shared)
+            request = REQUESTS[cases.job].from_options(own)
         except InputError as error:
-            own, problem = {}, message(error, options.anonymous)
-        methods = tuple(shared.get("methods") or [own.get("model", "combined")])
-        tasks.append(Task(row.id, cases.job, folder / name, own, options, methods, readers(cases, row), problem))
+            problem = error.anonymous if output.anonymous else str(error)
+        task = Task(
+            row.id,
+            folder / name,
+            output,
+            methods=tuple(shared.get("methods") or [own.get("model", "combined")]),
+            readers=tuple(column for column in readers if column in row.cells),
+            request=request,
+            problem=problem,
+            as_typed=own,
+            experts=own.get("experts", {}),
+            leave_one_out=shared.get("leave_one_out", True),
+        )
+        tasks.append(task)
     if all(task.problem for task in tasks):
         raise InputError(tasks[0].problem)
     return tasks
 
 
-def _shared_settings(cases: CaseList, settings: Settings) -> Row:
+def _shared_options(cases: CaseList, options: Options, has_readers: bool) -> Row:
     """The options for all cases, checked once here, so that a slip does not fail each case in turn."""
     by_job = {"pet": (*COLUMNS["pet"], *PET_COHORT), "renal": COLUMNS["renal"]}
     for option in (*by_job["pet"], *by_job["renal"]):
-        if option.setting in settings and option not in by_job[cases.job]:
+        if option.setting in options and option not in by_job[cases.job]:
             raise InputError(f"{option.flag} does not apply to a list of {cases.job} cases. Leave it out.")
-    shared = chosen(settings, *(option.setting for option in by_job[cases.job]))
-    if cases.job == "renal":
-        from_values(RenalParameters, shared)
-        return shared
-    from_values(SuvOverrides, shared)
-    if any(readers(cases, row) for row in cases.rows):
+    shared = {option.setting: options[option.setting] for option in by_job[cases.job] if option.setting in options}
+    if cases.job == "pet" and has_readers:
         shared.setdefault("methods", PAPERS_METHODS)
-    return shared | {"methods": [parameters.method for parameters in method_parameters(shared)]}
+    request = REQUESTS[cases.job].from_options(shared | {cases.input_column: ""})
+    if isinstance(request, PetRequest):
+        shared["methods"] = [parameters.method for parameters in request.methods]
+    return shared
+
+
+def _warn_of_unused_columns(cases: CaseList) -> None:
+    options = COLUMNS[cases.job]
+    known = {"id", cases.input_column, *reader_columns(cases), *(option.column for option in options)}
+    if unused := [name for name in cases.columns if name not in known]:
+        hints = [f" To set {each.flag}, call it {each.column}." for each in options if each.name in unused]
+        say(f"Warning: These columns are not used: {', '.join(unused)}.{''.join(hints)}")
 
 
 def _print_cohort(statistics: Row, unchanged: int) -> None:
     counts = f"{statistics['done']} done, {statistics['failed']} failed, {statistics['excluded']} excluded"
-    print(f"Cases: {counts}." + f" Unchanged since the last run: {unchanged}." * bool(unchanged))
+    say(f"Cases: {counts}." + f" Unchanged since the last run: {unchanged}." * bool(unchanged))
     dice = [
         [method, shown(of["mean"], 2), shown(of["sd"], 2), str(of["missed"]), str(of["failed"])]
         for method, of in statistics.get("dice", {}).items()
@@ -129,7 +153,9 @@ def _print_cohort(statistics: Row, unchanged: int) -> None:
         for of in statistics.get("errors", [])
     ]
     print_table(["method", "against", "mean error (points)", "worst", "not measured"], errors)
+    for each in statistics["case_warnings"]:
+        say(f"Warning: {', '.join(each['ids'])}: {each['warning']}")
     for failure in statistics["failures"]:
-        print(f"Failed: {failure['id']}: {failure['reason']}")
+        say(f"Failed: {failure['id']}: {failure['reason']}")
     for warning in statistics["warnings"]:
-        print(f"Warning: {warning}")
+        say(f"Warning: {warning}")

@@ -1,4 +1,4 @@
-"""The cells of a case list as settings."""
+"""The cells of a case list as options."""
 
 import argparse
 import re
@@ -6,37 +6,34 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from tracersep.cli.columns import reader_columns
 from tracersep.cli.options import Option, number, path
+from tracersep.errors import InputError, private
 from tracersep.io.cohort.case_list import CaseList, CaseRow
-from tracersep.workflows.settings import RevealingError
-
-READER_PREFIXES = {"pet": ("reference", "reader"), "renal": ("expert",)}
-"""How the name of a column begins that holds a reader's contour, or an expert's split function."""
 
 YES, NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
 
 
-def case_settings(cases: CaseList, row: CaseRow, options: Mapping[str, Option], shared: dict) -> dict[str, Any]:
-    """The row's settings, on top of those for all cases. `options` are by column."""
-    settings = dict(shared)
+def case_options(cases: CaseList, row: CaseRow, columns: Mapping[str, Option], shared: dict) -> dict[str, Any]:
+    """The row's options, on top of those for all cases."""
+    options = dict(shared)
     with _in_cell(row, cases.input_column):
         if cases.input_column not in row.cells:
             raise ValueError("It is empty. Give the path of the images.")
-        settings[cases.input_column] = cases.file(row.cells[cases.input_column])
+        options[cases.input_column] = cases.file(row.cells[cases.input_column])
+    readers = reader_columns(cases)
     for column, cell in row.cells.items():
         with _in_cell(row, column):
-            if option := options.get(column):
-                settings.pop(option.setting, None)
-                settings |= _option_setting(cases, option, cell)
-            elif column in readers(cases, row) and cases.job == "pet":
-                settings.setdefault("readers", {})[column] = cases.file(cell)
-            elif column in readers(cases, row):
-                settings.setdefault("experts", {})[column] = _expert_range(cases, cell)
-    return settings
-
-
-def readers(cases: CaseList, row: CaseRow) -> tuple[str, ...]:
-    return tuple(column for column in row.cells if column.startswith(READER_PREFIXES[cases.job]))
+            if option := columns.get(column):
+                options.pop(option.setting, None)
+                options |= _option_setting(cases, option, cell)
+            elif column in readers and cases.job == "pet":
+                options.setdefault("readers", {})[column] = cases.file(cell)
+            elif column in readers:
+                low, high = _expert_range(cases, cell)
+                left_share = (100 - high, 100 - low) if readers[column] == "right" else (low, high)
+                options.setdefault("experts", {})[column] = left_share
+    return options
 
 
 @contextmanager
@@ -45,7 +42,7 @@ def _in_cell(row: CaseRow, column: str) -> Iterator[None]:
         yield
     except (ValueError, argparse.ArgumentTypeError) as error:
         place = f"Line {row.line} of the case list, column '{column}'"
-        raise RevealingError(f"{place}: {error}", f"{place}, does not fit. Correct it.") from error
+        raise InputError(f"{place}: {private(error, 'It does not fit. Correct it.')}") from error
 
 
 def _option_setting(cases: CaseList, option: Option, cell: str) -> dict[str, Any]:
@@ -91,11 +88,11 @@ def _plain_number(cases: CaseList, text: str) -> str:
 
 
 def _expert_range(cases: CaseList, cell: str) -> tuple[float, float]:
-    """The left kidney's share in percent, such as 48 or 48-51%, as its lowest and highest value."""
+    """A kidney's share in percent, such as 48 or 48-51%, as its lowest and highest value."""
     words = [_plain_number(cases, word) for word in re.split("(?<![eE])-|\N{EN DASH}", cell.replace("%", ""))]
     with suppress(ValueError):
         ends = sorted(map(number, words))
         may_be_a_fraction = 0 < ends[-1] < 1 and "%" not in cell
         if len(ends) <= 2 and ends[-1] <= 100 and not may_be_a_fraction:
             return ends[0], ends[-1]
-    raise ValueError(f"'{cell}' does not fit. Give the left kidney's share in percent, such as 48 or 48-51.")
+    raise ValueError(f"'{cell}' does not fit. Give the kidney's share in percent, such as 48 or 48-51.")

@@ -4,16 +4,17 @@ import argparse
 
 from tracersep.cli import pet, renal
 from tracersep.cli.options import OUTPUT, add_options, output_folder
+from tracersep.cli.streams import say
 from tracersep.cli.terminal import progress_bar
 from tracersep.contour import resample_mask
 from tracersep.io.images import write_volume
+from tracersep.io.inputs.files import Options
 from tracersep.io.nm_writer import write_nm
 from tracersep.io.results.folder import Staging, check_folder, staged
 from tracersep.io.results.text import Row, write_csv
 from tracersep.phantoms.pet import PetPhantom, pet_phantom
 from tracersep.phantoms.renal import RenalPatient, renal_phantom
 from tracersep.volume import SUV
-from tracersep.workflows.settings import Settings
 
 CASES = "CASES.csv"
 PATIENT = RenalPatient(left_percent=35)
@@ -24,20 +25,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_options(parser, {"output (default: tracersep-demo)": OUTPUT})
 
 
-def run(settings: Settings) -> None:
-    folder, overwrite = output_folder(settings, "demo"), settings.get("overwrite", False)
+def run(options: Options) -> None:
+    folder, overwrite = output_folder(options, "demo"), options.get("overwrite", False)
     for job in ("pet", "renal"):
         check_folder(folder / job, overwrite=overwrite)
     with staged(folder / "inputs", overwrite=True, index=CASES) as staging:
         _simulate(staging)
     files = {name: str(folder / "inputs" / written) for name, written in staging.names.items()}
 
-    print("PET: a simulated whole-body scan, against the tumour's true outline")
-    scan = {"scan": files["pet.nii.gz"], "reference": [files["reference.nii.gz"]], "units": SUV}
-    pet.run({**settings, **scan, "out": folder / "pet"})
-    print(f"\nRenal: a simulated study whose left kidney has {PATIENT.left_percent:g}% of the function")
-    renal.run({**settings, "study": files["renal.dcm"], "out": folder / "renal"})
-    print(f"\nThe simulated files are in {folder / 'inputs'}. Try: tracersep batch {files[CASES]}")
+    say("PET: a simulated whole-body scan, against the tumour's true outline")
+    scan = {"scan": files["pet.nii.gz"], "contours": [files["reference.nii.gz"]], "units": SUV}
+    pet.run({**options, **scan, "out": folder / "pet"})
+    say(f"\nRenal: a simulated study whose left kidney has {PATIENT.left_percent:g}% of the function")
+    renal.run({**options, "study": files["renal.dcm"], "out": folder / "renal"})
+    say(f"\nThe simulated files are in {folder / 'inputs'}. Try: tracersep batch {files[CASES]}")
 
 
 def _simulate(staging: Staging) -> None:

@@ -2,17 +2,13 @@
 
 import argparse
 
-from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, checked_output, number
+from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, number, output_folder
+from tracersep.cli.streams import say
 from tracersep.cli.study import READING, READING_TITLE, add_study_argument
-from tracersep.cli.terminal import progress_bar, shown, summary
-from tracersep.contour import resample_mask
-from tracersep.factors import MODELS, NOISE_MODELS, FactorParameters, separate
-from tracersep.io.results.dynamic import write_factor_results
-from tracersep.io.results.text import from_values
-from tracersep.progress import part
-from tracersep.workflows.contours import read_region, read_segments
-from tracersep.workflows.settings import Settings
-from tracersep.workflows.study import read_study
+from tracersep.cli.terminal import shown, summary
+from tracersep.factors import MODELS, NOISE_MODELS, FactorParameters
+from tracersep.io.inputs.files import Options
+from tracersep.workflows.factors import FactorRequest
 
 MODEL = (
     Option("--model", "NAME", f"{', '.join(MODELS)} (default: {FactorParameters.model})", choices=MODELS),
@@ -21,7 +17,13 @@ MODEL = (
     Option("--max-iterations", "N", f"stop unconverged after these (default: {FactorParameters.max_iterations})", int),
     Option("--tolerance", "NATS", f"of convergence (default: {FactorParameters.tolerance:g})", number),
     Option("--region", "MASK", "analyse only the pixels in this mask"),
-    Option("--contour", "FILE", "also give the time-activity curve of each segment; may be repeated", repeats=True),
+    Option(
+        "--contour",
+        "FILE",
+        "also give the time-activity curve of each segment; may be repeated",
+        key="contours",
+        repeats=True,
+    ),
 )
 
 
@@ -30,25 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_options(parser, {"analysis": MODEL, READING_TITLE: READING, "output": (*OUTPUT, DICOM)})
 
 
-def run(settings: Settings) -> None:
-    folder, options = checked_output(settings, "factors", settings["study"])
-    parameters = from_values(FactorParameters, settings)
-    with progress_bar("Factors") as progress:
-        study, source = read_study(settings, need_view=False, progress=part(progress, 0, 0.2))
-        grid = study.volume(study.frames[0])
-        region = read_region(settings, grid, source)
-        contours = [
-            segment
-            for text in settings.get("contour", [])
-            for segment in read_segments("contour", text, grid, source, settings)
-        ]
-        mask = resample_mask(region, grid) if region else None
-        result = separate(study, parameters, mask=mask, progress=part(progress, 0.2, 0.9))
-        write_factor_results(
-            folder, study, result, source, contours=contours, options=options, progress=part(progress, 0.9, 1)
-        )
-    with summary(folder) as stored:
+def run(options: Options) -> None:
+    request, folder = FactorRequest.from_options(options), output_folder(options, "factors", options["study"])
+    with summary("Factors", request, folder, options) as (_, stored):
         ending = "converged" if stored["converged"] else "did not converge"
-        print(f"{parameters.model.upper()} {ending} in {stored['iterations']} iterations.")
-        print(f"Factors: {len(stored['factors'])}, explaining {stored['explained_variance']:.1%} of the variance.")
-        print(f"Their curves peak at {', '.join(shown(factor['peak_s'], 0) for factor in stored['factors'])} s.")
+        say(f"{request.parameters.model.upper()} {ending} in {stored['iterations']} iterations.")
+        say(f"Factors: {len(stored['factors'])}, explaining {stored['explained_variance']:.1%} of the variance.")
+        say(f"Their curves peak at {', '.join(shown(factor['peak_s'], 0) for factor in stored['factors'])} s.")

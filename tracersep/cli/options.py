@@ -7,12 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tracersep.errors import InputError
 from tracersep.io.images import stem
-from tracersep.io.results.folder import check_folder, would_replace
-from tracersep.io.results.output import OutputOptions
-from tracersep.io.results.text import from_values
-from tracersep.workflows.settings import Settings, file_error, input_files, split_segments
+from tracersep.io.inputs.files import Options
 
 
 def number(text: str) -> float:
@@ -29,18 +25,20 @@ def path(text: str) -> str:
 
 @dataclass(frozen=True)
 class Option:
-    """One option, whose value is absent from the settings unless it is given.
+    """One option, whose value is absent from the parsed options unless it is given.
 
     Attributes
     ----------
     values
         A placeholder for each word that it takes. With none, it is a switch that sets `constant`.
     key
-        Its name in the settings, if that is not its own.
+        Its name among them, if that is not its own.
     repeats
         It may be given several times, and the setting is a list.
     names
         It takes NAME=VALUE, several times, and the setting is a dict. This function checks and spells the name.
+    prefix
+        What its column in a case list begins with, where its own name is a word that users have columns of.
     """
 
     flag: str
@@ -52,14 +50,19 @@ class Option:
     repeats: bool = False
     names: Callable[[str], str] | None = None
     constant: bool = True
+    prefix: str = ""
 
     @property
-    def column(self) -> str:
+    def name(self) -> str:
         return self.flag.removeprefix("--").replace("-", "_")
 
     @property
+    def column(self) -> str:
+        return self.prefix + self.name
+
+    @property
     def setting(self) -> str:
-        return self.key or self.column
+        return self.key or self.name
 
     @property
     def word_count(self) -> int:
@@ -119,22 +122,7 @@ OUTPUT = (
 )
 
 
-def output_folder(settings: Settings, command: str, input_path: str = "tracersep") -> Path:
-    if "out" in settings:
-        return Path(settings["out"])
-    return Path(f"{'tracersep' if settings.get('anonymous') else stem(Path(input_path).resolve())}-{command}")
-
-
-def checked_output(settings: Settings, command: str, input_path: str) -> tuple[Path, OutputOptions]:
-    """Where and how to write, known to be possible before the work begins."""
-    folder, options = output_folder(settings, command, input_path), from_values(OutputOptions, settings)
-    if "ct" in settings and not options.dicom:
-        raise InputError("--ct chooses the images that DICOM exports cite. Add --dicom.")
-    check_folder(folder, overwrite=options.overwrite)
-    contours = [text for key in ("contours", "contour", "reference") for text in settings.get(key, [])]
-    for file, _ in map(split_segments, [*input_files(settings).values(), *contours]):
-        if would_replace(folder, Path(file)):
-            raise file_error(
-                "input", file, "It is among the results that this run would replace. Choose another --out."
-            )
-    return folder, options
+def output_folder(options: Options, command: str, input_path: str | Path = "tracersep") -> Path:
+    if "out" in options:
+        return Path(options["out"])
+    return Path(f"{'tracersep' if options.get('anonymous') else stem(Path(input_path).resolve())}-{command}")

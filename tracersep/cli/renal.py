@@ -3,14 +3,14 @@
 import argparse
 import re
 
-from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, checked_output, number, path
+from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, number, output_folder, path
+from tracersep.cli.streams import say
 from tracersep.cli.study import READING, READING_TITLE, add_study_argument
-from tracersep.cli.terminal import print_table, progress_bar, shown, summary
+from tracersep.cli.terminal import print_table, shown, summary
 from tracersep.factors import MODELS
-from tracersep.progress import part
+from tracersep.io.inputs.files import Options
 from tracersep.renal import FACTOR_NAMES, REGION_NAMES, SPLIT_LABELS, RenalResult
-from tracersep.workflows.renal import analyse_study
-from tracersep.workflows.settings import Settings
+from tracersep.workflows.renal import RenalRequest
 
 
 def _region_name(text: str) -> str:
@@ -64,20 +64,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_options(parser, groups)
 
 
-def run(settings: Settings) -> None:
-    folder, options = checked_output(settings, "renal", settings["study"])
-    with progress_bar("Renogram") as progress:
-        analysis = analyse_study(settings, part(progress, 0, 0.9))
-        analysis.write(folder, options, part(progress, 0.9, 1))
-    with summary(folder):
+def run(options: Options) -> None:
+    folder = output_folder(options, "renal", options["study"])
+    with summary("Renogram", RenalRequest.from_options(options), folder, options) as (analysis, _):
         _print_renogram(analysis.result)
 
 
 def _print_renogram(result: RenalResult) -> None:
-    print(f"{result.summary} {result.depth_note}".rstrip())
+    say(f"{result.summary} {result.depth_note}".rstrip())
     splits = [f"{SPLIT_LABELS[name]} {shown(left)}%" for name, left in result.splits.items() if left is not None]
     if splits:
-        print(f"Left share by method: {', '.join(splits)}.")
+        say(f"Left share by method: {', '.join(splits)}.")
     kidneys = {side: kidney for side, kidney in result.kidneys.items() if kidney}
     rows = [[measure.heading, *map(measure.text, kidneys.values())] for measure in result.measures]
     print_table(["", *kidneys], rows if kidneys else [])

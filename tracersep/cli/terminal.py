@@ -2,34 +2,43 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from tracersep.cli.streams import say
+from tracersep.io.inputs.files import Options
 from tracersep.io.results.folder import INDEX
-from tracersep.io.results.text import Row, read_json
+from tracersep.io.results.output import OutputOptions
+from tracersep.io.results.text import Row, from_values, read_json
 from tracersep.progress import Progress
 from tracersep.report.numbers import number
-
-Item = TypeVar("Item")
+from tracersep.workflows.job import Finished, Request, run_job
 
 QUIET_S = 1.0
 """Work that ends sooner shows no bar, and does not pay for importing one."""
 LOG_LINES = 20
 
 
-def counted(title: str, items: Iterable[Item], total: int) -> Iterator[Item]:
-    """The items, under a bar on a terminal. A log gets plain lines instead, `LOG_LINES` at most."""
+@contextmanager
+def counter(title: str, total: int) -> Iterator[Callable[[], object]]:
+    """A function to call after each item. A terminal gets a bar, and a log plain lines, `LOG_LINES` at most."""
     if sys.stderr.isatty():
         from tqdm import tqdm
 
-        yield from tqdm(items, desc=title, total=total)
+        with tqdm(desc=title, total=total) as bar:
+            yield bar.update
         return
-    for done, item in enumerate(items, 1):
+    counts = count(1)
+
+    def log() -> None:
+        done = next(counts)
         if done * LOG_LINES // total > (done - 1) * LOG_LINES // total:
-            print(f"{title}: {done} of {total}", file=sys.stderr, flush=True)
-        yield item
+            say(f"{title}: {done} of {total}", stream=sys.stderr)
+
+    yield log
 
 
 @contextmanager
@@ -63,11 +72,8 @@ def print_table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     lines = [head, *rows] if rows else []
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for first, *others in lines:
-        print(
-            " ",
-            first.ljust(widths[0]),
-            *(cell.rjust(width + 1) for cell, width in zip(others, widths[1:], strict=True)),
-        )
+        cells = (cell.rjust(width + 1) for cell, width in zip(others, widths[1:], strict=True))
+        say(" ".join([" ", first.ljust(widths[0]), *cells]))
 
 
 def print_records(records: Sequence[Row], headings: Mapping[str, str]) -> None:
@@ -75,10 +81,12 @@ def print_records(records: Sequence[Row], headings: Mapping[str, str]) -> None:
 
 
 @contextmanager
-def summary(folder: Path) -> Iterator[Row]:
-    """The written result, to print from. Its warnings and its place follow."""
-    result = read_json(folder / INDEX)
-    yield result
-    for warning in result["warnings"]:
-        print(f"Warning: {warning}")
-    print(f"Results are in {folder}")
+def summary(title: str, request: Request[Finished], folder: Path, options: Options) -> Iterator[tuple[Finished, Row]]:
+    """Run the job, and give its analysis and its written result to print from. Its warnings and its place follow."""
+    with progress_bar(title) as progress:
+        analysis = run_job(request, folder, from_values(OutputOptions, options), progress)
+    stored = read_json(folder / INDEX)
+    yield analysis, stored
+    for warning in stored["warnings"]:
+        say(f"Warning: {warning}")
+    say(f"Results are in {folder}")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.contour import Contour, bounding_box, trimmed
-from tracersep.errors import InputError
+from tracersep.errors import InputError, private
 from tracersep.io.images import Image, is_image_file, read_image, stem
 from tracersep.io.limits import Files
 from tracersep.source import Source
@@ -49,7 +49,8 @@ def read_contours(
         raise InputError("The contour file is empty: it outlines nothing. Check that it is the right file.")
     held = [contour.name for contour in contours]
     if unknown := [name for name in names if name not in held]:
-        raise InputError(f"The file has no contour named {unknown[0]!r}. Choose from: {', '.join(held)}.")
+        name, choice = private(f"named {unknown[0]!r}", "of that name"), private(f"from: {', '.join(held)}", "another")
+        raise InputError(f"The file has no contour {name}. Choose {choice}.")
     contours = [contour for contour in contours if not names or contour.name in names]
     missed = [contour.name for contour in contours if not _reaches(contour.mask, scan)]
     if len(missed) == len(contours):
@@ -58,7 +59,10 @@ def read_contours(
         )
     if missed:
         inside = ", ".join(contour.name for contour in contours if contour.name not in missed)
-        raise InputError(f"These contours lie outside the scan: {', '.join(missed)}. Choose by name from: {inside}.")
+        raise InputError(
+            f"These contours lie outside the scan: {private(', '.join(missed))}. "
+            f"Choose by name from: {private(inside)}."
+        )
     return tuple(contours)
 
 

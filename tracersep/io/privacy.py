@@ -5,12 +5,20 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import permutations
 
+from tracersep.source import Source
+
 SHORT_WORD = 4
 """A word of up to so many letters, such as Ian, counts only where it stands alone: it is also part of median."""
 
 _PLAIN_LETTERS = str.maketrans("øłđðħ\N{LATIN SMALL LETTER DOTLESS I}æœ", "olddhiao")
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]+")
 """Chinese, Japanese and Korean, whose names are a few characters with nothing between them."""
+
+
+def names_patient(text: str, source: Source) -> bool:
+    """Whether the text identifies the patient whom this source's header names."""
+    patient = source.patient
+    return patient is not None and identifies(text, patient.name, [patient.id, patient.birth_date])
 
 
 def identifies(text: str, name: str, codes: Iterable[str] = ()) -> bool:

@@ -17,18 +17,22 @@ from tracersep.report.page import heading, side_by_side, table, text
 from tracersep.source import Source
 
 Statistics = Mapping[str, Any]
-"""From `tracersep.io.cohort.statistics`, as in cohort.json."""
+"""From cohort.json."""
 
 _HALF, _HEIGHT = page.column_width(2), 44 * mm
+_LISTED_IDS = 20
 _SPLITS = {"result": "Result", **SPLIT_LABELS}
 
 
 def write_cohort_report(path: Path, statistics: Statistics) -> None:
-    """The tables and figures that the cohort's readers or experts allow, then the cases that failed."""
+    """The tables and figures that the cohort's readers or experts allow, then the cases that failed or warned."""
     is_pet = statistics["job"] == "pet"
     body = [text(_overview(statistics), page.LEAD), *(_pet(statistics) if is_pet else _renal(statistics))]
     if failures := statistics["failures"]:
         body += [heading("Failures"), table(["Case", "Reason"], [[f["id"], f["reason"]] for f in failures], [1, 6])]
+    if warned := statistics["case_warnings"]:
+        rows = [[_ids(each["ids"]), each["warning"]] for each in warned]
+        body += [heading("The cases' warnings"), table(["Cases", "Warning"], rows, [2, 5])]
     page.write_report(
         path,
         "PET cohort" if is_pet else "Renal cohort",
@@ -40,10 +44,18 @@ def write_cohort_report(path: Path, statistics: Statistics) -> None:
     )
 
 
+def _ids(ids: Sequence[str]) -> str:
+    """A table's row cannot run over a page, and cohort.csv has them all."""
+    more = len(ids) - _LISTED_IDS
+    return ", ".join(ids[:_LISTED_IDS]) + (f" and {more} more" if more > 0 else "")
+
+
 def _overview(statistics: Statistics) -> str:
     counts = [f"{statistics[key]} {key}" for key in ("done", "failed", "pending", "excluded") if statistics[key]]
     reviewed = f"Reviewed: {statistics['accepted']} accepted, {statistics['edited']} edited."
-    return f"Cases: {statistics['cases']} ({', '.join(counts)}). {reviewed}"
+    warned = len({case_id for each in statistics["case_warnings"] for case_id in each["ids"]})
+    warnings = f" With warnings, listed at the end: {warned}." if warned else ""
+    return f"Cases: {statistics['cases']} ({', '.join(counts)}). {reviewed}{warnings}"
 
 
 def _mean_sd(spread: Statistics, decimals: int = 2) -> str:

@@ -1,1 +1,1 @@
-"""A job from its settings: read the files that they name and call the core. Shared by single runs and cohorts."""
+"""Each job once, from a typed request to its stored result. The command line, a batch and Slicer all run these."""

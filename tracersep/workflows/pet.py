@@ -1,50 +1,94 @@
-"""PET delineation from its settings."""
+"""The PET jobs: finding and outlining lesions, and measuring existing contours."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
-from tracersep.contour import Contour
-from tracersep.io.pet import read_pet
-from tracersep.io.results.output import OutputOptions
-from tracersep.io.results.pet import write_pet_results
+from tracersep.errors import InputError
+from tracersep.io.inputs.files import InputFile, Options
+from tracersep.io.inputs.pet import PetFiles, PetInput
+from tracersep.io.results.measure import Measurement
+from tracersep.io.results.pet import CitedCt, PetAnalysis
 from tracersep.io.results.text import from_values
-from tracersep.io.suv import SuvOverrides
-from tracersep.pet import PetParameters, PetResult
-from tracersep.progress import Progress, silent
-from tracersep.source import Source
-from tracersep.volume import Volume
-from tracersep.workflows.contours import read_region
-from tracersep.workflows.settings import Settings, about, chosen
+from tracersep.pet import PetParameters, PetResult, delineate
+from tracersep.progress import Progress, part, silent
+
+Point = tuple[float, ...]
 
 
-@dataclass(frozen=True, eq=False)
-class PetAnalysis:
-    """A scan, its lesions, and the readers' contours."""
+@dataclass(frozen=True)
+class PetRequest:
+    """Find and outline lesions.
 
-    scan: Volume
-    source: Source
-    result: PetResult
-    references: tuple[Contour, ...] = ()
+    Attributes
+    ----------
+    methods
+        The first gives the result, so if it refuses the scan there is none. The others are compared with it, and one
+        that refuses is only noted.
+    points, box
+        Where to look, in RAS millimetres. The box is two opposite corners, as six numbers.
+    """
 
-    def write(self, folder: Path, options: OutputOptions, progress: Progress = silent) -> tuple[str, ...]:
-        return write_pet_results(
-            folder, self.scan, self.result, self.source, references=self.references, options=options, progress=progress
+    input: PetFiles | PetInput
+    methods: tuple[PetParameters, ...] = (PetParameters(),)
+    points: tuple[Point, ...] = ()
+    box: tuple[float, ...] | None = None
+
+    @classmethod
+    def from_options(cls, options: Options) -> "PetRequest":
+        shared = from_values(PetParameters, options)
+        names = dict.fromkeys(options.get("methods", [shared.method]))
+        return cls(
+            PetFiles.from_options(options),
+            tuple(replace(shared, method=name) for name in names),
+            tuple(map(tuple, options.get("points", ()))),
+            tuple(options["box"]) if "box" in options else None,
         )
 
+    @property
+    def files(self) -> dict[str, InputFile]:
+        return self.input.by_role if isinstance(self.input, PetFiles) else {}
 
-def read_scan(settings: Settings, progress: Progress = silent) -> tuple[Volume, Source]:
-    overrides = from_values(SuvOverrides, settings)
-    with about("scan", settings["scan"]) as path:
-        return read_pet(path, overrides, settings.get("series"), progress=progress)
+    def analyse(self, progress: Progress = silent) -> PetAnalysis:
+        given = self.input
+        if isinstance(given, PetFiles):
+            given, progress = given.read(part(progress, 0, 0.3)), part(progress, 0.3, 1)
+        share = 1 / len(self.methods)
+        result = self._delineate(given, self.methods[0], part(progress, 0, share))
+        others, refusals = [], {}
+        for index, method in enumerate(self.methods[1:], 1):
+            try:
+                others.append(self._delineate(given, method, part(progress, index * share, (index + 1) * share)))
+            except InputError as error:
+                refusals[method.method] = error.anonymous
+        return PetAnalysis(
+            given.scan,
+            given.source,
+            result,
+            given.references,
+            others=tuple(others),
+            refusals=refusals,
+            points=self.points,
+            box=self.box,
+            cited_ct=CitedCt(given.cited_ct) if given.cited_ct else None,
+        )
+
+    def _delineate(self, given: PetInput, method: PetParameters, progress: Progress) -> PetResult:
+        return delineate(given.scan, method, points=self.points, box=self.box, region=given.region, progress=progress)
 
 
-def method_parameters(settings: Settings) -> list[PetParameters]:
-    """The parameters of each method asked for, the main one first."""
-    shared = from_values(PetParameters, settings)
-    return [replace(shared, method=method) for method in dict.fromkeys(settings.get("methods", [shared.method]))]
+@dataclass(frozen=True)
+class MeasureRequest:
+    """Measure contours, and their agreement."""
 
+    input: PetFiles
 
-def read_search(settings: Settings, scan: Volume, source: Source) -> dict[str, Any]:
-    """Where to look, as keyword arguments of `delineate`."""
-    return chosen(settings, "points", "box") | {"region": read_region(settings, scan, source)}
+    @classmethod
+    def from_options(cls, options: Options) -> "MeasureRequest":
+        return cls(PetFiles.from_options(options))
+
+    @property
+    def files(self) -> dict[str, InputFile]:
+        return self.input.by_role
+
+    def analyse(self, progress: Progress = silent) -> Measurement:
+        given = self.input.read(progress)
+        return Measurement(given.scan, given.source, given.segments, given.references)

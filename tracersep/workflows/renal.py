@@ -1,90 +1,52 @@
-"""The renal analysis from its settings."""
+"""The renogram job."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from numpy.typing import NDArray
-
-from tracersep.contour import resample_mask
-from tracersep.io.dynamic import read_post_void
-from tracersep.io.results.dynamic import write_renal_results
-from tracersep.io.results.output import OutputOptions
+from tracersep.io.inputs.dynamic import StudyFiles, StudyInput
+from tracersep.io.inputs.files import InputFile, Options
+from tracersep.io.results.dynamic import PixelBox, RenalAnalysis, renal_corrections
 from tracersep.io.results.text import from_values
 from tracersep.progress import Progress, part, silent
-from tracersep.renal import SIDES, RenalParameters, RenalResult, analyse
-from tracersep.source import Source
-from tracersep.study import DynamicStudy
-from tracersep.workflows.contours import read_reader
-from tracersep.workflows.settings import Settings, about, chosen
-from tracersep.workflows.study import read_study
+from tracersep.renal import RenalParameters, analyse
 
 
-@dataclass(frozen=True, eq=False)
-class RenalAnalysis:
-    """A study, its renogram, and what the user gave to `analyse`: only the regions, boxes and names that they set."""
+@dataclass(frozen=True)
+class RenalRequest:
+    """Report kidney function.
 
-    study: DynamicStudy
-    source: Source
-    result: RenalResult
-    post_void: DynamicStudy | None
-    regions: dict[str, NDArray]
-    boxes: dict[str, tuple[int, int, int, int]]
-    factor_names: dict[int, str]
+    Attributes
+    ----------
+    boxes, factor_names
+        The user's corrections, beside the regions of the input: a box by side, and a name by factor, counted from 0.
+    """
 
-    def write(self, folder: Path, options: OutputOptions, progress: Progress = silent) -> tuple[str, ...]:
-        return write_renal_results(
-            folder,
-            self.result,
-            self.source,
-            regions=self.regions,
-            boxes=self.boxes,
-            factor_names=self.factor_names,
-            options=options,
+    input: StudyFiles | StudyInput
+    parameters: RenalParameters = field(default_factory=RenalParameters)
+    boxes: Mapping[str, PixelBox] = field(default_factory=dict)
+    factor_names: Mapping[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_options(cls, options: Options) -> "RenalRequest":
+        files = StudyFiles.from_options(options, need_view=True)
+        return cls(files, from_values(RenalParameters, options), *renal_corrections(options))
+
+    @property
+    def files(self) -> dict[str, InputFile]:
+        return self.input.by_role if isinstance(self.input, StudyFiles) else {}
+
+    def analyse(self, progress: Progress = silent) -> RenalAnalysis:
+        given = self.input
+        if isinstance(given, StudyFiles):
+            given, progress = given.read(part(progress, 0, 0.1)), part(progress, 0.1, 1)
+        regions, boxes, names = dict(given.regions), dict(self.boxes), dict(self.factor_names)
+        result = analyse(
+            given.study,
+            self.parameters,
+            regions=regions,
+            boxes=boxes,
+            factor_names=names,
+            post_void=given.post_void,
             progress=progress,
         )
-
-
-def analyse_study(
-    settings: Settings, progress: Progress = silent, *, regions: dict[str, NDArray] | None = None
-) -> RenalAnalysis:
-    """Read and analyse the study. `regions` take the place of the region files in the settings."""
-    parameters = from_values(RenalParameters, settings)
-    study, source = read_study(settings, need_view=True, progress=part(progress, 0, 0.1))
-    post_void = None
-    if "post_void" in settings:
-        post_void, source = _read_post_void(settings, study, source)
-    regions = _read_regions(settings, study, source) if regions is None else regions
-    boxes = {side: tuple(settings[f"{side}_box"]) for side in SIDES if f"{side}_box" in settings}
-    names = {int(number) - 1: name for number, name in settings.get("factor_names", {}).items()}
-    result = analyse(
-        study,
-        parameters,
-        regions=regions,
-        boxes=boxes,
-        factor_names=names,
-        post_void=post_void,
-        progress=part(progress, 0.1, 1),
-    )
-    return RenalAnalysis(study, source, result, post_void, regions, boxes, names)
-
-
-def _read_post_void(settings: Settings, study: DynamicStudy, source: Source) -> tuple[DynamicStudy, Source]:
-    """The later image, and the study's source with that image's warnings added."""
-    with about("post-void image", settings["post_void"]) as path:
-        post_void, later = read_post_void(
-            path,
-            study,
-            source,
-            start_s=settings.get("post_void_start_s"),
-            frame_times=settings.get("post_void_frame_times"),
-            **chosen(settings, "view", "allow_mismatch"),
-        )
-    return post_void, replace(source, warnings=(*source.warnings, *later.warnings))
-
-
-def _read_regions(settings: Settings, study: DynamicStudy, source: Source) -> dict[str, NDArray]:
-    grid = study.volume(study.frames[0])
-    return {
-        name: resample_mask(read_reader(name, text, grid, source, settings).mask, grid)[0]
-        for name, text in settings.get("regions", {}).items()
-    }
+        return RenalAnalysis(given.study, given.source, result, given.post_void, regions, boxes, names)

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tracersep.errors import InputError
+from tracersep.errors import InputError, private
 
 ID_COLUMNS = ("id", "case", "case_id")
 INPUT_COLUMNS = {"scan": "pet", "study": "renal"}
@@ -56,10 +56,10 @@ def read_case_list(path: Path) -> CaseList:
     start, delimiter, header = _find_header(path, lines)
     columns = [name for name in header if name]
     if repeated := [name for name in columns if columns.count(name) > 1]:
-        raise InputError(f"{path} has two columns called '{repeated[0]}'. Give each its own name.")
+        raise InputError(f"{_named(path)} has two columns called '{repeated[0]}'. Give each its own name.")
     inputs = [column for column in columns if column in INPUT_COLUMNS]
     if len(inputs) > 1:
-        raise InputError(f"{path} has both a 'scan' and a 'study' column. Make one list for each job.")
+        raise InputError(f"{_named(path)} has both a 'scan' and a 'study' column. Make one list for each job.")
 
     rows: dict[str, CaseRow] = {}
     reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -68,14 +68,16 @@ def read_case_list(path: Path) -> CaseList:
             if row := _case_row(path, start + 1 + reader.line_num, header, cells):
                 if row.id in rows:
                     raise InputError(
-                        f"{path} has the ID '{row.id}' on lines {rows[row.id].line} and {row.line}. "
+                        f"{_named(path)} has the ID '{row.id}' on lines {rows[row.id].line} and {row.line}. "
                         "Give each case its own ID."
                     )
                 rows[row.id] = row
     except csv.Error as error:
-        raise InputError(f"{path}, line {start + 1 + reader.line_num}: {error}. Check its quotation marks.") from error
+        raise InputError(
+            f"{_named(path)}, line {start + 1 + reader.line_num}: {error}. Check its quotation marks."
+        ) from error
     if not rows:
-        raise InputError(f"{path} lists no cases. Add one row for each, below the header.")
+        raise InputError(f"{_named(path)} lists no cases. Add one row for each, below the header.")
     return CaseList(path, delimiter, inputs[0], tuple(columns), tuple(rows.values()))
 
 
@@ -91,16 +93,24 @@ def folder_names(ids: list[str]) -> list[str]:
     return names
 
 
+def _named(path: Path) -> str:
+    return private(path, "The case list")
+
+
 def _lines(path: Path) -> list[str]:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, too large for a case list. Give the CSV file.")
+            raise InputError(
+                f"{_named(path)} is over {MAX_BYTES // 10**6} MB, too large for a case list. Give the CSV file."
+            )
         with path.open(encoding="utf-8-sig", newline="") as file:
             return file.readlines()
     except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}). Check the path of the case list.") from error
+        raise InputError(
+            f"{_named(path)} cannot be read ({error.strerror}). Check the path of the case list."
+        ) from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save the case list as 'CSV UTF-8'.") from error
+        raise InputError(f"{_named(path)} is not UTF-8 text. Save the case list as 'CSV UTF-8'.") from error
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
@@ -113,8 +123,8 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
             if "id" in names and INPUT_COLUMNS.keys() & names:
                 return number, delimiter, names
     raise InputError(
-        f"{path} has no header row. It needs the columns 'id' and 'scan' for PET, or 'id' and 'study' for renal "
-        "studies, separated by commas, semicolons or tabs."
+        f"{_named(path)} has no header row. It needs the columns 'id' and 'scan' for PET, or 'id' and 'study' for "
+        "renal studies, separated by commas, semicolons or tabs."
     )
 
 
@@ -124,10 +134,11 @@ def _case_row(path: Path, line: int, header: list[str], cells: list[str]) -> Cas
         return None
     if any(cells[len(header) :]):
         raise InputError(
-            f"{path}, line {line}, has more cells than the header. Put quotation marks round a cell that holds a comma."
+            f"{_named(path)}, line {line}, has more cells than the header. "
+            "Put quotation marks round a cell that holds a comma."
         )
     filled = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
     if "id" not in filled:
-        raise InputError(f"{path}, line {line}, has no ID. Give every case one.")
+        raise InputError(f"{_named(path)}, line {line}, has no ID. Give every case one.")
     case_id = filled.pop("id")
     return CaseRow(case_id, line, {name: cell for name, cell in filled.items() if cell.lower() not in MISSING})

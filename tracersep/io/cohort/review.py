@@ -2,15 +2,19 @@
 
 from dataclasses import replace
 
+from tracersep.agreement.tables import DONE
 from tracersep.errors import InputError
 from tracersep.io.cohort import pet, renal
-from tracersep.io.cohort.batch import DONE, REVIEW, REVIEWED, Case, read_case, save
-from tracersep.io.cohort.inputs import input_key
-from tracersep.io.cohort.run import JOBS
-from tracersep.io.cohort.table import write_cohort
+from tracersep.io.cohort.cases import REVIEW, REVIEWED, Case, batch_key, read_case, save
+from tracersep.io.cohort.fingerprint import input_key
+from tracersep.io.cohort.lock import locked
+from tracersep.io.cohort.table import result_rows, write_cohort
+from tracersep.io.inputs.dynamic import StudyFiles
+from tracersep.io.inputs.files import check_inputs_are_kept
+from tracersep.io.inputs.pet import PetFiles
+from tracersep.io.results.dynamic import RenalAnalysis
+from tracersep.io.results.pet import PetAnalysis
 from tracersep.io.results.text import Row
-from tracersep.workflows.pet import PetAnalysis
-from tracersep.workflows.renal import RenalAnalysis
 
 DECISIONS = ("accepted", "edited", "excluded")
 
@@ -18,14 +22,14 @@ DECISIONS = ("accepted", "edited", "excluded")
 def load_case(case: Case) -> PetAnalysis | RenalAnalysis:
     """The case's input and its result: the reviewed one if that was edited or still holds, else the automatic one."""
     _check_reviewable(case)
-    settings = case.entry["settings"]
-    if input_key(settings, case.folder.parent) != case.record["input_key"]:
+    options, files = case.entry["settings"], _files(case)
+    if input_key(files, case.folder.parent) != case.record["input_key"]:
         raise InputError(f"The files of case {case.id} have moved or changed. Run `tracersep batch` again.")
     holds = case.review.get("edited") or case.review.get("result_key") == case.record["result_key"]
     folder = case.folder / REVIEWED if holds else case.folder
-    if case.job == "pet":
-        return pet.load(folder, settings)
-    return renal.load(folder, settings, case.review["settings"] if holds else settings)
+    if isinstance(files, PetFiles):
+        return pet.load(folder, files)
+    return renal.load(folder, options, case.review["settings"] if holds else options)
 
 
 def record_decision(case: Case, decision: str, analysis: PetAnalysis | RenalAnalysis | None = None) -> Case:
@@ -36,16 +40,22 @@ def record_decision(case: Case, decision: str, analysis: PetAnalysis | RenalAnal
     """
     if decision not in DECISIONS:
         raise InputError(f"There is no decision {decision!r}. Choose one of {', '.join(DECISIONS)}.")
-    case = read_case(case.folder.parent, case.job, case.entry)
-    review: Row = {"decision": decision}
-    if decision != "excluded":
-        _check_reviewable(case)
-        edited = decision == "edited" or case.review.get("edited", False)
-        review = {"decision": "edited" if edited else decision, "edited": edited}
-        review |= _write_reviewed(case, analysis or load_case(case))
-    save(case.folder / REVIEW, case.review | review)
-    write_cohort(case.folder.parent)
+    with locked(case.folder.parent):
+        case = read_case(case.folder.parent, case.job, case.entry)
+        review: Row = {"decision": decision}
+        if decision != "excluded":
+            _check_reviewable(case)
+            edited = decision == "edited" or case.review.get("edited", False)
+            review = {"decision": "edited" if edited else decision, "edited": edited}
+            review |= _write_reviewed(case, analysis or load_case(case))
+        save(case.folder / REVIEW, case.review | review)
+        write_cohort(case.folder.parent)
     return read_case(case.folder.parent, case.job, case.entry)
+
+
+def _files(case: Case) -> PetFiles | StudyFiles:
+    options = case.entry["settings"]
+    return PetFiles.from_options(options) if case.job == "pet" else StudyFiles.from_options(options, need_view=True)
 
 
 def _check_reviewable(case: Case) -> None:
@@ -57,13 +67,15 @@ def _check_reviewable(case: Case) -> None:
 
 def _write_reviewed(case: Case, analysis: PetAnalysis | RenalAnalysis) -> Row:
     """Write the result, and return its rows with what it was made from. The readers are those of the case list."""
-    folder, settings = case.folder / REVIEWED, case.entry["settings"]
-    if isinstance(analysis, PetAnalysis):
-        analysis = replace(analysis, references=pet.read_readers(settings, analysis.scan, analysis.source))
-    analysis.write(folder, replace(case.options, reviewed=True, overwrite=True))
-    rows = [row for row in JOBS[case.job].rows(folder, settings) if row["method"] not in case.entry["readers"]]
+    folder, files = case.folder / REVIEWED, _files(case)
+    check_inputs_are_kept(files.by_role.values(), [folder])
+    if isinstance(analysis, PetAnalysis) and isinstance(files, PetFiles):
+        analysis = replace(analysis, references=files.read_readers(analysis.scan, analysis.source))
+    is_ours = "result_key" in case.review or batch_key(folder) is not None
+    analysis.write(folder, replace(case.options, reviewed=True, overwrite=is_ours, batch_key=case.record["result_key"]))
+    rows = [row for row in result_rows(folder, case.entry) if row["method"] not in case.entry["readers"]]
     return {
         "result_key": case.record["result_key"],
-        "settings": settings,
+        "settings": case.entry["settings"],
         "rows": [row | {"method": REVIEWED} for row in rows],
     }

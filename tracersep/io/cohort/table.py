@@ -5,15 +5,16 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from tracersep.io.cohort.batch import DONE, Case, list_cases
-from tracersep.io.cohort.renal import expert_cells
-from tracersep.io.cohort.run import JOBS
-from tracersep.io.cohort.statistics import cohort_statistics
-from tracersep.io.results.folder import staged
-from tracersep.io.results.text import Row, write_csv, write_json
+from tracersep.agreement.tables import DONE
+from tracersep.io.cohort import pet, renal
+from tracersep.io.cohort.cases import Case, list_cases
+from tracersep.io.cohort.summary import summarise
+from tracersep.io.results.folder import INDEX, staged
+from tracersep.io.results.text import Row, read_json, write_csv, write_json
 
 TABLE = "cohort.csv"
 FIRST_COLUMNS = ("id", "status", "decision", "method", "reader")
+JOB_COLUMNS = {"pet": pet.COLUMNS, "renal": renal.COLUMNS}
 LAST_COLUMNS = ("reason", "warnings", "folder")
 
 
@@ -21,7 +22,7 @@ def write_cohort(folder: Path) -> Row:
     """Build cohort.csv, cohort.json and cohort.pdf from the cases as they now stand, and return the statistics."""
     cases = list_cases(folder)
     rows = [row for case in cases for row in _case_rows(case)]
-    statistics = cohort_statistics(cases, rows)
+    statistics = summarise(cases, rows)
     with staged(folder, overwrite=True, index=TABLE) as staging:
         if cases[0].options.report:
             from tracersep.report.cohort import write_cohort_report
@@ -29,8 +30,16 @@ def write_cohort(folder: Path) -> Row:
             write_cohort_report(staging.file("cohort.pdf"), statistics)
         write_json(staging.file("cohort.json"), statistics)
         measured = [name for row in rows for name in row if name not in LAST_COLUMNS]
-        write_csv(staging.file(TABLE), rows, [*FIRST_COLUMNS, *JOBS[cases[0].job].COLUMNS, *measured, *LAST_COLUMNS])
+        write_csv(staging.file(TABLE), rows, [*FIRST_COLUMNS, *JOB_COLUMNS[cases[0].job], *measured, *LAST_COLUMNS])
     return statistics | {"warnings": statistics["warnings"] + staging.notes}
+
+
+def result_rows(folder: Path, entry: Row) -> list[Row]:
+    """A stored result of either job as rows of the table. `entry` is the case's, in batch.json."""
+    stored = read_json(folder / INDEX)
+    if stored["command"] == "pet":
+        return pet.rows(stored, entry["readers"])
+    return renal.rows(stored, entry["experts"])
 
 
 def _case_rows(case: Case) -> list[Row]:
@@ -38,7 +47,7 @@ def _case_rows(case: Case) -> list[Row]:
     if case.status == DONE:
         rows = case.record["rows"]
     else:
-        experts: Mapping[Any, Row] = expert_cells(case.entry["experts"])
+        experts: Mapping[Any, Row] = renal.expert_cells(case.entry["experts"])
         rows = [
             {"method": method, "reader": reader, "status": case.status, "reason": case.reason} | experts.get(reader, {})
             for method, reader in product(case.entry["methods"], case.entry["readers"] or [None])

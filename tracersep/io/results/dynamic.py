@@ -1,14 +1,15 @@
 """The result folders of `factors` and `renal`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.contour import Contour, resample_mask
-from tracersep.errors import InputError
+from tracersep.errors import InputError, private
 from tracersep.factors import FactorResult
 from tracersep.io.images import write_segmentation, write_volume
 from tracersep.io.results.masks import MASKS, write_masks
@@ -20,6 +21,54 @@ from tracersep.study import DynamicStudy
 
 if TYPE_CHECKING:
     from tracersep.renal import RenalResult
+
+PixelBox = tuple[int, int, int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class FactorAnalysis:
+    """A study, its factors, and the contours whose time-activity curves are wanted."""
+
+    study: DynamicStudy
+    source: Source
+    result: FactorResult
+    contours: tuple[Contour, ...] = ()
+
+    def write(self, folder: Path, options: OutputOptions = DEFAULTS, progress: Progress = silent) -> tuple[str, ...]:
+        return write_factor_results(
+            folder, self.study, self.result, self.source, contours=self.contours, options=options, progress=progress
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class RenalAnalysis:
+    """A study, its renogram, and what the user gave to `analyse`: only the regions, boxes and names that they set."""
+
+    study: DynamicStudy
+    source: Source
+    result: "RenalResult"
+    post_void: DynamicStudy | None
+    regions: dict[str, NDArray]
+    boxes: dict[str, PixelBox]
+    factor_names: dict[int, str]
+
+    def write(self, folder: Path, options: OutputOptions = DEFAULTS, progress: Progress = silent) -> tuple[str, ...]:
+        return write_renal_results(
+            folder,
+            self.result,
+            self.source,
+            regions=self.regions,
+            boxes=self.boxes,
+            factor_names=self.factor_names,
+            options=options,
+            progress=progress,
+        )
+
+
+def renal_corrections(values: Mapping[str, Any]) -> tuple[dict[str, PixelBox], dict[int, str]]:
+    """The boxes by side and the factors' names by index, from JSON values, in which factors count from 1."""
+    boxes = {side: tuple(values[f"{side}_box"]) for side in ("left", "right") if f"{side}_box" in values}
+    return boxes, {int(number) - 1: name for number, name in values.get("factor_names", {}).items()}
 
 
 def write_factor_results(
@@ -138,7 +187,7 @@ def contour_curves(study: DynamicStudy, contours: Sequence[Contour]) -> tuple[di
         values = study.frames[:, resample_mask(contour.mask, study.volume(study.frames[0]))]
         if not values.size:
             raise InputError(
-                f"The contour {contour.name!r} covers no pixel of the study. Draw it larger, on the study."
+                f"The contour {private(repr(contour.name))} covers no pixel of the study. Draw it larger, on the study."
             )
         means[contour.name] = np.nanmean(values, axis=1, dtype=float) / seconds
         columns[f"{contour.name} mean ({units})"] = means[contour.name]

@@ -166,7 +166,10 @@ def _free_name(folder: Path, name: str, label: str, leaving: Collection[str] = (
 
 
 def _nearest_existing(folder: Path) -> Path:
-    return next(path for path in [folder, *folder.parents] if path.exists())
+    for path in [folder, *folder.parents]:
+        if os.path.exists(path):  # noqa: PTH110 - unlike Path's, it does not raise for a share that is out of reach
+            return path
+    raise InputError(f"The drive {folder.anchor} does not exist. Connect it, or choose another folder for the results.")
 
 
 def _flush(path: Path) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from tracersep.contour import Contour
 from tracersep.errors import InputError
+from tracersep.io.privacy import names_patient
 from tracersep.io.results.folder import INDEX, Staging, staged
 from tracersep.io.results.text import write_json
 from tracersep.progress import Progress, silent
@@ -28,6 +29,8 @@ class OutputOptions:
         Also write the DICOM objects, which cite the original images.
     reviewed
         Someone has accepted the result.
+    batch_key
+        Set by a batch, which later knows its own results by it.
     """
 
     report: bool = True
@@ -35,6 +38,7 @@ class OutputOptions:
     overwrite: bool = False
     dicom: bool = False
     reviewed: bool = False
+    batch_key: str | None = None
 
     def __post_init__(self) -> None:
         if self.anonymous and self.dicom:
@@ -42,6 +46,7 @@ class OutputOptions:
 
 
 DEFAULTS = OutputOptions()
+BATCH_KEY = "batch_key"
 USUAL_FILE_COUNT = 5
 """The number of files is not known beforehand, so progress is half way at this one."""
 
@@ -66,7 +71,8 @@ class Output:
         """The contours, each under its own name, or under `word` and a number where names may not be shown."""
         named: dict[str, Contour] = {}
         for number, contour in enumerate(contours, start=1):
-            name = f"{word} {number}" if self.options.anonymous else contour.name
+            is_private = self.options.anonymous or names_patient(contour.name, self.source)
+            name = f"{word} {number}" if is_private else contour.name
             name = f"{name} ({number})" if name in named else name
             named[name] = replace(contour, name=name)
         return list(named.values())
@@ -99,6 +105,7 @@ def output(
             "input": {"path": source.path, **source.details},
             **result.content,
             "files": dict(staging.names),
+            **({BATCH_KEY: options.batch_key} if options.batch_key else {}),
         }
         write_json(staging.file(INDEX), content)
         progress(1)

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +26,8 @@ THREAD_VARIABLES = (
     "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
 )
 CONNECT_TIMEOUT_S = 10
+MOST_WORKERS_ON_WINDOWS = 61
+"""It waits on at most 64 handles at once, of which Python keeps some. concurrent.futures has the same limit."""
 
 
 def core_count() -> int:
@@ -36,6 +39,8 @@ def core_count() -> int:
 def local_pool(worker_count: int) -> Iterator[Pool]:
     """Spawned processes, as on Windows. The standard pools hang, or fail every case, when one worker dies."""
     workers: list[_Worker] = []
+    if sys.platform == "win32":
+        worker_count = min(worker_count, MOST_WORKERS_ON_WINDOWS)
 
     def run(function: Callable[[Any], Any], cases: Sequence[Any]) -> Outcomes:
         waiting = deque(cases)

@@ -1,0 +1,78 @@
+"""What cohort.json says of a batch. Its statistics describe the automatic results, less the excluded cases."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from tracersep.agreement.tables import DONE, FAILED, PENDING, outline_statistics, split_statistics, tuning_statistics
+from tracersep.io.cohort.cases import REVIEWED, Case
+from tracersep.io.results.text import Row
+from tracersep.pet import ORDERS, TAUS
+from tracersep.renal import SPLIT_LABELS
+
+
+def summarise(cases: Sequence[Case], rows: Sequence[Row]) -> Row:
+    counted = [case for case in cases if case.decision != "excluded"]
+    rows = [row for row in rows if row["decision"] != "excluded" and row["method"] != REVIEWED]
+    statuses, decisions = Counter(case.status for case in counted), Counter(case.decision for case in cases)
+    overview = {
+        "job": cases[0].job,
+        "cases": len(cases),
+        **{status: statuses[status] for status in (DONE, FAILED, PENDING)},
+        **{decision: decisions[decision] for decision in ("accepted", "edited", "excluded")},
+        "failures": _failures(cases, rows),
+        "case_warnings": _case_warnings(counted),
+    }
+    readers = _names(counted, "readers")
+    if cases[0].job == "pet":
+        statistics = overview | outline_statistics(rows, _names(counted, "methods"), readers)
+        statistics["leave_one_out"] = {reader: tuning for reader in readers if (tuning := _tuning(counted, reader))}
+    else:
+        statistics = overview | split_statistics(rows, list(SPLIT_LABELS), readers)
+    return statistics | {"warnings": _warnings(cases, statistics)}
+
+
+def _warnings(cases: Sequence[Case], statistics: Row) -> list[str]:
+    concerned = {
+        "Not reached before the batch was stopped, and counted as failed": [c.id for c in cases if c.status == PENDING],
+        "Run again since their review, and to be reviewed again": [case.id for case in cases if case.outdated],
+        "Not assessed, since the lungs could not be placed (give a point or a box)": statistics.get("not_assessed"),
+    }
+    return [f"{what}: {', '.join(ids)}." for what, ids in concerned.items() if ids]
+
+
+def _case_warnings(cases: Sequence[Case]) -> list[Row]:
+    """Each warning once, with the cases that have it."""
+    ids: dict[str, list[str]] = {}
+    for case in cases:
+        for warning in case.warnings:
+            ids.setdefault(warning, []).append(case.id)
+    return [{"warning": warning, "ids": each} for warning, each in ids.items()]
+
+
+def _failures(cases: Sequence[Case], rows: Sequence[Row]) -> list[Row]:
+    """Each failed case, and each method that refused a case which others finished."""
+    finished = {case.id for case in cases if case.status == DONE}
+    failures = [(case.id, case.reason) for case in cases if case.status == FAILED]
+    failures += [
+        (row["id"], f"{row['method']}: {row['reason']}")
+        for row in rows
+        if row["status"] == FAILED and row["id"] in finished
+    ]
+    return [{"id": case_id, "reason": reason} for case_id, reason in dict.fromkeys(failures)]
+
+
+def _names(cases: Sequence[Case], key: str) -> list[str]:
+    return list(dict.fromkeys(name for case in cases for name in case.entry[key]))
+
+
+def _tuning(cases: Sequence[Case], reader: str) -> Row | None:
+    """A case that failed has Dice 0 at every setting."""
+    grids = {
+        case.id: case.record.get("dice_grids", {}).get(reader) for case in cases if reader in case.entry["readers"]
+    }
+    if not any(grids.values()):
+        return None
+    nothing = np.zeros((len(ORDERS), len(TAUS)))
+    return tuning_statistics({case_id: grid or nothing for case_id, grid in grids.items()}, ORDERS, TAUS)

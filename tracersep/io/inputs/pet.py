@@ -1,0 +1,113 @@
+"""The input of `pet` and `measure`: as files, and as arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tracersep.agreement import consensus
+from tracersep.contour import Contour
+from tracersep.errors import InputError
+from tracersep.io.inputs.contours import ContourReader
+from tracersep.io.inputs.files import (
+    InputFile,
+    Options,
+    by_role,
+    file_error_context,
+    optional_contours,
+    optional_path,
+)
+from tracersep.io.limits import existing
+from tracersep.io.pet import read_pet
+from tracersep.io.results.text import from_values
+from tracersep.io.suv import NO_OVERRIDES, SuvOverrides
+from tracersep.progress import Progress, silent
+from tracersep.source import Source
+from tracersep.volume import Volume
+
+
+@dataclass(frozen=True, eq=False)
+class PetInput:
+    """A scan, and what was given with it.
+
+    Attributes
+    ----------
+    region
+        The mask to search in.
+    references
+        Readers' contours, to compare with.
+    segments
+        Those contours as their files hold them, before any were joined.
+    cited_ct
+        The CT series that DICOM exports cite in place of the PET.
+    """
+
+    scan: Volume
+    source: Source
+    region: Volume | None = None
+    references: tuple[Contour, ...] = ()
+    segments: tuple[Contour, ...] = ()
+    cited_ct: Path | None = None
+
+
+@dataclass(frozen=True)
+class PetFiles:
+    """Where a `PetInput` lies, and how to read it.
+
+    Attributes
+    ----------
+    contours, readers
+        References that keep the names in their files, and those that go by a reader's name.
+    consensus
+        Add the contour on which most references agree.
+    """
+
+    scan: Path
+    series: str | None = None
+    overrides: SuvOverrides = NO_OVERRIDES
+    ct: Path | None = None
+    region: InputFile | None = None
+    contours: tuple[InputFile, ...] = ()
+    readers: Mapping[str, InputFile] = field(default_factory=dict)
+    consensus: bool = False
+    allow_mismatch: bool = False
+
+    @classmethod
+    def from_options(cls, options: Options) -> "PetFiles":
+        return cls(
+            scan=Path(options["scan"]),
+            series=options.get("series"),
+            overrides=from_values(SuvOverrides, options),
+            ct=optional_path(options, "ct"),
+            region=optional_contours(options, "region"),
+            contours=tuple(map(InputFile.parse, options.get("contours", ()))),
+            readers={name: InputFile.parse(text) for name, text in options.get("readers", {}).items()},
+            consensus=options.get("consensus", False),
+            allow_mismatch=options.get("allow_mismatch", False),
+        )
+
+    @property
+    def by_role(self) -> dict[str, InputFile]:
+        contours = {f"contour {number}": file for number, file in enumerate(self.contours, 1)}
+        readers = {f"readers {name}": file for name, file in self.readers.items()}
+        return by_role({"scan": self.scan, "CT": self.ct, "region": self.region, **contours, **readers})
+
+    def read(self, progress: Progress = silent) -> PetInput:
+        if self.ct:
+            with file_error_context("CT", self.ct):
+                existing(self.ct)
+        with file_error_context("scan", self.scan):
+            scan, source = read_pet(self.scan, self.overrides, self.series, progress=progress)
+        reader = ContourReader(scan, source, self.allow_mismatch)
+        segments, references = reader.segments_and_opinions(self.contours)
+        references += self.read_readers(scan, source)
+        if self.consensus:
+            if len(references) < 2:
+                raise InputError(
+                    "A consensus takes at least two readers' contours. Give more, or leave out --consensus."
+                )
+            references.append(consensus(references, scan))
+        return PetInput(scan, source, reader.region(self.region), tuple(references), tuple(segments), self.ct)
+
+    def read_readers(self, scan: Volume, source: Source) -> tuple[Contour, ...]:
+        reader = ContourReader(scan, source, self.allow_mismatch)
+        return tuple(reader.opinion(name, file) for name, file in self.readers.items())

@@ -1,0 +1,1 @@
+"""Running a job for each case of a cohort."""
