@@ -10,23 +10,53 @@ import pytest
 ROOT = Path(__file__).parents[1]
 CORE = {"pet", "factors", "renal", "agreement", "phantoms"}
 SHARED = {path.stem for path in (ROOT / "tracersep").glob("*.py")} - {"__init__", "__main__"}
+ABOVE_THE_CORE = {
+    "report": set(),
+    "io": {"report"},
+    "workflows": {"io"},
+    "cli": {"workflows", "io", "report"},
+    "scene": {"workflows", "io", "report"},
+}
+"""The parts that each may import, beside the core."""
 SLICER = {"slicer", "vtk", "vtkmodules", "qt", "ctk", "DICOMLib", "SampleData"}
+PACKAGES = {
+    "tracersep": ROOT,
+    "TNNMUSegmentLib": ROOT / "TNNMUSegment",
+    "VBFactorAnalysisLib": ROOT / "VBFactorAnalysis",
+}
+FILES = {
+    ".".join(file.relative_to(top).with_suffix("").parts).removesuffix(".__init__"): file
+    for package, top in PACKAGES.items()
+    for file in (top / package).rglob("*.py")
+}
+
+
+def imported_names(module):
+    """All that a module imports, even inside a function or only for its annotations."""
+    for node in ast.walk(ast.parse(FILES[module].read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            origin = ".".join(filter(None, [module.rsplit(".", node.level)[0] if node.level else "", node.module]))
+            yield from (f"{origin}.{alias.name}" for alias in node.names)
 
 
 def imports(part):
-    """The top-level packages, and the parts of tracersep, that a part of tracersep imports anywhere."""
-    path = ROOT / "tracersep" / part
-    names = set()
-    for file in path.rglob("*.py") if path.is_dir() else [path.with_suffix(".py")]:
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                names |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                assert not node.level, f"{file} has a relative import, which this test cannot follow"
-                names |= {f"{node.module}.{alias.name}" for alias in node.names}
-    return {name.removeprefix("tracersep.").split(".")[0] for name in names} - sys.stdlib_module_names.difference(
-        {"io"}
-    )
+    """The outside packages, and the other parts of tracersep, that a part of tracersep imports."""
+    names = {
+        name for module in FILES if f"{module}.".startswith(f"tracersep.{part}.") for name in imported_names(module)
+    }
+    outside = {name.split(".")[0] for name in names} - sys.stdlib_module_names - {"tracersep"}
+    return outside | {name.split(".")[1] for name in names if name.startswith("tracersep.")} - {part, "__version__"}
+
+
+def test_every_part_has_its_layer():
+    assert {name.split(".")[1] for name in FILES if name.startswith("tracersep.")} == {
+        *CORE,
+        *SHARED,
+        *ABOVE_THE_CORE,
+        "__main__",
+    }
 
 
 @pytest.mark.parametrize("part", sorted(CORE | SHARED))
@@ -35,10 +65,19 @@ def test_the_core_imports_only_numpy_scipy_and_itself(part):
 
 
 def test_the_core_has_no_import_cycle():
-    graph = {part: (imports(part) & (CORE | SHARED)) - {part} for part in CORE | SHARED}
+    graph = {part: imports(part) & (CORE | SHARED) for part in CORE | SHARED}
     assert set(TopologicalSorter(graph).static_order()) == CORE | SHARED
 
 
-@pytest.mark.parametrize("part", ["io", "report", "cli"])
+def test_factor_analysis_knows_nothing_of_kidneys():
+    assert "renal" not in imports("factors")
+
+
+@pytest.mark.parametrize("part", ABOVE_THE_CORE)
+def test_no_layer_imports_from_above_it(part):
+    assert imports(part) & ABOVE_THE_CORE.keys() <= ABOVE_THE_CORE[part]
+
+
+@pytest.mark.parametrize("part", sorted(ABOVE_THE_CORE.keys() - {"scene"}))
 def test_only_the_scene_imports_slicer(part):
-    assert not imports(part) & (SLICER | {"scene"})
+    assert not imports(part) & SLICER

@@ -77,3 +77,23 @@ def test_ids_become_folders_that_are_safe_and_distinct_on_every_system():
     assert names[:3] == ["007", "7", "a"]
     assert len({name.lower() for name in names}) == len(ids)
     assert all(name.replace("-", "").replace("_", "").isalnum() and len(name) < 80 and name != "CON" for name in names)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "experts"),
+    [
+        ("expert_right", "28-31", {"expert_right": (69, 72)}),
+        ("Expert 2 right kidney (%)", "70", {"expert_2_right_kidney": (30, 30)}),
+        ("expert_left,expert_right", "30,70", {"expert_left": (30, 30)}),
+        ("expert1_L,expert1_R,expert2_rechts", "30,70,60", {"expert1_l": (30, 30), "expert2_rechts": (40, 40)}),
+        ("expert_wright,expert_name,expert_tmax,expert_years", "30,Wright,4,12", {"expert_wright": (30, 30)}),
+    ],
+)
+def test_an_experts_column_is_read_as_its_name_says(tmp_path, columns, cells, experts):
+    assert settings_of(tmp_path, f"id,study,{columns}\n1,a,{cells}")["1"]["experts"] == experts
+
+
+@pytest.mark.parametrize("column", ["expert_r", "expert_left_right"])
+def test_an_experts_column_of_doubtful_side_is_refused(tmp_path, column):
+    with pytest.raises(InputError, match="either kidney"):
+        settings_of(tmp_path, f"id,study,{column}\n1,a,30")

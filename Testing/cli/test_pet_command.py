@@ -17,7 +17,7 @@ from tracersep.phantoms.pet import pet_phantom
 
 CLICK = ("--point", *TUMOUR_RAS)
 BOX = ("--box", -60, -40, -36, 0, 16, 20)
-FORMAT_1 = Path(__file__).with_name("format-1")
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1" / "pet-result"
 
 
 def test_a_click_writes_the_promised_files_and_a_summary_with_units(tracersep, case, tmp_path):

@@ -17,3 +17,21 @@ def test_a_worker_that_dies_fails_only_its_case_and_the_others_use_one_thread(mo
     with local_pool(2) as run:
         outcomes = dict(run(blas_threads_or_death, ["a", "fatal", "b", "c"]))
     assert outcomes == {"a": {1}, "fatal": None, "b": {1}, "c": {1}}
+
+
+def test_windows_gets_no_more_workers_than_it_can_wait_for(monkeypatch):
+    started = []
+
+    class Worker:
+        def __init__(self, function):
+            self.connection = len(started)
+            self.send = self.stop = lambda *_: None
+            self.receive = lambda: "done"
+            started.append(self)
+
+    monkeypatch.setattr("tracersep.workflows.batch.workers._Worker", Worker)
+    monkeypatch.setattr("tracersep.workflows.batch.workers.wait", lambda connections: connections)
+    monkeypatch.setattr("sys.platform", "win32")
+    with local_pool(128) as pool:
+        assert len(list(pool(str, range(200)))) == 200
+    assert len(started) == 61
