@@ -5,11 +5,13 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from TNNMUSegmentLib.Comparison import CURRENT, SegmentKey, manualSegments
+from TNNMUSegmentLib.Comparison import SegmentKey, manualSegments
+from TNNMUSegmentLib.Selection import CURRENT
 from TNNMUSegmentLib.Tables import Table
 from tracersep.agreement import AGREEMENT_LABELS
 from tracersep.pet import METHODS
 from tracersep.report.numbers import number
+from tracersep.scene.panels import reveal
 
 CHOICES = (CURRENT, *METHODS)
 
@@ -63,6 +65,7 @@ class ComparePanel:
             self.comparison.run(progress)
             self.comparison.show()
             self.agreementTable.select(None)
+        reveal(self.ui.compareSection)
 
     def showRow(self) -> None:
         if self.agreementTable.selectedRow is not None:

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from itertools import combinations, product
+from typing import Any
 
+import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Views
 from TNNMUSegmentLib.Masks import SegmentMasks
 from TNNMUSegmentLib.Review import isLesion
+from TNNMUSegmentLib.Selection import CURRENT, Selection
 from tracersep.agreement import Agreement, compare_all, disagreement, union
 from tracersep.colours import OUTLINE, reader_colour
 from tracersep.contour import Contour, on_grid
@@ -21,11 +24,6 @@ from tracersep.scene.segments import add_segment, add_segmentation, contour_from
 from tracersep.scene.settings import store, stored
 from tracersep.volume import Volume
 
-if TYPE_CHECKING:
-    from TNNMUSegmentLib.Logic import TNNMUSegmentLogic
-
-CURRENT = "current"
-"""Among the methods to compare: the lesions as they now stand."""
 NODES = "comparisonNodes"
 READER_ROLE = "TracerSep.reader"
 """With a number, the scan's reference to a reader's node. A stored ID would name another once a scene is imported."""
@@ -51,18 +49,18 @@ def manualSegments() -> dict[SegmentKey, str]:
 class Comparison:
     """The Logic's `comparison`. The methods are the Logic's `settings["methods"]`."""
 
-    def __init__(self, logic: "TNNMUSegmentLogic") -> None:
-        self.logic, self.settings = logic, logic.settings
+    def __init__(self, selection: Selection) -> None:
+        self.selection, self.settings = selection, selection.settings
 
     def selectReaders(self, segments: Sequence[tuple[Any, str]]) -> None:
         """Choose the manual contours, as (segmentation node, segment ID). An export draws and scores them too."""
         for index, (node, _segmentId) in enumerate(segments):
-            self.logic.scanNode.SetNodeReferenceID(f"{READER_ROLE}{index}", node.GetID())
+            self.selection.scanNode.SetNodeReferenceID(f"{READER_ROLE}{index}", node.GetID())
         self.settings["readers"] = [segmentId for _node, segmentId in segments]
 
     def readerKeys(self) -> list[SegmentKey]:
         chosen = [
-            (self.logic.scanNode.GetNodeReferenceID(f"{READER_ROLE}{index}"), segmentId)
+            (self.selection.scanNode.GetNodeReferenceID(f"{READER_ROLE}{index}"), segmentId)
             for index, segmentId in enumerate(self.settings["readers"])
         ]
         return [key for key in manualSegments() if key in chosen]
@@ -70,11 +68,11 @@ class Comparison:
     def readers(self) -> list[Contour]:
         """Under the segments' own names, by which a batch's table knows its readers, unless two are the same."""
         readers = {
-            key: contour_from_segment(slicer.mrmlScene.GetNodeByID(key[0]), key[1], self.logic.scanNode)
+            key: contour_from_segment(slicer.mrmlScene.GetNodeByID(key[0]), key[1], self.selection.scanNode)
             for key in self.readerKeys()
         }
         for reader in readers.values():
-            if not on_grid(reader.mask, self.logic.scan().volume).array.size:
+            if not on_grid(reader.mask, self.selection.scan().volume).array.size:
                 raise InputError(_("'{name}' is empty or misses the PET. Untick it.").format(name=reader.name))
         if len({reader.name for reader in readers.values()}) < len(readers):
             return [replace(reader, name=manualSegments()[key]) for key, reader in readers.items()]
@@ -82,7 +80,7 @@ class Comparison:
 
     def run(self, progress: Progress = silent) -> tuple[Agreement, ...]:
         """Each method against each reader, then reader against reader, on the PET's grid."""
-        readers, names, scan = self.readers(), self.settings["methods"], self.logic.scan().volume
+        readers, names, scan = self.readers(), self.settings["methods"], self.selection.scan().volume
         if not readers or not names:
             raise InputError(_("Tick at least one manual contour and one method."))
         methods = []
@@ -91,20 +89,22 @@ class Comparison:
             methods.append(union(name, [Contour("", lesion.mask) for lesion in result.accepted], scan))
         agreement = compare_all(methods, readers, scan)
         progress(1)
-        nodes = [_addNode(method, readers, self.logic.scanNode, scan) for method in methods]
-        replace_nodes(self.logic.getParameterNode(), NODES, nodes)
+        nodes = [_addNode(method, readers, self.selection.scanNode, scan) for method in methods]
+        replace_nodes(self.settings.parameter_node(), NODES, nodes)
         self.settings["comparison"] = {"rows": [asdict(each) for each in agreement], "of": self._signature()}
         return agreement
 
     def resultOf(self, method: str, progress: Progress = silent) -> PetResult:
         """Another method makes the same search, or, once the reviewer has picked the lesions, outlines those."""
-        logic = self.logic
+        selection = self.selection
         if method == CURRENT:
-            return logic.result()
-        isHandPicked = logic.lesionNode and logic.review().isHandPicked()
-        seeds = [lesion.seed_ras for lesion in logic.result().accepted] if isHandPicked else []
-        search = {"points": seeds} if seeds else logic.searchLimit()
-        return delineate(logic.scan().volume, replace(logic.parameters(), method=method), progress=progress, **search)
+            return selection.review().result()
+        isHandPicked = selection.lesionNode and selection.review().isHandPicked()
+        seeds = [lesion.seed_ras for lesion in selection.review().result().accepted] if isHandPicked else []
+        search = {"points": seeds} if seeds else selection.searchLimit()
+        return delineate(
+            selection.scan().volume, replace(selection.parameters(), method=method), progress=progress, **search
+        )
 
     def agreement(self) -> tuple[Agreement, ...]:
         """The last run's table; nothing once a lesion, a manual contour or the choice of them has changed."""
@@ -113,28 +113,35 @@ class Comparison:
 
     def show(self, row: int = 0) -> None:
         """Show the methods side by side, at the worst disagreement of one row of `agreement()`."""
-        nodes, readers, rows = owned_nodes(self.logic.getParameterNode(), NODES), self.readers(), self.agreement()
+        nodes, readers, rows = owned_nodes(self.settings.parameter_node(), NODES), self.readers(), self.agreement()
         if not rows:
             raise InputError(_("Something has changed since the comparison. Press Compare again."))
         Views.showMethods(nodes)
-        Views.showScan(self.logic.scanNode, None, self.logic.scan().windowTop)  # in grey, which hides no outline
+        Views.showScan(
+            self.selection.scanNode, None, self.selection.scan().windowTop
+        )  # in grey, which hides no outline
         if row < len(nodes) * len(readers):
             for node in nodes:
                 _showDisagreement(node, row % len(readers))
-        middle = readers[row % len(readers)].mask.corners_ras().mean(axis=0)
-        Views.jumpTo(rows[row].worst_ras or middle.tolist(), self.logic.scanNode)
+        tests = [_methodContour(node, self.selection.scanNode) for node in nodes]
+        test, reader = [*product(tests, readers), *combinations(readers, 2)][row]
+        Views.jumpTo(_worstVoxel(test, reader, rows[row], self.selection.scan().volume), self.selection.scanNode)
 
     def close(self) -> None:
-        replace_nodes(self.logic.getParameterNode(), NODES)
+        replace_nodes(self.settings.parameter_node(), NODES)
         self.settings["comparison"] = None
         Views.releaseSegmentations()
 
     def _signature(self) -> list[Any]:
-        logic = self.logic
-        masks = logic.review().masks if logic.lesionNode else SegmentMasks(logic.scanNode, logic.scan().volume)
+        selection = self.selection
+        masks = (
+            selection.review().masks
+            if selection.lesionNode
+            else SegmentMasks(selection.scanNode, selection.scan().volume)
+        )
         readers = [masks.fingerprint(slicer.mrmlScene.GetNodeByID(node), each) for node, each in self.readerKeys()]
-        lesions = logic.review().signature() if logic.lesionNode else logic.scan().checksum
-        return [lesions, readers, self.settings["methods"], asdict(logic.parameters())]
+        lesions = selection.review().signature() if selection.lesionNode else selection.scan().checksum
+        return [lesions, readers, self.settings["methods"], asdict(selection.parameters())]
 
 
 def _addNode(method: Contour, readers: Sequence[Contour], scanNode: Any, scan: Volume) -> Any:
@@ -162,6 +169,19 @@ def _addNode(method: Contour, readers: Sequence[Contour], scanNode: Any, scan: V
     store(node, "disagreement", regions)
     _showDisagreement(node, 0)
     return node
+
+
+def _methodContour(node: Any, scanNode: Any) -> Contour:
+    return contour_from_segment(node, node.GetSegmentation().GetSegmentIDs()[-1], scanNode)
+
+
+def _worstVoxel(test: Contour, reader: Contour, row: Agreement, scan: Volume) -> list[float]:
+    """Find the missed or extra voxel nearest the worst disagreement, which itself lies between two slices."""
+    wrong = union("", disagreement(test, reader, scan), scan).mask
+    mask = wrong if wrong.array.any() else on_grid(reader.mask, scan)
+    centres = mask.to_ras(np.argwhere(mask.array))
+    worst = row.worst_ras if row.worst_ras and mask is wrong else centres.mean(axis=0)
+    return centres[np.linalg.norm(centres - worst, axis=1).argmin()].tolist()
 
 
 def _showDisagreement(node: Any, readerIndex: int) -> None:

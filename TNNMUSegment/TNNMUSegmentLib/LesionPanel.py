@@ -5,7 +5,7 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from TNNMUSegmentLib import Views
+from TNNMUSegmentLib import Mip, Views
 from TNNMUSegmentLib.Tables import Table
 from tracersep.errors import InputError
 from tracersep.pet import ACCEPTED, TAGS, Component, Lesion, PetResult
@@ -23,12 +23,15 @@ class LesionPanel:
         self.selected: str | None = None
         self._lesions: dict[str, Lesion] = {}
         self._pointNode: Any = None
-        self.table = Table(self.ui.lesionTable, mostRows=8)
+        self.table = Table(self.ui.lesionTable, mostRows=5)
         self.componentTable = Table(self.ui.componentTable, mostRows=9)
-        self.ui.tagBox.addItems([_("None"), _("Primary"), _("Node"), _("Metastasis")])
+        self.ui.tagBox.addItems([_("No tag"), _("Primary"), _("Node"), _("Metastasis")])
         # Not at once: the view is still handling the mouse event, with the node in hand.
         self._clickWatch = Watch(widget.timer(0, self.takeClick))
+        self.mipClicks = Mip.Clicks(widget.timer(0, self.takeMipClick).start)
 
+        for key, action in {"N": self.next, "P": self.previous, "A": self.accept, "X": self.reject}.items():
+            widget.on_key(key, action)
         on = widget.on
         on(self.ui.lesionTable, "cellChanged(int,int)", self.takeTicks)
         on(self.ui.lesionTable, "itemSelectionChanged()", self.takeSelection)
@@ -42,12 +45,16 @@ class LesionPanel:
         on(self.ui.componentsButton, "clicked()", lambda: self.logic.showComponents(self.selected))
 
     def refresh(self, result: PetResult | None, whyNot: str | None) -> None:
-        self._lesions = self.logic.lesions() if result else {}
+        self.mipClicks.follow()
+        self._lesions = dict(sorted(self.logic.lesions().items(), key=lambda item: item[1].label)) if result else {}
         if self.selected not in self._lesions:
             self.selected = next((each for each, lesion in self._lesions.items() if lesion.status == ACCEPTED), None)
-        self._showTable(unit_label(result.units) if result else "")
-        self.ui.summaryLabel.text = self._summary(result) if result else ""
-        self.ui.addButton.text = _("Now click in a slice view") if self._pointNode else _("Add a lesion by clicking")
+        units = unit_label(result.units) if result else ""
+        self._showTable(units)
+        details = [self.selected and self._details(self.selected, units), result and self._totals(result, units)]
+        self.ui.detailsLabel.text = "\n".join(each for each in details if each)
+        self.ui.summaryLabel.text = result.summary if result else ""
+        self.ui.addButton.text = _("Click in a slice") if self._pointNode else _("Add by clicking")
         self.widget.disable(self.ui.editButton, whyNot)
         lesion = self._lesions.get(self.selected or "")
         whyNot = whyNot or (None if lesion else _("Select a lesion in the table."))
@@ -68,6 +75,22 @@ class LesionPanel:
         if self.table.selectedRow is not None:
             self.selected = list(self._lesions)[self.table.selectedRow]
             self.logic.showLesion(self.selected)
+
+    def takeMipClick(self) -> None:
+        if self.ui.applyButton.enabled and not self._pointNode:
+            self.selected = self.logic.showAlong(self.mipClicks.ray) or self.selected
+
+    def next(self) -> None:
+        self._step(1)
+
+    def previous(self) -> None:
+        self._step(-1)
+
+    def accept(self) -> None:
+        self._decide(True)
+
+    def reject(self) -> None:
+        self._decide(False)
 
     def takeTag(self) -> None:
         self.logic.setTag(self.selected, [None, *TAGS][self.ui.tagBox.currentIndex])
@@ -126,14 +149,25 @@ class LesionPanel:
                 if isFirst:
                     self.logic.showReview(self.selected)
 
+    def _step(self, rows: int) -> None:
+        """Move through the table. It stops at the ends, so that a run of decisions cannot undo its first."""
+        if segmentIds := list(self._lesions):
+            row = segmentIds.index(self.selected) + rows if self.selected else 0
+            self.selected = segmentIds[min(max(row, 0), len(segmentIds) - 1)]
+            self.logic.showLesion(self.selected)
+
+    def _decide(self, accepted: bool) -> None:
+        if self.selected:
+            self.logic.setAccepted(self.selected, accepted)
+            self._step(1)
+
     def _showTable(self, units: str) -> None:
-        head = [_("Lesion"), _("Side"), _("Volume\n(mL)"), _("Max\n({units})").format(units=units), _("Note")]
+        head = [_("Lesion"), _("Side"), _("mL"), _("Max ({units})").format(units=units), _("Note")]
         rows = [self._row(segmentId, lesion) for segmentId, lesion in self._lesions.items()]
         self.table.fill(head, rows, [lesion.status == ACCEPTED for lesion in self._lesions.values()])
         self.ui.lesionTable.setColumnWidth(len(head) - 1, NOTE_PIXELS)  # it stretches, and is given in full below
         self.table.select(list(self._lesions).index(self.selected) if self.selected else None)
         self.ui.lesionTable.visible = bool(rows)
-        self.ui.detailsLabel.text = self._details(self.selected, units) if self.selected else ""
 
     def _row(self, segmentId: str, lesion: Lesion) -> list[str]:
         name, each = self.logic.review().segment(segmentId).GetName(), lesion.measures
@@ -154,15 +188,12 @@ class LesionPanel:
             diameter=number(each.longest_diameter_mm, 0),
             units=units,
         )
-        return f"{name}: {note}\n{measures}" if note else f"{name}\n{measures}"
+        return f"{name}: {note}. {measures}" if note else f"{name}. {measures}"
 
-    def _summary(self, result: PetResult) -> str:
-        if not result.accepted:
-            return result.summary
+    def _totals(self, result: PetResult, units: str) -> str:
         totals = _("In the ticked rows: highest uptake {max} {units}; total lesion glycolysis {tlg} {units} mL.")
-        return f"{result.summary}\n" + totals.format(
-            max=number(result.totals.max, 2), tlg=number(result.totals.tlg), units=unit_label(result.units)
-        )
+        numbers = {"max": number(result.totals.max, 2), "tlg": number(result.totals.tlg), "units": units}
+        return totals.format(**numbers) if result.accepted else ""
 
     def _showBoundary(self, whyNot: str | None) -> None:
         components: tuple[Component, ...] = ()

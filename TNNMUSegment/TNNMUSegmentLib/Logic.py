@@ -1,7 +1,7 @@
 """Everything that the module does, for the Widget and for scripts."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,19 +9,19 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from TNNMUSegmentLib import Regions, Scans, Views
-from TNNMUSegmentLib.Comparison import CURRENT, Comparison
-from TNNMUSegmentLib.Masks import SegmentMasks
-from TNNMUSegmentLib.Review import Review, addLesionNode, lesionNodes
+from TNNMUSegmentLib import Candidates, Components, Mip, Regions, Scans, Views
+from TNNMUSegmentLib.Comparison import Comparison
+from TNNMUSegmentLib.Masks import holds
+from TNNMUSegmentLib.Review import Review, lesionNodes
+from TNNMUSegmentLib.Selection import CT, CURRENT, REGION, Selection
 from tracersep.colours import reader_colour
 from tracersep.contour import Contour
 from tracersep.errors import InputError
-from tracersep.io.suv import SuvOverrides
 from tracersep.pet import ACCEPTED, REJECTED, TAGS, Component, Lesion, PetParameters, PetResult, delineate
 from tracersep.progress import Progress, part, silent
 from tracersep.scene.nodes import remove_node, replace_nodes
 from tracersep.scene.segments import add_segment, add_segmentation, open_segment_editor
-from tracersep.scene.settings import STUDY, Settings, store, stored
+from tracersep.scene.settings import STUDY, store, stored
 from tracersep.scene.volumes import moved_points
 from tracersep.source import Source
 from tracersep.volume import Volume
@@ -29,9 +29,8 @@ from tracersep.volume import Volume
 if TYPE_CHECKING:
     from tracersep.io.results.pet import PetAnalysis
 
-CT, REGION, COMPONENT_NODES = "ct", "region", "componentNodes"
+COMPONENT_NODES = "componentNodes"
 READERS_ROLE = "TracerSep.readers"
-PARAMETERS, OVERRIDES = asdict(PetParameters()), asdict(SuvOverrides())
 
 
 class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
@@ -43,37 +42,38 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
 
     def __init__(self) -> None:
         ScriptedLoadableModuleLogic.__init__(self)
-        self.settings = Settings(
-            self.getParameterNode,
-            {**PARAMETERS, "methods": [CURRENT], "dicom": None, "anonymous": False, "comparison": None},
-            {**OVERRIDES, "regionSegment": None, "readers": []},
-        )
-        self.comparison = Comparison(self)
-        self._read: tuple[Any, Scans.Scan | InputError] | None = None
-        self._review: Review | None = None
+        self._selection = Selection(self.getParameterNode)
+        self.settings = self._selection.settings
+        self.comparison = Comparison(self._selection)
 
     # The input
 
     @property
     def scanNode(self) -> Any:
-        return self.settings.node(STUDY)
+        return self._selection.scanNode
 
     def selectScan(self, node: Any) -> None:
         """Choose the PET. The CT, region and comparison belonged to the last one, and are dropped."""
+        Candidates.markSeen()
         if node is not self.scanNode:
             with slicer.util.NodeModify(self.getParameterNode()):
                 self.comparison.close()
                 replace_nodes(self.getParameterNode(), COMPONENT_NODES)
                 self.settings.set_node(STUDY, node)
                 self.settings.set_node(REGION, None)
-                self.settings.set_node(CT, Scans.likelyCt(node) if node else None)
+                self.settings.set_node(CT, Candidates.likelyCt(node) if node else None)
 
-    def suggestInput(self) -> None:
-        """Where the scene leaves no doubt, choose the PET, and a CT that was loaded after it."""
-        if self.scanNode is None:
-            self.selectScan(Scans.likelyScan())
-        elif self.settings.node(CT) is None and not stored(self.scanNode, "declinedCt"):
-            self.settings.set_node(CT, Scans.likelyCt(self.scanNode))
+    def suggestedScan(self) -> Any:
+        """Return the PET to work on: one just loaded, the selected one, or the only one. None if it is unclear."""
+        new = Candidates.newScans()
+        if new and self.scanNode not in new:
+            return new[0] if len(new) == 1 else None
+        return self.scanNode or Candidates.likelyScan()
+
+    def suggestedCt(self) -> Any:
+        """Return the selected CT, or else one that was loaded after its PET."""
+        isOpen = self.scanNode and not stored(self.scanNode, "declinedCt")
+        return self.settings.node(CT) or (Candidates.likelyCt(self.scanNode) if isOpen else None)
 
     def selectCt(self, node: Any) -> None:
         """The CT is only shown, and cited by a DICOM export on request. It plays no part in the outline."""
@@ -87,27 +87,8 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         self.settings.set_node(REGION, node)
 
     def scan(self, progress: Progress = silent) -> Scans.Scan:
-        """The selected PET with its units. It is read again only after it, or a value typed for it, has changed."""
-        node = self.scanNode
-        if node is None or node.GetImageData() is None:
-            self._read = self._review = None
-            raise InputError(_("Choose a PET scan."))
-        overrides = {name: self.settings[name] for name in OVERRIDES}
-        key = node, Scans.version(node), overrides
-        if self._read is None or self._read[0] != key:
-            try:
-                self._read = key, Scans.readScan(node, SuvOverrides(**overrides), progress)
-            except InputError as error:
-                self._read = key, error
-        if isinstance(self._read[1], InputError):
-            raise self._read[1]
-        return self._read[1]
-
-    def searchLimit(self) -> dict[str, Any]:
-        return Regions.searchLimit(self.settings.node(REGION), self.settings["regionSegment"], self.scanNode)
-
-    def parameters(self) -> PetParameters:
-        return PetParameters(**{name: self.settings[name] for name in PARAMETERS})
+        """Return the selected PET with its units."""
+        return self._selection.scan(progress)
 
     def loadSample(self) -> Any:
         """Simulate a whole-body PET with a lung tumour, whose true outline serves as a manual contour."""
@@ -124,26 +105,17 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
     @property
     def lesionNode(self) -> Any:
         """The segmentation that holds the selected scan's lesions; None before the first search."""
-        return next((node for node, scanNode in lesionNodes().items() if scanNode and scanNode is self.scanNode), None)
+        return self._selection.lesionNode
 
     def apply(self, progress: Progress = silent) -> PetResult:
         """Search the lungs or the region. Edits, clicks, ticks and tags from before are kept."""
-        limit = self.searchLimit()
-        review = self.review(delineate(self.scan().volume, self.parameters(), progress=progress, **limit))
+        limit = self._selection.searchLimit()
+        review = self.review(delineate(self.scan().volume, self._selection.parameters(), progress=progress, **limit))
         store(review.node, "given", {"box": limit["box"]} if "box" in limit else {})
         return self.result()
 
     def review(self, search: PetResult | None = None) -> Review:
-        """The lesions under review, after taking in a new search if one is given."""
-        scan, node = self.scan(), self.lesionNode
-        if node is None and search is None:
-            raise InputError(_("There are no lesions yet. Press Apply, or click a lesion."))
-        node = node or addLesionNode(self.scanNode)
-        if self._review is None or self._review.node is not node or self._review.scan is not scan.volume:
-            self._review = Review(node, SegmentMasks(self.scanNode, scan.volume), scan.checksum)
-        if search is not None:
-            self._review.takeSearch(search)
-        return self._review
+        return self._selection.review(search)
 
     def result(self) -> PetResult:
         """The lesions as they now stand, with every edit measured."""
@@ -156,7 +128,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
     def addLesion(self, worldRas: Sequence[float], progress: Progress = silent) -> str:
         """Outline the lesion at a point, anywhere in the body. One that is already listed is accepted instead."""
         point = moved_points(worldRas, None, self.scanNode)[0]
-        found = delineate(self.scan().volume, self.parameters(), points=[point], progress=progress)
+        found = delineate(self.scan().volume, self._selection.parameters(), points=[point], progress=progress)
         if not found.lesions:
             raise InputError(" ".join([found.summary, *found.notes]))
         review = self.review(None if self.lesionNode else replace(found, lesions=(), notes=()))
@@ -237,9 +209,19 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         self._jumpTo(segmentId)
 
     def showComponents(self, segmentId: str) -> None:
-        nodes = Views.showComponents(self.components(segmentId), self.scanNode)
+        nodes = Components.show(self.components(segmentId), self.lesions()[segmentId].seed_ras)
         replace_nodes(self.getParameterNode(), COMPONENT_NODES, nodes)
-        self._jumpTo(segmentId)
+
+    def showAlong(self, worldRay: Any) -> str | None:
+        """Jump to the hottest point on a line of sight. Return the ID of the listed focus there, if any."""
+        point = Mip.hottestAlong(worldRay, self.scan().volume, self.scanNode)
+        if point is None:
+            return None
+        segmentId = next((key for key, each in self.lesions().items() if holds(each.mask, point.tolist())), None)
+        if segmentId:
+            self._jumpTo(segmentId)
+        Views.jumpTo(point.tolist(), self.scanNode)
+        return segmentId
 
     def edit(self, segmentId: str | None = None) -> None:
         self.showPlanes(segmentId)
@@ -302,7 +284,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
     def closeCase(self, scanNode: Any) -> None:
         if scanNode is self.scanNode:
             self.selectScan(None)
-        Views.removeMip(scanNode)
+        Mip.remove(scanNode)
         lesions = [node for node, itsScan in lesionNodes().items() if itsScan is scanNode]
         for node in [*lesions, scanNode.GetNodeReference(READERS_ROLE), scanNode]:
             remove_node(node)

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,8 @@ class Record:
         The reviewer's choices, where they differ from the method's.
     notes
         Warnings from the click that made it.
+    label
+        Its number in the panel and in every export, for as long as it is listed. Format 1 stored none.
     """
 
     found: str
@@ -63,6 +66,7 @@ class Record:
     tau: float | None = None
     component: int | None = None
     notes: Sequence[str] = ()
+    label: int = 0
 
     @property
     def undecided(self) -> str:
@@ -98,12 +102,14 @@ def addLesionNode(scanNode: Any) -> Any:
 
 
 class Review:
-    """Lesions are named by their segment's ID, which, unlike their label, never changes."""
+    """Lesions are named by their segment's ID. The checksums are those of `Scans.Scan`."""
 
-    def __init__(self, node: Any, masks: SegmentMasks, scanChecksum: int) -> None:
-        self.node, self.masks, self.scan, self.scanChecksum = node, masks, masks.scan, scanChecksum
+    def __init__(self, node: Any, masks: SegmentMasks, scanChecksum: int, voxelChecksum: int) -> None:
+        self.node, self.masks, self.scan = node, masks, masks.scan
+        self.scanChecksum, self.voxelChecksum = scanChecksum, voxelChecksum
         self._outlines: dict[str, Outline] = {}
         self._measures: dict[int, Measures] = {}
+        self._completeFormat1()
 
     def records(self) -> dict[str, Record]:
         return {segmentId: Record(**fields) for segmentId, fields in stored(self.node, "lesions", {}).items()}
@@ -118,17 +124,15 @@ class Review:
                 mask = without(mask, [each.mask for each in lesions.values() if each.status == ACCEPTED])
             if mask is not None and mask.array.size:
                 lesions[segmentId] = self._lesion(segmentId, record, mask)
-        for label, segmentId in enumerate(sorted(lesions, key=lambda each: lesions[each].status != ACCEPTED), 1):
-            lesions[segmentId] = replace(lesions[segmentId], label=label)
-            Segments.nameSegment(self.segment(segmentId), lesions[segmentId])
-            Segments.markEdited(self.segment(segmentId), lesions[segmentId].edited)
+        for segmentId, lesion in lesions.items():
+            Segments.describeSegment(self.segment(segmentId), lesion)
         return lesions
 
     def result(self) -> PetResult:
         search, records, lesions = stored(self.node, "search"), self.records(), self.lesions()
         accepted = {each: records[each] for each, lesion in lesions.items() if lesion.status == ACCEPTED}
         notes = list(search["notes"])
-        if search["scanChecksum"] != self.scanChecksum:
+        if self._isOutdated(search):
             notes.append("The scan's values changed after the search. The measures follow them; the outlines do not.")
         for segmentId, record in accepted.items():
             label = lesions[segmentId].label
@@ -140,8 +144,8 @@ class Review:
         # A total that includes what the search did not accept is no longer "lung only".
         isInScope = all(record.inScope for record in accepted.values())
         scope, placed = (search["search"], search["lungsPlaced"]) if isInScope else ("points", None)
-        result = PetResult((), self.scan.units, PetParameters(**search["parameters"]), scope, placed, tuple(notes))
-        return result.with_lesions(lesions.values())
+        ordered = tuple(sorted(lesions.values(), key=lambda each: (each.status != ACCEPTED, each.label)))
+        return PetResult(ordered, self.scan.units, PetParameters(**search["parameters"]), scope, placed, tuple(notes))
 
     def signature(self) -> int:
         """A checksum of everything that a reviewer signs for."""
@@ -174,9 +178,8 @@ class Review:
         for lesion in new:
             self._write(lesion, lesion.status, result.parameters)
         search = {"search": result.search, "lungsPlaced": result.lungs_placed, "notes": result.notes}
-        store(
-            self.node, "search", {**search, "parameters": asdict(result.parameters), "scanChecksum": self.scanChecksum}
-        )
+        checksums = {"scanChecksum": self.scanChecksum, "voxelChecksum": self.voxelChecksum}
+        store(self.node, "search", {**search, **checksums, "parameters": asdict(result.parameters)})
 
     def takeClick(self, click: PetResult) -> str:
         """Add a click's lesion. If it is listed already, accept that instead."""
@@ -244,7 +247,7 @@ class Review:
         seed, side = list(lesion.seed_ras), lesion.measures.side
         tag = earlier.tag if earlier else lesion.tag
         record = Record(found, lesion.reason, seed, side, asdict(parameters), written, found == ACCEPTED, tag=tag)
-        self._keep(segmentId, record)
+        self._keep(segmentId, replace(record, label=earlier.label if earlier else self._freeLabel(lesion.label)))
         self.decide(segmentId, (earlier and earlier.decision) or record.status)
         Segments.nameAlgorithm(self.segment(segmentId), parameters.method)
         if isNew:  # else its terminology may be the user's
@@ -253,6 +256,27 @@ class Review:
         if lesion.outline:
             self._outlines[segmentId] = lesion.outline
         return segmentId
+
+    def _freeLabel(self, wanted: int) -> int:
+        """Return the number that the search or a stored result gave, or the next that no listed lesion has."""
+        taken = {record.label for record in self.records().values()}
+        return next(label for label in count(max(wanted, 1)) if label not in taken)
+
+    def _isOutdated(self, search: dict[str, Any]) -> bool:
+        """Tell whether the outlines rest on other values than today's. Units matter only to a threshold in SUV."""
+        if search["scanChecksum"] == self.scanChecksum:
+            return False
+        return search.get("voxelChecksum") != self.voxelChecksum or search["parameters"]["method"].startswith("suv")
+
+    def _completeFormat1(self) -> None:
+        """Give a scene of format 1 the numbers that it showed, the accepted lesions first, and its second checksum."""
+        records, search = self.records(), stored(self.node, "search")
+        if not any(record.label for record in records.values()):
+            order = sorted(records, key=lambda each: (not self._mask(each), records[each].status != ACCEPTED))
+            for label, segmentId in enumerate(order, 1):
+                self._keep(segmentId, replace(records[segmentId], label=label))
+        if search and search["scanChecksum"] == self.scanChecksum:
+            store(self.node, "search", {**search, "voxelChecksum": self.voxelChecksum})
 
     def _isReshaped(self, segmentId: str) -> bool:
         return self.records()[segmentId].isAdjusted or self.isEditedByHand(segmentId)
@@ -287,7 +311,7 @@ class Review:
         if record.decision:
             reason = f"{record.decision} by the reviewer" + (f" (search: {reason})" if record.reason else "")
         edited = record.isAdjusted or self.masks.fingerprint(self.node, segmentId) != record.written
-        return Lesion(0, mask, measures, record.status, reason, tuple(record.seedRas), record.tag, edited)
+        return Lesion(record.label, mask, measures, record.status, reason, tuple(record.seedRas), record.tag, edited)
 
     def _followScan(self) -> None:
         """When the scan is put under another transform, take the lesions along. Hardening it moves nothing."""

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import slicer
 from numpy.typing import ArrayLike, NDArray
 from slicer.i18n import tr as _
 
+from TNNMUSegmentLib.Candidates import looksLikeCt
 from tracersep.errors import InputError
 from tracersep.io.suv import NO_OVERRIDES, SUL, Facts, SuvOverrides, convert, plain_conversion
 from tracersep.progress import Progress
@@ -21,7 +21,6 @@ from tracersep.volume import SUV, Volume
 
 SUV_CODE = "{SUVbw}g/ml"
 WINDOW_TOP_SUV = 6.0
-AIR_HU, BONE_HU = -600, 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +31,14 @@ class Scan:
     ----------
     factors
         From the node's values to `volume`'s: one, or one per axial slice.
-    checksum
-        Changes with the values or their units.
+    voxelChecksum, checksum
+        The first changes with the node's values, and the second with their units too.
     """
 
     volume: Volume
     source: Source
     factors: NDArray
+    voxelChecksum: int
     checksum: int
 
     @property
@@ -96,45 +96,6 @@ def ctCitation(ctNode: Any, scanNode: Any) -> dict[str, Any]:
     if np.allclose(matrix, np.eye(4), atol=1e-6):
         return {"ct": files}
     return {"ct": files, "to_ct": lambda mask: Volume(mask.array, matrix @ mask.ijk_to_ras)}
-
-
-def looksLikeCt(node: Any) -> bool:
-    """By its DICOM modality, or else by much air and little above bone. A PET in Bq/mL may undershoot too."""
-    if modality := _modality(node):
-        return modality == "CT"
-    sample = slicer.util.arrayFromVolume(node)[::4, ::4, ::4]
-    return bool(np.mean(sample < AIR_HU) > 0.1 and np.percentile(sample, 99) < BONE_HU)
-
-
-def likelyScan() -> Any:
-    """The scene's one PET; None where there is a choice to make."""
-    nodes = [node for node in _volumes() if _modality(node) in ("PT", "") and not looksLikeCt(node)]
-    return nodes[0] if len(nodes) == 1 else None
-
-
-def likelyCt(scanNode: Any) -> Any:
-    """The one CT of the scan's DICOM study, or the CT of a scene that holds nothing but the two."""
-    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-
-    def parent(node: Any) -> int:
-        item = hierarchy.GetItemByDataNode(node)
-        return hierarchy.GetItemParent(item) if item else hierarchy.GetSceneItemID()
-
-    others = [node for node in _volumes() if node is not scanNode and parent(node) == parent(scanNode)]
-    cts = [node for node in others if looksLikeCt(node)]
-    return cts[0] if len(cts) == 1 and (_modality(scanNode) or len(others) == 1) else None
-
-
-def _volumes() -> list[Any]:
-    nodes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-    nodes = [node for node in nodes if node.GetClassName() == "vtkMRMLScalarVolumeNode"]
-    return [node for node in nodes if node.GetImageData() and not node.GetHideFromEditors()]
-
-
-def _modality(node: Any) -> str:
-    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-    item = hierarchy.GetItemByDataNode(node)
-    return hierarchy.GetItemAttribute(item, "DICOM.Modality") if item else ""
 
 
 def _fromDicom(
@@ -226,8 +187,8 @@ def _scaled(shown: Volume, factors: ArrayLike) -> Volume:
 
 
 def _scan(shown: Volume, volume: Volume, source: Source, factors: ArrayLike) -> Scan:
-    factors = np.asarray(factors, np.float32)
-    return Scan(volume, source, factors, zlib.crc32(volume.units.encode() + factors.tobytes(), _checksum(shown)))
+    factors, voxels = np.asarray(factors, np.float32), _checksum(shown)
+    return Scan(volume, source, factors, voxels, zlib.crc32(volume.units.encode() + factors.tobytes(), voxels))
 
 
 def _checksum(volume: Volume) -> int:

@@ -3,12 +3,15 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from tracersep import __version__
 from tracersep.colours import GREY, NOT_COUNTED, OUTLINE
 from tracersep.pet import ACCEPTED, NOT_ASSESSED, REJECTED, Lesion
 
 NAMES = {ACCEPTED: "Lesion", REJECTED: "Rejected", NOT_ASSESSED: "Not assessed"}
-COLOURS = {ACCEPTED: OUTLINE, REJECTED: GREY, NOT_ASSESSED: NOT_COUNTED}
+COLOURS = {ACCEPTED: OUTLINE, REJECTED: (0.0, 0.8, 1.0), NOT_ASSESSED: (0.1, 0.85, 0.2)}
+"""Each stands out on a grey image and on the colours of the fusion."""
 OUR_NAME = re.compile(rf"(({'|'.join(NAMES.values())}) \d+( \(\w+\))?)?")
 
 # Slicer's serialised terminology: context~category~type~modifier~anatomic context~region~modifier.
@@ -24,11 +27,15 @@ CODES = {
 }
 
 
-def nameSegment(segment: Any, lesion: Lesion) -> None:
-    """Name it after its label, unless the user has named it."""
+def describeSegment(segment: Any, lesion: Lesion) -> None:
+    """Name and colour it after the lesion, unless the user has. Undo may have brought back an earlier look."""
     name = f"{NAMES[lesion.status]} {lesion.label}" + (f" ({lesion.tag})" if lesion.tag else "")
     if segment.GetName() != name and OUR_NAME.fullmatch(segment.GetName()):
         segment.SetName(name)
+    if any(np.allclose(segment.GetColor(), ours, atol=0.01) for ours in (*COLOURS.values(), GREY, NOT_COUNTED)):
+        segment.SetColor(*COLOURS[lesion.status])
+    # Without this tag, Slicer's own DICOM export would call the segment manual.
+    segment.SetTag("DICOM.SegmentAlgorithmType", "SEMIAUTOMATIC" if lesion.edited else "AUTOMATIC")
 
 
 def codeSegment(segment: Any, tag: str | None) -> None:
@@ -39,13 +46,7 @@ def nameAlgorithm(segment: Any, method: str) -> None:
     segment.SetTag("DICOM.SegmentAlgorithmName", f"TracerSep {__version__} {method}")
 
 
-def markEdited(segment: Any, edited: bool) -> None:
-    """Without this tag, Slicer's own DICOM export would call the segment manual."""
-    segment.SetTag("DICOM.SegmentAlgorithmType", "SEMIAUTOMATIC" if edited else "AUTOMATIC")
-
-
 def showStatus(node: Any, segmentId: str, status: str) -> None:
     """Rejected candidates are hidden, and only accepted lesions have a surface in 3-D."""
-    node.GetSegmentation().GetSegment(segmentId).SetColor(*COLOURS[status])
     node.GetDisplayNode().SetSegmentVisibility(segmentId, status != REJECTED)
     node.GetDisplayNode().SetSegmentVisibility3D(segmentId, status == ACCEPTED)

@@ -8,10 +8,11 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from TNNMUSegmentLib import Regions, Scans, Views
+from TNNMUSegmentLib import Candidates, Regions, Scans, Views
 from TNNMUSegmentLib.ComparePanel import ComparePanel
 from TNNMUSegmentLib.LesionPanel import LesionPanel
-from TNNMUSegmentLib.Logic import CT, REGION, TNNMUSegmentLogic
+from TNNMUSegmentLib.Logic import TNNMUSegmentLogic
+from TNNMUSegmentLib.Selection import CT, REGION
 from tracersep.errors import InputError
 from tracersep.io.suv import SPELLINGS
 from tracersep.io.tracers import NUCLIDES
@@ -39,18 +40,30 @@ class TNNMUSegmentWidget(ModuleWidget):
 
     def cleanup(self) -> None:
         self.lesionPanel.stopAwaiting()
+        self.lesionPanel.mipClicks.stop()
         super().cleanup()
 
     def enter(self) -> None:
         super().enter()
         self.settled()
+        if self.logic.scanNode and not Views.isOnScreen(self.logic.scanNode):
+            self.onScan(self.logic.scanNode)
 
     def exit(self) -> None:
         self.lesionPanel.stopAwaiting()
 
     def settled(self) -> None:
-        if self.parent.isEntered:
-            self.logic.suggestInput()
+        """Follow what was loaded, so that the views never show another patient than the table."""
+        scanNode = self.logic.suggestedScan()
+        if not self.parent.isEntered:
+            if scanNode is not self.logic.scanNode:  # Slicer has put the new scan under the last one's outlines
+                Views.showOverlays(None)
+        elif scanNode is not self.logic.scanNode:
+            self.onScan(scanNode)
+        else:
+            Candidates.markSeen()
+            if self.logic.suggestedCt() is not self.settings.node(CT):
+                self.onCt(self.logic.suggestedCt())
 
     def watched(self) -> list[tuple[Any, int]]:
         node = slicer.vtkMRMLVolumeNode
@@ -86,9 +99,9 @@ class TNNMUSegmentWidget(ModuleWidget):
         self.export(lambda folder, progress: self.logic.export(folder, overwrite=True, progress=progress))
 
     def onScan(self, node: Any) -> None:
-        """It is shown at once, so that the views never show another patient than the table."""
         with self.job(_("Reading the PET…")) as progress, suppress(InputError):  # the panel says why it is no PET
             self.logic.selectScan(node)
+            Views.showOverlays(node)
             self.logic.scan(progress)
             self.logic.showReview()
 

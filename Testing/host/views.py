@@ -1,5 +1,6 @@
 """The layout manager, over Slicer's own layout and slice logic, and pictures of slice views."""
 
+from collections import defaultdict
 from contextlib import contextmanager
 
 import numpy as np
@@ -68,10 +69,31 @@ class qMRMLSliceWidget(QtWidgets.QWidget):
         return self._logic.GetSliceCompositeNode()
 
 
+class qMRMLThreeDView(QtWidgets.QWidget):
+    """It takes the mouse's events, and is never drawn: `render_3d` draws the view."""
+
+    def __init__(self):
+        super().__init__()
+        self._renderer, self._interactor = offscreen()
+
+    def interactor(self):
+        return self._interactor
+
+
+class qMRMLThreeDWidget(QtWidgets.QWidget):
+    def __init__(self):
+        super().__init__()
+        self._view = qMRMLThreeDView()
+
+    def threeDView(self):
+        return self._view
+
+
 class qSlicerLayoutManager(QtCore.QObject):
     def __init__(self, scene, application_logic):
         super().__init__()
         self._application_logic, self._widgets = application_logic, {}
+        self._three_d_widgets = defaultdict(qMRMLThreeDWidget)
         self._slice_logics = vtk.vtkCollection()
         application_logic.SetSliceLogics(self._slice_logics)
         self._logic = slicer.vtkMRMLLayoutLogic()
@@ -117,6 +139,9 @@ class qSlicerLayoutManager(QtCore.QObject):
     def sliceViewNames(self):
         return list(self._widgets)
 
+    def threeDWidget(self, name):
+        return self._three_d_widgets[name]
+
     def sliceWidget(self, name):
         return next((each for each in self._widgets.values() if each.mrmlSliceNode().GetName() == name), None)
 
@@ -160,9 +185,22 @@ def click_in_slice(name, ras):
                 markups.ProcessInteractionEvent(event)
 
 
-@contextmanager
-def managed(view):
-    """The displayable managers of a view node, on an offscreen renderer."""
+def click_in_3d(name, ras, drag_pixels=0):
+    """Press the mouse where a 3-D view shows a point, move it, and let go."""
+    view = slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLViewNode")
+    interactor = slicer.app.layoutManager().threeDWidget(view.GetName()).threeDView().interactor()
+    renderer = interactor.GetRenderWindow().GetRenderers().GetFirstRenderer()
+    renderer.SetActiveCamera(slicer.vtkMRMLViewLogic.GetCameraNode(slicer.mrmlScene, name).GetCamera())
+    renderer.SetWorldPoint(*ras, 1)
+    renderer.WorldToDisplay()
+    x, y, _depth = map(round, renderer.GetDisplayPoint())
+    for event, across in (("LeftButtonPressEvent", x), ("LeftButtonReleaseEvent", x + drag_pixels)):
+        interactor.SetEventPosition(across, y)
+        interactor.InvokeEvent(event)
+
+
+def offscreen():
+    """A renderer, and the interactor that holds its window."""
     renderer, window = vtk.vtkRenderer(), vtk.vtkRenderWindow()
     window.SetOffScreenRendering(True)
     window.SetMultiSamples(0)
@@ -170,6 +208,13 @@ def managed(view):
     window.AddRenderer(renderer)
     interactor = vtk.vtkGenericRenderWindowInteractor()
     interactor.SetRenderWindow(window)
+    return renderer, interactor
+
+
+@contextmanager
+def managed(view):
+    """The displayable managers of a view node, on an offscreen renderer."""
+    renderer, _interactor = offscreen()
     kind, names = MANAGERS[view.GetClassName()]
     factory = getattr(slicer, f"vtkMRML{kind}ViewDisplayableManagerFactory").GetInstance()
     factory.SetMRMLApplicationLogic(slicer.app.applicationLogic())

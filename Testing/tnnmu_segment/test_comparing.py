@@ -46,9 +46,9 @@ def test_the_table_holds_each_method_against_each_reader_and_the_readers_against
     applied.ui.agreementTable.selectRow(3)
     for index, label in enumerate(["current", "th50"]):
         assert view(index).mrmlSliceNode().GetLayoutLabel() == label
-        assert np.allclose(
-            slicer.util.arrayFromVTKMatrix(view(index).mrmlSliceNode().GetSliceToRAS())[:3, 3], expected.worst_ras
-        )
+        centre = slicer.util.arrayFromVTKMatrix(view(index).mrmlSliceNode().GetSliceToRAS())[:3, 3]
+        assert np.linalg.norm(centre - expected.worst_ras) <= 4
+        assert np.allclose(phantom().scan.to_index(centre) % 1, 0)  # on a slice, not between two
 
 
 def test_linked_views_show_missed_and_extra_regions_and_nothing_else(applied):

@@ -89,7 +89,7 @@ def test_one_scan_loaded_four_ways_gives_one_mask_and_always_its_units(user, tmp
 
     user.pick("scanSelector", add_volume(user.logic.scan().volume.like(user.logic.scan().volume.array * 1024), "plain"))
     assert np.array_equal(tumour(user).mask.array, first.mask.array)
-    assert user.ui.lesionTable.horizontalHeaderItem(3).text() == "Max\n(stored units)"
+    assert user.ui.lesionTable.horizontalHeaderItem(3).text() == "Max (stored units)"
     user.ui.methodBox.currentText = "suv2.5"
     user.press("applyButton")
     assert "SUV" in user.read_dialog()

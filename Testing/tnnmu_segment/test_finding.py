@@ -146,7 +146,7 @@ def test_leaving_place_mode_cancels_the_click(user, pet):
     slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
     user.host.settle()
     assert scene_nodes() == before
-    assert user.ui.addButton.text == "Add a lesion by clicking"
+    assert user.ui.addButton.text == "Add by clicking"
 
 
 def test_lesions_lie_on_a_scan_that_is_stored_otherwise_and_transformed(user):
@@ -187,7 +187,7 @@ def test_cancel_leaves_the_scene_as_it_was(user, pet):
 
 
 def test_a_failure_after_the_search_leaves_the_scene_as_it_was(user, pet, monkeypatch):
-    monkeypatch.setattr("TNNMUSegmentLib.Views._faceFront", lambda *_: 1 / 0)
+    monkeypatch.setattr("TNNMUSegmentLib.Mip._faceFront", lambda *_: 1 / 0)
     before = scene_nodes()
     user.press("applyButton")
     assert "division by zero" in user.read_dialog()

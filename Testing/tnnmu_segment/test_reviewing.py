@@ -11,6 +11,7 @@ from Testing.tnnmu_segment.user import LEFT, RIGHT, in_world, phantom, slice_pos
 from tracersep.contour import resample_mask
 from tracersep.io.images import read_volume
 from tracersep.pet import delineate
+from tracersep.scene import layouts
 from tracersep.scene.segments import segment_tag
 
 BESIDE_RIGHT = np.add(RIGHT, (0, 0, 22))
@@ -32,6 +33,34 @@ def test_ticks_change_the_totals_and_their_scope(applied):
     applied.tick("heart")
     assert applied.ui.summaryLabel.text.startswith("2 lesions")
     assert "lung only" not in applied.ui.summaryLabel.text
+
+
+def test_a_tick_renumbers_nothing_and_the_export_keeps_the_tables_numbers(applied, tmp_path):
+    before, heart = applied.rows(), applied.row_of("heart")
+    applied.tick("Lesion 1", False)
+    applied.tick("heart")
+    names = [row[0] for row in before]
+    names[0], names[heart] = "Rejected 1", f"Lesion {heart + 1}"
+    assert [row[0] for row in applied.rows()] == names
+    applied.export(tmp_path)
+    assert [each["label"] for each in json.loads((tmp_path / "result.json").read_text())["lesions"]] == [2, heart + 1]
+    assert np.unique(read_volume(tmp_path / "labels.nii.gz").array).tolist() == [0, 2, heart + 1]
+
+
+def test_keys_step_through_the_table_and_decide(applied):
+    def state():
+        lesions = list(applied.logic.lesions().values())
+        row = applied.widget.lesionPanel.table.selectedRow
+        assert np.allclose(slice_position(), lesions[row].seed_ras)
+        return row, [each.status == "accepted" for each in lesions[:2]]
+
+    steps = [("P", 0, [1, 1]), ("N", 1, [1, 1]), ("P", 0, [1, 1]), ("X", 1, [0, 1]), ("P", 0, [0, 1]), ("A", 1, [1, 1])]
+    for key, row, ticks in steps:
+        applied.host.press_key(key)
+        assert state() == (row, ticks)
+    applied.press("editButton")
+    applied.host.press_key("X")
+    assert state() == (1, [1, 1])
 
 
 def test_a_ticked_candidate_is_outlined_by_the_method_and_stays_so(applied):
@@ -71,9 +100,11 @@ def test_components_are_scored_shown_and_can_be_chosen(applied):
     segment_id, before = applied.lesion("right")
     assert len(applied.rows("componentTable")) == 9
     applied.press("componentsButton")
-    layers = slicer.app.layoutManager().sliceWidget("TNNMUComponent2").mrmlSliceCompositeNode()
+    assert layouts.shown_tags() == ["TNNMUComponents", "TNNMUScores"]
+    layers = layouts.slice_logic("TNNMUComponents").GetSliceCompositeNode()
     shown = slicer.util.arrayFromVolume(slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID()))
-    assert np.array_equal(shown, applied.logic.components(segment_id)[2].image.array)
+    third = applied.logic.components(segment_id)[2].image.array
+    assert np.allclose(shown[:, -1 - third.shape[1] : -1, 1 : 1 + third.shape[2]], third)  # at the view's top right
     chart = slicer.mrmlScene.GetSingletonNode("TNNMUScores", "vtkMRMLPlotViewNode").GetPlotChartNode()
     assert chart.GetNumberOfPlotSeriesNodes() == 3
 

@@ -1,0 +1,77 @@
+"""The selected scan with its settings and its lesions, on which both the Logic and the comparison work."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from TNNMUSegmentLib import Regions, Scans
+from TNNMUSegmentLib.Masks import SegmentMasks
+from TNNMUSegmentLib.Review import Review, addLesionNode, lesionNodes
+from tracersep.errors import InputError
+from tracersep.io.suv import SuvOverrides
+from tracersep.pet import PetParameters, PetResult
+from tracersep.progress import Progress, silent
+from tracersep.scene.settings import STUDY, Settings
+
+CT, REGION = "ct", "region"
+CURRENT = "current"
+"""Among the methods to compare: the lesions as they now stand."""
+PARAMETERS, OVERRIDES = asdict(PetParameters()), asdict(SuvOverrides())
+
+
+class Selection:
+    """It reads the scene, and keeps what is costly to read again."""
+
+    def __init__(self, parameterNode: Callable[[], Any]) -> None:
+        self.settings = Settings(
+            parameterNode,
+            {**PARAMETERS, "methods": [CURRENT], "dicom": None, "anonymous": False, "comparison": None},
+            {**OVERRIDES, "regionSegment": None, "readers": []},
+        )
+        self._read: tuple[Any, Scans.Scan | InputError] | None = None
+        self._review: Review | None = None
+
+    @property
+    def scanNode(self) -> Any:
+        return self.settings.node(STUDY)
+
+    @property
+    def lesionNode(self) -> Any:
+        return next((node for node, scanNode in lesionNodes().items() if scanNode and scanNode is self.scanNode), None)
+
+    def scan(self, progress: Progress = silent) -> Scans.Scan:
+        """Read the PET with its units, unless neither it nor a value typed for it has changed."""
+        node = self.scanNode
+        if node is None or node.GetImageData() is None:
+            self._read = self._review = None
+            raise InputError(_("Choose a PET scan."))
+        overrides = {name: self.settings[name] for name in OVERRIDES}
+        key = node, Scans.version(node), overrides
+        if self._read is None or self._read[0] != key:
+            try:
+                self._read = key, Scans.readScan(node, SuvOverrides(**overrides), progress)
+            except InputError as error:
+                self._read = key, error
+        if isinstance(self._read[1], InputError):
+            raise self._read[1]
+        return self._read[1]
+
+    def searchLimit(self) -> dict[str, Any]:
+        return Regions.searchLimit(self.settings.node(REGION), self.settings["regionSegment"], self.scanNode)
+
+    def parameters(self) -> PetParameters:
+        return PetParameters(**{name: self.settings[name] for name in PARAMETERS})
+
+    def review(self, search: PetResult | None = None) -> Review:
+        """Return the lesions under review, after taking in a new search if one is given."""
+        scan, node = self.scan(), self.lesionNode
+        if node is None and search is None:
+            raise InputError(_("There are no lesions yet. Press Apply, or click a lesion."))
+        node = node or addLesionNode(self.scanNode)
+        if self._review is None or self._review.node is not node or self._review.scan is not scan.volume:
+            self._review = Review(node, SegmentMasks(self.scanNode, scan.volume), scan.checksum, scan.voxelChecksum)
+        if search is not None:
+            self._review.takeSearch(search)
+        return self._review
