@@ -17,7 +17,7 @@ from tracersep.agreement import Agreement, compare_all, disagreement, union
 from tracersep.colours import OUTLINE, reader_colour
 from tracersep.contour import Contour, on_grid
 from tracersep.errors import InputError
-from tracersep.pet import PetResult, delineate
+from tracersep.pet import PetResult
 from tracersep.progress import Progress, part, silent
 from tracersep.scene.nodes import owned_nodes, replace_nodes
 from tracersep.scene.segments import add_segment, add_segmentation, contour_from_segment
@@ -101,10 +101,7 @@ class Comparison:
             return selection.review().result()
         isHandPicked = selection.lesionNode and selection.review().isHandPicked()
         seeds = [lesion.seed_ras for lesion in selection.review().result().accepted] if isHandPicked else []
-        search = {"points": seeds} if seeds else selection.searchLimit()
-        return delineate(
-            selection.scan().volume, replace(selection.parameters(), method=method), progress=progress, **search
-        )
+        return selection.request(method, seeds).analyse(progress).result
 
     def agreement(self) -> tuple[Agreement, ...]:
         """The last run's table; nothing once a lesion, a manual contour or the choice of them has changed."""

@@ -17,7 +17,7 @@ from TNNMUSegmentLib.Selection import CT, CURRENT, REGION, Selection
 from tracersep.colours import reader_colour
 from tracersep.contour import Contour
 from tracersep.errors import InputError
-from tracersep.pet import ACCEPTED, REJECTED, TAGS, Component, Lesion, PetParameters, PetResult, delineate
+from tracersep.pet import ACCEPTED, REJECTED, TAGS, Component, Lesion, PetParameters, PetResult
 from tracersep.progress import Progress, part, silent
 from tracersep.scene.nodes import remove_node, replace_nodes
 from tracersep.scene.segments import add_segment, add_segmentation, open_segment_editor
@@ -109,9 +109,9 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
 
     def apply(self, progress: Progress = silent) -> PetResult:
         """Search the lungs or the region. Edits, clicks, ticks and tags from before are kept."""
-        limit = self._selection.searchLimit()
-        review = self.review(delineate(self.scan().volume, self._selection.parameters(), progress=progress, **limit))
-        store(review.node, "given", {"box": limit["box"]} if "box" in limit else {})
+        request = self._selection.request()
+        review = self.review(request.analyse(progress).result)
+        store(review.node, "given", {"box": request.box})
         return self.result()
 
     def review(self, search: PetResult | None = None) -> Review:
@@ -127,8 +127,8 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
 
     def addLesion(self, worldRas: Sequence[float], progress: Progress = silent) -> str:
         """Outline the lesion at a point, anywhere in the body. One that is already listed is accepted instead."""
-        point = moved_points(worldRas, None, self.scanNode)[0]
-        found = delineate(self.scan().volume, self._selection.parameters(), points=[point], progress=progress)
+        points = moved_points(worldRas, None, self.scanNode).tolist()
+        found = self._selection.request(points=points).analyse(progress).result
         if not found.lesions:
             raise InputError(" ".join([found.summary, *found.notes]))
         review = self.review(None if self.lesionNode else replace(found, lesions=(), notes=()))
@@ -244,9 +244,8 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         `settings["dicom"]` is None, or "pet" or "ct" for DICOM objects that cite that series.
         """
         from tracersep.io.results.output import OutputOptions
-        from tracersep.io.results.pet import CitedCt, PetAnalysis
 
-        scan, dicom = self.scan(), self.settings["dicom"]
+        dicom = self.settings["dicom"]
         options = OutputOptions(
             report=report,
             anonymous=self.settings["anonymous"],
@@ -254,23 +253,15 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
             dicom=bool(dicom),
             reviewed=self.isReviewed(),
         )
-        citation = Scans.ctCitation(self.settings.node(CT), self.scanNode) if dicom == "ct" else {}
-        result = self.result()
+        citedCt = Scans.citedCt(self.settings.node(CT), self.scanNode) if dicom == "ct" else None
+        analysis = self.reviewedCase()
         compared = self.settings["methods"] if self.comparison.agreement() else []
-        names = [name for name in compared if name not in (CURRENT, result.parameters.method)]
+        names = [name for name in compared if name not in (CURRENT, analysis.result.parameters.method)]
         share = 1 / (len(names) + 1)
         others = [
             self.comparison.resultOf(name, part(progress, n * share, (n + 1) * share)) for n, name in enumerate(names)
         ]
-        analysis = PetAnalysis(
-            scan.volume,
-            scan.source,
-            result,
-            tuple(self.comparison.readers()),
-            others=tuple(others),
-            box=stored(self.lesionNode, "given", {}).get("box"),
-            cited_ct=CitedCt(citation["ct"], citation.get("to_ct")) if citation else None,
-        )
+        analysis = replace(analysis, others=tuple(others), cited_ct=citedCt)
         return analysis.write(Path(folder), options, part(progress, 1 - share, 1))
 
     # A batch's cases: what `tracersep.scene.review` needs
@@ -295,7 +286,8 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
     def reviewedCase(self, progress: Progress = silent) -> "PetAnalysis":
         from tracersep.io.results.pet import PetAnalysis
 
-        return PetAnalysis(self.scan().volume, self.scan().source, self.result(), tuple(self.comparison.readers()))
+        scan, box = self.scan(), stored(self.lesionNode, "given", {}).get("box")
+        return PetAnalysis(scan.volume, scan.source, self.result(), tuple(self.comparison.readers()), box=box)
 
     def _addStudy(self, scan: Volume, source: Source, references: Sequence[Contour], name: str) -> None:
         """Add a scan and its readers' contours, and select them."""

@@ -13,14 +13,15 @@ from tracersep.scene.volumes import NEGLIGIBLE_MM, matrix_between
 from tracersep.volume import Volume
 
 BOX_MM = 100.0
+Corners = tuple[float, ...]
 
 
-def searchLimit(regionNode: Any, segmentId: str | None, scanNode: Any) -> dict[str, Any]:
-    """Keyword arguments for `delineate`, in the scan's own coordinates."""
+def searchLimit(regionNode: Any, segmentId: str | None, scanNode: Any) -> tuple[Corners | None, Volume | None]:
+    """Return a box or a mask, or neither, in the scan's own coordinates."""
     if regionNode is None:
-        return {}
+        return None, None
     if regionNode.IsA("vtkMRMLSegmentationNode"):
-        return {"region": contour_from_segment(regionNode, segmentId or "", scanNode).mask}
+        return None, contour_from_segment(regionNode, segmentId or "", scanNode).mask
     if min(regionNode.GetSize()) <= 0:
         raise InputError(_("The box is flat. Drag its handles until it holds the lesion in all three views."))
     objectToNode = slicer.util.arrayFromVTKMatrix(regionNode.GetObjectToNodeMatrix())
@@ -30,8 +31,8 @@ def searchLimit(regionNode: Any, segmentId: str | None, scanNode: Any) -> dict[s
         raise InputError(_("A warp lies between the box and the PET. Put the box under the PET's transform."))
     box = Volume(box.array, toScan @ box.ijk_to_ras)
     if np.count_nonzero(np.abs(box.axes_mm) > NEGLIGIBLE_MM) == 3:
-        return {"box": box.corners_ras()[[0, -1]].ravel().tolist()}
-    return {"region": box}  # a turned box has no two corners that say it all
+        return tuple(box.corners_ras()[[0, -1]].ravel().tolist()), None
+    return None, box  # a turned box has no two corners that say it all
 
 
 def segmentNames(regionNode: Any) -> dict[str, str]:

@@ -4,7 +4,7 @@ import json
 import zlib
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +18,9 @@ from tracersep.scene.settings import restored_source, store, stored
 from tracersep.scene.volumes import add_volume, dicom_files, matrix_between, volume_from_node
 from tracersep.source import Source
 from tracersep.volume import SUV, Volume
+
+if TYPE_CHECKING:
+    from tracersep.io.results.pet import CitedCt
 
 SUV_CODE = "{SUVbw}g/ml"
 WINDOW_TOP_SUV = 6.0
@@ -79,9 +82,10 @@ def version(node: Any) -> tuple[Any, ...]:
     return node.GetImageData().GetMTime(), place, node.GetAttribute("DICOM.instanceUIDs"), units and units.GetAsString()
 
 
-def ctCitation(ctNode: Any, scanNode: Any) -> dict[str, Any]:
-    """Keyword arguments that make a DICOM export cite the CT, with the lesions where the views show them on it."""
+def citedCt(ctNode: Any, scanNode: Any) -> "CitedCt":
+    """Return the CT for a DICOM export to cite, with the lesions where the views show them on it."""
     from tracersep.io.dicom import folder, header, stack
+    from tracersep.io.results.pet import CitedCt
 
     files = dicom_files(ctNode) if ctNode else ()
     if not files:
@@ -94,8 +98,8 @@ def ctCitation(ctNode: Any, scanNode: Any) -> dict[str, Any]:
     if matrix is None:
         raise InputError(_("A warp lies between the PET and the CT. Use a linear registration, or cite the PET."))
     if np.allclose(matrix, np.eye(4), atol=1e-6):
-        return {"ct": files}
-    return {"ct": files, "to_ct": lambda mask: Volume(mask.array, matrix @ mask.ijk_to_ras)}
+        return CitedCt(files)
+    return CitedCt(files, lambda mask: Volume(mask.array, matrix @ mask.ijk_to_ras))
 
 
 def _fromDicom(

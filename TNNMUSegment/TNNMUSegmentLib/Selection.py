@@ -1,8 +1,8 @@
 """The selected scan with its settings and its lesions, on which both the Logic and the comparison work."""
 
-from collections.abc import Callable
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
 
 from slicer.i18n import tr as _
 
@@ -14,6 +14,9 @@ from tracersep.io.suv import SuvOverrides
 from tracersep.pet import PetParameters, PetResult
 from tracersep.progress import Progress, silent
 from tracersep.scene.settings import STUDY, Settings
+
+if TYPE_CHECKING:
+    from tracersep.workflows.pet import PetRequest
 
 CT, REGION = "ct", "region"
 CURRENT = "current"
@@ -58,8 +61,16 @@ class Selection:
             raise self._read[1]
         return self._read[1]
 
-    def searchLimit(self) -> dict[str, Any]:
-        return Regions.searchLimit(self.settings.node(REGION), self.settings["regionSegment"], self.scanNode)
+    def request(self, method: str | None = None, points: Sequence[Sequence[float]] = ()) -> "PetRequest":
+        """Put the panel's values into the command line's request: for these points, or else for the chosen region."""
+        from tracersep.io.inputs.pet import PetInput  # not at Slicer's start-up, which the file readers would slow
+        from tracersep.workflows.pet import PetRequest
+
+        scan, parameters = self.scan(), self.parameters()
+        regionNode = None if points else self.settings.node(REGION)
+        box, region = Regions.searchLimit(regionNode, self.settings["regionSegment"], self.scanNode)
+        methods = (replace(parameters, method=method or parameters.method),)
+        return PetRequest(PetInput(scan.volume, scan.source, region), methods, tuple(map(tuple, points)), box)
 
     def parameters(self) -> PetParameters:
         return PetParameters(**{name: self.settings[name] for name in PARAMETERS})

@@ -208,6 +208,7 @@ def offscreen():
     window.AddRenderer(renderer)
     interactor = vtk.vtkGenericRenderWindowInteractor()
     interactor.SetRenderWindow(window)
+    interactor.SetInteractorStyle(None)
     return renderer, interactor
 
 

@@ -19,7 +19,11 @@ def fit_panel(panel: Any) -> None:
     for each in (panel, *_descendants(panel)):
         if each.inherits("QLayout"):
             each.spacing = SPACING_PIXELS
-        elif each.inherits("QComboBox") or (each.inherits("QLabel") and each.wordWrap):
+        elif (
+            each.inherits("QComboBox")
+            or each.inherits("qMRMLNodeComboBox")
+            or (each.inherits("QLabel") and each.wordWrap)
+        ):
             each.setMinimumWidth(FIELD_PIXELS)
         elif each is panel or each.inherits("ctkCollapsibleButton"):
             each.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Preferred)  # else its least is its ideal width
