@@ -58,7 +58,7 @@ def _looksLikePet(node: Any) -> bool:
 
 
 def _volumes() -> list[Any]:
-    """The user's 3-D volumes, but for dynamic studies and what was made from them."""
+    """Return the user's 3-D volumes, but for dynamic studies and what was made from them."""
     studies = {node.GetNodeReferenceID(OWNER) for node in slicer.mrmlScene.GetNodes()}
     return [
         node

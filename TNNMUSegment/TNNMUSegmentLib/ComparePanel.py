@@ -82,7 +82,7 @@ class ComparePanel:
 
 
 def _methodTitle(name: str) -> str:
-    """Its name in the tables and on the command line, and what that stands for where it is not plain."""
+    """Return its name in the tables and on the command line, with its meaning where that is not plain."""
     meanings = {
         CURRENT: _("lesions above"),
         "tnnmu-paper": _("as published"),

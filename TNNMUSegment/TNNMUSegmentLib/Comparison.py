@@ -35,7 +35,7 @@ SegmentKey = tuple[str, str]
 
 
 def manualSegments() -> dict[SegmentKey, str]:
-    """Every segment in the scene that this module did not make, with a name that tells it from the others."""
+    """List every segment in the scene that this module did not make, with a name that tells it from the others."""
     segments = {}
     for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
         if not node.GetAttribute("TracerSep.disagreement"):
@@ -66,7 +66,7 @@ class Comparison:
         return [key for key in manualSegments() if key in chosen]
 
     def readers(self) -> list[Contour]:
-        """Under the segments' own names, by which a batch's table knows its readers, unless two are the same."""
+        """Return the contours under their own names, by which a batch's table knows them, unless two are the same."""
         readers = {
             key: contour_from_segment(slicer.mrmlScene.GetNodeByID(key[0]), key[1], self.selection.scanNode)
             for key in self.readerKeys()
@@ -79,7 +79,7 @@ class Comparison:
         return list(readers.values())
 
     def run(self, progress: Progress = silent) -> tuple[Agreement, ...]:
-        """Each method against each reader, then reader against reader, on the PET's grid."""
+        """Score each method against each reader, then reader against reader, on the PET's grid."""
         readers, names, scan = self.readers(), self.settings["methods"], self.selection.scan().volume
         if not readers or not names:
             raise InputError(_("Tick at least one manual contour and one method."))
@@ -95,7 +95,7 @@ class Comparison:
         return agreement
 
     def resultOf(self, method: str, progress: Progress = silent) -> PetResult:
-        """Another method makes the same search, or, once the reviewer has picked the lesions, outlines those."""
+        """Make the same search by another method or, once the reviewer has picked the lesions, outline those."""
         selection = self.selection
         if method == CURRENT:
             return selection.review().result()
@@ -104,7 +104,7 @@ class Comparison:
         return selection.request(method, seeds).analyse(progress).result
 
     def agreement(self) -> tuple[Agreement, ...]:
-        """The last run's table; nothing once a lesion, a manual contour or the choice of them has changed."""
+        """Return the last run's table; nothing once a lesion, a manual contour or the choice of them has changed."""
         last = self.settings["comparison"]
         return tuple(Agreement(**row) for row in last["rows"]) if last and last["of"] == self._signature() else ()
 
@@ -142,7 +142,7 @@ class Comparison:
 
 
 def _addNode(method: Contour, readers: Sequence[Contour], scanNode: Any, scan: Volume) -> Any:
-    """The method's outline, the readers' as they were compared, and what the method missed and added for each."""
+    """Add the method's outline, the readers' as compared, and what the method missed and added for each."""
     node = add_segmentation(f"Comparison: {method.name}", scanNode)
     display = node.GetDisplayNode()
     display.SetVisibility3D(False)

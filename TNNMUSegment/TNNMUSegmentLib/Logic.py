@@ -76,7 +76,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         return self.settings.node(CT) or (Candidates.likelyCt(self.scanNode) if isOpen else None)
 
     def selectCt(self, node: Any) -> None:
-        """The CT is only shown, and cited by a DICOM export on request. It plays no part in the outline."""
+        """Choose the CT, which is shown under the PET, and cited by a DICOM export on request."""
         if self.scanNode:
             store(self.scanNode, "declinedCt", node is None)
         self.settings.set_node(CT, node)
@@ -118,11 +118,11 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         return self._selection.review(search)
 
     def result(self) -> PetResult:
-        """The lesions as they now stand, with every edit measured."""
+        """Return the lesions as they now stand, with every edit measured."""
         return self.review().result()
 
     def lesions(self) -> dict[str, Lesion]:
-        """The lesions and candidates by segment ID, which the methods below take."""
+        """Return the lesions and candidates by segment ID, which the methods below take."""
         return self.review().lesions() if self.lesionNode else {}
 
     def addLesion(self, worldRas: Sequence[float], progress: Progress = silent) -> str:
@@ -146,7 +146,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         self.review().setTag(segmentId, tag)
 
     def boundary(self, segmentId: str) -> tuple[float, int | None]:
-        """A lesion's tau, and the index of its component; None for a method that has no components."""
+        """Return a lesion's tau, and the index of its component; None for a method that has no components."""
         record = self.review().records()[segmentId]
         component = self.review().outline(segmentId).chosen if record.component is None else record.component
         return record.tau or record.parameters["tau"], component
@@ -155,7 +155,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         return self.review().outline(segmentId).components
 
     def whyFixed(self, segmentId: str) -> str | None:
-        """Why a lesion's boundary cannot be moved, if it cannot."""
+        """Tell why a lesion's boundary cannot be moved, if it cannot."""
         if self.review().isEditedByHand(segmentId):
             return _("This outline was edited by hand, and a new boundary would undo that. Reset it first.")
         if not self.review().records()[segmentId].parameters["method"].startswith("tnnmu"):
@@ -188,7 +188,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         Views.showScan(self.scanNode, self.settings.node(CT), self.scan().windowTop)
 
     def showReview(self, segmentId: str | None = None) -> None:
-        """The three planes and the MIP, at a lesion: by default the first accepted one. With none, the whole scan."""
+        """Show the planes and the MIP at a lesion: by default the first accepted one. With none, the whole scan."""
         accepted = (each for each, lesion in self.lesions().items() if lesion.status == ACCEPTED)
         segmentId = segmentId or next(accepted, None)
         Views.showReview(self.scanNode, self.settings.node(CT), self.scan().windowTop, self.lesionNode)

@@ -16,7 +16,7 @@ def holds(mask: Volume, ras: Sequence[float]) -> bool:
 
 
 def without(mask: Volume, others: Sequence[Volume]) -> Volume:
-    """The mask less the others. It is the same object where they share nothing."""
+    """Return the mask less the others. It is the same object where they share nothing."""
     for other in others:
         if mask.array[mask.box_around(other.corners_ras())].any():
             shared = mask.array & resample_mask(other, mask)
@@ -25,7 +25,7 @@ def without(mask: Volume, others: Sequence[Volume]) -> Volume:
 
 
 def fingerprint(mask: Volume, scan: Volume) -> int:
-    """A checksum of which voxels of the scan a mask from `on_grid` holds, however the axes are stored."""
+    """Return a checksum of which voxels of the scan a mask from `on_grid` holds, however the axes are stored."""
     mask = mask.upright()
     place = [*scan.upright().to_index(mask.to_ras([0, 0, 0])).round(), *mask.array.shape]
     return zlib.crc32(np.array(place, "<i8").tobytes() + np.packbits(mask.array).tobytes())

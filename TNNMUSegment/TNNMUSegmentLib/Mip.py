@@ -103,7 +103,7 @@ def _mip(scanNode: Any) -> Any:
 
 
 def _addMip(scanNode: Any, view: Any, top: float) -> None:
-    """Black on white: the view's white shows through in proportion to the highest uptake along each ray."""
+    """Add a MIP in black on white: the highest uptake along each ray hides the view's white in proportion."""
     view.SetRaycastTechnique(view.MaximumIntensityProjection)
     view.SetRenderMode(view.Orthographic)
     view.SetBackgroundColor(1, 1, 1)

@@ -36,7 +36,7 @@ def searchLimit(regionNode: Any, segmentId: str | None, scanNode: Any) -> tuple[
 
 
 def segmentNames(regionNode: Any) -> dict[str, str]:
-    """The segments to choose among, by ID; none for a box."""
+    """Return the segments to choose among, by ID; none for a box."""
     if regionNode is None or not regionNode.IsA("vtkMRMLSegmentationNode"):
         return {}
     segmentation = regionNode.GetSegmentation()

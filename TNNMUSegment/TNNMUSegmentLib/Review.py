@@ -82,7 +82,7 @@ class Record:
 
 
 def lesionNodes() -> dict[Any, Any]:
-    """Each segmentation that holds lesions, with its scan's node."""
+    """Return each segmentation that holds lesions, with its scan's node."""
     nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
     return {node: node.GetNodeReference(SCAN_ROLE) for node in nodes if node.GetAttribute("TracerSep.search")}
 
@@ -115,7 +115,7 @@ class Review:
         return {segmentId: Record(**fields) for segmentId, fields in stored(self.node, "lesions", {}).items()}
 
     def lesions(self) -> dict[str, Lesion]:
-        """The lesions as they now stand, in the order found. Their segments are renamed and tagged to match."""
+        """Return the lesions as they now stand, in the order found. Their segments are renamed and tagged to match."""
         self._followScan()
         lesions: dict[str, Lesion] = {}
         for segmentId, record in self.records().items():
@@ -148,7 +148,7 @@ class Review:
         return PetResult(ordered, self.scan.units, PetParameters(**search["parameters"]), scope, placed, tuple(notes))
 
     def signature(self) -> int:
-        """A checksum of everything that a reviewer signs for."""
+        """Return a checksum of everything that a reviewer signs for."""
         lesions = [(fingerprint(each.mask, self.scan), each.status, each.tag) for each in self.lesions().values()]
         return zlib.crc32(json.dumps([self.scanChecksum, lesions]).encode())
 
@@ -193,7 +193,7 @@ class Review:
         return segmentId
 
     def accept(self, segmentId: str) -> None:
-        """The search only sketches the candidates that it does not accept, so one is now outlined by the method."""
+        """Accept a lesion. A candidate, which the search only sketched, is now outlined by the method."""
         record = self.records()[segmentId]
         if record.status != ACCEPTED and record.undecided != ACCEPTED and not self._isReshaped(segmentId):
             with suppress(InputError):  # too faint for the method: the sketch stands
@@ -201,7 +201,7 @@ class Review:
         self.decide(segmentId, ACCEPTED)
 
     def isHandPicked(self) -> bool:
-        """Whether the accepted lesions are others than those that the search accepts."""
+        """Tell whether the accepted lesions are others than those that the search accepts."""
         accepted = {segmentId for segmentId, lesion in self.lesions().items() if lesion.status == ACCEPTED}
         return accepted != {segmentId for segmentId, record in self.records().items() if record.inScope}
 
@@ -216,7 +216,7 @@ class Review:
         self._keep(segmentId, replace(self.records()[segmentId], tag=tag))
 
     def outline(self, segmentId: str) -> Outline:
-        """The factorisation behind a lesion. A reopened scene has none, so it is made again from the seed."""
+        """Return the factorisation behind a lesion. A reopened scene has none, so it is made again from the seed."""
         if segmentId not in self._outlines:
             record = self.records()[segmentId]
             self._outlines[segmentId] = outline(self.scan, record.seedRas, PetParameters(**record.parameters))
@@ -282,7 +282,7 @@ class Review:
         return self.records()[segmentId].isAdjusted or self.isEditedByHand(segmentId)
 
     def _inNode(self, mask: Volume) -> Volume:
-        """From the scan's own coordinates to the segmentation's, which differ once either has been hardened."""
+        """Move from the scan's own coordinates to the segmentation's, which differ once either is hardened."""
         matrix = matrix_between(self.masks.frame, self.node, mask)
         if matrix is None:
             raise InputError(_("A warp lies between the PET and its lesions. Put both under one transform."))
@@ -298,7 +298,7 @@ class Review:
         store(self.node, "lesions", {key: asdict(each) for key, each in records.items() if each})
 
     def _mask(self, segmentId: str) -> Volume | None:
-        """None for a segment that was deleted or erased."""
+        """Return None for a segment that was deleted or erased."""
         mask = self.masks.mask(self.node, segmentId) if self.segment(segmentId) else None
         return mask if mask is not None and mask.array.size else None
 

@@ -55,7 +55,7 @@ class Scan:
 
 
 def readScan(node: Any, overrides: SuvOverrides, progress: Progress) -> Scan:
-    """From the node's DICOM files if it still shows them; else from what was remembered; else from its voxels alone."""
+    """Read the node's DICOM files if it still shows them; else what was remembered; else its voxels alone."""
     shown = volume_from_node(node)
     if min(shown.array.shape) == 1:
         raise InputError(_("This volume has only one slice. Choose a 3-D PET scan."))
@@ -70,14 +70,14 @@ def readScan(node: Any, overrides: SuvOverrides, progress: Progress) -> Scan:
 
 
 def addScan(volume: Volume, source: Source, name: str) -> Any:
-    """A node for a scan whose units are already settled."""
+    """Add a node for a scan whose units are already settled."""
     node = add_volume(volume, name)
     _remember(node, volume, source, [1.0], NO_OVERRIDES)
     return node
 
 
 def version(node: Any) -> tuple[Any, ...]:
-    """A value that changes whenever `readScan` might: with the voxels, a hardened transform or the recorded units."""
+    """Return a value that changes whenever `readScan` might: with the voxels, their place or the recorded units."""
     place, units = volume_from_node(node).ijk_to_ras.tobytes(), node.GetVoxelValueUnits()
     return node.GetImageData().GetMTime(), place, node.GetAttribute("DICOM.instanceUIDs"), units and units.GetAsString()
 
@@ -105,7 +105,7 @@ def citedCt(ctNode: Any, scanNode: Any) -> "CitedCt":
 def _fromDicom(
     node: Any, shown: Volume, files: tuple[Path, ...], overrides: SuvOverrides, progress: Progress
 ) -> Scan | None:
-    """The files' voxels, so that it does not matter what Slicer or another extension has multiplied the node's by."""
+    """Read the files' voxels, since Slicer or another extension may have multiplied the node's by anything."""
     from tracersep.io.pet import read_pet
 
     volume, source = read_pet(files, overrides, progress=progress)
@@ -128,7 +128,7 @@ def _uncitable(source: Source) -> Source:
 
 
 def _sliceFactors(shown: NDArray, read: NDArray) -> NDArray | None:
-    """What each slice shown must be multiplied by to give the one read. None if they are not the same picture."""
+    """Return the factor from each slice shown to the one read. None if they are not the same picture."""
     if shown.shape != read.shape:
         return None
     factors, misfit, total = np.full(len(shown), np.nan), 0.0, 0.0

@@ -47,6 +47,6 @@ def nameAlgorithm(segment: Any, method: str) -> None:
 
 
 def showStatus(node: Any, segmentId: str, status: str) -> None:
-    """Rejected candidates are hidden, and only accepted lesions have a surface in 3-D."""
+    """Hide a rejected candidate, and give only an accepted lesion a surface in 3-D."""
     node.GetDisplayNode().SetSegmentVisibility(segmentId, status != REJECTED)
     node.GetDisplayNode().SetSegmentVisibility3D(segmentId, status == ACCEPTED)

@@ -59,7 +59,7 @@ def isOnScreen(scanNode: Any) -> bool:
 
 
 def isInPlanes(volumeNode: Any) -> bool:
-    """Whether one of the three planes is on screen with this volume in it."""
+    """Tell whether one of the three planes is on screen with this volume in it."""
     composites = [layouts.slice_logic(tag).GetSliceCompositeNode() for tag in PLANES if tag in layouts.shown_tags()]
     shown = [(each.GetBackgroundVolumeID(), each.GetForegroundVolumeID()) for each in composites]
     return volumeNode is not None and any(volumeNode.GetID() in layers for layers in shown)
@@ -155,7 +155,7 @@ def jumpTo(ras: Sequence[float], scanNode: Any) -> None:
 
 
 def crossing() -> list[float]:
-    """Where the sagittal, coronal and axial views cross, in world coordinates."""
+    """Return where the sagittal, coronal and axial views cross, in world coordinates."""
     views = [layouts.view_node(tag, "vtkMRMLSliceNode") for tag in ("Yellow", "Green", "Red")]
     return [view.GetSliceToRAS().GetElement(axis, 3) for axis, view in enumerate(views)]
 

@@ -25,13 +25,13 @@ def ensure_reportlab() -> None:
 
 
 def ask_folder(title: str) -> Path | None:
-    """A folder that the user picks; None on Cancel."""
+    """Ask the user for a folder; None on Cancel."""
     chosen = qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), title)
     return Path(chosen) if chosen else None
 
 
 def ask_export_folder() -> Path | None:
-    """A folder for one study's results, in which any earlier ones may be replaced; None on Cancel."""
+    """Ask for a folder for one study's results, in which any earlier ones may be replaced; None on Cancel."""
     folder = ask_folder(_("Folder for the results"))
     if folder is None:
         return None

@@ -35,7 +35,7 @@ def error_dialog() -> Iterator[None]:
 
 @contextmanager
 def progress_dialog(label: str) -> Iterator[Progress]:
-    """A modal dialog, and the callback that moves it and raises `Cancelled`.
+    """Show a modal dialog, and yield the callback that moves it and raises `Cancelled`.
 
     The work stays on the main thread, because PythonQt's idle event loop starves any other.
     """
@@ -87,7 +87,7 @@ def _nodes() -> list[Any]:
 
 
 def _folders() -> set[int]:
-    """The folders of the Data module's tree."""
+    """Return the folders of the Data module's tree."""
     tree, found = slicer.mrmlScene.GetSubjectHierarchyNode(), vtk.vtkIdList()
     tree.GetItemChildren(tree.GetSceneItemID(), found, True)
     return {item for item in map(found.GetId, range(found.GetNumberOfIds())) if tree.GetItemLevel(item) == "Folder"}

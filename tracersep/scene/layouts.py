@@ -13,7 +13,7 @@ OUR_LAYOUTS = range(7400, 8000)
 
 
 def slice_view(tag: str, label: str, orientation: str = "Coronal", colour: str = "#8C8C8C") -> str:
-    """A slice view. Its tag names it in the whole application."""
+    """Describe a slice view. Its tag names it in the whole application."""
     return _view("vtkMRMLSliceNode", tag, orientation=orientation, viewlabel=label, viewcolor=colour)
 
 
@@ -30,23 +30,23 @@ def three_d_view(tag: str, label: str) -> str:
 
 
 def row(*items: str) -> str:
-    """Views or layouts side by side."""
+    """Put views or layouts side by side."""
     return _layout("horizontal", items)
 
 
 def beside(main: str, side: str) -> str:
-    """A wide view or layout and a narrow one, with a splitter between them."""
+    """Put a wide view or layout beside a narrow one, with a splitter between them."""
     items = f'<item splitSize="700">{main}</item><item splitSize="300">{side}</item>'
     return f'<layout type="horizontal" split="true">{items}</layout>'
 
 
 def column(*items: str) -> str:
-    """Views or layouts above one another."""
+    """Put views or layouts above one another."""
     return _layout("vertical", items)
 
 
 def grid(items: Sequence[str], columns: int) -> str:
-    """Views of one size, row by row."""
+    """Lay out views of one size, row by row."""
     cells = (f'<item row="{n // columns}" column="{n % columns}">{item}</item>' for n, item in enumerate(items))
     return f'<layout type="grid">{"".join(cells)}</layout>'
 
@@ -95,18 +95,18 @@ def style_views(*_event: Any) -> None:
 
 
 def shown_tags() -> list[str]:
-    """The tags of the views in the present layout."""
+    """Return the tags of the views in the present layout."""
     manager = slicer.app.layoutManager()
     return [view.GetLayoutName() for view in manager.layoutLogic().GetViewNodes()] if manager else []
 
 
 def view_node(tag: str, class_name: str) -> Any:
-    """The node of a view that a layout has created, such as a "vtkMRMLPlotViewNode"."""
+    """Return the node of a view that a layout has created, such as a "vtkMRMLPlotViewNode"."""
     return slicer.mrmlScene.GetSingletonNode(tag, class_name)
 
 
 def slice_logic(tag: str) -> Any:
-    """The logic of a slice view, which holds its slice node and its composite node."""
+    """Return the logic of a slice view, which holds its slice node and its composite node."""
     return slicer.app.layoutManager().sliceWidget(tag).sliceLogic()
 
 

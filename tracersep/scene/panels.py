@@ -56,7 +56,7 @@ class WarningBox:
         self.area.horizontalScrollBarPolicy = qt.Qt.ScrollBarAlwaysOff
 
     def show(self, warnings: Iterable[str]) -> None:
-        """One to a line, numbered if there are several. With none, the box is hidden."""
+        """Show them one to a line, numbered if there are several. With none, the box is hidden."""
         unique = list(dict.fromkeys(warnings))
         pattern = _("{number} of {count}: {text}") if len(unique) > 1 else "{text}"
         lines = [pattern.format(number=n, count=len(unique), text=text) for n, text in enumerate(unique, 1)]
@@ -74,7 +74,7 @@ def fill_combo(combo_box: Any, titles: Sequence[str], row: int) -> None:
 
 
 def _descendants(parent: Any) -> Iterator[Any]:
-    """Layouts and widgets, but not the parts of a control."""
+    """Yield layouts and widgets, but not the parts of a control."""
     for child in parent.children():
         yield child
         if child.inherits("QLayout") or child.className() in ("QWidget", "ctkCollapsibleButton", "qMRMLNodeComboBox"):

@@ -29,10 +29,10 @@ class Reviewer(Protocol):
         """Take a case out of the scene, with everything that was made from it."""
 
     def isCaseEdited(self) -> bool:
-        """Whether the user has changed the study's result since `openCase`."""
+        """Tell whether the user has changed the study's result since `openCase`."""
 
     def reviewedCase(self, progress: Progress) -> Any:
-        """The study's analysis as it now stands."""
+        """Return the study's analysis as it now stands."""
 
 
 class ReviewPanel:
@@ -128,7 +128,7 @@ class ReviewPanel:
         return not (self.is_showing_case and self.logic.isCaseEdited()) or slicer.util.confirmOkCancelDisplay(question)
 
     def _open(self, index: int) -> None:
-        """The last case leaves the screen even if this one cannot be opened, so that neither is taken for the other."""
+        """Open a case. The last leaves the screen even if this one fails, so that neither is taken for the other."""
         from tracersep.io.cohort import load_case
 
         if self.is_showing_case:

@@ -18,7 +18,7 @@ LABELMAP = "Binary labelmap"
 
 
 def add_segmentation(name: str, volume_node: Any) -> Any:
-    """An empty segmentation on a volume's grid and under its transform, so that the two share their own coordinates."""
+    """Add an empty segmentation on a volume's grid and under its transform, so that the two share coordinates."""
     node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
     node.CreateDefaultDisplayNodes()
     place_with(node, volume_node)
@@ -45,7 +45,7 @@ def set_segment_mask(node: Any, segment_id: str, mask: Volume) -> None:
 
 
 def contour_from_segment(node: Any, segment_id: str, frame: Any = None) -> Contour:
-    """A segment on its own grid, trimmed, in the coordinates of `frame`. Parent transforms count, warps too."""
+    """Return a segment on its own grid, trimmed, in the coordinates of `frame`. Parent transforms count, warps too."""
     segment = node.GetSegmentation().GetSegment(segment_id)
     if segment is None:
         raise InputError(f"The segment is no longer in '{node.GetName()}'. Choose another.")
@@ -85,7 +85,7 @@ class SegmentReader:
 
 
 def segment_edits() -> list[tuple[Any, int]]:
-    """Every (node, event) pair by which a segment's voxels or place can change. Undo and Redo fire SegmentModified."""
+    """List each (node, event) pair by which a segment can change or move. Undo and Redo fire SegmentModified."""
     kind = slicer.vtkSegmentation
     events = [kind.SourceRepresentationModified, kind.SegmentModified, kind.SegmentAdded, kind.SegmentRemoved]
     events.append(slicer.vtkMRMLTransformableNode.TransformModifiedEvent)

@@ -52,7 +52,7 @@ class Settings:
             self.parameter_node().Modified()
 
     def node(self, role: str) -> Any:
-        """The node chosen for this role, or None."""
+        """Return the node chosen for this role, or None."""
         return self.parameter_node().GetNodeReference(role)
 
     def set_node(self, role: str, node: Any) -> None:
@@ -66,7 +66,7 @@ def store(node: Any, name: str, value: Any) -> None:
 
 
 def stored(node: Any, name: str, default: Any = None) -> Any:
-    """What `store` kept on a node; the default where there is no such value, or no node."""
+    """Return what `store` kept on a node; the default where there is no such value, or no node."""
     text = node.GetAttribute(f"TracerSep.{name}") if node else None
     if not text:
         return default
@@ -76,7 +76,7 @@ def stored(node: Any, name: str, default: Any = None) -> Any:
 
 
 def restored_source(values: Mapping[str, Any]) -> Source:
-    """A `Source` from its fields as JSON values. It cites its DICOM files only if they are all still there."""
+    """Return a `Source` from its fields as JSON values. It cites its DICOM files only if they are all still there."""
     files = tuple(map(Path, values["dicom_files"]))
     return Source(
         Path(values["path"]) if values["path"] else None,

@@ -22,7 +22,7 @@ NEGLIGIBLE_MM = 0.5
 
 
 def volume_from_node(node: Any) -> Volume:
-    """A scalar volume in its own coordinates. The array is a view of the node's voxels."""
+    """Return a scalar volume in its own coordinates. The array is a view of the node's voxels."""
     image = node.GetImageData()
     if image is None or image.GetNumberOfPoints() == 0:
         raise InputError("The selected volume is empty. Load the scan again.")
@@ -32,14 +32,14 @@ def volume_from_node(node: Any) -> Volume:
 
 
 def add_volume(volume: Volume, name: str) -> Any:
-    """A new scalar volume node with a copy of the voxels."""
+    """Add a scalar volume node with a copy of the voxels."""
     is_storable = volume.array.dtype not in (np.bool_, np.int64, np.uint64)
     array = np.ascontiguousarray(volume.array, None if is_storable else np.float32)
     return slicer.util.addVolumeFromArray(array, volume.ijk_to_ras, name)
 
 
 def dicom_files(node: Any) -> tuple[Path, ...]:
-    """The files behind a node that the DICOM module loaded; none unless the database still has them all."""
+    """Return the files behind a node that the DICOM module loaded; none unless the database still has them all."""
     uids = (node.GetAttribute("DICOM.instanceUIDs") or "").split()
     if not uids or not slicer.dicomDatabase or not slicer.dicomDatabase.isOpen:
         return ()
@@ -48,7 +48,7 @@ def dicom_files(node: Any) -> tuple[Path, ...]:
 
 
 def transform_between(node: Any, frame: Any) -> Any:
-    """The VTK transform from one node's own coordinates to another's. It may be a warp."""
+    """Return the VTK transform from one node's own coordinates to another's. It may be a warp."""
     transform = vtk.vtkGeneralTransform()
     parents = [each.GetParentTransformNode() if each else None for each in (node, frame)]
     slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(*parents, transform)
@@ -56,7 +56,7 @@ def transform_between(node: Any, frame: Any) -> Any:
 
 
 def matrix_between(node: Any, frame: Any, block: Volume | None = None) -> NDArray[np.float64] | None:
-    """The same as a 4 x 4 matrix, or None for a warp, unless that is nearly linear over `block`, a part of the node."""
+    """Return that as a 4 x 4 matrix; None for a warp, unless it is nearly linear over `block`, a part of the node."""
     linear = vtk.vtkTransform()
     if slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(transform_between(node, frame), linear):
         return slicer.util.arrayFromVTKMatrix(linear.GetMatrix())
@@ -71,7 +71,7 @@ def matrix_between(node: Any, frame: Any, block: Volume | None = None) -> NDArra
 
 
 def placing_transform(volume_node: Any) -> Any:
-    """The transform under which to put what belongs to a volume, or None.
+    """Return the transform under which to put what belongs to a volume, or None.
 
     It is the volume's parent, but for a negligible warp: the Segment Editor cannot paint under any warp.
     """
@@ -89,6 +89,6 @@ def place_with(node: Any, volume_node: Any) -> None:
 
 
 def moved_points(points: ArrayLike, node: Any, frame: Any) -> NDArray[np.float64]:
-    """Points (n, 3) in one node's own coordinates, in another's."""
+    """Move points (n, 3) from one node's own coordinates to another's."""
     transform = transform_between(node, frame)
     return np.reshape([transform.TransformPoint(point) for point in np.reshape(points, (-1, 3)).tolist()], (-1, 3))

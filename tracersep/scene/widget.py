@@ -67,11 +67,11 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         raise NotImplementedError
 
     def watched(self) -> Iterable[tuple[Any, int]]:
-        """The (node, event) pairs that refresh the panel, besides nodes coming and going and edits of segments."""
+        """List the (node, event) pairs that refresh the panel, as new or deleted nodes and edited segments do."""
         raise NotImplementedError
 
     def settled(self) -> None:
-        """Called before that refresh."""
+        """React to the scene, before that refresh."""
 
     def setup(self) -> None:
         ScriptedLoadableModuleWidget.setup(self)
@@ -98,7 +98,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._follow_scene()
 
     def exit(self) -> None:
-        """The panel goes on following the scene, since edits are made in the Segment Editor."""
+        """Go on following the scene, since edits are made in the Segment Editor."""
 
     def update(self, *_event: Any) -> None:
         """Set every control from the settings."""
@@ -118,7 +118,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     @contextmanager
     def quietly(self) -> Iterator[None]:
-        """Neither signals nor changed settings are acted on within the block."""
+        """Act on neither signals nor changed settings within the block."""
         was_quiet, self._quiet = self._quiet, True
         try:
             yield
@@ -147,7 +147,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             slicer.util.infoDisplay("\n".join([_("The results are written."), *notes]), textFormat=qt.Qt.PlainText)
 
     def timer(self, delay_ms: int, action: Callable[[], None]) -> Any:
-        """A timer that runs `action` once, this long after its last `start()`, and then refreshes the panel."""
+        """Make a timer that runs `action` once, this long after its last `start()`, and then refreshes the panel."""
         self._timers.append(timer := qt.QTimer(self.parent))
         timer.setSingleShot(True)
         timer.interval = delay_ms
@@ -201,7 +201,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._bind(spin_box, "valueChanged(double)", "value", name)
 
     def bind_optional(self, spin_box: Any, name: str) -> None:
-        """As `bind_number`, where the minimum, which shows the box's specialValueText, stands for None."""
+        """Bind as `bind_number` does, where the minimum, which shows the box's specialValueText, stands for None."""
         self._bind(
             spin_box,
             "valueChanged(double)",
