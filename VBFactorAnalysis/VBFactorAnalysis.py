@@ -20,6 +20,7 @@ for name in [name for name in sys.modules if name.partition(".")[0] == "VBFactor
 
 from VBFactorAnalysisLib import Views  # noqa: E402
 from VBFactorAnalysisLib.Logic import VBFactorAnalysisLogic  # noqa: E402
+from VBFactorAnalysisLib.Pages import SceneFollower  # noqa: E402
 from VBFactorAnalysisLib.Test import VBFactorAnalysisTest  # noqa: E402
 from VBFactorAnalysisLib.Widget import VBFactorAnalysisWidget  # noqa: E402
 
@@ -58,5 +59,6 @@ class VBFactorAnalysis(ScriptedLoadableModule):
     def setup(self) -> None:
         """Slicer calls this once its window exists; also for a module added later, which sees no startupCompleted."""
         register_layouts(Views.descriptions())
+        self.follower = SceneFollower(lambda: VBFactorAnalysisLogic().settings)
         icon = self.resourcePath("Icons/VBFactorAnalysis.png")
         register_sample("Simulated renogram", icon, lambda: VBFactorAnalysisLogic().loadSample())

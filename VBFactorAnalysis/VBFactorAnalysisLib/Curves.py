@@ -16,7 +16,7 @@ from tracersep.scene.charts import Series
 from tracersep.scene.segments import contour_from_segment
 from tracersep.study import DynamicStudy
 
-from . import Drawing, Sequences, Studies
+from . import Charts, Drawing, Sequences, Studies
 from .Outputs import Outputs, ownerOf
 
 
@@ -56,8 +56,8 @@ class SegmentCurves:
         lines = [Series(name, minutes, mean, colour) for (name, mean), colour in pairs]
         units = "counts/s" if self.study.units == "counts" else self.study.units
         yTitle = _("Mean per voxel ({units})").format(units=units)
-        chart = Drawing.drawChart(self.outputs, "curves.chart", lines, _("Time-activity curves"), yTitle)
-        chart.SetLegendVisibility(True)
+        Drawing.drawCharts(self.outputs, {"curves.chart": Charts.timeChart(_("Time-activity curves"), lines, yTitle)})
+        self.outputs.get("curves.chart").SetLegendVisibility(True)
 
     def save(self, path: str | Path) -> None:
         with replacing(Path(path)) as partial:

@@ -1,45 +1,47 @@
-"""From the settings to what the core is given."""
+"""From the panel's values to a job's request."""
 
 import math
-from dataclasses import replace
-from typing import Any
+from dataclasses import asdict, fields, replace
+from typing import Any, NamedTuple, TypeVar
 
+from numpy.typing import NDArray
 from slicer.i18n import tr as _
 
 from tracersep.errors import InputError
 from tracersep.factors import FactorParameters
-from tracersep.io.dynamic import read_dynamic, read_post_void
+from tracersep.io.dynamic import DynamicOptions, read_dynamic, read_post_void
+from tracersep.io.inputs.dynamic import StudyInput
+from tracersep.io.results.dynamic import FactorAnalysis, PixelBox
 from tracersep.io.views import OPPOSITE
 from tracersep.renal.result import RenalParameters
 from tracersep.scene.settings import STUDY, Settings
 from tracersep.source import Source
 from tracersep.study import DynamicStudy
+from tracersep.workflows.factors import FactorRequest
+from tracersep.workflows.renal import RenalRequest
 
 from . import Studies
+from .Record import RENOGRAM, Choices, Method, Reading, Review, Typed, storedRun
 
-RENOGRAM, FACTORS = "renogram", "factors"
 SECOND_VIEW, SECOND_SERIES, POST_VOID = COMPANIONS = "secondView", "secondSeries", "postVoid"
 """Studies that go with the study. They are node references on its node."""
 
-# All of these are kept on the study's node. Numbers may be given as text, which is empty where there is none.
-READING = {"view": None, "frameTimes": "", "nuclide": None, "postVoidStartMin": "", "postVoidFrameTimes": ""}
-METHOD = {
-    "analysis": RENOGRAM,
-    "model": None,
-    "correctMotion": True,
-    "transplant": None,
-    "maxFactors": FactorParameters.max_factors,
-    "noise": FactorParameters.noise,
+DEFAULTS = {
+    name: value
+    for name, value in (asdict(Reading()) | asdict(Method()) | asdict(Review())).items()
+    if name not in (*COMPANIONS, "version", "out")
 }
-REVIEW: dict[str, Any] = {
-    "furosemideMin": "",
-    "leftDepthMm": "",
-    "rightDepthMm": "",
-    "uptakeWindowS": None,
-    "factorNames": {},
-    "boxes": {},
-}
-"""A change of these revises a renogram without fitting its factors again."""
+"""The settings that are kept on the study's node."""
+
+Group = TypeVar("Group", Reading, Method, Review)
+
+
+class Corrections(NamedTuple):
+    """What the user has corrected of a renogram, under the names of `analyse`'s arguments."""
+
+    regions: dict[str, NDArray]
+    boxes: dict[str, PixelBox]
+    factor_names: dict[int, str]
 
 
 def companion(studyNode: Any, role: str) -> Any:
@@ -50,84 +52,81 @@ def setCompanion(studyNode: Any, role: str, node: Any) -> None:
     studyNode.SetNodeReferenceID(f"TracerSep.{role}", node.GetID() if node else None)
 
 
-def reading(settings: Settings) -> dict[str, Any]:
-    """All that decides which frames are read, and how."""
-    nodes = {role: companion(settings.node(STUDY), role) for role in COMPANIONS}
-    ids = {role: Studies.header(node).get("id") for role, node in nodes.items()}
-    return ids | {name: settings[name] for name in READING}
+def fromSettings(kind: type[Group], settings: Settings, **others: Any) -> Group:
+    return kind(**{each.name: settings[each.name] for each in fields(kind) if each.name in DEFAULTS} | others)
 
 
-def whatIsMissing(settings: Settings, needsView: bool) -> str | None:
+def reading(settings: Settings) -> Reading:
+    return withCompanions(fromSettings(Reading, settings), settings.node(STUDY))
+
+
+def withCompanions(chosen: Reading, studyNode: Any) -> Reading:
+    nodes = {role: companion(studyNode, role) for role in COMPANIONS}
+    ids: dict[str, Any] = {role: node and Studies.header(node).id for role, node in nodes.items()}
+    return replace(chosen, **ids)
+
+
+def whatIsMissing(node: Any, chosen: Reading, needsView: bool) -> str | None:
     """What the user must still give, or None."""
-    node = settings.node(STUDY)
     if node is None:
         return _("Choose a study, or open a file.")
-    if not Studies.header(node)["timed"] and not str(settings["frameTimes"]).strip():
+    header = Studies.header(node)
+    if not header.timed and not _text(chosen.frameTimes):
         return _("This study does not say how long its frames are. Type the frame times.")
-    if needsView and not Studies.isPlanar(node):
+    if needsView and not header.isPlanar:
         return _("A renogram needs a planar study, and this one is 3-D. Choose the analysis Factors only.")
-    if needsView and not settings["view"] and not any(Studies.headerViews(node)):
-        return _(
-            "This study does not say from which side it was taken, so left and right are unknown. Choose the view."
-        )
+    if needsView and not chosen.view and not any(header.views):
+        return _("This study does not say from which side it was taken. Choose the view.")
+    if needsView and not header.sized and not _text(chosen.pixelMm):
+        return _("This study does not say how large its pixels are. Type the pixel size.")
     return None
 
 
-def readStudy(settings: Settings, needsView: bool) -> tuple[DynamicStudy, Source]:
-    """The study as the command line would read it, given the same view and times."""
-    if missing := whatIsMissing(settings, needsView):
+def request(node: Any, choices: Choices, corrections: Corrections) -> RenalRequest | FactorRequest:
+    """The job that the command line would run, given the same values."""
+    method = choices.method
+    if method.analysis != RENOGRAM:
+        parameters = FactorParameters(method.model or FactorParameters.model, method.maxFactors, noise=method.noise)
+        return FactorRequest(StudyInput(*readStudy(node, choices.reading, needsView=False)), parameters)
+    given = StudyInput(*readStudy(node, choices.reading, needsView=True), regions=corrections.regions)
+    given = _withPostVoid(given, node, choices.reading)
+    return RenalRequest(given, renalParameters(choices), corrections.boxes, corrections.factor_names)
+
+
+def requestLike(analysis: FactorAnalysis, model: Any) -> FactorRequest:
+    """The same job with another model."""
+    return FactorRequest(StudyInput(analysis.study, analysis.source), replace(analysis.result.parameters, model=model))
+
+
+def readStudy(node: Any, chosen: Reading, needsView: bool) -> tuple[DynamicStudy, Source]:
+    if missing := whatIsMissing(node, chosen, needsView):
         raise InputError(missing)
-    node = settings.node(STUDY)
     second, later = companion(node, SECOND_VIEW), companion(node, SECOND_SERIES)
-    return read_dynamic(
-        Studies.loadedFrom(node),
-        view=_givenViews(settings, node),
-        frame_times=str(settings["frameTimes"]).strip() or None,
+    options = DynamicOptions(
+        view=_givenViews(chosen, node),
+        frame_times=_text(chosen.frameTimes),
+        pixel_mm=_number(chosen.pixelMm, _("the pixel size")),
+        nuclide=chosen.nuclide,
         second_view=Studies.loadedFrom(second) if second else None,
         continued_in=Studies.loadedFrom(later) if later else None,
-        nuclide=settings["nuclide"],
         need_view=needsView,
     )
+    return read_dynamic(Studies.loadedFrom(node), options)
 
 
-def readPostVoid(
-    settings: Settings, study: DynamicStudy, source: Source, knownStartS: float | None
-) -> tuple[DynamicStudy | None, Source]:
-    """The post-void image, if one is chosen, and the study's source with its warnings added.
-
-    `knownStartS` is when its first frame began at an earlier run: a saved scene may no longer have the headers.
-    """
-    node = companion(settings.node(STUDY), POST_VOID)
-    if node is None:
-        return None, source
-    typedS = _seconds(settings["postVoidStartMin"], _("the post-void start"))
-    times = str(settings["postVoidFrameTimes"]).strip() or None
-    if knownStartS is not None and not times:
-        knownStartS -= Studies.header(node)["parts"][0]["start_s"][0]  # the series' own delay is added again
-    isAlike = len(Studies.headerViews(node)) == len(Studies.headerViews(settings.node(STUDY)))
-    postVoid, later = read_post_void(
-        Studies.loadedFrom(node),
-        study,
-        source,
-        start_s=knownStartS if typedS is None else typedS,
-        frame_times=times,
-        view=_givenViews(settings, node) if isAlike and not any(Studies.headerViews(node)) else None,
-    )
-    return postVoid, replace(source, warnings=(*source.warnings, *later.warnings))
-
-
-def renalParameters(settings: Settings) -> RenalParameters:
-    left, right = (_number(settings[name], _("the kidney's depth")) for name in ("leftDepthMm", "rightDepthMm"))
+def renalParameters(choices: Choices) -> RenalParameters:
+    method, review = choices.method, choices.review
+    left, right = (_number(depth, _("the kidney's depth")) for depth in (review.leftDepthMm, review.rightDepthMm))
     if (left is None) != (right is None):
         raise InputError(_("Give the depths of both kidneys, or of neither."))
-    window = settings["uptakeWindowS"]
+    window = review.uptakeWindowS
     return RenalParameters(
-        model=settings["model"],
-        correct_motion=settings["correctMotion"],
+        model=method.model,
+        correct_motion=method.correctMotion,
         uptake_window_s=(window[0], window[1]) if window else None,
-        furosemide_s=_seconds(settings["furosemideMin"], _("the time of furosemide")),
+        furosemide_s=_seconds(review.furosemideMin, _("the time of furosemide")),
         depths_mm=None if left is None or right is None else (left, right),
-        transplant=settings["transplant"],
+        transplant=method.transplant,
     )
 
 
@@ -141,24 +140,41 @@ def setRenalParameters(settings: Settings, parameters: RenalParameters) -> None:
     settings["transplant"] = parameters.transplant
 
 
-def factorParameters(settings: Settings) -> FactorParameters:
-    model = settings["model"] or FactorParameters.model
-    return FactorParameters(model=model, max_factors=settings["maxFactors"], noise=settings["noise"])
+def _withPostVoid(given: StudyInput, studyNode: Any, chosen: Reading) -> StudyInput:
+    """Add the post-void image, if one is chosen, and its warnings."""
+    node = companion(studyNode, POST_VOID)
+    if node is None:
+        return given
+    header, times, run = Studies.header(node), _text(chosen.postVoidFrameTimes), storedRun(studyNode)
+    startS = _seconds(chosen.postVoidStartMin, _("the post-void start"))
+    if startS is None and run and run.later is not None and run.request.reading == chosen:
+        startS = run.later - (0 if times else header.startS[0])  # the series' own delay is added again
+    isAlike = len(header.views) == len(Studies.header(studyNode).views)
+    view = _givenViews(chosen, node) if isAlike and not any(header.views) else None
+    postVoid, later = read_post_void(
+        Studies.loadedFrom(node), given.study, given.source, start_s=startS, frame_times=times, view=view
+    )
+    source = replace(given.source, warnings=(*given.source.warnings, *later.warnings))
+    return replace(given, post_void=postVoid, source=source)
 
 
-def _givenViews(settings: Settings, node: Any) -> str | None:
+def _givenViews(chosen: Reading, node: Any) -> str | None:
     """The user's view is that of the detector shown. A second detector faces it."""
-    view = settings["view"]
-    return f"{view},{OPPOSITE[view]}" if view and len(Studies.headerViews(node)) == 2 else view
+    view = chosen.view
+    return f"{view},{OPPOSITE[view]}" if view and len(Studies.header(node).views) == 2 else view
 
 
-def _seconds(minutes: str | float, what: str) -> float | None:
+def _text(typed: Typed) -> str | None:
+    return str(typed).strip() or None
+
+
+def _seconds(minutes: Typed, what: str) -> float | None:
     value = _number(minutes, what)
     return None if value is None else 60 * value
 
 
-def _number(typed: str | float, what: str) -> float | None:
-    text = str(typed).strip()
+def _number(typed: Typed, what: str) -> float | None:
+    text = _text(typed)
     try:
         value = float(text.replace(",", ".")) if text else None
     except ValueError:

@@ -3,8 +3,9 @@
 from typing import Any
 
 import slicer
+import vtk
 
-from tracersep.scene.nodes import OWNER, mark_derived, remove_node
+from tracersep.scene.nodes import OWNER, leave_unsaved, mark_derived, remove_node
 from tracersep.scene.volumes import add_volume
 from tracersep.volume import Volume
 
@@ -14,7 +15,7 @@ PREFIX = "TracerSep.output."
 
 
 class Outputs:
-    """A study's nodes by role, such as "renogram.chart". They share a folder in the Data module."""
+    """A study's nodes by role, such as "renogram.chart". They share a folder under the study in the Data module."""
 
     def __init__(self, studyNode: Any) -> None:
         self.studyNode = studyNode
@@ -37,10 +38,9 @@ class Outputs:
 
     def keepPlayer(self, role: str, sequence: Any) -> Any:
         """Give a sequence a browser, and return the volume that shows its current frame."""
-        self.drop(f"{role}.browser", f"{role}.frame")
-        browser, frame = addBrowser(sequence)
+        browser, frame = addBrowser(sequence, self.get(f"{role}.frame"))
         self.keep(f"{role}.browser", browser)
-        return self.keep(f"{role}.frame", frame)
+        return self.get(f"{role}.frame") or self.keep(f"{role}.frame", frame)
 
     def keep(self, role: str, node: Any) -> Any:
         remove_node(self.get(role))
@@ -56,9 +56,21 @@ class Outputs:
 
     def drop(self, *groups: str) -> None:
         """Remove the nodes whose roles begin with one of these words."""
-        for role in self.roles():
-            if role.startswith(groups):
-                remove_node(self.get(role))
+        for node in self._nodes(groups):
+            remove_node(node)
+
+    def leaveUnsaved(self, *groups: str) -> None:
+        for node in self._nodes(groups):
+            leave_unsaved(node)
+
+    def prune(self) -> None:
+        """Clear the folder of the names that a saved scene keeps of the nodes that it left out."""
+        tree, children = slicer.mrmlScene.GetSubjectHierarchyNode(), vtk.vtkIdList()
+        if folder := self._folder():
+            tree.GetItemChildren(folder, children)
+        for item in map(children.GetId, range(children.GetNumberOfIds())):
+            if tree.GetItemDataNode(item) is None and tree.GetItemLevel(item) != "Folder":
+                tree.RemoveItem(item, False, True)
 
     def roles(self) -> list[str]:
         roles: list[str] = []
@@ -71,21 +83,33 @@ class Outputs:
     def file(self, node: Any) -> None:
         """Put a node into the study's folder."""
         tree = slicer.mrmlScene.GetSubjectHierarchyNode()
-        folder = self._folder() or tree.CreateFolderItem(tree.GetSceneItemID(), self.named("TracerSep"))
+        folder = self._folder() or tree.CreateFolderItem(tree.GetSceneItemID(), "TracerSep")
         tree.SetItemAttribute(folder, OWNER, "folder")
         tree.SetItemParent(tree.GetItemByDataNode(node) or tree.CreateItem(folder, node), folder)
+
+    def hangUnder(self, frame: Any) -> None:
+        """Make the study's frame its one entry in the tree, with the folder closed under it."""
+        tree, folder = slicer.mrmlScene.GetSubjectHierarchyNode(), self._folder()
+        self.file(self.studyNode)
+        tree.SetItemParent(item := tree.GetItemByDataNode(frame), tree.GetSceneItemID())
+        tree.SetItemParent(folder, item)
+        tree.SetItemExpanded(folder, False)
 
     def removeAll(self) -> None:
         """Take the study and all its nodes out of the scene."""
         folder = self._folder()
+        self.drop("renogram.play.browser", "study.browser")  # first, or each would make its frame again
         self.drop("")
         remove_node(self.studyNode)
         if folder:
             slicer.mrmlScene.GetSubjectHierarchyNode().RemoveItem(folder, False, False)
 
+    def _nodes(self, groups: tuple[str, ...]) -> list[Any]:
+        return [node for role in self.roles() if role.startswith(groups) and (node := self.get(role))]
+
     def _folder(self) -> int:
         tree = slicer.mrmlScene.GetSubjectHierarchyNode()
-        items = [tree.GetItemByDataNode(node) for node in map(self.get, self.roles()) if node]
+        items = map(tree.GetItemByDataNode, self._nodes(("",)))
         parents = (tree.GetItemParent(item) for item in items if item)
         return next((parent for parent in parents if tree.HasItemAttribute(parent, OWNER)), 0)
 

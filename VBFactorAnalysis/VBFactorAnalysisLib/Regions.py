@@ -41,14 +41,18 @@ class Regions:
         if self.node is None:
             return {}
         segmentation = self.node.GetSegmentation()
-        named = {segment_tag(segmentation.GetSegment(each), NAME_TAG): each for each in segmentation.GetSegmentIDs()}
-        return {name: named[name] for name in REGION_NAMES if name in named}
+        tags = {each: segment_tag(segmentation.GetSegment(each), NAME_TAG) for each in segmentation.GetSegmentIDs()}
+        named: dict[str, str] = {}
+        for segmentId, name in tags.items():
+            if name:
+                named.setdefault(name, segmentId)  # a copy of a segment has its tags too
+        return named
 
     def state(self) -> tuple[dict[str, str], list[str]]:
         """Each region's checksum, and the names of those that were edited."""
         checksums = {name: _checksum(mask) for name, mask in self._masks().items()}
         automatic = {name: segment_tag(segment, AUTOMATIC_TAG) for name, segment in self._segments().items()}
-        return checksums, [name for name in checksums if checksums[name] != automatic[name]]
+        return checksums, sorted(name for name in checksums if checksums[name] != automatic[name])
 
     def edited(self) -> dict[str, NDArray[np.bool_]]:
         masks = self._masks()
@@ -80,7 +84,7 @@ class Regions:
     def write(self, masks: Mapping[str, NDArray], given: Collection[str]) -> None:
         """Show the analysis's regions. A `given` one is the user's: its segment, if it has one, is not touched."""
         grid, shown, ids = self._grid(), self._masks(), self.segmentIds()
-        wanted = {name: masks.get(name, grid.array[0]) for name in REGION_NAMES}
+        wanted = {name: masks.get(name, grid.array[0]) for name in (*REGION_NAMES, *ids, *masks)}
         for name, mask in wanted.items():
             if name not in ids:
                 self._add(name, grid.like(mask[np.newaxis]))

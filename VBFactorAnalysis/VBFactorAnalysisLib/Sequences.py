@@ -28,10 +28,13 @@ def addSequence(name: str, frames: Iterable[NDArray], startS: NDArray, ijkToRas:
     return sequence
 
 
-def addBrowser(sequence: Any) -> tuple[Any, Any]:
-    """A browser that plays the sequence, and the volume that shows its current frame."""
+def addBrowser(sequence: Any, frame: Any = None) -> tuple[Any, Any]:
+    """A browser that plays the sequence, and the volume that shows its current frame: `frame`, or else a new one."""
     browser = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode", f"{sequence.GetName()} browser")
-    browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+    with slicer.util.NodeModify(browser):
+        browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+        if frame:
+            browser.AddProxyNode(frame, sequence, False)
     slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
     return browser, browser.GetProxyNode(sequence)
 

@@ -1,6 +1,6 @@
 """Studies in the scene. Each is a sequence that remembers its header, so a saved scene needs none of its files."""
 
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -29,6 +29,65 @@ ORIGINAL = "TracerSep.original"
 """The reference from a study to the user's volume or sequence, where it was made from one."""
 
 
+@dataclass(frozen=True)
+class Header:
+    """What a study's sequence remembers of its file.
+
+    Attributes
+    ----------
+    parts
+        The fields, but for the frames, of each `Detector` or of the one 3-D `DynamicStudy`, as JSON values.
+    source
+        The same of its `Source`.
+    stamps
+        The size and time of each DICOM file.
+    """
+
+    id: str
+    parts: list[dict[str, Any]]
+    source: dict[str, Any]
+    stamps: list[list[int]]
+    timed: bool
+    sized: bool = True
+
+    @property
+    def isPlanar(self) -> bool:
+        return "facing" in self.parts[0]
+
+    @property
+    def views(self) -> list[str | None]:
+        """Each detector's view, the shown one first. None where the header leaves it open."""
+        facings = [part["facing"] for part in self.parts if "facing" in part]
+        views = [facing["view"] for facing in facings]
+        inDoubt = any(each["contradictory"] or views.count(each["view"]) > 1 for each in facings if each["view"])
+        return [None] * len(views) if inDoubt else views
+
+    @property
+    def view(self) -> str | None:
+        return next(iter(self.views), None)
+
+    @property
+    def startS(self) -> list[float]:
+        return self.parts[0]["start_s" if self.isPlanar else "frame_start_s"]
+
+    @property
+    def patient(self) -> dict[str, str]:
+        return self.source["patient"] or {}
+
+    def hasItsFiles(self) -> bool:
+        """False where the study's DICOM files are gone or were replaced, perhaps by another patient's."""
+        return _stamps(restored_source(self.source)) == self.stamps
+
+    def describe(self) -> str:
+        """In one line."""
+        endS = self.startS[-1] + self.parts[0]["duration_s" if self.isPlanar else "frame_duration_s"][-1]
+        timing = _("{count} frames over {minutes:.1f} min") if self.timed else _("{count} frames of unknown length")
+        names = {"posterior": _("posterior"), "anterior": _("anterior"), None: _("unknown view")}
+        views = " + ".join(names[view] for view in self.views) or _("3-D")
+        who = ", ".join(filter(None, map(self.patient.get, ("name", "id", "study_date"))))
+        return "; ".join(filter(None, (who, timing.format(count=len(self.startS), minutes=endS / 60), views))) + "."
+
+
 def addStudy(loaded: Loaded, name: str) -> Any:
     """Put a study into the scene and return its sequence. Each further detector gets a sequence of its own."""
     name = slicer.mrmlScene.GenerateUniqueName(name)
@@ -47,8 +106,9 @@ def addStudy(loaded: Loaded, name: str) -> Any:
     outputs.get("study.browser").SetSelectedItemNumber(node.GetNumberOfDataNodes() // 3)  # the first frames are blank
     setGreys(frame, volume_from_node(frame).array)
     described = [{field.name: getattr(part, field.name) for field in fields(part)[1:]} for part in parts]
-    kept = {"id": uuid4().hex, "parts": described, "source": loaded.source, "timed": loaded.timed}
-    store(node, "header", plain(kept | {"stamps": _stamps(loaded.source)}))
+    kept = Header(uuid4().hex, described, plain(loaded.source), _stamps(loaded.source), loaded.timed, loaded.sized)
+    store(node, "header", plain(kept))
+    outputs.hangUnder(frame)
     return node
 
 
@@ -61,20 +121,20 @@ def addSettledStudy(study: DynamicStudy, source: Source, name: str, startS: floa
 def asStudy(node: Any, isStatic: bool = False) -> Any:
     """The study that a sequence or volume belongs to. If there is none, it is made as a copy."""
     node = ownerOf(node) or Sequences.sequenceBehind(node) or node
-    if header(node):
+    if stored(node, "header"):
         return node
     if study := next((each for each in allStudies() if originalOf(each) is node), None):
         return study
     study = addStudy(_loadForeign(node, isStatic), _("{name} study").format(name=node.GetName()))
     study.SetNodeReferenceID(ORIGINAL, node.GetID())
     shown = Sequences.proxyOf(node) if node.IsA("vtkMRMLSequenceNode") else node
-    if shown and not isPlanar(study):
+    if shown and not header(study).isPlanar:
         place_with(Sequences.proxyOf(study), shown)
     return study
 
 
 def allStudies() -> list[Any]:
-    return list(filter(header, slicer.util.getNodesByClass("vtkMRMLSequenceNode")))
+    return [node for node in slicer.util.getNodesByClass("vtkMRMLSequenceNode") if stored(node, "header")]
 
 
 def originalOf(study: Any) -> Any:
@@ -83,65 +143,33 @@ def originalOf(study: Any) -> Any:
 
 def isSamePatient(one: Any, other: Any) -> bool:
     """False only where both headers name a patient, and not the same."""
-    patients = [header(node)["source"]["patient"] or {} for node in (one, other)]
+    patients = [header(node).patient for node in (one, other)]
     return all(len({patient.get(field) for patient in patients} - {None, ""}) <= 1 for field in ("id", "name"))
 
 
-def header(node: Any) -> dict[str, Any]:
-    """What `addStudy` remembered; empty for any other node."""
-    return stored(node, "header", {})
-
-
-def isPlanar(node: Any) -> bool:
-    return "facing" in header(node)["parts"][0]
-
-
-def headerViews(node: Any) -> list[str | None]:
-    """Each detector's view, the shown one first. None where the header leaves it open."""
-    facings = [part["facing"] for part in header(node)["parts"] if "facing" in part]
-    views = [facing["view"] for facing in facings]
-    inDoubt = any(facing["contradictory"] or views.count(facing["view"]) > 1 for facing in facings if facing["view"])
-    return [None] * len(views) if inDoubt else views
-
-
-def hasItsFiles(node: Any) -> bool:
-    """False where the study's DICOM files are gone or were replaced, perhaps by another patient's."""
-    return _stamps(restored_source(header(node)["source"])) == header(node)["stamps"]
+def header(node: Any) -> Header:
+    return Header(**stored(node, "header"))
 
 
 def loadedFrom(node: Any) -> Loaded:
     """A study as `addStudy` was given it."""
     kept = header(node)
-    source = restored_source(kept["source"])
-    source = source if hasItsFiles(node) else replace(source, dicom_files=())
-    sequences = [node, *(Outputs(node).get(f"detector{number}") for number in range(2, len(kept["parts"]) + 1))]
+    source = restored_source(kept.source)
+    source = source if kept.hasItsFiles() else replace(source, dicom_files=())
+    sequences = [node, *(Outputs(node).get(f"detector{number}") for number in range(2, len(kept.parts) + 1))]
     parts = []
-    for sequence, part in zip(sequences, kept["parts"], strict=True):
+    for sequence, part in zip(sequences, kept.parts, strict=True):
         values: dict[str, Any] = {name: np.array(value) if name in ARRAYS else value for name, value in part.items()}
         if sequence is None or sequence.GetNumberOfDataNodes() != len(part.get("start_s") or part["frame_start_s"]):
             raise InputError(_("Frames of this study have been deleted or added. Load it again."))
         frames, ijkToRas = Sequences.framesOf(sequence)
-        if not isPlanar(node):
+        if not kept.isPlanar:
             values["ijk_to_ras"] = ijkToRas
-            return Loaded(DynamicStudy(frames, **values), source, kept["timed"])
+            return Loaded(DynamicStudy(frames, **values), source, kept.timed, kept.sized)
         layout = values["facing"]["layout"]
         values["facing"] = Facing(**values["facing"] | {"layout": layout and Layout(**layout)})
         parts.append(Detector(frames[:, 0], **values))
-    return Loaded(parts, source, kept["timed"])
-
-
-def describe(node: Any) -> str:
-    """What the header says, in one line."""
-    kept = header(node)
-    part = kept["parts"][0]
-    startS, durationS = (part.get(name) or part[f"frame_{name}"] for name in ("start_s", "duration_s"))
-    timing = _("{count} frames over {minutes:.1f} min") if kept["timed"] else _("{count} frames of unknown length")
-    names = {"posterior": _("posterior"), "anterior": _("anterior"), None: _("unknown view")}
-    views = " + ".join(names[view] for view in headerViews(node)) or _("3-D")
-    patient = kept["source"]["patient"] or {}
-    who = ", ".join(filter(None, (patient.get(field) for field in ("name", "id", "study_date"))))
-    what = timing.format(count=len(startS), minutes=(startS[-1] + durationS[-1]) / 60)
-    return "; ".join(filter(None, (who, what, views))) + "."
+    return Loaded(parts, source, kept.timed, kept.sized)
 
 
 def _stamps(source: Source) -> list[list[int]]:
@@ -184,9 +212,9 @@ def _timed(loaded: Loaded, frameS: float) -> Loaded:
     old = loaded.content
     if isinstance(old, DynamicStudy):
         study = replace(old, frame_start_s=old.frame_start_s * frameS, frame_duration_s=old.frame_duration_s * frameS)
-        return Loaded(study, loaded.source, timed=True)
+        return replace(loaded, content=study, timed=True)
     detectors = [replace(each, start_s=each.start_s * frameS, duration_s=each.duration_s * frameS) for each in old]
-    return Loaded(detectors, loaded.source, timed=True)
+    return replace(loaded, content=detectors, timed=True)
 
 
 def _filesBehind(node: Any) -> list[Path]:

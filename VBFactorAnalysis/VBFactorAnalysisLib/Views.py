@@ -1,7 +1,6 @@
 """The layouts, and what each of their views shows."""
 
 from collections.abc import Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,17 +8,22 @@ import slicer
 from slicer.i18n import tr as _
 
 from tracersep.scene import layouts
-from tracersep.scene.layouts import beside, column, plot_view, row, slice_view, table_view
+from tracersep.scene.layouts import beside, column, grid, plot_view, row, slice_view, table_view
+from tracersep.scene.nodes import leave_unsaved
 from tracersep.scene.volumes import moved_points, volume_from_node
 
 from .Boxes import boxNodes
 from .Outputs import Outputs, ownerOf
 
-STUDY, RENOGRAM, CHECKS, CURVES, FIRST_GRID = 7500, 7501, 7502, 7503, 7510
-MOST_ROWS, MOST_COLUMNS = 4, 3
-"""Of factor cells on one sheet. More would be too small to read."""
+STUDY, RENOGRAM, CHECKS, CURVES, MODELS, FIRST_GRID = 7500, 7501, 7502, 7503, 7504, 7510
+LAYOUTS = range(7500, 7600)
+ROWS, COLUMNS = 3, 2
+"""The most factor cells on one sheet, each an image beside its curve. More would be too small to read on a laptop."""
+MODEL_COLUMNS = 3
 
 UPTAKE, PLAY, CHART, SECOND_CHART, TABLE = (f"VBFA{name}" for name in ("Uptake", "Play", "Chart", "Chart2", "Table"))
+CAMERA = "Camera"
+"""The orientation of a planar image. Slicer logs an error on reading a view whose orientation has no name."""
 SIDE_LETTERS = {"posterior": "LR", "anterior": "RL"}
 """The patient's sides at a planar image's first and last column."""
 
@@ -28,14 +32,31 @@ def descriptions() -> dict[int, str]:
     """Every layout by its number."""
     play, chart = slice_view(PLAY, _("Study")), plot_view(CHART, _("Curves"))
     pictures = row(slice_view(UPTAKE, _("Uptake")), play)
+    models = [cellTag(number) for number in range(MODEL_COLUMNS)]
     fixed = {
         STUDY: row(play),
         RENOGRAM: beside(column(pictures, chart), table_view(TABLE, _("Results"))),
         CHECKS: column(pictures, row(chart, plot_view(SECOND_CHART, _("Motion")))),
         CURVES: row(play, chart),
+        MODELS: grid([view(tag, tag[-2:]) for view in (slice_view, plot_view) for tag in models], MODEL_COLUMNS),
     }
-    sizes = product(range(1, MOST_ROWS + 1), range(1, MOST_COLUMNS + 1))
-    return fixed | {_gridNumber(*size): _grid(*size) for size in sizes}
+    return fixed | {FIRST_GRID + count: _grid(count) for count in range(1, ROWS * COLUMNS + 1)}
+
+
+def areShown() -> bool:
+    manager = slicer.app.layoutManager()
+    return manager is not None and manager.layout in LAYOUTS
+
+
+def leave() -> None:
+    """Give the window back to Slicer's own views, with none of any study's pictures in them."""
+    for composite in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+        for layer in ("Background", "Foreground"):
+            volume = slicer.mrmlScene.GetNodeByID(getattr(composite, f"Get{layer}VolumeID")())
+            if volume and ownerOf(volume):
+                getattr(composite, f"Set{layer}VolumeID")(None)
+    _hideOverlays()
+    slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
 
 
 def showStudy(outputs: Outputs, view: str | None) -> None:
@@ -76,49 +97,35 @@ def showCurves(outputs: Outputs, view: str | None, frame: Any, segmentation: Any
         _showChart(CHART, outputs.get("curves.chart"))
 
 
-def sheetsOf(cells: dict[str, int]) -> list[list[list[str]]]:
-    """Sheets of columns of cells' roles. Several groups stand side by side; a single one fills the columns."""
-    roles = [[f"{group}.{index}" for index in range(count)] for group, count in cells.items()]
-    if len(roles) > 1:
-        firsts = range(0, max(cells.values()), MOST_ROWS)
-        return [[each[first : first + MOST_ROWS] for each in roles] for first in firsts]
-    return [_pieces(sheet, MOST_ROWS) for sheet in _pieces(roles[0], MOST_ROWS * MOST_COLUMNS)]
+def sheetsOf(cells: dict[str, int]) -> list[list[str]]:
+    """Each sheet's cells, by role. Several groups stand side by side, a factor at a time and the residuals last."""
+    if len(cells) > 1:
+        most = max(cells.values())
+        factors = [[f"{group}.{n}" if n < count - 1 else "" for group, count in cells.items()] for n in range(most - 1)]
+        return [*factors, [f"{group}.{count - 1}" for group, count in cells.items()]]
+    roles = [f"{group}.{index}" for group, count in cells.items() for index in range(count)]
+    return [sheet.tolist() for sheet in np.array_split(roles, -(-len(roles) // (ROWS * COLUMNS)))]
 
 
-def showCells(outputs: Outputs, view: str | None, columns: Sequence[Sequence[str]]) -> None:
-    """Each factor's image, under its ROI, beside its curve."""
-    rows = max(map(len, columns))
-    if not _arrange(_gridNumber(rows, len(columns))):
+def showCells(outputs: Outputs, view: str | None, cells: Sequence[str], areModels: bool) -> None:
+    """Each factor's image, under its ROI, with its curve."""
+    if not _arrange(MODELS if areModels else FIRST_GRID + len(cells)):
         return
     images = {}
-    for (across, cells), down in product(enumerate(columns), range(rows)):
-        image, roi, chart = (
-            outputs.get(f"{cells[down]}.{part}") if down < len(cells) else None for part in ("image", "roi", "chart")
-        )
-        images[cellTag(down, across)] = (image, roi)
-        _showChart(cellTag(down, across), chart)
+    for number, cell in enumerate(cells):
+        images[cellTag(number)] = outputs.get(f"{cell}.image"), outputs.get(f"{cell}.roi")
+        _showChart(cellTag(number), outputs.get(f"{cell}.chart"))
     _showImages(outputs, view, images)
 
 
-def cellTag(down: int, across: int) -> str:
+def cellTag(number: int) -> str:
     """Names both a cell's slice view and its plot view."""
-    return f"VBFA{'ABC'[across]}{down + 1}"
+    return f"VBFA{'ABC'[number // ROWS]}{number % ROWS + 1}"
 
 
-def _pieces(items: list[str], most: int) -> list[list[str]]:
-    """As few pieces as will do, as even as they can be."""
-    return [piece.tolist() for piece in np.array_split(items, -(-len(items) // most))]
-
-
-def _gridNumber(rows: int, columns: int) -> int:
-    return FIRST_GRID + 10 * rows + columns
-
-
-def _grid(rows: int, columns: int) -> str:
-    def cell(tag: str) -> str:
-        return row(slice_view(tag, tag[-2:]), plot_view(tag, tag[-2:]))
-
-    return row(*(column(*(cell(cellTag(down, across)) for down in range(rows))) for across in range(columns)))
+def _grid(count: int) -> str:
+    cells = [row(slice_view(tag, tag[-2:]), plot_view(tag, tag[-2:])) for tag in map(cellTag, range(count))]
+    return grid(cells, COLUMNS if count > ROWS else 1)
 
 
 def _arrange(number: int) -> bool:
@@ -135,10 +142,7 @@ def _showChart(tag: str, chart: Any) -> None:
 
 def _showImages(outputs: Outputs, view: str | None, images: dict[str, tuple[Any, Any]]) -> None:
     """Fill slice views, by tag, with a volume and a segmentation. No overlay of another page or study stays on."""
-    for kind in ("vtkMRMLSegmentationNode", "vtkMRMLMarkupsNode"):
-        for node in filter(ownerOf, slicer.util.getNodesByClass(kind)):
-            node.SetDisplayVisibility(False)
-            node.GetDisplayNode().RemoveAllViewNodeIDs()
+    _hideOverlays()
     filled = [image for image, _overlay in images.values() if image]
     marks = _sideMarks(outputs, filled[0], view) if view and filled else None
     for tag, (image, overlay) in images.items():
@@ -148,10 +152,19 @@ def _showImages(outputs: Outputs, view: str | None, images: dict[str, tuple[Any,
         composite.SetForegroundVolumeID(None)
         composite.SetLabelVolumeID(None)
         composite.SetDoPropagateVolumeSelection(False)  # a volume loaded later must not appear under these overlays
+        caption = image.GetName().removeprefix(outputs.named("")) if image else ""
+        layouts.set_caption(tag, caption, has_bar=bool(image) and image.GetImageData().GetDimensions()[2] > 1)
         if image:
             _face(logic, image)
             for node in filter(ownerOf, filter(None, (overlay, marks))):
                 _showIn(tag, node)
+
+
+def _hideOverlays() -> None:
+    for kind in ("vtkMRMLSegmentationNode", "vtkMRMLMarkupsNode"):
+        for node in filter(ownerOf, slicer.util.getNodesByClass(kind)):
+            node.SetDisplayVisibility(False)
+            node.GetDisplayNode().RemoveAllViewNodeIDs()
 
 
 def _showIn(tag: str, node: Any) -> None:
@@ -164,10 +177,9 @@ def _face(logic: Any, image: Any) -> None:
     node, volume = logic.GetSliceNode(), volume_from_node(image)
     if len(volume.array) == 1:
         rightwards, upwards = (volume.axes_mm / volume.spacing_mm).T[[2, 1]] * [[1], [-1]]
-        sliceToRas = np.eye(4)
-        sliceToRas[:3, :3] = np.column_stack([rightwards, upwards, np.cross(rightwards, upwards)])
-        node.GetSliceToRAS().DeepCopy(slicer.util.vtkMatrixFromArray(sliceToRas))
-        node.UpdateMatrices()
+        axes = np.column_stack([rightwards, upwards, np.cross(rightwards, upwards)])
+        node.AddSliceOrientationPreset(CAMERA, slicer.util.vtkMatrixFromArray(axes))
+        node.SetOrientation(CAMERA)
         logic.FitSliceToBackground()
     else:
         node.SetOrientationToCoronal()
@@ -180,6 +192,7 @@ def _sideMarks(outputs: Outputs, image: Any, view: str) -> Any:
     """L and R in the image's upper corners. They are points in the patient, so they stay right if a view is turned."""
     marks = outputs.make("sides", "vtkMRMLMarkupsFiducialNode", _("sides"))
     marks.CreateDefaultDisplayNodes()
+    leave_unsaved(marks)
     marks.SetFixedNumberOfControlPoints(False)
     marks.RemoveAllControlPoints()
     volume = volume_from_node(image)

@@ -19,15 +19,18 @@ from tracersep.scene.segments import open_segment_editor
 from tracersep.scene.settings import Settings
 from tracersep.scene.widget import ModuleWidget
 
-from . import Boxes, Inputs, Studies, Views
-from .Inputs import COMPANIONS, FACTORS, RENOGRAM
-from .Logic import CHECKS_PAGE, MODELS_PAGE, VBFactorAnalysisLogic
+from . import Boxes, Inputs, Pages, Studies, Views
+from .Cases import Cases
+from .Inputs import COMPANIONS
+from .Logic import VBFactorAnalysisLogic
 from .Outputs import ownerOf
+from .Pages import AWAY, CHECKS_PAGE, MODELS_PAGE
+from .Record import FACTORS, RENOGRAM, Choices, Run
 
 PAUSE_MS = 300
 """The numbers follow a change once the user has stopped typing or painting for this long."""
 
-TEXTS = ("frameTimes", "furosemideMin", "postVoidStartMin", "postVoidFrameTimes", "leftDepthMm", "rightDepthMm")
+TEXTS = ("frameTimes", "pixelMm", "furosemideMin", "postVoidStartMin", "postVoidFrameTimes", "leftDepthMm", "rightDepthMm")
 
 
 class VBFactorAnalysisWidget(ModuleWidget):
@@ -35,13 +38,14 @@ class VBFactorAnalysisWidget(ModuleWidget):
         self.logic = VBFactorAnalysisLogic()
         self.settings = self.logic.settings
         self._pages: list[str] = []
-        self._failure: tuple[dict[str, Any], str] | None = None
+        self._failure: tuple[Choices, str] | None = None
+        self._askedOf: Any = None
         self._pause = self.timer(PAUSE_MS, self.onPause)
         self._buildStudy()
         self._buildMethod()
         self._buildResult()
         self.warnings = WarningBox(self.ui.warningsLabel)
-        self.batch = ReviewPanel(self, self.ui.batchSection, "renal", self.logic, self.onEdit)
+        self.batch = ReviewPanel(self, self.ui.batchSection, "renal", Cases(self.logic), self.onEdit)
         return self.settings
 
     def enter(self) -> None:
@@ -53,9 +57,7 @@ class VBFactorAnalysisWidget(ModuleWidget):
     def watched(self) -> list[tuple[Any, int]]:
         if self.logic.studyNode is None:
             return []
-        edits = (slicer.vtkSegmentation.SourceRepresentationModified, slicer.vtkSegmentation.SegmentRemoved)
-        boxes = Boxes.boxNodes(self.logic.outputs).values()
-        return [*product([self.logic.regions.node], edits), *product(boxes, [vtk.vtkCommand.ModifiedEvent])]
+        return list(product(Boxes.boxNodes(self.logic.outputs).values(), [vtk.vtkCommand.ModifiedEvent]))
 
     def _buildStudy(self) -> None:
         ui = self.ui
@@ -110,9 +112,10 @@ class VBFactorAnalysisWidget(ModuleWidget):
 
     def refresh(self) -> None:
         self._refreshStudy()
-        self._refreshPages()
-        self._refreshRenogram()
-        self._refreshResult()
+        run = self.logic.run
+        self._refreshPages(run)
+        self._refreshRenogram(run)
+        self._refreshResult(run)
         self.batch.refresh()
 
     def _refreshStudy(self) -> None:
@@ -123,55 +126,60 @@ class VBFactorAnalysisWidget(ModuleWidget):
             selector.sortFilterProxyModel().hiddenNodeIDs = made  # a study's frames and factors are no studies
             selector.setCurrentNode(each)
         missing = self.logic.whatIsMissing()
-        ui.descriptionLabel.text = f"{Studies.describe(node) if node else ''} {missing or ''}".strip()
+        ui.descriptionLabel.text = f"{Studies.header(node).describe() if node else ''} {missing or ''}".strip()
+        if node is not self._askedOf or (node and missing):  # open where the file leaves a question, and else closed
+            ui.acquisitionSection.collapsed, self._askedOf = not (node and missing), node
         self.disable(ui.applyButton, missing)
 
         noStudy = None if node else missing
         isRenogram = self.settings["analysis"] == RENOGRAM
         for control in (ui.frameTimesEdit, ui.analysisBox, ui.modelBox, ui.nuclideBox, ui.extrasSection):
             self.disable(control, noStudy)
-        self.disable(ui.viewBox, noStudy or (None if Studies.isPlanar(node) else _("A 3-D study has no view.")))
+        for control in (ui.viewBox, ui.pixelMmEdit):
+            self.disable(control, noStudy or (None if Studies.header(node).isPlanar else _("This study is 3-D.")))
         for control in (ui.furosemideMinEdit, ui.transplantBox, ui.motionCheckBox):
             self.disable(control, noStudy or (None if isRenogram else _("This is for a renogram.")))
         for control in (ui.maxFactorsSpinBox, ui.noiseBox):
             self.disable(control, noStudy or (_("This is for the analysis Factors only.") if isRenogram else None))
         noSegments = None if self.settings.node("segmentation") else _("Choose a segmentation.")
         for control in (ui.plotButton, ui.saveCurvesButton):
-            self.disable(control, Inputs.whatIsMissing(self.settings, needsView=False) or noSegments)
+            self.disable(control, Inputs.whatIsMissing(node, Inputs.reading(self.settings), False) or noSegments)
 
-    def _refreshPages(self) -> None:
-        ui, run = self.ui, self.logic.run
-        titles = {RENOGRAM: _("Renogram"), CHECKS_PAGE: _("Checks")} if "window" in run else {}
+    def _refreshPages(self, run: Run | None) -> None:
+        ui, isRenogram, isAway = self.ui, run and run.isRenogram, self.settings[AWAY]
+        titles = {RENOGRAM: _("Renogram"), CHECKS_PAGE: _("Checks")} if isRenogram else {}
         titles |= {FACTORS: _("Factors"), MODELS_PAGE: _("Models side by side")} if run else {}
         self._pages = list(titles)
-        page = self.settings["page"]
-        fill_combo(ui.pageBox, list(titles.values()), self._pages.index(page) if page in titles else 0)
+        page, sheets = self.settings["page"], len(Pages.sheets(self.settings))
+        row = self._pages.index(page) if page in titles and (sheets or page == CHECKS_PAGE) else 0
+        fill_combo(ui.pageBox, list(titles.values()), -1 if isAway else row)
         self.disable(ui.pageBox, None if run else _("Press Apply first."))
-        sheets = len(self.logic.sheets())
         ui.sheetSpinBox.visible = sheets > 1
         ui.sheetSpinBox.maximum = max(sheets, 1)
+        ui.sheetSpinBox.suffix = _(" of {count}").format(count=sheets)
         ui.sheetSpinBox.value = self.settings["sheet"]
-        played = "renogram.play" if "window" in run else "study"
-        browser = self.logic.outputs.get(f"{played}.browser") if self.logic.studyNode and not sheets else None
+        played = "renogram.play" if isRenogram else "study"
+        isPlaying = self.logic.studyNode and not sheets and not isAway
+        browser = self.logic.outputs.get(f"{played}.browser") if isPlaying else None
         for player in (ui.playWidget, ui.seekWidget):
             player.setMRMLSequenceBrowserNode(browser)
             player.visible = browser is not None
 
-    def _refreshRenogram(self) -> None:
-        ui, run = self.ui, self.logic.run
-        ui.renogramControls.visible = isRenogram = "window" in run
-        if not isRenogram:
+    def _refreshRenogram(self, run: Run | None) -> None:
+        ui = self.ui
+        ui.correctionsSection.visible = ui.editButton.visible = bool(run and run.isRenogram)
+        if run is None or run.window is None:
             return
         chosen = self.settings["uptakeWindowS"]
-        for spinBox, value in zip((ui.windowStartSpinBox, ui.windowEndSpinBox), chosen or run["window"], strict=True):
+        for spinBox, value in zip((ui.windowStartSpinBox, ui.windowEndSpinBox), chosen or run.window, strict=True):
             if spinBox.value != round(value):
                 spinBox.value = value
         self.disable(ui.automaticWindowButton, None if chosen else _("The window is the automatic one."))
-        names = [self.settings["factorNames"].get(str(index), name) for index, name in enumerate(run["names"])]
+        names = [self.settings["factorNames"].get(str(index), name) for index, name in enumerate(run.names)]
         row = min(max(ui.factorBox.currentIndex, 0), len(names) - 1)
         fill_combo(ui.factorBox, [f"{number} {name}" for number, name in enumerate(names, 1)], row)
         if names:
-            ui.factorNameBox.currentIndex = FACTOR_NAMES.index(names[ui.factorBox.currentIndex])
+            ui.factorNameBox.currentIndex = ui.factorNameBox.findText(names[row])
         noRegions, boxes = (
             None if self.logic.regions.node else _("Press Apply to draw the regions again."),
             self.logic.boxes(),
@@ -183,37 +191,49 @@ class VBFactorAnalysisWidget(ModuleWidget):
         isEdited = self.logic.regions.edited() or self.settings["factorNames"] or boxes
         self.disable(ui.discardButton, None if isEdited else _("Nothing has been edited."))
 
-    def _refreshResult(self) -> None:
-        """Numbers that no longer answer to the settings are never left standing."""
-        ui, run = self.ui, self.logic.run
-        reason = None
-        if self.logic.needsApply():
-            reason = _("The result is out of date. Press Apply.") if run else _("There is no result yet. Press Apply.")
-        elif self._failure and self._failure[0] == self.logic.request():
-            reason = _("The result is out of date. {cause}").format(cause=self._failure[1])
+    def _refreshResult(self, run: Run | None) -> None:
+        """Numbers that no longer answer to the settings, or to the images on screen, are never left standing."""
+        ui, reason = self.ui, self._whyWithheld(run)
         Views.showTable(None if reason else self.logic.outputs.get("renogram.table"))
         if not reason and not self.logic.isCurrent():
             reason = _("Updating…")
             self._pause.start()
-        state = _("Reviewed.") if run.get("accepted") else _("Unreviewed.")
-        ui.summaryLabel.text = reason or f"{run['summary']} {state}"
-        self.warnings.show(() if reason else run["warnings"])
-        self.disable(ui.exportButton, reason)
-        if self.batch.is_showing_case:
-            reason = _("This is a batch's case. Accept it under Review a batch.")
-        self.disable(ui.acceptButton, reason or (_("The result is accepted.") if run["accepted"] else None))
+        if reason or run is None:
+            ui.summaryLabel.text = reason
+            self.warnings.show(())
+            for button in (ui.acceptButton, ui.exportButton):
+                self.disable(button, reason)
+            return
+        ui.summaryLabel.text = f"{run.summary} {_('Reviewed.') if run.accepted else _('Unreviewed.')}"
+        earlier = _("Version {version} made this result. To change or export it, press Apply: the numbers may differ.")
+        earlier = None if run.isOfThisVersion else earlier.format(version=run.version)
+        self.warnings.show(filter(None, [earlier, *run.notes, *run.warnings]))
+        self.disable(ui.exportButton, earlier)
+        inBatch = _("This is a batch's case. Accept it under Review a batch.") if self.batch.is_showing_case else None
+        self.disable(ui.acceptButton, inBatch or (_("The result is accepted.") if run.accepted else None))
+
+    def _whyWithheld(self, run: Run | None) -> str | None:
+        if run is None:
+            return _("There is no result yet. Press Apply.")
+        if self.settings[AWAY]:
+            return _("The views show another image. Choose it as the study, or a page under Show to come back.")
+        if self.logic.needsApply():
+            return _("The result is out of date. Press Apply.")
+        if self._failure and self._failure[0] == self.logic.choices():
+            return _("The result is out of date. {cause}").format(cause=self._failure[1])
+        return None
 
     def onPause(self) -> None:
         """Revise the result. What is wrong with a half-typed value goes into the panel, not into a dialog."""
         if self.logic.needsApply() or self.logic.isCurrent():
             return
-        self._failure = (self.logic.request(), "")  # so that a fault is shown once, and not at every pause
+        self._failure = (self.logic.choices(), "")  # so that a fault is shown once, and not at every pause
         try:
             with self.quietly():
                 self.logic.result()
             self._failure = None
         except InputError as error:
-            self._failure = (self.logic.request(), str(error))
+            self._failure = (self.logic.choices(), str(error))
 
     def onStudy(self, node: Any) -> None:
         with self.job(_("Reading the study…")):
@@ -266,7 +286,11 @@ class VBFactorAnalysisWidget(ModuleWidget):
             self.logic.discardEdits()
 
     def onExport(self) -> None:
-        self.export(lambda folder, progress: self.logic.export(folder, overwrite=True, progress=progress))
+        reviewed = self.logic.currentRun()
+        with self.job(_("Analysing the study…")) as progress:
+            self.logic.result(progress)  # a reopened scene's analysis is repeated, and other numbers must be seen first
+        if self.logic.currentRun().hasNumbersOf(reviewed):
+            self.export(lambda folder, progress: self.logic.export(folder, overwrite=True, progress=progress))
 
     def onPlot(self) -> None:
         with self.job(_("Measuring the segments…")):

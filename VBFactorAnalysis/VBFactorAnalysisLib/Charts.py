@@ -1,0 +1,100 @@
+"""The charts and the table of a result, as plain values."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from slicer.i18n import tr as _
+
+from tracersep.colours import GREY, colour, region_colour
+from tracersep.factors import FactorResult
+from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, RenalResult
+from tracersep.scene.charts import Chart, Series
+
+LEAST_MOTION_MM = 10.0
+"""The motion chart spans at least this much either way, so that a still patient's line is flat."""
+
+
+def resultTable(result: RenalResult) -> dict[str, list[str]]:
+    """Split function, with each method's under it, and then each kidney's measures."""
+    shares = {_("Split function"): result.left_percent}
+    shares |= {f"    {SPLIT_LABELS[method]}": left for method, left in result.splits.items()}
+    rows = [
+        [f"{label} (%)", *(["-", "-"] if left is None else [f"{left:.1f}", f"{100 - left:.1f}"])]
+        for label, left in shares.items()
+    ]
+    kidneys = [result.kidneys[side] for side in SIDES]
+    if not result.transplant and not all(kidneys):
+        rows.append([_("Function"), *("" if kidney else NO_FUNCTION for kidney in kidneys)])
+    for measure in result.measures:
+        rows.append([measure.heading, *(measure.text(kidney) if kidney else "-" for kidney in kidneys)])
+    return {title: [row[n] for row in rows] for n, title in enumerate([_("Measure"), _("Left"), _("Right")])}
+
+
+def renogramCharts(result: RenalResult) -> dict[str, Chart]:
+    """By role, the kidneys' curves and the charts that check them."""
+    return {"renogram.chart": _renogram(result), "renogram.motion": _motion(result), "renogram.patlak": _patlak(result)}
+
+
+def factorTitles(result: FactorResult, names: Sequence[str]) -> list[str]:
+    model = result.parameters.model.upper()
+    return [f"{model} {index + 1} {names[index] if names else ''}".strip() for index in range(len(result.curves))]
+
+
+def factorCharts(group: str, result: FactorResult, names: Sequence[str] = ()) -> dict[str, Chart]:
+    """By role, each factor's curve in its ROI's colour; last, CFA's kernels and input, or else the lower bound."""
+    charts = [
+        timeChart(title, [Series(title, result.time_s / 60, curve, colour(index))], result.units)
+        for index, (title, curve) in enumerate(zip(factorTitles(result, names), result.curves, strict=True))
+    ]
+    if result.kernels is None or result.lag_s is None or result.input_curve is None:
+        bound = Series(result.parameters.model.upper(), np.arange(len(result.lower_bound)) + 1, result.lower_bound, GREY)
+        charts.append(Chart([bound], _("Convergence"), _("Iteration"), _("Lower bound")))
+    else:
+        lines = [Series(str(n + 1), result.lag_s / 60, kernel, colour(n)) for n, kernel in enumerate(result.kernels)]
+        lines.append(Series(_("Input"), result.time_s / 60, result.input_curve, GREY, dashed=True))
+        charts.append(timeChart(_("Kernels and input"), lines, _("Relative")))
+    return {f"{group}.{index}.chart": chart for index, chart in enumerate(charts)}
+
+
+def timeChart(title: str, lines: Sequence[Series], yTitle: str, yRange: tuple[float, float] | None = None) -> Chart:
+    return Chart(lines, title, _("Time (min)"), yTitle, yRange)
+
+
+def _renogram(result: RenalResult) -> Chart:
+    minutes, count = result.time_s / 60, len(result.study.frames)
+    names = {
+        "left": (_("Left kidney"), _("Left pelvis"), _("Left, post-void")),
+        "right": (_("Right kidney"), _("Right pelvis"), _("Right, post-void")),
+    }
+    lines, top = [], 1.0
+    for side, kidney in result.kidneys.items():
+        if kidney:
+            (whole, pelvis, later), shade = names[side], region_colour(f"{side} kidney")
+            lines.append(Series(whole, minutes[:count], kidney.curve[:count], shade))
+            lines.append(Series(pelvis, minutes[:count], kidney.pelvis_curve[:count], shade, dashed=True))
+            if len(minutes) > count:
+                lines.append(Series(later, minutes[count:], kidney.curve[count:], shade, dots=True))
+            top = max(top, 1.05 * float(np.nanmax(kidney.curve)))
+    window = np.repeat(result.uptake_window_s, 2) / 60
+    lines.append(Series(_("Uptake window"), window, [0, top, top, 0], GREY, dashed=True))
+    if result.parameters.furosemide_s is not None:
+        lines.append(Series(_("Furosemide"), [result.parameters.furosemide_s / 60] * 2, [0, top], colour(2)))
+    return timeChart(_("Renogram"), lines, _("Counts/s, less background"))
+
+
+def _motion(result: RenalResult) -> Chart:
+    minutes, (down, across) = result.study.frame_mid_s / 60, result.shifts_mm.T
+    lines = [Series(_("Down"), minutes, down, colour(0)), Series(_("Across"), minutes, across, colour(1))]
+    title = _("Patient motion") if result.parameters.correct_motion else _("Motion was not corrected")
+    span = max(LEAST_MOTION_MM, 1.2 * float(np.abs(result.shifts_mm).max()))
+    return timeChart(title, lines, _("Shift (mm)"), (-span, span))
+
+
+def _patlak(result: RenalResult) -> Chart:
+    lines = []
+    for side, names in (("left", (_("Left"), _("Left, fit"))), ("right", (_("Right"), _("Right, fit")))):
+        kidney, shade = result.kidneys[side], region_colour(f"{side} kidney")
+        if kidney and (fit := kidney.patlak):
+            lines.append(Series(names[0], fit.x_s, fit.y, shade, dots=True))
+            lines.append(Series(names[1], fit.x_s, fit.intercept + fit.slope_per_s * fit.x_s, shade))
+    return Chart(lines, _("Rutland-Patlak"), _("Integral of blood / blood (s)"), _("Kidney / blood"))

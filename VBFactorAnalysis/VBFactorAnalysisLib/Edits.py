@@ -1,0 +1,91 @@
+"""The user's corrections of a renogram: regions, boxes and factor names, and when they no longer apply."""
+
+from dataclasses import replace
+
+from slicer.i18n import tr as _
+
+from tracersep import __version__
+from tracersep.io.results.text import plain
+from tracersep.scene.settings import Settings, store, stored
+from tracersep.io.results.dynamic import RenalAnalysis
+
+from . import Boxes, Inputs, Studies
+from .Inputs import Corrections
+from .Outputs import Outputs
+from .Record import Choices, Fit, Method, Picture, Review
+from .Regions import Regions
+
+INJECTION_SITE = "injection site"
+"""The factors are fitted without this region, so an edit of it needs a new fit."""
+
+
+class Edits:
+    """The corrections of one study, which must be the one that the settings name."""
+
+    def __init__(self, settings: Settings, outputs: Outputs) -> None:
+        self.settings, self.outputs = settings, outputs
+        self.regions = Regions(outputs)
+
+    def choices(self) -> Choices:
+        """The settings and corrections as they stand."""
+        checksums, edited = self.regions.state()
+        leftOut = checksums[INJECTION_SITE] if INJECTION_SITE in edited else None
+        method = Inputs.fromSettings(Method, self.settings, version=__version__, out=leftOut)
+        review = Inputs.fromSettings(Review, self.settings, boxes=self.boxes())
+        return Choices(Inputs.reading(self.settings), method, review, checksums, edited)
+
+    def boxes(self) -> dict[str, list[int]]:
+        return self.settings["boxes"] | Boxes.pixelBoxes(self.outputs)
+
+    def setBoxed(self, side: str, isBoxed: bool) -> None:
+        self.outputs.drop(Boxes.ROLE + side)
+        self.settings["boxes"] = {each: box for each, box in self.settings["boxes"].items() if each != side}
+        if isBoxed:
+            Boxes.addBox(self.outputs, side, self.regions.mask(f"{side} kidney"))
+
+    def discard(self) -> None:
+        self.outputs.drop(Boxes.ROLE)
+        self.regions.forgetEdits()
+        self.settings["factorNames"] = {}
+        self.settings["boxes"] = {}
+
+    def corrections(self) -> Corrections:
+        """Those that were made on these frames and these factors."""
+        named, isNewPicture = stored(self.outputs.studyNode, "named"), self._isPictureChanged()
+        names = self.settings["factorNames"] if named is None or Fit.fromJson(named) == self._fit() else {}
+        boxes = self.settings["boxes"] if isNewPicture else self.boxes()
+        return Corrections(
+            {} if isNewPicture else self.regions.edited(),
+            {side: (top, left, bottom, right) for side, (top, left, bottom, right) in boxes.items()},
+            {int(index): name for index, name in names.items()},
+        )
+
+    def adopt(self, analysis: RenalAnalysis) -> list[str]:
+        """Show an analysis's regions for editing, over its uptake image. Return notes on corrections that it lacks."""
+        regions, result, notes = self.regions, analysis.result, []
+        if self._isPictureChanged():
+            regions.setAside()
+            self.outputs.drop(Boxes.ROLE)
+        if regions.node is None:
+            regions.create(result.study, self.outputs.get("renogram.uptake"))
+            store(regions.node, "picture", self._picture())
+        regions.write(result.regions | analysis.regions, given=analysis.regions)
+        if self.settings["factorNames"] and not analysis.factor_names:
+            notes.append(_("These are other factors than the ones that you named. Check their names."))
+        self.settings["factorNames"] = plain(analysis.factor_names)
+        store(self.outputs.studyNode, "named", plain(self._fit()))
+        return notes
+
+    def _picture(self) -> Picture:
+        reading = Inputs.reading(self.settings)
+        view = reading.view or Studies.header(self.outputs.studyNode).view
+        return Picture(view, reading.secondView if view == "anterior" else None, reading.pixelMm)
+
+    def _isPictureChanged(self) -> bool:
+        drawnOn = stored(self.regions.node, "picture")
+        return drawnOn is not None and Picture(*drawnOn) != self._picture()
+
+    def _fit(self) -> Fit:
+        now = self.choices()
+        frames = replace(now.reading, view=None, postVoid=None, postVoidStartMin="", postVoidFrameTimes="")
+        return Fit(self._picture(), frames, replace(now.method, transplant=None))

@@ -1,0 +1,85 @@
+"""Which page of which study is on screen, as scenes are opened and other images are loaded."""
+
+from collections.abc import Callable
+from typing import Any
+
+import slicer
+
+from tracersep.scene.nodes import is_derived
+from tracersep.scene.settings import STUDY, Settings
+
+from . import Results, Studies, Views
+from .Outputs import Outputs
+from .Record import FACTORS, Run, storedRun
+
+MODELS_PAGE, CHECKS_PAGE = "models", "checks"
+AWAY = "isAway"
+"""The setting that is True while the views show an image that was loaded after the study."""
+
+
+def show(settings: Settings) -> None:
+    """Lay out the page and the sheet that the settings name."""
+    outputs, page = Outputs(settings.node(STUDY)), settings["page"]
+    if run := storedRun(outputs.studyNode):
+        Results.restore(outputs, run)
+    if run and (found := sheets(settings)):
+        Views.showCells(outputs, run.view, found[min(settings["sheet"], len(found)) - 1], page == MODELS_PAGE)
+    elif run and run.isRenogram:
+        Views.showRenogram(outputs, run.view, withChecks=page == CHECKS_PAGE)
+    else:
+        Views.showStudy(outputs, certainView(settings, outputs.get("study.frame")))
+    settings[AWAY] = False
+    settings.parameter_node().Modified()
+
+
+def drawnCells(outputs: Outputs, run: Run, page: str) -> dict[str, int]:
+    """How many cells each group on a page has. A reopened scene lacks the groups that it did not save."""
+    groups = {FACTORS: [FACTORS], MODELS_PAGE: [group for group in run.cells if group != FACTORS]}.get(page, [])
+    return {group: run.cells[group] for group in groups if outputs.get(f"{group}.0.image")}
+
+
+def sheets(settings: Settings) -> list[list[str]]:
+    """The cells on each sheet of the page that is shown, if it is one of factors."""
+    run = storedRun(settings.node(STUDY))
+    cells = drawnCells(Outputs(settings.node(STUDY)), run, settings["page"]) if run else {}
+    return Views.sheetsOf(cells) if cells else []
+
+
+def certainView(settings: Settings, frame: Any) -> str | None:
+    """The view with which to mark a volume's sides: none where the user's word or another geometry may differ."""
+    outputs = Outputs(settings.node(STUDY))
+    if (run := storedRun(outputs.studyNode)) and frame is outputs.get("renogram.play.frame"):
+        return run.view
+    stated = Studies.header(outputs.studyNode).view
+    return stated if frame is outputs.get("study.frame") and settings["view"] in (None, stated) else None
+
+
+class SceneFollower:
+    """Keeps the module's views true to the scene, whether or not its panel was ever opened."""
+
+    def __init__(self, settings: Callable[[], Settings]) -> None:
+        self._settings = settings
+        self._activeId: str | None = None
+        self._wasImported = False
+        scene = slicer.mrmlScene
+        scene.AddObserver(scene.EndImportEvent, self._noteImport)
+        scene.AddObserver(scene.EndBatchProcessEvent, self._follow, -10)  # after the layout manager has made the views
+        slicer.app.applicationLogic().GetSelectionNode().AddObserver("ModifiedEvent", self._follow)
+
+    def _noteImport(self, *_event: Any) -> None:
+        self._wasImported = True
+
+    def _follow(self, *_event: Any) -> None:
+        if slicer.mrmlScene.IsBatchProcessing():
+            return
+        activeId = slicer.app.applicationLogic().GetSelectionNode().GetActiveVolumeID()
+        loaded = slicer.mrmlScene.GetNodeByID(activeId) if activeId != self._activeId else None
+        wasImported, self._wasImported, self._activeId = self._wasImported, False, activeId
+        if not Views.areShown():
+            return
+        if wasImported and self._settings().node(STUDY):
+            slicer.util.getModuleWidget("VBFactorAnalysis")  # it is the panel that makes the numbers follow an edit
+            show(self._settings())
+        elif loaded and not is_derived(loaded):  # Slicer is showing it in its own views, and it may be another patient's
+            self._settings()[AWAY] = True
+            Views.leave()
