@@ -82,13 +82,13 @@ def test_a_case_keeps_its_second_view_and_post_void_image_through_an_edit(user):
     simulated = phantom(views=("anterior", "posterior"), post_void_s=1800.0)
     result = analyse(simulated.study, post_void=simulated.post_void)
     nodes = node_ids()
-    user.logic.openCase("case", RenalAnalysis(simulated.study, Source(), result, simulated.post_void, {}, {}, {}))
+    user.cases.openCase("case", RenalAnalysis(simulated.study, Source(), result, simulated.post_void, {}, {}, {}))
     user.apply()
-    assert not user.logic.isCaseEdited()
+    assert not user.cases.isCaseEdited()
     painted = user.erase_lower_half("left kidney")
     expected = analyse(simulated.study, post_void=simulated.post_void, regions={"left kidney": painted})
-    reviewed = user.logic.reviewedCase().result
+    reviewed = user.cases.reviewedCase().result
     assert reviewed.splits == pytest.approx(expected.splits)
     assert reviewed.kidneys["left"].post_void_to_max == pytest.approx(expected.kidneys["left"].post_void_to_max)
-    user.logic.closeCase(user.logic.studyNode)
+    user.cases.closeCase(user.logic.studyNode)
     assert not {name for name in node_ids() - nodes if "Transform" not in name and "Model" not in name}

@@ -49,13 +49,13 @@ def test_cfa_also_shows_its_kernels_and_input(user):
 def test_the_models_stand_side_by_side_a_sheet_at_a_time(user):
     separate_only(user)
     user.choose(user.ui.pageBox, "Models side by side")
-    assert [next(iter(user.chart(user.views.cellTag(0, across)))) for across in range(3)] == [
+    assert [next(iter(user.chart(user.views.cellTag(across)))) for across in range(3)] == [
         "FA 1",
         "FAROI 1",
         "CFA 1",
     ]
     expected = separate(phantom().study, FactorParameters("fa"))
-    assert np.allclose(user.chart(user.views.cellTag(0, 0))["FA 1"][1], expected.curves[0], rtol=1e-3, atol=1e-2)
+    assert np.allclose(user.chart(user.views.cellTag(0))["FA 1"][1], expected.curves[0], rtol=1e-3, atol=1e-2)
     seen = set()
     for sheet in range(user.ui.sheetSpinBox.maximum):
         user.ui.sheetSpinBox.value = sheet + 1
@@ -68,7 +68,7 @@ def test_a_renograms_models_are_those_of_its_uptake_phase_and_follow_an_edit(use
     user.choose(user.ui.pageBox, "Models side by side")
     user.erase_lower_half("left kidney")
     for across, (model, fit) in enumerate(user.logic.result().uptake_factors.items()):
-        assert np.array_equal(user.chart(user.views.cellTag(0, across))[f"{model.upper()} 1"][1], fit.curves[0])
+        assert np.array_equal(user.chart(user.views.cellTag(across))[f"{model.upper()} 1"][1], fit.curves[0])
 
 
 def test_a_3d_sequence_is_separated_in_its_own_geometry(user):

@@ -241,7 +241,7 @@ def test_a_second_series_is_joined_on_at_its_time(user):
     (later,), _ = plugin_load(second), plugin_load(first)
     user.pick(user.ui.secondSeriesSelector, later)
     user.choose(user.ui.nuclideBox, "Tc-99m")
-    joined, _source = user.inputs.readStudy(user.logic.settings, needsView=True)
+    joined = user.read(needs_view=True)
     assert joined.frame_start_s[5:7].tolist() == [50, 300]
     assert joined.half_life_s == pytest.approx(6 * 3600, rel=0.01)
     curves = user.logic.segmentCurves(segments_on(user.logic.outputs.get("study.frame"), all=np.s_[:]))
@@ -256,7 +256,7 @@ def test_a_dynamic_pet_sequence_gets_its_times_and_suv_from_the_database(user, t
     sequence, _proxy = users_sequence(expected.frames * 1000, [0, 1, 2], expected.ijk_to_ras)
     sequence.SetAttribute("DICOM.instanceUIDs", " ".join(files))
     user.pick(user.ui.studySelector, sequence)
-    study, _source = user.inputs.readStudy(user.logic.settings, needsView=False)
+    study = user.read(needs_view=False)
     assert (study.frame_start_s.tolist(), study.units) == ([0, 10, 20], "SUVbw")
     assert np.array_equal(study.frames, expected.frames)
 

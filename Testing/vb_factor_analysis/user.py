@@ -98,21 +98,26 @@ class User:
         return sys.modules[f"{NAME}Lib.Views"]
 
     @property
-    def inputs(self):
-        return sys.modules[f"{NAME}Lib.Inputs"]
+    def cases(self):
+        return self.widget.batch.logic
+
+    def read(self, needs_view):
+        """The study that Apply would analyse."""
+        inputs = sys.modules[f"{NAME}Lib.Inputs"]
+        return inputs.readStudy(self.logic.studyNode, inputs.reading(self.logic.settings), needs_view)[0]
 
     @property
     def table(self):
-        """The table on screen, as {measure: (left, right)}."""
+        """The table on screen, as {measure.strip(): (left, right)}."""
         table = slicer.mrmlScene.GetSingletonNode(self.views.TABLE, "vtkMRMLTableViewNode").GetTableNode()
         if table is None:
             return {}
         rows = [[table.GetCellText(row, column) for column in range(3)] for row in range(table.GetNumberOfRows())]
-        return {measure: (left, right) for measure, left, right in rows}
+        return {measure.strip(): (left, right) for measure, left, right in rows}
 
     @property
     def left_percent(self):
-        return float(self.table["Combined (%)"][0])
+        return float(self.table["Split function (%)"][0])
 
     def chart(self, tag=None):
         """The lines of a plot view, as {name: (x, y, colour)}."""
@@ -126,9 +131,9 @@ class User:
         return lines
 
     def cells(self):
-        """The tags of the factor cells on screen that hold an image, column by column."""
+        """The tags of the factor cells on screen that hold an image, in order."""
         layout = slicer.app.layoutManager().layoutLogic().GetLayoutNode().GetCurrentLayoutDescription()
-        tags = [self.views.cellTag(down, across) for across in range(3) for down in range(4)]
+        tags = map(self.views.cellTag, range(6))
         return [tag for tag in tags if f'"{tag}"' in layout and self.image(tag)]
 
     def image(self, tag):

@@ -1,6 +1,8 @@
 """The charts and the table of a result, as plain values."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from slicer.i18n import tr as _
@@ -8,10 +10,25 @@ from slicer.i18n import tr as _
 from tracersep.colours import GREY, colour, region_colour
 from tracersep.factors import FactorResult
 from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, RenalResult
-from tracersep.scene.charts import Chart, Series
+from tracersep.scene.charts import Series
 
 LEAST_MOTION_MM = 10.0
 """The motion chart spans at least this much either way, so that a still patient's line is flat."""
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """Lines on shared axes. Without a `yRange`, the axis fits them."""
+
+    lines: Sequence[Series]
+    title: str
+    xTitle: str
+    yTitle: str
+    yRange: tuple[float, float] | None = None
+
+    @classmethod
+    def fromJson(cls, values: dict[str, Any]) -> "Chart":
+        return cls(**values | {"lines": [Series(**line) for line in values["lines"]]})
 
 
 def resultTable(result: RenalResult) -> dict[str, list[str]]:

@@ -11,13 +11,14 @@ from tracersep.colours import colour
 from tracersep.contour import Contour
 from tracersep.factors import FactorResult
 from tracersep.renal.result import RenalResult
-from tracersep.scene.charts import Chart, fill_chart, fill_table
+from tracersep.scene.charts import fill_chart, fill_table
 from tracersep.scene.nodes import leave_unsaved, remove_node
 from tracersep.scene.segments import add_segment, add_segmentation
 from tracersep.scene.volumes import place_with
 from tracersep.study import DynamicStudy
 
 from . import Charts, Sequences
+from .Charts import Chart
 from .Outputs import Outputs
 
 BLACK_PERCENTILE = 99.8
@@ -70,7 +71,8 @@ def drawTable(outputs: Outputs, columns: Mapping[str, Sequence[str]]) -> None:
 def drawCharts(outputs: Outputs, charts: Mapping[str, Chart]) -> None:
     """Each as the node of its role."""
     for role, chart in charts.items():
-        fill_chart(outputs.make(role, "vtkMRMLPlotChartNode", chart.title), chart)
+        leave_unsaved(node := outputs.make(role, "vtkMRMLPlotChartNode", chart.title))
+        fill_chart(node, chart.lines, chart.title, chart.xTitle, chart.yTitle, chart.yRange)
 
 
 def drawFactors(

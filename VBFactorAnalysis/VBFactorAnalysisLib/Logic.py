@@ -69,6 +69,12 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         """The record of the study's last analysis."""
         return storedRun(self.studyNode)
 
+    @property
+    def remembered(self) -> Analysis | None:
+        """That analysis itself, if this Logic made it."""
+        run = self.run
+        return self._last[1] if self._last and run and self._last[0] == run.token else None
+
     def loadStudy(self, path: str | Path, progress: Progress = silent) -> Any:
         """Read a file or a DICOM folder, make it the study, and return its sequence."""
         return self.selectStudy(Studies.addStudy(load_dynamic(Path(path), progress=progress), stem(Path(path))))
@@ -188,10 +194,9 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
 
     def analysis(self, progress: Progress = silent) -> Analysis:
         """The result with what it was made from: the one in memory, revised or repeated as need be."""
-        run, needsApply = self.run, self.needsApply()
-        if needsApply or run is None or self._last is None or self._last[0] != run.token:
+        last, needsApply = self.remembered, self.needsApply()
+        if needsApply or last is None:
             return self.publish(self._analyse(progress), isNewFit=True, keepsPage=not needsApply)
-        last = self._last[1]
         if self.isCurrent():
             return last
         if isinstance(last, RenalAnalysis):

@@ -41,7 +41,7 @@ class Method:
     correctMotion: bool = True
     transplant: bool | None = None
     maxFactors: int = FactorParameters.max_factors
-    noise: Literal["correspondence", "isotropic", "estimated"] = FactorParameters.noise
+    noise: str = FactorParameters.noise
     version: str = ""
     out: str | None = None
 

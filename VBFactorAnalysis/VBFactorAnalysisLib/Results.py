@@ -14,12 +14,13 @@ from slicer.i18n import tr as _
 from tracersep.errors import InputError
 from tracersep.io.results.text import plain
 from tracersep.renal.motion import correct_motion
-from tracersep.scene.charts import Chart, fill_table
+from tracersep.scene.charts import fill_table
 from tracersep.scene.settings import store, stored
 from tracersep.study import DynamicStudy
 from tracersep.io.results.dynamic import FactorAnalysis, RenalAnalysis
 
 from . import Charts, Drawing, Inputs
+from .Charts import Chart
 from .Edits import Edits
 from .Outputs import Outputs
 from .Record import FACTORS, Run, storedRun, storeRun
@@ -56,7 +57,7 @@ def restore(outputs: Outputs, run: Run) -> None:
     """Draw whatever of a recorded result is not in the scene, without analysing anything."""
     outputs.prune()
     charts = stored(outputs.studyNode, "charts", {})
-    Drawing.drawCharts(outputs, {role: Chart.from_json(each) for role, each in charts.items() if not outputs.get(role)})
+    Drawing.drawCharts(outputs, {role: Chart.fromJson(each) for role, each in charts.items() if not outputs.get(role)})
     if run.table and not outputs.get("renogram.table"):
         Drawing.drawTable(outputs, run.table)
     alignment = stored(outputs.studyNode, "alignment")

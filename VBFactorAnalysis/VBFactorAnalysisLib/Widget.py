@@ -286,10 +286,11 @@ class VBFactorAnalysisWidget(ModuleWidget):
             self.logic.discardEdits()
 
     def onExport(self) -> None:
-        reviewed = self.logic.currentRun()
-        with self.job(_("Analysing the study…")) as progress:
-            self.logic.result(progress)  # a reopened scene's analysis is repeated, and other numbers must be seen first
-        if self.logic.currentRun().hasNumbersOf(reviewed):
+        seen = self.logic.currentRun()
+        if self.logic.remembered is None:  # a reopened scene is analysed again, and other numbers must be seen first
+            with self.job(_("Analysing the study…")) as progress:
+                self.logic.result(progress)
+        if self.logic.remembered and self.logic.currentRun().hasNumbersOf(seen):
             self.export(lambda folder, progress: self.logic.export(folder, overwrite=True, progress=progress))
 
     def onPlot(self) -> None:

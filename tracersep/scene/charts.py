@@ -10,7 +10,7 @@ import vtk
 from numpy.typing import ArrayLike
 
 from tracersep.colours import Colour
-from tracersep.scene.nodes import clear_chart, leave_unsaved
+from tracersep.scene.nodes import clear_chart
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,21 +23,6 @@ class Series:
     colour: Colour
     dashed: bool = False
     dots: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Chart:
-    """Lines on shared axes. Without a `y_range`, the axis fits them."""
-
-    lines: Sequence[Series]
-    title: str
-    x_title: str
-    y_title: str
-    y_range: tuple[float, float] | None = None
-
-    @classmethod
-    def from_json(cls, values: dict[str, Any]) -> "Chart":
-        return cls(**values | {"lines": [Series(**line) for line in values["lines"]]})
 
 
 def fill_table(table: Any, columns: Mapping[str, Sequence[Any]]) -> None:
@@ -54,36 +39,42 @@ def fill_table(table: Any, columns: Mapping[str, Sequence[Any]]) -> None:
         table.SetLocked(True)
 
 
-def fill_chart(node: Any, chart: Chart) -> None:
-    """Replace a chart node's lines. Each has a hidden table of its own, so they need not share their x values.
+def fill_chart(
+    chart: Any,
+    lines: Sequence[Series],
+    title: str,
+    x_title: str,
+    y_title: str,
+    y_range: Sequence[float] | None = None,
+) -> None:
+    """Replace a chart node's lines. Without a `y_range`, the axis fits them.
 
-    None of these nodes is saved with the scene, so draw the chart again in a reopened one.
+    Each line has a table of its own, so they need not share their x values. Those of an unsaved chart are hidden.
     """
-    clear_chart(node)
-    leave_unsaved(node)
-    with slicer.util.NodeModify(node):
-        for line in chart.lines:
-            node.AddAndObservePlotSeriesNodeID(_add_series(line, chart.x_title, chart.y_title).GetID())
-        node.SetTitle(chart.title)
-        node.SetXAxisTitle(chart.x_title)
-        node.SetYAxisTitle(chart.y_title)
-        node.SetYAxisRangeAuto(chart.y_range is None)
-        if chart.y_range:
-            node.SetYAxisRange(*chart.y_range)
-        node.SetLegendVisibility(len(chart.lines) > 1)
-        node.SetTitleFontSize(14)
-        node.SetAxisTitleFontSize(12)
-        node.SetLegendFontSize(12)
+    clear_chart(chart)
+    with slicer.util.NodeModify(chart):
+        for line in lines:
+            chart.AddAndObservePlotSeriesNodeID(_add_series(line, chart, x_title, y_title).GetID())
+        chart.SetTitle(title)
+        chart.SetXAxisTitle(x_title)
+        chart.SetYAxisTitle(y_title)
+        chart.SetYAxisRangeAuto(y_range is None)
+        if y_range:
+            chart.SetYAxisRange(*y_range)
+        chart.SetLegendVisibility(len(lines) > 1)
+        chart.SetTitleFontSize(14)
+        chart.SetAxisTitleFontSize(12)
+        chart.SetLegendFontSize(12)
 
 
-def _add_series(line: Series, x_title: str, y_title: str) -> Any:
+def _add_series(line: Series, chart: Any, x_title: str, y_title: str) -> Any:
     table = slicer.vtkMRMLTableNode()
-    table.SetName(line.name)
-    table.SetHideFromEditors(True)  # before it is added, or the Data module lists it
+    table.SetName(f"{chart.GetName()}: {line.name}")
+    table.SetHideFromEditors(not chart.GetSaveWithScene())  # before it is added, or the Data module lists it
     slicer.util.updateTableFromArray(table, [np.asarray(line.x, float), np.asarray(line.y, float)], [x_title, y_title])
     series = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLPlotSeriesNode", line.name)
     for node in (slicer.mrmlScene.AddNode(table), series):
-        leave_unsaved(node)
+        node.SetSaveWithScene(chart.GetSaveWithScene())
     series.SetAndObserveTableNodeID(table.GetID())
     series.SetXColumnName(x_title)
     series.SetYColumnName(y_title)
