@@ -25,5 +25,6 @@ def analyse_once(*arguments, progress, **keywords):
 @pytest.fixture
 def user(host, tmp_path, monkeypatch):
     user = User(host, tmp_path)
-    monkeypatch.setattr("VBFactorAnalysisLib.Logic.analyse", analyse_once)
-    return user
+    monkeypatch.setattr("tracersep.workflows.renal.analyse", analyse_once)
+    yield user
+    assert host.logged == []

@@ -1,5 +1,6 @@
 """A scene that version 0.1.0 saved: a phantom, edited in every way and then accepted."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,8 @@ PIXELS = {
 def reader(user):
     assert slicer.mrmlScene.ReadFromMRB(str(SCENE), True)
     user.host.settle()
+    # Slicer's own parser logs this of a view that was saved without a named orientation, before any module sees it.
+    user.host.logged[:] = [text for text in user.host.logged if "preset name: Reformat" not in text]
     return user
 
 
@@ -58,3 +61,40 @@ def test_it_opens_with_its_table_regions_and_edits(reader):
     assert (ui.windowStartSpinBox.value, ui.windowEndSpinBox.value, ui.furosemideMinEdit.text) == (60, 135, "10")
     assert reader.chart()["Furosemide"][0].tolist() == [10, 10]
     assert logic.studyNode.GetNumberOfDataNodes() == 30
+
+
+def test_it_is_saved_again_and_shown_as_it_was_accepted(reader, tmp_path):
+    reader.host.save_and_reopen(tmp_path / "again.mrb")
+    reader.choose(reader.ui.pageBox, "Factors")
+    assert "FAROI 2 liver" in reader.chart(reader.cells()[1])
+    reader.choose(reader.ui.pageBox, "Models side by side")
+    assert "Press Apply" in reader.host.dialogs.pop()
+    reader.choose(reader.ui.pageBox, "Renogram")
+    assert reader.table == TABLE
+    assert "Reviewed." in reader.ui.summaryLabel.text
+
+
+def test_the_panel_computes_nothing_with_another_method_until_apply(reader):
+    assert not reader.ui.exportButton.enabled
+    assert "Version 0.1.0" in reader.ui.warningsLabel.text
+    reader.type(reader.ui.furosemideMinEdit, "12")
+    assert not reader.table
+    assert "Press Apply" in reader.ui.summaryLabel.text
+    reader.type(reader.ui.furosemideMinEdit, "10")
+    assert reader.table == TABLE
+
+
+def test_other_numbers_keep_the_edits_and_the_accepted_table_but_not_the_acceptance(reader, tmp_path):
+    painted = reader.region("left kidney")
+    notes = reader.logic.export(tmp_path / "out")
+    reader.host.settle()
+    exported = json.loads((tmp_path / "out" / "result.json").read_text())
+    assert not exported["reviewed"]
+    assert "Unreviewed" in reader.ui.summaryLabel.text
+    assert SUMMARY in notes[0]
+    assert SUMMARY in reader.ui.warningsLabel.text
+    assert "Check their names" in reader.ui.warningsLabel.text
+    assert (reader.region("left kidney") == painted).all()
+    assert (exported["given"]["regions"], exported["uptake_window_s"]) == (["left kidney"], [60, 135])
+    assert reader.logic.boxes() == {"right": [23, 33, 40, 46]}
+    assert slicer.util.getNode("*accepted in version 0.1.0").GetCellText(0, 1) == "26.5"

@@ -159,6 +159,21 @@ def test_a_stack_without_a_header_waits_for_its_times_and_view(user):
     assert user.left_percent == pytest.approx(25, abs=8)
 
 
+def test_a_stack_without_a_pixel_size_asks_for_it_and_its_regions_lie_on_its_kidneys(user):
+    study = phantom().study
+    assert user.ui.acquisitionSection.collapsed
+    user.pick(user.ui.studySelector, add_volume(Volume(study.frames[:, 0], np.diag([-1, -1, 1, 1])), "Stack"))
+    assert not user.ui.acquisitionSection.collapsed
+    user.type(user.ui.frameTimesEdit, TIMES)
+    user.choose(user.ui.viewBox, "Posterior")
+    assert "Type the pixel size" in user.ui.applyButton.toolTip
+    user.type(user.ui.pixelMmEdit, f"{study.pixel_mm[0]:.3f}")
+    user.apply()
+    assert user.left_percent == pytest.approx(25, abs=8)
+    assert user.image(user.views.PLAY).GetSpacing()[0] == pytest.approx(study.pixel_mm[0], abs=1e-3)
+    assert user.region("right kidney")[phantom().masks["right kidney"]].mean() > 0.7
+
+
 @pytest.mark.parametrize("index_values", [range(6), [0, 2, 4, 14, 24, 34], range(5, 65, 10)])
 def test_an_index_that_does_not_settle_the_times_is_not_trusted(user, index_values):
     sequence, _proxy = users_sequence(np.ones((6, 1, 8, 8), np.float32), index_values, np.eye(4))

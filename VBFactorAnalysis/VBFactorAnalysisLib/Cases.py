@@ -5,11 +5,11 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from tracersep.errors import InputError
+from tracersep.io.results.dynamic import RenalAnalysis
 from tracersep.io.results.text import plain
 from tracersep.progress import Progress, silent
 from tracersep.scene.settings import STUDY, store, stored
 from tracersep.source import Source
-from tracersep.io.results.dynamic import RenalAnalysis
 
 from . import Inputs, Studies
 from .Inputs import POST_VOID

@@ -64,7 +64,9 @@ def factorCharts(group: str, result: FactorResult, names: Sequence[str] = ()) ->
         for index, (title, curve) in enumerate(zip(factorTitles(result, names), result.curves, strict=True))
     ]
     if result.kernels is None or result.lag_s is None or result.input_curve is None:
-        bound = Series(result.parameters.model.upper(), np.arange(len(result.lower_bound)) + 1, result.lower_bound, GREY)
+        bound = Series(
+            result.parameters.model.upper(), np.arange(len(result.lower_bound)) + 1, result.lower_bound, GREY
+        )
         charts.append(Chart([bound], _("Convergence"), _("Iteration"), _("Lower bound")))
     else:
         lines = [Series(str(n + 1), result.lag_s / 60, kernel, colour(n)) for n, kernel in enumerate(result.kernels)]

@@ -5,9 +5,9 @@ from dataclasses import replace
 from slicer.i18n import tr as _
 
 from tracersep import __version__
+from tracersep.io.results.dynamic import RenalAnalysis
 from tracersep.io.results.text import plain
 from tracersep.scene.settings import Settings, store, stored
-from tracersep.io.results.dynamic import RenalAnalysis
 
 from . import Boxes, Inputs, Studies
 from .Inputs import Corrections

@@ -80,6 +80,8 @@ class SceneFollower:
         if wasImported and self._settings().node(STUDY):
             slicer.util.getModuleWidget("VBFactorAnalysis")  # it is the panel that makes the numbers follow an edit
             show(self._settings())
-        elif loaded and not is_derived(loaded):  # Slicer is showing it in its own views, and it may be another patient's
+        elif loaded and not is_derived(
+            loaded
+        ):  # it may be another patient's
             self._settings()[AWAY] = True
             Views.leave()

@@ -12,12 +12,12 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from tracersep.errors import InputError
+from tracersep.io.results.dynamic import FactorAnalysis, RenalAnalysis
 from tracersep.io.results.text import plain
 from tracersep.renal.motion import correct_motion
 from tracersep.scene.charts import fill_table
 from tracersep.scene.settings import store, stored
 from tracersep.study import DynamicStudy
-from tracersep.io.results.dynamic import FactorAnalysis, RenalAnalysis
 
 from . import Charts, Drawing, Inputs
 from .Charts import Chart

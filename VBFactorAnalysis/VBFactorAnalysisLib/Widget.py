@@ -30,7 +30,15 @@ from .Record import FACTORS, RENOGRAM, Choices, Run
 PAUSE_MS = 300
 """The numbers follow a change once the user has stopped typing or painting for this long."""
 
-TEXTS = ("frameTimes", "pixelMm", "furosemideMin", "postVoidStartMin", "postVoidFrameTimes", "leftDepthMm", "rightDepthMm")
+TEXTS = (
+    "frameTimes",
+    "pixelMm",
+    "furosemideMin",
+    "postVoidStartMin",
+    "postVoidFrameTimes",
+    "leftDepthMm",
+    "rightDepthMm",
+)
 
 
 class VBFactorAnalysisWidget(ModuleWidget):
