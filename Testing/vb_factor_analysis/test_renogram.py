@@ -177,13 +177,14 @@ def test_renaming_a_factor_updates_the_numbers_and_its_title(user):
 
 def test_a_mistyped_value_withdraws_the_numbers_until_it_is_mended(user):
     user.analyse()
+    uncorrected = user.left_percent
     user.type(user.ui.leftDepthMmEdit, "60")
     assert "both kidneys" in user.ui.summaryLabel.text
     user.type(user.ui.rightDepthMmEdit, "8 cm")
     assert "not a number" in user.ui.summaryLabel.text
     user.type(user.ui.rightDepthMmEdit, "80,5")
     assert user.logic.result().parameters.depths_mm == (60, 80.5)
-    assert float(user.table["Depth-corrected (%)"][0]) < user.left_percent
+    assert float(user.table["Depth-corrected (%)"][0]) == user.left_percent < uncorrected
     assert not user.host.dialogs
 
 

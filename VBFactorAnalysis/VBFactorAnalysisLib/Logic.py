@@ -41,7 +41,7 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         ScriptedLoadableModuleLogic.__init__(self)
         shared = {"anonymous": False, "dicom": False, Pages.AWAY: False}
         self.settings = Settings(self.getParameterNode, shared, Inputs.DEFAULTS | {"page": RENOGRAM, "sheet": 1})
-        self._last: tuple[str, Analysis] | None = None
+        self._last: tuple[Any, str, Analysis] | None = None
         self._edits: Edits | None = None
 
     @property
@@ -72,8 +72,10 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
     @property
     def remembered(self) -> Analysis | None:
         """That analysis itself, if this Logic made it."""
-        run = self.run
-        return self._last[1] if self._last and run and self._last[0] == run.token else None
+        if self._last is None or (run := self.run) is None:
+            return None
+        node, token, analysis = self._last
+        return analysis if node is self.studyNode and token == run.token else None
 
     def loadStudy(self, path: str | Path, progress: Progress = silent) -> Any:
         """Read a file or a DICOM folder, make it the study, and return its sequence."""
@@ -208,7 +210,7 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
     def publish(self, analysis: Analysis, isNewFit: bool, keepsPage: bool = False) -> Analysis:
         """Put a finished analysis into the scene, and show it."""
         with undone_on_failure(self.getParameterNode()):
-            self._last = Results.publish(self.edits, analysis, isNewFit).token, analysis
+            self._last = self.studyNode, Results.publish(self.edits, analysis, isNewFit).token, analysis
         self.getParameterNode().Modified()
         # The renogram's nodes change in place. Its views are left alone, as the user may be painting in them.
         if not keepsPage or self.settings["page"] in (FACTORS, MODELS_PAGE):

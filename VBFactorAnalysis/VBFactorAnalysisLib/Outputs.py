@@ -98,7 +98,6 @@ class Outputs:
     def removeAll(self) -> None:
         """Take the study and all its nodes out of the scene."""
         folder = self._folder()
-        self.drop("renogram.play.browser", "study.browser")  # first, or each would make its frame again
         self.drop("")
         remove_node(self.studyNode)
         if folder:

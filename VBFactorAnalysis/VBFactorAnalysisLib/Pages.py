@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import slicer
+import vtk
 
 from tracersep.scene.nodes import is_derived
 from tracersep.scene.settings import STUDY, Settings
@@ -19,9 +20,12 @@ AWAY = "isAway"
 
 def show(settings: Settings) -> None:
     """Lay out the page and the sheet that the settings name."""
-    outputs, page = Outputs(settings.node(STUDY)), settings["page"]
+    outputs = Outputs(settings.node(STUDY))
     if run := storedRun(outputs.studyNode):
         Results.restore(outputs, run)
+        if settings["page"] in (FACTORS, MODELS_PAGE) and not sheets(settings):
+            settings["page"] = run.request.method.analysis
+    page = settings["page"]
     if run and (found := sheets(settings)):
         Views.showCells(outputs, run.view, found[min(settings["sheet"], len(found)) - 1], page == MODELS_PAGE)
     elif run and run.isRenogram:
@@ -62,9 +66,16 @@ class SceneFollower:
         self._activeId: str | None = None
         self._wasImported = False
         scene = slicer.mrmlScene
+        scene.AddObserver(scene.NodeAboutToBeRemovedEvent, self._stopPlaying)
         scene.AddObserver(scene.EndImportEvent, self._noteImport)
         scene.AddObserver(scene.EndBatchProcessEvent, self._follow, -10)  # after the layout manager has made the views
         slicer.app.applicationLogic().GetSelectionNode().AddObserver("ModifiedEvent", self._follow)
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _stopPlaying(self, scene: Any, _event: Any, node: Any) -> None:
+        """A browser that outlives its sequence logs errors."""
+        if node.IsA("vtkMRMLSequenceNode") and not scene.IsBatchProcessing():
+            Outputs(node).drop("study.browser")
 
     def _noteImport(self, *_event: Any) -> None:
         self._wasImported = True
@@ -73,7 +84,7 @@ class SceneFollower:
         if slicer.mrmlScene.IsBatchProcessing():
             return
         activeId = slicer.app.applicationLogic().GetSelectionNode().GetActiveVolumeID()
-        loaded = slicer.mrmlScene.GetNodeByID(activeId) if activeId != self._activeId else None
+        loaded = slicer.mrmlScene.GetNodeByID(activeId) if activeId not in (None, self._activeId) else None
         wasImported, self._wasImported, self._activeId = self._wasImported, False, activeId
         if not Views.areShown():
             return

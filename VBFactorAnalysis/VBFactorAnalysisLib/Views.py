@@ -52,7 +52,7 @@ def leave() -> None:
     """Give the window back to Slicer's own views, with none of any study's pictures in them."""
     for composite in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
         for layer in ("Background", "Foreground"):
-            volume = slicer.mrmlScene.GetNodeByID(getattr(composite, f"Get{layer}VolumeID")())
+            volume = slicer.mrmlScene.GetNodeByID(getattr(composite, f"Get{layer}VolumeID")() or "")
             if volume and ownerOf(volume):
                 getattr(composite, f"Set{layer}VolumeID")(None)
     _hideOverlays()

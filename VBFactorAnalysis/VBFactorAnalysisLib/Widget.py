@@ -159,7 +159,7 @@ class VBFactorAnalysisWidget(ModuleWidget):
         titles |= {FACTORS: _("Factors"), MODELS_PAGE: _("Models side by side")} if run else {}
         self._pages = list(titles)
         page, sheets = self.settings["page"], len(Pages.sheets(self.settings))
-        row = self._pages.index(page) if page in titles and (sheets or page == CHECKS_PAGE) else 0
+        row = self._pages.index(page) if page in titles else 0
         fill_combo(ui.pageBox, list(titles.values()), -1 if isAway else row)
         self.disable(ui.pageBox, None if run else _("Press Apply first."))
         ui.sheetSpinBox.visible = sheets > 1
