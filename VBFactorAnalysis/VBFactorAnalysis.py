@@ -57,7 +57,7 @@ class VBFactorAnalysis(ScriptedLoadableModule):
         slicer.modules.dicomPlugins["TracerSepDynamicNMPlugin"] = DynamicNMPlugin
 
     def setup(self) -> None:
-        """Slicer calls this once its window exists; also for a module added later, which sees no startupCompleted."""
+        """Register the layouts and the sample, once Slicer's window exists; also for a module added later."""
         register_layouts(Views.descriptions())
         self.follower = SceneFollower(lambda: VBFactorAnalysisLogic().settings)
         icon = self.resourcePath("Icons/VBFactorAnalysis.png")

@@ -23,7 +23,7 @@ def boxNodes(outputs: Outputs) -> dict[str, Any]:
 
 
 def pixelBoxes(outputs: Outputs) -> dict[str, list[int]]:
-    """By side, the row and column of one corner pixel, then of the opposite one."""
+    """Return, by side, the row and column of one corner pixel, then of the opposite one."""
     boxes = {}
     for side, node in boxNodes(outputs).items():
         bounds, grid = np.zeros(6), Volume(np.zeros((1, 1, 1)), np.array(stored(node, "grid")))
@@ -34,7 +34,7 @@ def pixelBoxes(outputs: Outputs) -> dict[str, list[int]]:
 
 
 def addBox(outputs: Outputs, side: str, kidney: Volume) -> None:
-    """Round the kidney's region, given on the whole picture; without one, in the middle of that side."""
+    """Add a box round the kidney's region, given on the whole picture; without one, in the middle of that side."""
     corners = _startingCorners(side, kidney)
     name = outputs.named(_("left box") if side == "left" else _("right box"))
     node = outputs.keep(ROLE + side, add_box(name, corners.mean(axis=0), np.ptp(corners, axis=0) + 2 * MARGIN_MM))

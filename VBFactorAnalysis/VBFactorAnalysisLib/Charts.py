@@ -32,7 +32,7 @@ class Chart:
 
 
 def resultTable(result: RenalResult) -> dict[str, list[str]]:
-    """Split function, with each method's under it, and then each kidney's measures."""
+    """Return split function, with each method's under it, and then each kidney's measures."""
     shares = {_("Split function"): result.left_percent}
     shares |= {f"    {SPLIT_LABELS[method]}": left for method, left in result.splits.items()}
     rows = [
@@ -48,7 +48,7 @@ def resultTable(result: RenalResult) -> dict[str, list[str]]:
 
 
 def renogramCharts(result: RenalResult) -> dict[str, Chart]:
-    """By role, the kidneys' curves and the charts that check them."""
+    """Return, by role, the kidneys' curves and the charts that check them."""
     return {"renogram.chart": _renogram(result), "renogram.motion": _motion(result), "renogram.patlak": _patlak(result)}
 
 
@@ -58,7 +58,7 @@ def factorTitles(result: FactorResult, names: Sequence[str]) -> list[str]:
 
 
 def factorCharts(group: str, result: FactorResult, names: Sequence[str] = ()) -> dict[str, Chart]:
-    """By role, each factor's curve in its ROI's colour; last, CFA's kernels and input, or else the lower bound."""
+    """Return, by role, each factor's curve in its ROI's colour; last, CFA's kernels and input, or else the lower bound."""
     charts = [
         timeChart(title, [Series(title, result.time_s / 60, curve, colour(index))], result.units)
         for index, (title, curve) in enumerate(zip(factorTitles(result, names), result.curves, strict=True))

@@ -65,7 +65,7 @@ class SegmentCurves:
 
 
 def _drawnOn(outputs: Outputs, study: DynamicStudy, segmentation: Any) -> tuple[DynamicStudy, Any]:
-    """The frames under a segmentation, and the volume that shows them.
+    """Return the frames under a segmentation, and the volume that shows them.
 
     A study may be in the scene in several geometries: the user's, each detector's, and as analysed.
     """

@@ -41,7 +41,7 @@ def drawRates(outputs: Outputs, study: DynamicStudy) -> Any:
 
 
 def drawStudy(outputs: Outputs, result: RenalResult) -> None:
-    """The same, in greys that suit the kidneys."""
+    """Do the same, in greys that suit the kidneys."""
     study = result.study
     kidneys = [mask for name, mask in result.regions.items() if name.endswith("kidney") and mask.any()]
     pixels = np.any(kidneys, axis=0) if kidneys else np.ones(study.frames.shape[2:], bool)
@@ -55,7 +55,7 @@ def seekPastUptake(outputs: Outputs, study: DynamicStudy, windowS: Sequence[floa
 
 
 def drawUptake(outputs: Outputs, result: RenalResult) -> None:
-    """The frames of the uptake window, summed."""
+    """Sum the frames of the uptake window."""
     study, (startS, endS) = result.study, result.uptake_window_s
     during = (study.frame_start_s + study.frame_duration_s > startS) & (study.frame_start_s < endS)
     uptake = study.frames[during].sum(axis=0, dtype=np.float32)
@@ -69,7 +69,7 @@ def drawTable(outputs: Outputs, columns: Mapping[str, Sequence[str]]) -> None:
 
 
 def drawCharts(outputs: Outputs, charts: Mapping[str, Chart]) -> None:
-    """Each as the node of its role."""
+    """Draw each chart as the node of its role."""
     for role, chart in charts.items():
         leave_unsaved(node := outputs.make(role, "vtkMRMLPlotChartNode", chart.title))
         fill_chart(node, chart.lines, chart.title, chart.xTitle, chart.yTitle, chart.yRange)
@@ -78,7 +78,7 @@ def drawCharts(outputs: Outputs, charts: Mapping[str, Chart]) -> None:
 def drawFactors(
     outputs: Outputs, group: str, study: DynamicStudy, result: FactorResult, names: Sequence[str] = ()
 ) -> int:
-    """A cell for each factor, with its image, ROI and curve, and one for the residual. Return the number of cells."""
+    """Draw each factor's image, ROI and curve as a cell, and the residual as one more. Return their number."""
     outputs.drop(f"{group}.")
     titles = Charts.factorTitles(result, names)
     for index, title in enumerate(titles):
@@ -93,7 +93,7 @@ def drawFactors(
 
 
 def setGreys(volumeNode: Any, values: NDArray) -> None:
-    """Black on white, as scintigrams are read, from zero to nearly the highest of these values."""
+    """Show a volume black on white, as scintigrams are read, from zero to nearly the highest of these values."""
     volumeNode.CreateDefaultDisplayNodes()
     display = volumeNode.GetDisplayNode()
     display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeInvertedGrey")
@@ -102,7 +102,7 @@ def setGreys(volumeNode: Any, values: NDArray) -> None:
 
 
 def outlineOnly(segmentation: Any) -> None:
-    """Outlines leave the image under them readable. They stay hidden until a page shows them in its views."""
+    """Draw outlines, which leave the image readable. They stay hidden until a page shows them."""
     display = segmentation.GetDisplayNode()
     display.SetVisibility(False)
     display.SetVisibility2DFill(False)

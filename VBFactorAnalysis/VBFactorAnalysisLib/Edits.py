@@ -27,7 +27,7 @@ class Edits:
         self.regions = Regions(outputs)
 
     def choices(self) -> Choices:
-        """The settings and corrections as they stand."""
+        """Return the settings and corrections as they stand."""
         checksums, edited = self.regions.state()
         leftOut = checksums[INJECTION_SITE] if INJECTION_SITE in edited else None
         method = Inputs.fromSettings(Method, self.settings, version=__version__, out=leftOut)
@@ -50,7 +50,7 @@ class Edits:
         self.settings["boxes"] = {}
 
     def corrections(self) -> Corrections:
-        """Those that were made on these frames and these factors."""
+        """Return those that were made on these frames and these factors."""
         named, isNewPicture = stored(self.outputs.studyNode, "named"), self._isPictureChanged()
         names = self.settings["factorNames"] if named is None or Fit.fromJson(named) == self._fit() else {}
         boxes = self.settings["boxes"] if isNewPicture else self.boxes()

@@ -67,7 +67,7 @@ def withCompanions(chosen: Reading, studyNode: Any) -> Reading:
 
 
 def whatIsMissing(node: Any, chosen: Reading, needsView: bool) -> str | None:
-    """What the user must still give, or None."""
+    """Return what the user must still give, or None."""
     if node is None:
         return _("Choose a study, or open a file.")
     header = Studies.header(node)
@@ -83,7 +83,7 @@ def whatIsMissing(node: Any, chosen: Reading, needsView: bool) -> str | None:
 
 
 def request(node: Any, choices: Choices, corrections: Corrections) -> RenalRequest | FactorRequest:
-    """The job that the command line would run, given the same values."""
+    """Return the job that the command line would run, given the same values."""
     method = choices.method
     if method.analysis != RENOGRAM:
         parameters = FactorParameters(method.model or FactorParameters.model, method.maxFactors, noise=method.noise)
@@ -94,7 +94,7 @@ def request(node: Any, choices: Choices, corrections: Corrections) -> RenalReque
 
 
 def requestLike(analysis: FactorAnalysis, model: Any) -> FactorRequest:
-    """The same job with another model."""
+    """Return the same job with another model."""
     return FactorRequest(StudyInput(analysis.study, analysis.source), replace(analysis.result.parameters, model=model))
 
 
@@ -131,7 +131,7 @@ def renalParameters(choices: Choices) -> RenalParameters:
 
 
 def setRenalParameters(settings: Settings, parameters: RenalParameters) -> None:
-    """The reverse of `renalParameters`."""
+    """Do the reverse of `renalParameters`."""
     settings["model"] = parameters.model
     settings["correctMotion"] = parameters.correct_motion
     settings["uptakeWindowS"] = parameters.uptake_window_s
@@ -159,7 +159,7 @@ def _withPostVoid(given: StudyInput, studyNode: Any, chosen: Reading) -> StudyIn
 
 
 def _givenViews(chosen: Reading, node: Any) -> str | None:
-    """The user's view is that of the detector shown. A second detector faces it."""
+    """Take the user's view for that of the detector shown, which a second detector faces."""
     view = chosen.view
     return f"{view},{OPPOSITE[view]}" if view and len(Studies.header(node).views) == 2 else view
 

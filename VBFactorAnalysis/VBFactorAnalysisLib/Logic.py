@@ -82,7 +82,7 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         return self.selectStudy(Studies.addStudy(load_dynamic(Path(path), progress=progress), stem(Path(path))))
 
     def loadSample(self) -> Any:
-        """The same for a simulated MAG3 study, whose left kidney has 35% of the function."""
+        """Do the same for a simulated MAG3 study, whose left kidney has 35% of the function."""
         from tracersep.phantoms.renal import RenalPatient, renal_phantom
 
         study = renal_phantom(RenalPatient(left_percent=35)).study
@@ -109,7 +109,7 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         self.show()
 
     def whatIsMissing(self) -> str | None:
-        """Why `apply` cannot run yet, or None."""
+        """Return why `apply` cannot run yet, or None."""
         needsView = self.settings["analysis"] == RENOGRAM
         return Inputs.whatIsMissing(self.studyNode, Inputs.reading(self.settings), needsView)
 
@@ -118,19 +118,19 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         return self.publish(self._analyse(progress), isNewFit=True).result
 
     def result(self, progress: Progress = silent) -> RenalResult | FactorResult:
-        """The result for the settings and edits as they now stand. The scene is brought up to date with it."""
+        """Return the result for the settings and edits as they now stand, and bring the scene up to date."""
         return self.analysis(progress).result
 
     def choices(self) -> Choices:
         return self.edits.choices()
 
     def isCurrent(self) -> bool:
-        """Whether the stored result answers to the settings and edits, whichever version made it."""
+        """Return whether the stored result answers to the settings and edits, whichever version made it."""
         run = self.run
         return run is not None and run.request.inThisVersion() == self.choices()
 
     def needsApply(self) -> bool:
-        """Whether there is no result, or it is out of date by more than a revision can mend."""
+        """Return whether there is no result, or it is out of date by more than a revision can mend."""
         if (run := self.run) is None:
             return True
         asked, now = run.request, self.choices()
@@ -146,7 +146,7 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         self.settings["factorNames"] = {**self.settings["factorNames"], str(index): name}
 
     def boxes(self) -> dict[str, list[int]]:
-        """Where each kidney is looked for, in pixels: its box in the views, or else the one in the settings."""
+        """Return where each kidney is looked for, in pixels: its box in the views, or else the one in the settings."""
         return self.edits.boxes()
 
     def setBoxed(self, side: str, isBoxed: bool) -> None:
@@ -185,7 +185,7 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         Pages.show(self.settings)
 
     def segmentCurves(self, segmentation: Any) -> SegmentCurves:
-        """The time-activity curve of each of its segments. Call the result's `save` for a CSV file."""
+        """Return the time-activity curve of each of its segments. Call the result's `save` for a CSV file."""
         study = Inputs.readStudy(self.studyNode, Inputs.reading(self.settings), needsView=False)[0]
         return SegmentCurves(self.outputs, study, segmentation)
 
@@ -195,7 +195,7 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         Views.showCurves(self.outputs, Pages.certainView(self.settings, curves.frame), curves.frame, segmentation)
 
     def analysis(self, progress: Progress = silent) -> Analysis:
-        """The result with what it was made from: the one in memory, revised or repeated as need be."""
+        """Return the result with what it was made from: the one in memory, revised or repeated as need be."""
         last, needsApply = self.remembered, self.needsApply()
         if needsApply or last is None:
             return self.publish(self._analyse(progress), isNewFit=True, keepsPage=not needsApply)
@@ -221,7 +221,7 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         return Inputs.request(self.studyNode, self.choices(), self.edits.corrections()).analyse(progress)
 
     def _drawModels(self, analysis: Analysis, progress: Progress) -> None:
-        """For a renogram, the three fits to its uptake phase from which the splits come; else each to the study."""
+        """Draw a renogram's three fits to its uptake phase, from which the splits come; else fit each model."""
         run = self.currentRun()
         if Pages.drawnCells(self.outputs, run, MODELS_PAGE):
             return

@@ -24,7 +24,7 @@ class DynamicNMPlugin(DICOMPlugin):
         self.tags["imageType"] = "0008,0008"
 
     def examineFiles(self, files: list[str]) -> list[Any]:
-        """One series. The base class keeps the answer, and every series that is loaded passes through here."""
+        """Examine one series. The base class keeps the answer, and every series that is loaded passes through here."""
         if not files or self._value(files[0], "modality") != "NM":
             return []
         dynamic = [file for file in files if "DYNAMIC" in self._value(file, "imageType").upper()]

@@ -24,11 +24,11 @@ class Outputs:
         return self.studyNode.GetNodeReference(PREFIX + role)
 
     def make(self, role: str, className: str, title: str) -> Any:
-        """The role's node, created if there is none."""
+        """Return the role's node, created if there is none."""
         return self.get(role) or self.keep(role, slicer.mrmlScene.AddNewNodeByClass(className, self.named(title)))
 
     def makeImage(self, role: str, volume: Volume, title: str) -> Any:
-        """The role's volume node, filled in place so that views and the Segment Editor keep hold of it."""
+        """Return the role's volume node, filled in place so that views and the Segment Editor keep hold of it."""
         node = self.get(role)
         if node is None:
             return self.keep(role, add_volume(volume, self.named(title)))
@@ -114,5 +114,5 @@ class Outputs:
 
 
 def ownerOf(node: Any) -> Any:
-    """The study from which a node was made, or None."""
+    """Return the study from which a node was made, or None."""
     return node.GetNodeReference(OWNER)

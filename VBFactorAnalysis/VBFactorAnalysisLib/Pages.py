@@ -37,20 +37,20 @@ def show(settings: Settings) -> None:
 
 
 def drawnCells(outputs: Outputs, run: Run, page: str) -> dict[str, int]:
-    """How many cells each group on a page has. A reopened scene lacks the groups that it did not save."""
+    """Return how many cells each group on a page has. A reopened scene lacks the groups that it did not save."""
     groups = {FACTORS: [FACTORS], MODELS_PAGE: [group for group in run.cells if group != FACTORS]}.get(page, [])
     return {group: run.cells[group] for group in groups if outputs.get(f"{group}.0.image")}
 
 
 def sheets(settings: Settings) -> list[list[str]]:
-    """The cells on each sheet of the page that is shown, if it is one of factors."""
+    """Return the cells on each sheet of the page that is shown, if it is one of factors."""
     run = storedRun(settings.node(STUDY))
     cells = drawnCells(Outputs(settings.node(STUDY)), run, settings["page"]) if run else {}
     return Views.sheetsOf(cells) if cells else []
 
 
 def certainView(settings: Settings, frame: Any) -> str | None:
-    """The view with which to mark a volume's sides: none where the user's word or another geometry may differ."""
+    """Return the view with which to mark a volume's sides: none where the user's word or another geometry may differ."""
     outputs = Outputs(settings.node(STUDY))
     if (run := storedRun(outputs.studyNode)) and frame is outputs.get("renogram.play.frame"):
         return run.view
@@ -73,7 +73,7 @@ class SceneFollower:
 
     @vtk.calldata_type(vtk.VTK_OBJECT)
     def _stopPlaying(self, scene: Any, _event: Any, node: Any) -> None:
-        """A browser that outlives its sequence logs errors."""
+        """Remove a deleted study's browser, which would log errors."""
         if node.IsA("vtkMRMLSequenceNode") and not scene.IsBatchProcessing():
             Outputs(node).drop("study.browser")
 

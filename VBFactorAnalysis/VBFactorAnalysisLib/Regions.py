@@ -37,7 +37,7 @@ class Regions:
         return self.outputs.get(ROLE)
 
     def segmentIds(self) -> dict[str, str]:
-        """By region. Segments that the user added are not regions."""
+        """Return the segments' IDs by region. Segments that the user added are not regions."""
         if self.node is None:
             return {}
         segmentation = self.node.GetSegmentation()
@@ -49,7 +49,7 @@ class Regions:
         return named
 
     def state(self) -> tuple[dict[str, str], list[str]]:
-        """Each region's checksum, and the names of those that were edited."""
+        """Return each region's checksum, and the names of those that were edited."""
         checksums = {name: _checksum(mask) for name, mask in self._masks().items()}
         automatic = {name: segment_tag(segment, AUTOMATIC_TAG) for name, segment in self._segments().items()}
         return checksums, sorted(name for name in checksums if checksums[name] != automatic[name])
@@ -59,7 +59,7 @@ class Regions:
         return {name: masks[name] for name in self.state()[1]}
 
     def mask(self, name: str) -> Volume:
-        """A region on the whole picture; empty if its segment was deleted."""
+        """Return a region on the whole picture; empty if its segment was deleted."""
         grid = self._grid()
         return grid.like(self._masks().get(name, grid.array[0])[np.newaxis])
 

@@ -94,7 +94,7 @@ def _publishRenogram(edits: Edits, analysis: RenalAnalysis, revised: Run | None)
 
 
 def _publishFactors(edits: Edits, analysis: FactorAnalysis) -> Run:
-    """Here the images and their ROIs are the result, so they are saved."""
+    """Draw the factors. Here their images and ROIs are the result, so they are saved."""
     outputs, result = edits.outputs, analysis.result
     outputs.drop("renogram.")
     cells = {FACTORS: Drawing.drawFactors(outputs, FACTORS, analysis.study, result)}

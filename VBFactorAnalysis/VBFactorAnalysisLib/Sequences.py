@@ -15,7 +15,7 @@ SECONDS = {"s": 1.0, "ms": 0.001, "min": 60.0}
 
 
 def addSequence(name: str, frames: Iterable[NDArray], startS: NDArray, ijkToRas: NDArray) -> Any:
-    """A sequence of frames (time, k, j, i), indexed by the second at which each starts."""
+    """Add a sequence of frames (time, k, j, i), indexed by the second at which each starts."""
     sequence = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceNode", name)
     sequence.SetIndexName("time")
     sequence.SetIndexUnit("s")
@@ -29,7 +29,7 @@ def addSequence(name: str, frames: Iterable[NDArray], startS: NDArray, ijkToRas:
 
 
 def addBrowser(sequence: Any, frame: Any = None) -> tuple[Any, Any]:
-    """A browser that plays the sequence, and the volume that shows its current frame: `frame`, or else a new one."""
+    """Return a new browser of the sequence, and the volume that shows its current frame: `frame`, or a new one."""
     browser = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode", f"{sequence.GetName()} browser")
     with slicer.util.NodeModify(browser):
         browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
@@ -40,13 +40,13 @@ def addBrowser(sequence: Any, frame: Any = None) -> tuple[Any, Any]:
 
 
 def proxyOf(sequence: Any) -> Any:
-    """The volume that shows a sequence's current frame, or None."""
+    """Return the volume that shows a sequence's current frame, or None."""
     browser = slicer.modules.sequences.logic().GetFirstBrowserNodeForSequenceNode(sequence)
     return browser.GetProxyNode(sequence) if browser else None
 
 
 def sequenceBehind(proxy: Any) -> Any:
-    """The sequence whose current frame this volume shows, or None."""
+    """Return the sequence whose current frame this volume shows, or None."""
     browser = slicer.modules.sequences.logic().GetFirstBrowserNodeForProxyNode(proxy)
     return browser.GetSequenceNode(proxy) if browser else None
 
@@ -60,7 +60,7 @@ def frameNodes(sequence: Any) -> list[Any]:
 
 
 def framesOf(sequence: Any) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
-    """A sequence's frames (time, k, j, i), and their `ijk_to_ras`."""
+    """Return a sequence's frames (time, k, j, i), and their `ijk_to_ras`."""
     first, *others = volumes = [volume_from_node(node) for node in frameNodes(sequence)]
     if any(
         each.array.shape != first.array.shape or not np.allclose(each.ijk_to_ras, first.ijk_to_ras) for each in others
@@ -74,7 +74,7 @@ def indexValues(sequence: Any) -> NDArray[np.float64]:
 
 
 def evenFrameS(sequence: Any) -> float | None:
-    """The frames' length, where the index settles it: even steps in time from zero.
+    """Return the frames' length, where the index settles it: even steps in time from zero.
 
     Uneven values could be starts or middles, and 0, 1, 2 s is what Slicer writes where it knows no time.
     """

@@ -75,11 +75,11 @@ class Header:
         return self.source["patient"] or {}
 
     def hasItsFiles(self) -> bool:
-        """False where the study's DICOM files are gone or were replaced, perhaps by another patient's."""
+        """Return False where the study's DICOM files are gone or were replaced, perhaps by another patient's."""
         return _stamps(restored_source(self.source)) == self.stamps
 
     def describe(self) -> str:
-        """In one line."""
+        """Describe the study in one line."""
         endS = self.startS[-1] + self.parts[0]["duration_s" if self.isPlanar else "frame_duration_s"][-1]
         timing = _("{count} frames over {minutes:.1f} min") if self.timed else _("{count} frames of unknown length")
         names = {"posterior": _("posterior"), "anterior": _("anterior"), None: _("unknown view")}
@@ -113,13 +113,13 @@ def addStudy(loaded: Loaded, name: str) -> Any:
 
 
 def addSettledStudy(study: DynamicStudy, source: Source, name: str, startS: float = 0.0) -> Any:
-    """The same for a planar study that has been read or simulated already. Its clock is set to zero at `startS`."""
+    """Do the same for a planar study that has been read or simulated already. Its clock is set to zero at `startS`."""
     detectors = [replace(each, start_s=each.start_s - startS) for each in detectors_of(study)]
     return addStudy(Loaded(detectors, source, timed=True), name)
 
 
 def asStudy(node: Any, isStatic: bool = False) -> Any:
-    """The study that a sequence or volume belongs to. If there is none, it is made as a copy."""
+    """Return the study that a sequence or volume belongs to. If there is none, it is made as a copy."""
     node = ownerOf(node) or Sequences.sequenceBehind(node) or node
     if stored(node, "header"):
         return node
@@ -142,7 +142,7 @@ def originalOf(study: Any) -> Any:
 
 
 def isSamePatient(one: Any, other: Any) -> bool:
-    """False only where both headers name a patient, and not the same."""
+    """Return False only where both headers name a patient, and not the same."""
     patients = [header(node).patient for node in (one, other)]
     return all(len({patient.get(field) for patient in patients} - {None, ""}) <= 1 for field in ("id", "name"))
 
@@ -152,7 +152,7 @@ def header(node: Any) -> Header:
 
 
 def loadedFrom(node: Any) -> Loaded:
-    """A study as `addStudy` was given it."""
+    """Return a study as `addStudy` was given it."""
     kept = header(node)
     source = restored_source(kept.source)
     source = source if kept.hasItsFiles() else replace(source, dicom_files=())
@@ -177,7 +177,7 @@ def _stamps(source: Source) -> list[list[int]]:
 
 
 def _uprightIfKnown(detectors: list[Detector]) -> list[Detector]:
-    """Detectors of unknown view stay as stored, with all that the header says, until the user gives the view."""
+    """Turn detectors upright. Those of unknown view stay as stored, until the user gives the view."""
     settled, warnings = settle_views(detectors, (), need_view=False)
     return detectors if warnings else settled
 
@@ -188,7 +188,7 @@ def _addDetector(detector: Detector, name: str) -> Any:
 
 
 def _loadForeign(node: Any, isStatic: bool) -> Loaded:
-    """From the DICOM files behind a node, whose times and view Slicer drops; failing those, from its voxels."""
+    """Load the DICOM files behind a node, whose times and view Slicer drops; failing those, its voxels."""
     isSequence = node.IsA("vtkMRMLSequenceNode")
     if isSequence and not Sequences.holdsVolumes(node):
         raise InputError(_("This sequence holds no grey-scale volumes. Choose a dynamic study."))
@@ -208,7 +208,7 @@ def _loadForeign(node: Any, isStatic: bool) -> Loaded:
 
 
 def _timed(loaded: Loaded, frameS: float) -> Loaded:
-    """Frames of unknown length stand at 1 s each, so they are stretched."""
+    """Stretch frames of unknown length, which stand at 1 s each."""
     old = loaded.content
     if isinstance(old, DynamicStudy):
         study = replace(old, frame_start_s=old.frame_start_s * frameS, frame_duration_s=old.frame_duration_s * frameS)

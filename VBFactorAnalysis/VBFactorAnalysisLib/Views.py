@@ -29,7 +29,7 @@ SIDE_LETTERS = {"posterior": "LR", "anterior": "RL"}
 
 
 def descriptions() -> dict[int, str]:
-    """Every layout by its number."""
+    """Return every layout by its number."""
     play, chart = slice_view(PLAY, _("Study")), plot_view(CHART, _("Curves"))
     pictures = row(slice_view(UPTAKE, _("Uptake")), play)
     models = [cellTag(number) for number in range(MODEL_COLUMNS)]
@@ -65,7 +65,7 @@ def showStudy(outputs: Outputs, view: str | None) -> None:
 
 
 def showRenogram(outputs: Outputs, view: str | None, withChecks: bool = False) -> None:
-    """The regions over the uptake image and the playable study; then curves and table, or Patlak plot and motion."""
+    """Show the regions on the uptake image and the study, with curves and table, or Patlak plot and motion."""
     if not _arrange(CHECKS if withChecks else RENOGRAM):
         return
     images = {UPTAKE: outputs.get("renogram.uptake"), PLAY: outputs.get("renogram.play.frame")}
@@ -85,7 +85,7 @@ def showRenogram(outputs: Outputs, view: str | None, withChecks: bool = False) -
 
 
 def showTable(table: Any) -> None:
-    """None empties the view."""
+    """Show a table, or with None empty its view."""
     view = layouts.view_node(TABLE, "vtkMRMLTableViewNode")
     if view and view.GetTableNode() is not table:
         view.SetTableNodeID(_idOf(table))
@@ -98,7 +98,7 @@ def showCurves(outputs: Outputs, view: str | None, frame: Any, segmentation: Any
 
 
 def sheetsOf(cells: dict[str, int]) -> list[list[str]]:
-    """Each sheet's cells, by role. Several groups stand side by side, a factor at a time and the residuals last."""
+    """Return each sheet's cells, by role. Several groups stand side by side, a factor at a time and the residuals last."""
     if len(cells) > 1:
         most = max(cells.values())
         factors = [[f"{group}.{n}" if n < count - 1 else "" for group, count in cells.items()] for n in range(most - 1)]
@@ -108,7 +108,7 @@ def sheetsOf(cells: dict[str, int]) -> list[list[str]]:
 
 
 def showCells(outputs: Outputs, view: str | None, cells: Sequence[str], areModels: bool) -> None:
-    """Each factor's image, under its ROI, with its curve."""
+    """Show each factor's image, under its ROI, with its curve."""
     if not _arrange(MODELS if areModels else FIRST_GRID + len(cells)):
         return
     images = {}
@@ -119,7 +119,7 @@ def showCells(outputs: Outputs, view: str | None, cells: Sequence[str], areModel
 
 
 def cellTag(number: int) -> str:
-    """Names both a cell's slice view and its plot view."""
+    """Name both a cell's slice view and its plot view."""
     return f"VBFA{'ABC'[number // ROWS]}{number % ROWS + 1}"
 
 
@@ -189,7 +189,7 @@ def _face(logic: Any, image: Any) -> None:
 
 
 def _sideMarks(outputs: Outputs, image: Any, view: str) -> Any:
-    """L and R in the image's upper corners. They are points in the patient, so they stay right if a view is turned."""
+    """Mark L and R in the upper corners, as points in the patient, which stay right if a view is turned."""
     marks = outputs.make("sides", "vtkMRMLMarkupsFiducialNode", _("sides"))
     marks.CreateDefaultDisplayNodes()
     leave_unsaved(marks)

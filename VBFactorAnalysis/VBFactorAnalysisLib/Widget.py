@@ -200,7 +200,7 @@ class VBFactorAnalysisWidget(ModuleWidget):
         self.disable(ui.discardButton, None if isEdited else _("Nothing has been edited."))
 
     def _refreshResult(self, run: Run | None) -> None:
-        """Numbers that no longer answer to the settings, or to the images on screen, are never left standing."""
+        """Show the numbers, unless they no longer answer to the settings or to the images on screen."""
         ui, reason = self.ui, self._whyWithheld(run)
         Views.showTable(None if reason else self.logic.outputs.get("renogram.table"))
         if not reason and not self.logic.isCurrent():

@@ -16,7 +16,7 @@ VIEW_CONTENTS = {
 
 
 def add_box(name: str, centre_ras: Sequence[float], size_mm: Sequence[float]) -> Any:
-    """An ROI with handles. It has no fill and no label, which would cover what it holds."""
+    """Add an ROI with handles. It has no fill and no label, which would cover what it holds."""
     node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsROINode", name)
     node.CreateDefaultDisplayNodes()
     node.SetCenter(*centre_ras)
@@ -82,7 +82,7 @@ def replace_nodes(owner: Any, role: str, nodes: Sequence[Any] = ()) -> None:
 
 
 def _take_out_of_views(node: Any) -> None:
-    """A view's own selector would move on to a neighbouring node, which may be another patient's."""
+    """Empty the views that show a node. Their selectors would move on to a neighbour, perhaps another patient's."""
     for kind, fields in VIEW_CONTENTS.items():
         for view in slicer.util.getNodesByClass(kind):
             for field in fields:

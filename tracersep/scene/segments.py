@@ -41,7 +41,10 @@ def add_segment(node: Any, contour: Contour, colour: Sequence[float]) -> str:
 def set_segment_mask(node: Any, segment_id: str, mask: Volume) -> None:
     """Replace a segment's voxels with a mask in the node's own coordinates. Other segments keep theirs."""
     node.GetSegmentation().SeparateSegmentLabelmap(segment_id)
-    slicer.vtkSlicerSegmentationsModuleLogic.SetBinaryLabelmapToSegment(_labelmap(mask), node, segment_id)
+    if mask.array.any():
+        slicer.vtkSlicerSegmentationsModuleLogic.SetBinaryLabelmapToSegment(_labelmap(mask), node, segment_id)
+    else:  # an empty labelmap makes VTK log errors
+        node.GetSegmentation().ClearSegment(segment_id)
 
 
 def contour_from_segment(node: Any, segment_id: str, frame: Any = None) -> Contour:
