@@ -1,7 +1,7 @@
 """The charts and the table of a result, as plain values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ class Chart:
 
     @classmethod
     def fromJson(cls, values: dict[str, Any]) -> "Chart":
-        return cls(**values | {"lines": [Series(**line) for line in values["lines"]]})
+        return replace(cls(**values), lines=[Series(**line) for line in values["lines"]])
 
 
 def resultTable(result: RenalResult) -> dict[str, list[str]]:
@@ -58,7 +58,7 @@ def factorTitles(result: FactorResult, names: Sequence[str]) -> list[str]:
 
 
 def factorCharts(group: str, result: FactorResult, names: Sequence[str] = ()) -> dict[str, Chart]:
-    """Return, by role, each factor's curve in its ROI's colour; last, CFA's kernels and input, or else the lower bound."""
+    """Return, by role, each factor's curve; last, CFA's kernels and input, or else the lower bound."""
     charts = [
         timeChart(title, [Series(title, result.time_s / 60, curve, colour(index))], result.units)
         for index, (title, curve) in enumerate(zip(factorTitles(result, names), result.curves, strict=True))

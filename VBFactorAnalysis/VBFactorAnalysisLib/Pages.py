@@ -50,7 +50,7 @@ def sheets(settings: Settings) -> list[list[str]]:
 
 
 def certainView(settings: Settings, frame: Any) -> str | None:
-    """Return the view with which to mark a volume's sides: none where the user's word or another geometry may differ."""
+    """Return the view that marks a volume's sides: none where the user's word or another geometry may differ."""
     outputs = Outputs(settings.node(STUDY))
     if (run := storedRun(outputs.studyNode)) and frame is outputs.get("renogram.play.frame"):
         return run.view
@@ -91,8 +91,6 @@ class SceneFollower:
         if wasImported and self._settings().node(STUDY):
             slicer.util.getModuleWidget("VBFactorAnalysis")  # it is the panel that makes the numbers follow an edit
             show(self._settings())
-        elif loaded and not is_derived(
-            loaded
-        ):  # it may be another patient's
+        elif loaded and not is_derived(loaded):  # it may be another patient's
             self._settings()[AWAY] = True
             Views.leave()

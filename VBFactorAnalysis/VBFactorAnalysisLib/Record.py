@@ -10,6 +10,7 @@ from tracersep import __version__
 from tracersep.factors import FactorParameters
 from tracersep.io.results.text import plain
 from tracersep.scene.settings import store, stored
+from tracersep.study import View
 
 RENOGRAM, FACTORS = "renogram", "factors"
 
@@ -21,7 +22,7 @@ Typed = str | float
 class Reading:
     """Which frames are read, and how. The last three are the IDs in the headers of the study's companions."""
 
-    view: str | None = None
+    view: View | None = None
     frameTimes: Typed = ""
     pixelMm: Typed = ""
     nuclide: str | None = None

@@ -124,6 +124,6 @@ def _realigned(outputs: Outputs, run: Run, alignment: Alignment) -> DynamicStudy
         raise InputError(_("The study's further series have changed."))
     study = Inputs.readStudy(outputs.studyNode, reading, needsView=True)[0]
     kept = np.isin(study.frame_start_s, alignment.startS)
-    times = {"frame_start_s": study.frame_start_s[kept], "frame_duration_s": study.frame_duration_s[kept]}
-    study = replace(study, frames=study.frames[kept], opposite=None, **times)
+    startS, durationS = study.frame_start_s[kept], study.frame_duration_s[kept]
+    study = replace(study, frames=study.frames[kept], frame_start_s=startS, frame_duration_s=durationS, opposite=None)
     return correct_motion(study, np.array(alignment.shiftsMm))

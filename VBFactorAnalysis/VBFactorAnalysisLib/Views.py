@@ -98,7 +98,7 @@ def showCurves(outputs: Outputs, view: str | None, frame: Any, segmentation: Any
 
 
 def sheetsOf(cells: dict[str, int]) -> list[list[str]]:
-    """Return each sheet's cells, by role. Several groups stand side by side, a factor at a time and the residuals last."""
+    """Return each sheet's cells, by role. Several groups stand side by side, a factor at a time."""
     if len(cells) > 1:
         most = max(cells.values())
         factors = [[f"{group}.{n}" if n < count - 1 else "" for group, count in cells.items()] for n in range(most - 1)]
