@@ -10,10 +10,14 @@ from tracersep.volume import Box, Volume
 
 @dataclass(frozen=True, eq=False)
 class Contour:
-    """A named mask: a boolean `Volume` on any grid, usually cropped to what it holds."""
+    """A named mask: a boolean `Volume` on any grid, usually cropped to what it holds.
+
+    `warnings` say what was assumed in reading it, as phrases to follow its name.
+    """
 
     name: str
     mask: Volume
+    warnings: tuple[str, ...] = ()
 
 
 def bounding_box(mask: NDArray) -> Box:

@@ -29,12 +29,18 @@ class Volume:
         "SUVbw", "SUL", "Bq/mL", "counts", "unknown", ...
     tracer
         The radiopharmaceutical, where known.
+    oriented
+        False where nothing says how the axes lie in the patient, so that left and right are unknown.
+    unscanned
+        A mask of the voxels that had no value in the file, and hold zero in its place. They are not measured.
     """
 
     array: NDArray
     ijk_to_ras: NDArray[np.float64]
     units: str = UNKNOWN_UNITS
     tracer: str | None = None
+    oriented: bool = True
+    unscanned: "Volume | None" = None
 
     def __post_init__(self) -> None:
         if self.array.ndim != 3:

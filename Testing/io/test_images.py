@@ -57,11 +57,6 @@ def test_a_scaled_nifti_from_nibabel_with_a_fourth_axis_of_one_is_read(tmp_path)
     assert scan.ijk_to_ras == pytest.approx(NOISE.ijk_to_ras)
 
 
-def test_a_nifti_with_no_orientation_warns_of_left_and_right(tmp_path):
-    nibabel.save(nibabel.Nifti1Image(NOISE.array, None), tmp_path / "a.nii")
-    assert "left and right" in read_pet(tmp_path / "a.nii")[1].warnings[-1]
-
-
 @pytest.mark.parametrize("name", FORMATS)
 def test_row_9_negative_voxels_stay_and_nan_padding_becomes_zero(tmp_path, name):
     array = NOISE.array - 0.3

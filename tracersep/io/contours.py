@@ -3,25 +3,25 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tracersep.contour import Contour, bounding_box, trimmed
 from tracersep.errors import InputError, private
-from tracersep.io.images import Image, is_image_file, read_image, stem
+from tracersep.io.geometry import place_mask
+from tracersep.io.images import Image, finite, is_image_file, read_image, stem
+from tracersep.io.labels import split_labels
 from tracersep.io.limits import Files
 from tracersep.source import Source
 from tracersep.volume import Volume
-
-MAX_LABELS = 255
 
 
 def read_contours(
     path: Files, scan: Volume, source: Source, *, names: Sequence[str] = (), allow_mismatch: bool = False
 ) -> tuple[Contour, ...]:
-    """Each label, segment or structure that is not empty, cropped to what it holds.
+    """Read each label, segment or structure that is not empty, cropped to what it holds.
 
     Parameters
     ----------
@@ -33,11 +33,25 @@ def read_contours(
         Read only these. A label image's contours are named after the file, with the label if there are several.
     allow_mismatch
         Accept a DICOM contour from another patient or frame of reference.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from tracersep.io.images import write_volume
+    >>> scan = Volume(np.ones((8, 8, 8)), np.diag([5.0, 5.0, 4.0, 1.0]))
+    >>> labels = np.zeros((8, 8, 8), np.uint8)
+    >>> labels[:2, :2, :5], labels[4:, 4:, 3:] = 1, 2
+    >>> with TemporaryDirectory() as folder:
+    ...     write_volume(scan.like(labels), f"{folder}/reader.nii.gz")
+    ...     contours = read_contours(f"{folder}/reader.nii.gz", scan, Source())
+    >>> [(contour.name, int(contour.mask.array.sum())) for contour in contours]
+    [('reader 1', 20), ('reader 2', 80)]
     """
     planar = len(scan.array) == 1
     if is_image_file(path):
         image, name = read_image(Path(str(path))), stem(Path(str(path)))
-        contours = _on_picture(image, name, scan, source) if planar else _from_image(image, name)
+        finite(image.array)
+        contours = (_on_picture if planar else _on_scan)(image, name, scan, source)
     elif planar:
         raise InputError("A region of a planar study must be a mask. Give it as NIfTI or NRRD.")
     else:
@@ -49,8 +63,9 @@ def read_contours(
         raise InputError("The contour file is empty: it outlines nothing. Check that it is the right file.")
     held = [contour.name for contour in contours]
     if unknown := [name for name in names if name not in held]:
-        name, choice = private(f"named {unknown[0]!r}", "of that name"), private(f"from: {', '.join(held)}", "another")
-        raise InputError(f"The file has no contour {name}. Choose {choice}.")
+        raise InputError(
+            f"The file has no contour {private(f'named {unknown[0]!r}', 'of that name')}. Choose from: {_listed(held)}."
+        )
     contours = [contour for contour in contours if not names or contour.name in names]
     missed = [contour.name for contour in contours if not _reaches(contour.mask, scan)]
     if len(missed) == len(contours):
@@ -58,21 +73,31 @@ def read_contours(
             "The contour lies outside the scan. Check that it was drawn on this scan, or on one registered to it."
         )
     if missed:
-        inside = ", ".join(contour.name for contour in contours if contour.name not in missed)
-        raise InputError(
-            f"These contours lie outside the scan: {private(', '.join(missed))}. "
-            f"Choose by name from: {private(inside)}."
-        )
+        inside = _listed([contour.name for contour in contours if contour.name not in missed])
+        raise InputError(f"These contours lie outside the scan: {_listed(missed)}. Choose by name from: {inside}.")
     return tuple(contours)
+
+
+def _listed(names: Sequence[str]) -> str:
+    return private(", ".join(names), f"{len(names)} whose names are withheld")
 
 
 def _named_apart(contours: list[Contour]) -> list[Contour]:
     """Contours that share a name get their place in the file after it."""
     counts = Counter(contour.name for contour in contours)
     return [
-        Contour(f"{contour.name} ({place})", contour.mask) if counts[contour.name] > 1 else contour
+        replace(contour, name=f"{contour.name} ({place})") if counts[contour.name] > 1 else contour
         for place, contour in enumerate(contours, 1)
     ]
+
+
+def _on_scan(image: Image, name: str, scan: Volume, source: Source) -> list[Contour]:
+    placed = place_mask(image, scan, source)
+    contours = _from_image(placed, name)
+    if np.allclose(placed.ijk_to_ras, image.ijk_to_ras):
+        return contours
+    note = "was laid on the scan voxel by voxel, for want of geometry in the files: check that it lies as it was drawn"
+    return [replace(contour, warnings=(note,)) for contour in contours]
 
 
 def _on_picture(image: Image, name: str, picture: Volume, source: Source) -> list[Contour]:
@@ -100,19 +125,8 @@ def _from_image(image: Image, name: str) -> list[Contour]:
     if numbers:
         return [_segment(image, number) for number in numbers]
     whole = image.volume()
-    labels = whole.crop(bounding_box(whole.array))
-    values = np.unique(labels.array[labels.array != 0])
-    if values.size and values[0] > 0 and values[-1] <= 1 + 1e-3 and not _whole_numbers(values):
-        return [Contour(name, trimmed(labels.like(labels.array >= 0.5)))]  # a probability, or an interpolated mask
-    if values.size > MAX_LABELS or not _whole_numbers(values) or (values < 0).any():
-        raise InputError(
-            f"The contour file holds intensities, as a scan does. Give a mask with up to {MAX_LABELS} labels, which "
-            "are whole numbers, and zero for the background."
-        )
-    return [
-        Contour(name if values.size == 1 else f"{name} {value:.0f}", trimmed(labels.like(labels.array == value)))
-        for value in values
-    ]
+    masks = split_labels(whole.crop(bounding_box(whole.array)))
+    return [Contour(name if len(masks) == 1 else f"{name} {label}", mask) for label, mask in masks.items()]
 
 
 def _segment(image: Image, number: int) -> Contour:
@@ -124,10 +138,6 @@ def _segment(image: Image, number: int) -> Contour:
     except (ValueError, IndexError):
         raise InputError("The segmentation's header does not match its layers. Save it again from Slicer.") from None
     return Contour(field.get("Name") or f"Segment {number + 1}", trimmed(Volume(mask, image.ijk_to_ras)))
-
-
-def _whole_numbers(values: NDArray) -> bool:
-    return bool(np.allclose(values, np.rint(values), rtol=0, atol=1e-3) and np.abs(values).min(initial=1) > 0.5)
 
 
 def _reaches(mask: Volume, scan: Volume) -> bool:

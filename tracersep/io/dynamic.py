@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tracersep.errors import InputError
 from tracersep.io.frame_times import FrameTimes, MissingTimes, parse_frame_times
+from tracersep.io.gaps import fill_frame_padding
 from tracersep.io.images import LPS_TO_RAS, Image, is_image_file, read_image
 from tracersep.io.limits import Files
 from tracersep.io.planar import SAME_TIME_S, Detector, as_study, joined, settle_views
@@ -240,17 +241,22 @@ def _from_image(image: Image, source: Source) -> Loaded:
     frames = image.array.astype(np.float32, copy=False)
     if len(frames) == 1 and 1 not in frames.shape[2:]:
         frames = frames.swapaxes(0, 1)
+    fill_frame_padding(frames)
     times = parse_frame_times(1, len(frames))
     if 1 not in frames.shape[1:]:
+        if not image.oriented:
+            warning = "The file does not say how it lies in the patient, so left and right are unknown."
+            source = replace(source, warnings=(*source.warnings, warning))
         return Loaded(DynamicStudy(frames, *times, image.ijk_to_ras, units=UNKNOWN_UNITS), source, timed=False)
     flat = frames.shape[1:].index(1)
     down, along = np.delete((LPS_TO_RAS @ image.ijk_to_ras)[:3, 2::-1].T, flat, axis=0)
     # Only a coronal geometry says anything: most writers leave the default, which is transverse.
     layout = Layout.of(along, down)
-    facing = Facing(None, layout if layout.is_frontal else None, "an image file does not state it")
-    if not layout.is_frontal:
+    is_frontal = layout.is_frontal and image.oriented
+    facing = Facing(None, layout if is_frontal else None, "an image file does not state it")
+    if not is_frontal:
         warning = "Nothing says how the frames lie in the patient, so their first row is taken to be towards the head."
-        source = replace(source, warnings=(warning,))
+        source = replace(source, warnings=(*source.warnings, warning))
     pixel_mm = np.linalg.norm([down, along], axis=1)
     detector = Detector(frames.squeeze(1 + flat), *times, pixel_mm, facing)
     field_mm = max(pixel_mm * detector.frames.shape[1:])

@@ -1,9 +1,10 @@
-"""NIfTI, NRRD and MetaImage files, through SimpleITK. ITK's space is LPS; ours is RAS."""
+"""NIfTI, Analyze, NRRD and MetaImage files, through SimpleITK. ITK's space is LPS; ours is RAS."""
 
 import errno
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -15,11 +16,15 @@ from numpy.typing import NDArray
 from tracersep.colours import colour
 from tracersep.contour import Contour, bounding_box, resample_mask
 from tracersep.errors import InputError
-from tracersep.io import nifti
-from tracersep.io.limits import Files, check_size, cut_short, existing
+from tracersep.io import nifti, text_headers
+from tracersep.io.itk import itk_can_open, itk_folder, quiet_itk
+from tracersep.io.limits import Files, check_size, cut_short, existing, files_under, invalid_header
 from tracersep.volume import Volume
 
-SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd")
+TEXT_SUFFIXES = (*text_headers.NRRD_SUFFIXES, *text_headers.META_SUFFIXES)
+PAIR_HEADERS, PAIR_DATA = (".hdr.gz", ".hdr"), (".img.gz", ".img")
+"""Analyze, and NIfTI in two files. DICOM files are called .img too, but have no header beside them."""
+SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", *TEXT_SUFFIXES, *PAIR_HEADERS, *PAIR_DATA)
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """And back again."""
 
@@ -28,20 +33,21 @@ LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 class Image:
     """A file's voxels as (t, k, j, i), where t counts frames or layers, with its grid and header fields.
 
-    `warnings` are doubts about the grid.
+    Attributes
+    ----------
+    warnings
+        Doubts about the grid.
+    oriented, sized
+        Whether the header says how the axes lie in the patient, and how large a voxel is. Where it does not, ITK's
+        defaults stand in: LPS, and 1 mm.
     """
 
     array: NDArray
     ijk_to_ras: NDArray[np.float64]
     fields: Mapping[str, str]
     warnings: tuple[str, ...] = ()
-
-    @property
-    def is_oriented(self) -> bool:
-        """False where the header does not say how the axes lie in the patient."""
-        if "sform_code" in self.fields:
-            return self.fields["sform_code"] != "0" or self.fields["qform_code"] != "0"
-        return "NRRD_space" in self.fields or not any(key.startswith("NRRD_") for key in self.fields)
+    oriented: bool = True
+    sized: bool = True
 
     def volume(self) -> Volume:
         if len(self.array) > 1:
@@ -53,48 +59,49 @@ class Image:
 
 
 def is_image_file(path: Files) -> bool:
-    """Whether the name is that of a format read here. DICOM files are named anyhow."""
-    return isinstance(path, str | Path) and str(path).lower().endswith(SUFFIXES) and not Path(path).is_dir()
+    """Tell whether the name is that of a format read here. DICOM files are named anyhow."""
+    if not isinstance(path, str | Path) or Path(path).is_dir():
+        return False
+    suffix = _suffix(Path(path))
+    return _sibling(Path(path), PAIR_HEADERS).is_file() if suffix in PAIR_DATA else bool(suffix)
 
 
 def stem(path: Path) -> str:
-    return next((path.name[: -len(suffix)] for suffix in SUFFIXES if path.name.lower().endswith(suffix)), path.stem)
+    """Return the name without its suffixes, as text even where the disk holds it in Latin-1.
+
+    >>> stem(Path("scans/reader 1.NII.GZ"))
+    'reader 1'
+    """
+    name = path.name[: -len(suffix)] if (suffix := _suffix(path)) else path.stem
+    return text_headers.decode(os.fsencode(name))
+
+
+def files_behind(path: Path) -> list[Path]:
+    """List the files that an input is read from: all in a folder, a header with its data, or the file alone."""
+    if path.is_dir():
+        return files_under(path)
+    if not path.is_file() or not is_image_file(path):
+        return [path]
+    if _suffix(path) in (*PAIR_HEADERS, *PAIR_DATA):
+        return [_sibling(path, PAIR_HEADERS), _sibling(path, PAIR_DATA)]
+    return [path, *text_headers.read_header(path).data_files] if path.suffix.lower() in TEXT_SUFFIXES else [path]
 
 
 def read_volume(path: str | Path) -> Volume:
-    """One 3-D image, with unknown units."""
-    return read_image(path).volume()
+    """Read one 3-D image, with unknown units. Voxels that are not finite become zero."""
+    volume = read_image(path).volume()
+    return volume.like(finite(volume.array))
 
 
 def read_image(path: str | Path) -> Image:
-    """An image of 2 to 4 dimensions. Voxels that are not finite, as in NaN padding, become zero."""
-    path = existing(path)
+    """Read an image of 2 to 4 dimensions, as it is stored: it may hold NaN."""
+    path = existing(path).absolute()
     with quiet_itk() as sitk:
-        reader = sitk.ImageFileReader()
-        reader.SetFileName(str(path))
-        try:
-            reader.ReadImageInformation()
-        except RuntimeError:
-            raise InputError(
-                "The file has no valid NIfTI-1, NRRD or MetaImage header: it is truncated, damaged, of another "
-                "format, or its axes are not at right angles. Export it again."
-            ) from None
-        size, channels = reader.GetSize(), reader.GetNumberOfComponents()
-        check_size([*size, channels] if channels > 1 else size)
-        if len(size) + (channels > 1) > 4:
-            raise InputError("The image has more than 4 dimensions. Save one scan or one dynamic study on its own.")
-        fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-        ijk_to_ras = _ijk_to_ras(reader)
-        if "vox_offset" in fields:
-            warnings = nifti.geometry_warnings(fields, ijk_to_ras)
-            array = nifti.read_voxels(path, [channels, *size[::-1]] if channels > 1 else size[::-1])
-        else:
-            warnings, array = (), _read_voxels(reader, sitk)
-    return Image(finite(array[(np.newaxis,) * (4 - array.ndim)]), ijk_to_ras, fields, warnings)
+        return _read_nrrd_or_meta(path, sitk) if path.suffix.lower() in TEXT_SUFFIXES else _read_nifti(path, sitk)
 
 
 def finite(array: NDArray) -> NDArray:
-    """The array, changed in place, with zero for each value that is not finite."""
+    """Put zero, in place, for each value that is not finite."""
     if array.dtype.kind == "f" and not np.isfinite([array.min(), array.max()]).all():
         for index in np.ndindex(array.shape[:-2]):
             np.nan_to_num(array[index], copy=False, posinf=0, neginf=0)
@@ -102,7 +109,7 @@ def finite(array: NDArray) -> NDArray:
 
 
 def write_volume(volume: Volume, path: str | Path) -> None:
-    """Write in the format that the name ends with."""
+    """Write one file, in the format that its name ends with."""
     _write([volume.array], volume, Path(path), {})
 
 
@@ -134,37 +141,85 @@ def write_segmentation(contours: Sequence[Contour], grid: Volume, path: str | Pa
     _write(layers, grid, Path(path), fields)
 
 
-@contextmanager
-def quiet_itk() -> Iterator[Any]:
-    """SimpleITK, imported late, with the warnings off in which it would quote headers."""
-    import SimpleITK as sitk
-
-    shown = sitk.ProcessObject.GetGlobalWarningDisplay()
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)
-    try:
-        yield sitk
-    finally:
-        sitk.ProcessObject.SetGlobalWarningDisplay(shown)
+def _suffix(path: Path) -> str:
+    return next((suffix for suffix in SUFFIXES if path.name.lower().endswith(suffix)), "")
 
 
-def _read_voxels(reader: Any, sitk: Any) -> NDArray:
-    """With any channels along the first axis."""
-    try:
-        array = np.asarray(_Voxels(reader.Execute(), sitk))
-    except RuntimeError:
-        raise cut_short() from None
+def _sibling(path: Path, suffixes: Sequence[str]) -> Path:
+    """The file of the same name with one of these suffixes, which may be the file itself."""
+    base = path.name[: -len(_suffix(path))]
+    files = [path.with_name(base + spelling) for suffix in suffixes[::-1] for spelling in (suffix, suffix.upper())]
+    return path if _suffix(path) in suffixes else next(filter(Path.is_file, files), files[0])
+
+
+def _read_nifti(path: Path, sitk: Any) -> Image:
+    files = files_behind(path)
+    header = nifti.read_header(existing(files[0]))
+    with itk_folder() as folder:
+        (folder / "header.nii").write_bytes(header)
+        reader = _read_information(folder / "header.nii", sitk)
+    if not files[-1].is_file():
+        raise InputError("The header's .img file is missing. Keep the two in one folder, under one name.")
+    size, channels, fields, ijk_to_ras = reader.GetSize(), _channels(reader), _fields(reader), _ijk_to_ras(reader)
+    warnings = nifti.geometry_warnings(fields, ijk_to_ras)
+    array = nifti.read_voxels(files[-1], header, [*channels, *size[::-1]], detached=len(files) > 1)
+    oriented = fields["sform_code"] != "0" or fields["qform_code"] != "0"
+    return Image(_as_4d(array), ijk_to_ras, fields, warnings, oriented, nifti.states_spacing(header, len(size)))
+
+
+def _read_nrrd_or_meta(path: Path, sitk: Any) -> Image:
+    header = text_headers.read_header(path)
+    text_headers.check_data_files(header)
+    with ExitStack() as stack:
+        if text_headers.needs_copy(header):
+            path = text_headers.copy_for_itk(header, stack.enter_context(itk_folder()))
+        reader = _read_information(path, sitk)
+        itemsize = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+        try:
+            space = text_headers.space_of(header, _ijk_to_ras(reader), reader.GetDimension())
+            text_headers.check_compressed_data(header, itemsize * prod([*reader.GetSize(), *_channels(reader)]))
+            array = sitk.GetArrayFromImage(reader.Execute())
+        except InputError:
+            raise
+        except (ValueError, IndexError):
+            raise invalid_header() from None
+        except RuntimeError:
+            raise cut_short() from None
     if array.dtype.kind == "c":
         raise InputError("The image holds complex numbers. Give a scan or a mask.")
-    return np.moveaxis(array, -1, 0) if reader.GetNumberOfComponents() > 1 else array
+    if space.time_axis is not None:
+        array = np.moveaxis(array, reader.GetDimension() - 1 - space.time_axis, 0)
+    if _channels(reader):
+        array = np.moveaxis(array, -1, 0)
+    return Image(_as_4d(array), space.ijk_to_ras, _fields(reader), (), space.oriented, space.sized)
 
 
-class _Voxels:
-    """Lends an image's buffer to numpy without a copy, and keeps the image alive for as long as the array."""
+def _read_information(path: Path, sitk: Any) -> Any:
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError:
+        raise invalid_header() from None
+    shape = [*reader.GetSize(), *_channels(reader)]
+    check_size(shape)
+    if len(shape) > 4:
+        raise InputError("The image has more than 4 dimensions. Save one scan or one dynamic study on its own.")
+    return reader
 
-    def __init__(self, image: Any, sitk: Any) -> None:
-        self.image = image
-        interface = sitk.GetArrayViewFromImage(image).__array_interface__
-        self.__array_interface__ = interface | {"data": (interface["data"][0], False)}
+
+def _channels(reader: Any) -> list[int]:
+    """The length of the axis of channels, if there is one."""
+    return [count] if (count := reader.GetNumberOfComponents()) > 1 else []
+
+
+def _fields(reader: Any) -> dict[str, str]:
+    keys = filter(str.isascii, reader.GetMetaDataKeys())
+    return {key: text_headers.decode(reader.GetMetaData(key).encode(errors="surrogateescape")) for key in keys}
+
+
+def _as_4d(array: NDArray) -> NDArray:
+    return array[(np.newaxis,) * (4 - array.ndim)]
 
 
 def _ijk_to_ras(reader: Any) -> NDArray[np.float64]:
@@ -203,17 +258,27 @@ def _write(layers: Sequence[NDArray], grid: Volume, path: Path, fields: Mapping[
         image.SetOrigin(ijk_to_lps[:3, 3].tolist())
         for key, value in fields.items():
             image.SetMetaData(key, value)
-        # ITK reports success on a NIfTI file that a full disk has cut short, so look at what it left.
-        reader = sitk.ImageFileReader()
-        reader.SetFileName(str(path))
-        try:
-            sitk.WriteImage(image, str(path), useCompression=True)
-            reader.ReadImageInformation()
-            whole = not reader.HasMetaDataKey("vox_offset") or _is_whole_nifti(path, reader)
-        except RuntimeError:
-            whole = False
+        if itk_can_open(path):
+            whole = _write_whole(image, path, sitk)
+        else:
+            path = path.absolute()
+            with itk_folder() as folder:
+                if whole := _write_whole(image, folder / f"image{_suffix(path)}", sitk):
+                    shutil.copyfile(folder / f"image{_suffix(path)}", path)
     if not whole:
         raise OSError(errno.EIO, f"{path.name} could not be written. Check that the disk has room and is writable")
+
+
+def _write_whole(image: Any, path: Path, sitk: Any) -> bool:
+    """ITK reports success on a NIfTI file that a full disk has cut short, so look at what it left."""
+    try:
+        sitk.WriteImage(image, str(path), useCompression=True)
+        reader = sitk.ImageFileReader()
+        reader.SetFileName(str(path))
+        reader.ReadImageInformation()
+    except RuntimeError:
+        return False
+    return not reader.HasMetaDataKey("vox_offset") or _is_whole_nifti(path, reader)
 
 
 def _is_whole_nifti(path: Path, reader: Any) -> bool:

@@ -1,8 +1,14 @@
-"""The voxels of a NIfTI-1 file. ITK reads its header, but would hold the voxels twice and pass over damage to them."""
+"""NIfTI-1 and Analyze 7.5. ITK interprets the header, and the voxels are read here.
+
+ITK turns NaN into zero, which hides a gap in a lesion, and does not compare gzip's checksum. Reading the file a second
+time for those two would miss the speed target of `pet` (docs/validation/speed.md).
+"""
 
 import gzip
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
 from typing import Literal
 
@@ -10,17 +16,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.errors import InputError
-from tracersep.io.limits import cut_short
+from tracersep.io.limits import GZIP_MAGIC, cut_short, invalid_header
 
 HEADER = np.dtype(
     {
-        "names": ["sizeof_hdr", "datatype", "vox_offset", "scl_slope", "scl_inter"],
-        "formats": ["i4", "i2", "f4", "f4", "f4"],
-        "offsets": [0, 70, 108, 112, 116],
+        "names": ["datatype", "pixdim", "vox_offset", "scl_slope", "scl_inter"],
+        "formats": ["i2", "4f4", "f4", "f4", "f4"],
+        "offsets": [70, 76, 108, 112, 116],
         "itemsize": 348,
     }
 )
-"""The fields of nifti1.h that say how the voxels are stored."""
+"""The fields of nifti1.h that say how the voxels are stored. SPM scales an Analyze file by the same two."""
 DATATYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
 LENGTH_UNITS_MM = {1: 1000.0, 3: 0.001}
 """Metres and micrometres, by their codes in xyzt_units."""
@@ -28,29 +34,44 @@ CHUNK_VOXELS = 2**17
 SAME_PLACE_MM = 0.1
 
 
-def read_voxels(path: Path, shape: Sequence[int]) -> NDArray:
-    """Whole numbers in their stored type, and anything else, scaled, as float32."""
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            header, stored = _storage(file.read(HEADER.itemsize))
-            slope, intercept = np.nan_to_num([header["scl_slope"], header["scl_inter"]], posinf=0, neginf=0).tolist()
-            scaled = slope != 0 and (slope, intercept) != (1, 0)
-            array = np.empty(shape, np.float32 if scaled or stored.kind == "f" else stored.newbyteorder("="))
-            file.seek(max(int(header["vox_offset"]), HEADER.itemsize))
-            for start in range(0, array.size, CHUNK_VOXELS):
-                chunk = array.reshape(-1)[start : start + CHUNK_VOXELS]
-                values = np.frombuffer(file.read(chunk.size * stored.itemsize), stored, chunk.size)
-                chunk[:] = values * slope + intercept if scaled else values
-            file.read(CHUNK_VOXELS)  # gzip compares its checksum on reaching the end
-    except InputError:
-        raise
-    except (gzip.BadGzipFile, EOFError, ValueError, zlib.error):
-        raise cut_short() from None
+def read_header(path: Path) -> bytes:
+    """Read the header's bytes, less any extensions."""
+    with _open(path) as file:
+        header = file.read(HEADER.itemsize)
+    if header[4:7] in (b"n+2", b"ni2"):
+        raise InputError("The file is in the NIfTI-2 format, which is not read. Save it as NIfTI-1 or NRRD.")
+    if len(header) < HEADER.itemsize:
+        raise invalid_header()
+    return header
+
+
+def read_voxels(path: Path, header: bytes, shape: Sequence[int], *, detached: bool) -> NDArray:
+    """Read whole numbers in their stored type, and anything else, scaled, as float32."""
+    fields, order = _parse(header)
+    if fields["datatype"] not in DATATYPES:
+        raise InputError("The image holds colours or complex numbers. Give a scan or a mask.")
+    stored = np.dtype(order + DATATYPES[fields["datatype"]])
+    numbers = [fields["scl_slope"], fields["scl_inter"], fields["vox_offset"]]
+    slope, intercept, offset = np.nan_to_num(numbers, posinf=0, neginf=0).tolist()
+    scaled = slope != 0 and (slope, intercept) != (1, 0)
+    array = np.empty(shape, np.float32 if scaled or stored.kind == "f" else stored.newbyteorder("="))
+    with _open(path) as file:
+        file.seek(max(int(offset), 0 if detached else HEADER.itemsize))
+        for start in range(0, array.size, CHUNK_VOXELS):
+            chunk = array.reshape(-1)[start : start + CHUNK_VOXELS]
+            values = np.frombuffer(file.read(chunk.size * stored.itemsize), stored, chunk.size)
+            chunk[:] = values * slope + intercept if scaled else values
+        file.read(CHUNK_VOXELS)  # gzip compares its checksum on reaching the end
     return array
 
 
+def states_spacing(header: bytes, dimensions: int) -> bool:
+    """Tell whether no voxel size is left at zero, for which ITK puts 1."""
+    return bool((np.abs(_parse(header)[0]["pixdim"][1 : dimensions + 1]) > 0).all())
+
+
 def geometry_warnings(fields: Mapping[str, str], ijk_to_ras: NDArray) -> tuple[str, ...]:
-    """A header states its geometry up to three times. ITK, and so Slicer, does not always follow the sform."""
+    """Compare the up to three geometries that a header states. ITK, and so Slicer, does not always follow the sform."""
     if fields["sform_code"] == "0":
         return ()
     sform = np.array([fields[f"srow_{axis}"].split() for axis in "xyz"], float)
@@ -66,11 +87,21 @@ def geometry_warnings(fields: Mapping[str, str], ijk_to_ras: NDArray) -> tuple[s
     )
 
 
-def _storage(start: bytes) -> tuple[np.void, np.dtype]:
-    """The header and the voxels' type, in the byte order in which the header knows its own size."""
-    little = int.from_bytes(start[:4], "little") == HEADER.itemsize
-    order: Literal["<", ">"] = "<" if little else ">"
-    header = np.frombuffer(start, HEADER.newbyteorder(order), 1)[0]
-    if header["datatype"] not in DATATYPES:
-        raise InputError("The image holds colours or complex numbers. Give a scan or a mask.")
-    return header, np.dtype(order + DATATYPES[header["datatype"]])
+@contextmanager
+def _open(path: Path) -> Iterator[BufferedIOBase]:
+    with path.open("rb") as file:
+        try:
+            yield gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" and _is_gzip(file.peek()) else file
+        except (gzip.BadGzipFile, EOFError, ValueError, OverflowError, zlib.error):
+            raise cut_short() from None
+
+
+def _is_gzip(start: bytes) -> bool:
+    """Browsers unpack a .nii.gz as they download it, and leave its name."""
+    return start.startswith(GZIP_MAGIC)
+
+
+def _parse(header: bytes) -> tuple[np.void, str]:
+    """The fields and their byte order, which is that in which the header knows its own size."""
+    order: Literal["<", ">"] = "<" if int.from_bytes(header[:4], "little") == HEADER.itemsize else ">"
+    return np.frombuffer(header, HEADER.newbyteorder(order), 1)[0], order

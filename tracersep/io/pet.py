@@ -1,10 +1,13 @@
 """A PET scan from a DICOM export or an image file, in SUV where that can be known."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from tracersep.errors import InputError
+from tracersep.io.gaps import fill_padding
+from tracersep.io.geometry import AS_STORED, BY_HAND, Geometry, check_stated, place_scan
 from tracersep.io.images import is_image_file, read_image
 from tracersep.io.limits import Files
 from tracersep.io.suv import NO_OVERRIDES, Conversion, SuvOverrides, plain_conversion
@@ -16,7 +19,12 @@ __all__ = ["SuvOverrides", "describe_pet", "read_pet"]
 
 
 def read_pet(
-    path: Files, overrides: SuvOverrides = NO_OVERRIDES, series: str | int | None = None, *, progress: Progress = silent
+    path: Files,
+    overrides: SuvOverrides = NO_OVERRIDES,
+    series: str | int | None = None,
+    *,
+    geometry: Geometry = AS_STORED,
+    progress: Progress = silent,
 ) -> tuple[Volume, Source]:
     """Read a static PET scan as float32.
 
@@ -28,9 +36,11 @@ def read_pet(
         Values given by hand. An image file has no units unless they are among them.
     series
         The number or UID of the series to read, where an export holds several.
+    geometry
+        The voxel size and orientation, where an image file lacks them.
     """
     if is_image_file(path):
-        return _read_image_file(Path(str(path)), overrides)
+        return _read_image_file(Path(str(path)), overrides, geometry)
     from tracersep.io.dicom import folder, header, pet
 
     with header.suppress_dicom_logging():
@@ -38,7 +48,9 @@ def read_pet(
         stack = pet.choose_scan(export, series)
         conversion, source = pet.conversion_of(export, stack, overrides)
         voxels = pet.read_voxels(stack, conversion.factors, part(progress, 0.6, 1))
-        return Volume(voxels[0], stack.ijk_to_ras, conversion.units, stack.headers[0].tracer), source
+        scan = Volume(voxels[0], stack.ijk_to_ras, conversion.units, stack.headers[0].tracer)
+    check_stated(scan, geometry)
+    return scan, source
 
 
 def describe_pet(
@@ -55,15 +67,17 @@ def describe_pet(
         return pet.conversion_of(export, pet.choose_scan(export, series), overrides)
 
 
-def _read_image_file(path: Path, overrides: SuvOverrides) -> tuple[Volume, Source]:
+def _read_image_file(path: Path, overrides: SuvOverrides, geometry: Geometry) -> tuple[Volume, Source]:
     image = read_image(path)
     voxels = image.volume().array.astype(np.float32, copy=False)
     if min(voxels.shape) == 1:
         raise InputError("The image has only one slice. Give a 3-D PET scan.")
+    scan, gaps = fill_padding(replace(place_scan(image, geometry), array=voxels))
     conversion = plain_conversion(overrides)
     if conversion.factors != 1:
         voxels *= np.float32(conversion.factors)
-    warnings = conversion.warnings + image.warnings
-    if not image.is_oriented:
-        warnings += ("The file does not say how it lies in the patient, so left and right may be swapped.",)
-    return Volume(voxels, image.ijk_to_ras, conversion.units), Source(path, None, (), conversion.details, warnings)
+    warnings = conversion.warnings + image.warnings + gaps
+    if not scan.oriented:
+        warnings += ("The file does not say how it lies in the patient, so left and right are unknown.",)
+    by_hand = {} if np.allclose(scan.ijk_to_ras, image.ijk_to_ras) else {BY_HAND: str(geometry)}
+    return replace(scan, units=conversion.units), Source(path, None, (), {**conversion.details, **by_hand}, warnings)

@@ -1,8 +1,6 @@
 """Stored pixel values, before any rescaling."""
 
-import tempfile
 from math import prod
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,7 @@ from pydicom.pixels import pixel_array
 
 from tracersep.errors import InputError
 from tracersep.io.dicom.header import Header
-from tracersep.io.images import quiet_itk
+from tracersep.io.itk import itk_folder, quiet_itk
 from tracersep.io.limits import check_size, cut_short
 
 PIXEL_MODULE = ("Rows", "Columns", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
@@ -73,7 +71,7 @@ def _decompressed(header: Header) -> NDArray:
     bare.SOPClassUID, bare.SOPInstanceUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage, "1.2"
     bare.file_meta = FileMetaDataset()
     bare.file_meta.TransferSyntaxUID = _syntax(header)
-    with tempfile.TemporaryDirectory() as folder, quiet_itk() as sitk:
-        path = Path(folder, "pixels.dcm")
+    with itk_folder() as folder, quiet_itk() as sitk:
+        path = folder / "pixels.dcm"
         bare.save_as(path, enforce_file_format=True)
         return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))
