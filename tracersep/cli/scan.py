@@ -19,6 +19,13 @@ READING = (
     Option("--sul", "", "normalise by lean body mass, which needs the height and sex"),
     Option("--height-cm", "CM", "the patient's height", number),
     Option("--sex", "M|F", "the patient's sex"),
+    Option("--voxel-mm", "I J K", "the voxel's size along the file's three axes, where the file lacks it", number),
+    Option(
+        "--orientation",
+        "LETTERS",
+        "where those axes point in the patient, such as LPS, if the file does not say",
+        prefix="scan_",
+    ),
     ALLOW_MISMATCH,
 )
 CONSENSUS = Option("--consensus", "", "add the contour that more than half of the readers agree on")

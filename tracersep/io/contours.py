@@ -14,6 +14,7 @@ from tracersep.io.geometry import place_mask
 from tracersep.io.images import Image, finite, is_image_file, read_image, stem
 from tracersep.io.labels import split_labels
 from tracersep.io.limits import Files
+from tracersep.io.privacy import names_patient
 from tracersep.source import Source
 from tracersep.volume import Volume
 
@@ -61,25 +62,32 @@ def read_contours(
     contours = _named_apart([contour for contour in contours if contour.mask.array.any()])
     if not contours:
         raise InputError("The contour file is empty: it outlines nothing. Check that it is the right file.")
-    held = [contour.name for contour in contours]
-    if unknown := [name for name in names if name not in held]:
-        raise InputError(
-            f"The file has no contour {private(f'named {unknown[0]!r}', 'of that name')}. Choose from: {_listed(held)}."
-        )
-    contours = [contour for contour in contours if not names or contour.name in names]
+    contours = _select(contours, names, source)
     missed = [contour.name for contour in contours if not _reaches(contour.mask, scan)]
     if len(missed) == len(contours):
         raise InputError(
             "The contour lies outside the scan. Check that it was drawn on this scan, or on one registered to it."
         )
     if missed:
-        inside = _listed([contour.name for contour in contours if contour.name not in missed])
-        raise InputError(f"These contours lie outside the scan: {_listed(missed)}. Choose by name from: {inside}.")
+        inside = ", ".join(contour.name for contour in contours if contour.name not in missed)
+        raise InputError(
+            f"These contours lie outside the scan: {private(', '.join(missed))}. "
+            f"Choose by name from: {private(inside)}."
+        )
     return tuple(contours)
 
 
-def _listed(names: Sequence[str]) -> str:
-    return private(", ".join(names), f"{len(names)} whose names are withheld")
+def _select(contours: list[Contour], names: Sequence[str], source: Source) -> list[Contour]:
+    """Those asked for. One that bears the patient's name is known by it, and by a number, under which it goes on."""
+    shown = [
+        replace(contour, name=f"Contour {place}") if names_patient(contour.name, source) else contour
+        for place, contour in enumerate(contours, 1)
+    ]
+    if unknown := [name for name in names if all(name != contour.name for contour in (*contours, *shown))]:
+        name = "of that name" if names_patient(unknown[0], source) else private(f"named {unknown[0]!r}", "of that name")
+        choice = private(f"from: {', '.join(contour.name for contour in shown)}", "another")
+        raise InputError(f"The file has no contour {name}. Choose {choice}.")
+    return [new for old, new in zip(contours, shown, strict=True) if not names or {old.name, new.name} & set(names)]
 
 
 def _named_apart(contours: list[Contour]) -> list[Contour]:

@@ -27,7 +27,7 @@ def fill_padding(scan: Volume) -> tuple[Volume, tuple[str, ...]]:
     (27, 98, ())
     """
     missing = _zero_missing(scan.array)
-    if _has_blank_slices(scan.array) or (missing is not None and _has_missing_slices(missing)):
+    if _has_blank_slices(scan.array) or (missing is not None and _has_missing_slices(scan.like(missing))):
         raise InputError(f"The image has slices without values (NaN or zero) within the body, {_REMEDY}")
     if missing is None:
         return scan, ()
@@ -66,9 +66,9 @@ def _tissue_level(array: NDArray) -> float:
     return float(np.median(body)) if body.size else 0.0
 
 
-def _has_missing_slices(missing: NDArray) -> bool:
-    """Between others, along any axis."""
-    filled = (np.flatnonzero(~missing.all(axis=plane)) for plane in ((1, 2), (0, 2), (0, 1)))
+def _has_missing_slices(missing: Volume) -> bool:
+    """Axial or coronal ones, between others. A sagittal one may be the air between arm and trunk."""
+    filled = (np.flatnonzero(~missing.upright().array.all(axis=plane)) for plane in ((1, 2), (0, 2)))
     return any((np.diff(each) > 1).any() for each in filled)
 
 

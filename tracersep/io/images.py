@@ -18,7 +18,7 @@ from tracersep.contour import Contour, bounding_box, resample_mask
 from tracersep.errors import InputError
 from tracersep.io import nifti, text_headers
 from tracersep.io.itk import itk_can_open, itk_folder, quiet_itk
-from tracersep.io.limits import Files, check_size, cut_short, existing, files_under, invalid_header
+from tracersep.io.limits import Files, check_size, cut_short, existing, invalid_header
 from tracersep.volume import Volume
 
 TEXT_SUFFIXES = (*text_headers.NRRD_SUFFIXES, *text_headers.META_SUFFIXES)
@@ -77,9 +77,7 @@ def stem(path: Path) -> str:
 
 
 def files_behind(path: Path) -> list[Path]:
-    """List the files that an input is read from: all in a folder, a header with its data, or the file alone."""
-    if path.is_dir():
-        return files_under(path)
+    """List the files that an input is read from: a header with its data, or the file alone."""
     if not path.is_file() or not is_image_file(path):
         return [path]
     if _suffix(path) in (*PAIR_HEADERS, *PAIR_DATA):

@@ -4,7 +4,7 @@ import zipfile
 from pathlib import Path
 
 from tracersep.io.cohort.cases import digest
-from tracersep.io.images import is_image_file, stem
+from tracersep.io.images import files_behind, is_image_file
 from tracersep.io.inputs.dynamic import StudyFiles
 from tracersep.io.inputs.files import file_error_context
 from tracersep.io.inputs.pet import PetFiles
@@ -36,7 +36,7 @@ def _is_folder(path: Path) -> bool:
 
 def _files_read(path: Path, batch_folder: Path) -> list[Path]:
     if not _is_folder(path):
-        return [path, *(path.with_name(stem(path) + suffix) for suffix in (".raw", ".raw.gz", ".zraw"))]
+        return files_behind(path)
     folder = (path if path.is_dir() else path.parent).resolve()
     results = batch_folder.resolve() if folder in batch_folder.resolve().parents else None
     return [file for file in files_under(folder) if results not in file.parents and not file.name.startswith(".")]

@@ -7,6 +7,7 @@ from pathlib import Path
 from tracersep.agreement import consensus
 from tracersep.contour import Contour
 from tracersep.errors import InputError
+from tracersep.io.geometry import AS_STORED, Geometry
 from tracersep.io.inputs.contours import ContourReader
 from tracersep.io.inputs.files import (
     InputFile,
@@ -70,6 +71,7 @@ class PetFiles:
     readers: Mapping[str, InputFile] = field(default_factory=dict)
     consensus: bool = False
     allow_mismatch: bool = False
+    geometry: Geometry = AS_STORED
 
     @classmethod
     def from_options(cls, options: Options) -> "PetFiles":
@@ -83,6 +85,7 @@ class PetFiles:
             readers={name: InputFile.parse(text) for name, text in options.get("readers", {}).items()},
             consensus=options.get("consensus", False),
             allow_mismatch=options.get("allow_mismatch", False),
+            geometry=from_values(Geometry, options),
         )
 
     @property
@@ -96,7 +99,7 @@ class PetFiles:
             with file_error_context("CT", self.ct):
                 existing(self.ct)
         with file_error_context("scan", self.scan):
-            scan, source = read_pet(self.scan, self.overrides, self.series, progress=progress)
+            scan, source = read_pet(self.scan, self.overrides, self.series, geometry=self.geometry, progress=progress)
         reader = ContourReader(scan, source, self.allow_mismatch)
         segments, references = reader.segments_and_opinions(self.contours)
         references += self.read_readers(scan, source)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tracersep.agreement import Agreement, compare_all
 from tracersep.contour import Contour
+from tracersep.errors import InputError
 from tracersep.io.images import write_segmentation
 from tracersep.io.results.output import DEFAULTS, Output, OutputOptions, output
 from tracersep.io.results.text import Row, write_csv
@@ -30,10 +31,9 @@ class Measurement:
         with output(folder, "measure", self.source, options, progress) as out:
             everything = list(dict.fromkeys([*self.contours, *self.readers]))
             named = dict(zip(everything, out.named(everything, "contour"), strict=True))
-            contours = list(named.values())
-            measures = [measure(scan, contour.mask) for contour in contours]
-            pairs = list(zip(contours, measures, strict=True))
-            agreement = compare_all((), [named[reader] for reader in self.readers], scan)
+            measured = _measure_each(out, scan, list(named.values()))
+            contours, measures, pairs = list(measured), list(measured.values()), measured.items()
+            agreement = compare_all((), [named[each] for each in self.readers if named[each] in measured], scan)
             out.warnings += [f"{contour.name} {reason}." for contour, each in pairs for reason in each.warnings]
             out.content = {
                 "parameters": {},
@@ -50,6 +50,19 @@ class Measurement:
                 path = out.file("report.pdf")
                 write_measure_report(path, scan, contours, measures, agreement, out.source, reviewed=options.reviewed)
         return tuple(out.staging.notes)
+
+
+def _measure_each(out: Output, scan: Volume, contours: Sequence[Contour]) -> dict[Contour, Measures]:
+    """A contour too small to hold a voxel's centre, such as a marker, is left out with a warning, unless all are."""
+    measured = {}
+    for contour in contours:
+        try:
+            measured[contour] = measure(scan, contour.mask)
+        except InputError:
+            if contour is contours[-1] and not measured:
+                raise
+            out.warnings.append(f"{contour.name} is not measured: it holds the centre of no voxel that was scanned.")
+    return measured
 
 
 def write_measures(path: Path, rows: Sequence[Row], name_column: str, units: str) -> None:

@@ -75,6 +75,7 @@ class Output:
             name = f"{word} {number}" if is_private else contour.name
             name = f"{name} ({number})" if name in named else name
             named[name] = replace(contour, name=name)
+            self.warnings += [f"{name} {warning}." for warning in contour.warnings]
         return list(named.values())
 
 
