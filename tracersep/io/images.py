@@ -153,9 +153,12 @@ def _sibling(path: Path, suffixes: Sequence[str]) -> Path:
 def _read_nifti(path: Path, sitk: Any) -> Image:
     files = files_behind(path)
     header = nifti.read_header(existing(files[0]))
-    with itk_folder() as folder:
-        (folder / "header.nii").write_bytes(header)
-        reader = _read_information(folder / "header.nii", sitk)
+    if itk_can_open(files[0]):
+        reader = _read_information(files[0], sitk)
+    else:
+        with itk_folder() as folder:
+            (folder / "header.nii").write_bytes(header)
+            reader = _read_information(folder / "header.nii", sitk)
     if not files[-1].is_file():
         raise InputError("The header's .img file is missing. Keep the two in one folder, under one name.")
     size, channels, fields, ijk_to_ras = reader.GetSize(), _channels(reader), _fields(reader), _ijk_to_ras(reader)
