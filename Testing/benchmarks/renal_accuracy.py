@@ -1,68 +1,28 @@
-"""Split function and pelvis appearance time against the truth of simulated patients.
+"""The renal analysis against the truth of `tracersep.phantoms.clinic`, in which half the patients are surgical.
 
-Run as `python -m Testing.benchmarks.renal_accuracy [PATIENTS [FIRST_SEED]]`. The method was developed on lower seeds.
+Run as `python -m Testing.benchmarks.renal_accuracy`. The method is developed on seeds from 0, and the manual quotes
+`--fresh`. `--quick` takes one patient of each surgical kind, and as many ordinary ones.
 """
 
-import sys
+import argparse
+from collections import defaultdict
 
 import numpy as np
 
 from Testing.benchmarks.tables import print_table
-from tracersep.phantoms.renal import random_patient, renal_phantom
-from tracersep.phantoms.renal_kinetics import mean_transit_s
-from tracersep.renal import SIDES, SPLIT_LABELS, analyse
-from tracersep.renal.kinetics.renogram import TWENTY_MINUTES_S
-from tracersep.renal.kinetics.split import METHODS
-from tracersep.renal.preprocessing.frames import Clock, mirrored
+from tracersep.errors import InputError
+from tracersep.phantoms.clinic import KINDS, SURGICAL, clinic_phantom
+from tracersep.renal import SIDES, RenalParameters, analyse
 
-DAMAGED_PERCENT = 25
+FRESH_SEED = 52_000
 DRAINING_S = 600
-"""A longer mean transit time cannot be measured in a study of 20 minutes."""
-
-
-def drainage_errors(phantom, side, kidney):
-    """Of output efficiency in points, and of mean transit time in percent; NaN where there is no value."""
-    at_20_min = Clock(phantom.study.frame_start_s, phantom.study.frame_duration_s).average(*TWENTY_MINUTES_S)
-    efficiency = 100 * (1 - at_20_min @ phantom.contents[side] / (at_20_min @ phantom.taken_up[side]))
-    transit_s = mean_transit_s(getattr(phantom.patient, side))
-    found = np.array([kidney.output_efficiency_percent, kidney.mean_transit_s], dtype=float)
-    return {"efficiency": found[0] - efficiency, "transit": 100 * (found[1] / transit_s - 1), "transit_s": transit_s}
-
-
-def run_case(seed):
-    phantom = renal_phantom(random_patient(seed), seed)
-    result = analyse(phantom.study)
-    truth = phantom.left_percent
-    present = {"left": truth > 0, "right": truth < 100}
-    appearance_errors = [
-        np.inf
-        if result.kidneys[side] is None or result.kidneys[side].pelvis_appearance_s is None
-        else abs(result.kidneys[side].pelvis_appearance_s - phantom.pelvis_appearance_s[side])
-        for side in SIDES
-        if present[side]
-    ]
-    low, high = result.left_percent_interval or (np.nan, np.nan)
-    mirror = analyse(mirrored(phantom.study)).left_percent
-    return {
-        "seed": seed,
-        "patient": phantom.patient,
-        "truth": truth,
-        "splits": result.splits,
-        "error": error_of(result.left_percent, truth),
-        "wrong side": result.left_percent is not None
-        and abs(truth - 50) > 3
-        and (result.left_percent - 50) * (truth - 50) < 0,
-        "right kidneys": present == {side: result.kidneys[side] is not None for side in SIDES},
-        "width": high - low,
-        "covered": low <= truth <= high,
-        "appearance errors": appearance_errors,
-        "drainage": [drainage_errors(phantom, s, result.kidneys[s]) for s in SIDES if present[s] and result.kidneys[s]],
-        "mirror error": error_of(mirror, 100 - (result.left_percent or 0)),
-    }
+"""A longer transit time cannot be measured in a study of 20 minutes."""
+NAMED_OTHER = {"gallbladder", "bowel", "bag", "ureter", "site"}
+"""Structures whose factor may be called "other"."""
 
 
 def error_of(percent, truth):
-    """A study that gets no split counts as wrong by the most that it could be."""
+    """Count a study that gets no split as wrong by the most that it could be."""
     return max(truth, 100 - truth) if percent is None else abs(percent - truth)
 
 
@@ -70,92 +30,140 @@ def mean_and_worst(errors):
     return f"{np.mean(errors):.2f} ({np.max(errors):.1f})" if len(errors) else "-"
 
 
-def print_targets(cases):
-    errors, widths = ([case[key] for case in cases] for key in ("error", "width"))
-    appearance = np.concatenate([case["appearance errors"] for case in cases])
-    rows = [
-        ("Split function, mean error", "at most 1 point", f"{np.mean(errors):.2f}"),
-        ("Split function, worst error", "at most 3 points", f"{max(errors):.1f}; {sum(e > 3 for e in errors)} over 3"),
-        ("The better kidney on the wrong side", "never", sum(case["wrong side"] for case in cases)),
-        ("A kidney missed or invented", "never", sum(not case["right kidneys"] for case in cases)),
-        ("Pelvis appearance within 20 s", "90% of kidneys", f"{np.mean(appearance <= 20):.0%} of {len(appearance)}"),
-        ("Interval holds the truth", "90% of studies", f"{np.mean([case['covered'] for case in cases]):.0%}"),
-        (
-            "Interval's width",
-            "at most 8 points",
-            f"median {np.nanmedian(widths):.1f}, widest {np.nanmax(widths):.1f}; {sum(w > 8 for w in widths)} over 8",
-        ),
-        ("Mirroring swaps the kidneys", "within 1 point", f"worst {max(case['mirror error'] for case in cases):.2f}"),
-    ]
-    print_table(("Measure", "Target", f"Result on {len(cases)} patients"), rows)
+def clock_zero_s(phantom):
+    """Return the true time from which the manual says that the measures count."""
+    return phantom.arrival_s - 10 if phantom.arrival_s > 30 else 0.0
 
 
-def print_methods(cases):
-    """The paper's Table 1, on patients with two kidneys at equal depth."""
-    paired = [case for case in cases if 0 < case["truth"] < 100 and len(case["patient"].views) == 1]
-    damaged = [case for case in paired if min(case["truth"], 100 - case["truth"]) < DAMAGED_PERCENT]
-    labels = [SPLIT_LABELS[method] for method in METHODS]
-    rows = [
-        (
-            f"{name} ({len(group)})",
-            *(mean_and_worst([error_of(c["splits"][m], c["truth"]) for c in group]) for m in METHODS),
-        )
-        for name, group in (("Two kidneys, one view", paired), (f"One kidney under {DAMAGED_PERCENT}%", damaged))
-    ]
-    print_table(("Mean error (worst), points", *labels), rows)
-    rows = [
-        (
-            case["seed"],
-            *("-" if value is None else f"{value:.1f}" for value in (case["truth"], *map(case["splits"].get, METHODS))),
-        )
-        for case in paired[:6]
-    ]
-    print_table(("Left share, %: seed", "Truth", *labels), rows)
+def true_name(phantom, image, curve):
+    """Name the structure that a factor is most like, over space and time together."""
+
+    def cosine(structure):
+        images, curves = structure.images.reshape(len(structure.images), -1), structure.curves
+        norm = np.sqrt(((images @ images.T) * (curves @ curves.T)).sum())
+        return (images @ image.ravel()) @ (curves @ curve) / max(norm, 1e-30)
+
+    return max(phantom.structures, key=lambda name: cosine(phantom.structures[name])).split()[-1]
 
 
-def print_groups(cases):
-    groups = {
-        "MAG3": lambda p: p.tracer == "MAG3",
-        "DTPA": lambda p: p.tracer == "DTPA",
-        "Function under 60% of normal": lambda p: p.function < 0.6,
-        "One kidney": lambda p: p.left_percent in (0, 100),
-        "Obstructed": lambda p: max(p.left.emptying_s, p.right.emptying_s) > 400,
-        "Children": lambda p: p.size < 0.85,
-        "64 matrix": lambda p: p.matrix == 64,
-        "Fast phase first": lambda p: len(p.phases) > 1,
-        "Arm in view": lambda p: p.arm_in_view,
-        "10 mm of motion": lambda p: any(p.motion_mm),
-        "Two views, unequal depths": lambda p: len(p.views) == 2,
-        "Cropped": lambda p: p.cropped,
+def kidney_errors(phantom, side, kidney):
+    """Return the signed errors that can be known of one kidney; NaN where the analysis gave no value."""
+    truth, zero_s, furosemide_s = phantom.kidneys[side], clock_zero_s(phantom), phantom.case.furosemide_s
+
+    def found(name):
+        value = getattr(kidney, name, None)
+        return np.nan if value is None else value
+
+    nora = truth.nora(zero_s)
+    errors = {
+        "nora": (found("nora") - nora) / max(nora, 1),
+        "efficiency": found("output_efficiency_percent") - truth.output_efficiency_percent(zero_s),
     }
-    errors = {name: [case["error"] for case in cases if holds(case["patient"])] for name, holds in groups.items()}
-    print_table(
-        ("Group", "Patients", "Mean error (worst)"), [(n, len(e), mean_and_worst(e)) for n, e in errors.items()]
-    )
+    if truth.pelvis_appearance_s - zero_s < 900:
+        errors["appearance"] = found("pelvis_appearance_s") - (truth.pelvis_appearance_s - zero_s)
+    for name in ("mean_transit_s", "parenchymal_transit_s"):
+        if (getattr(truth, name) or np.inf) < DRAINING_S and not (phantom.case.reflux_s and side == phantom.case.side):
+            errors[name] = 100 * (found(name) / getattr(truth, name) - 1)
+    if furosemide_s is not None and furosemide_s > zero_s + 600:
+        end_s = min(furosemide_s + 1200, phantom.study.frame_duration_s.sum())
+        errors["washout"] = found("washout_percent") - truth.washout_percent(furosemide_s, end_s)
+    if f"{side} upper" in phantom.kidneys:
+        upper = 100 * phantom.measurable_percent(f"{side} upper") / phantom.measurable_percent(side)
+        errors["moiety"] = found("upper_moiety_percent") - upper
+    return errors
 
 
-def print_drainage(cases):
-    rows = []
-    for view, cropped in (("heart in view", False), ("cropped", True)):
-        kidneys = [kidney for case in cases if case["patient"].cropped == cropped for kidney in case["drainage"]]
-        draining = [kidney for kidney in kidneys if kidney["transit_s"] < DRAINING_S]
-        for name, errors in (
-            ("Output efficiency, points", np.array([kidney["efficiency"] for kidney in kidneys])),
-            ("Mean transit time, %", np.array([kidney["transit"] for kidney in draining])),
-        ):
-            low, median, high = np.nanpercentile(errors, [5, 50, 95]) if len(errors) else [np.nan] * 3
-            measured = f"{np.isfinite(errors).sum()} of {len(errors)}"
-            rows.append((f"{name}; {view}", measured, f"{median:+.1f}", f"{low:+.1f} to {high:+.1f}"))
-    print_table(("Error", "Kidneys measured", "Median", "5th to 95th percentile"), rows)
+def run_case(seed, kind=None):
+    """Return lists of errors by measure."""
+    phantom = clinic_phantom(seed, kind)
+    truth, errors = phantom.measurable_percent("left"), defaultdict(list)
+    try:
+        result = analyse(phantom.study, RenalParameters(furosemide_s=phantom.case.furosemide_s))
+    except InputError:
+        return phantom.case, errors | {"split": [error_of(None, truth)], "miscounted": [True], "covered": [False]}
+    if phantom.case.kind != "graft":
+        low, high = result.left_percent_interval or (np.nan, np.nan)
+        errors |= {"split": [error_of(result.left_percent, truth)], "width": [high - low]}
+        errors["covered"] = [low - 1e-6 <= truth <= high + 1e-6]
+    errors["miscounted"] = [any((side in phantom.kidneys) != bool(result.kidneys[side]) for side in SIDES)]
+    for side in SIDES:
+        if side in phantom.kidneys:
+            for name, error in kidney_errors(phantom, side, result.kidneys[side]).items():
+                errors[name].append(error)
+    for name, image, curve in zip(result.factor_names, result.factors.images, result.factors.curves, strict=True):
+        right = true_name(phantom, image, curve)
+        errors["named"].append(name.split()[-1] == right or (name == "other" and right in NAMED_OTHER))
+    return phantom.case, errors
 
 
-def main(patients=200, first_seed=30_000):
-    cases = [run_case(seed) for seed in range(first_seed, first_seed + patients)]
-    print_targets(cases)
-    print_methods(cases)
-    print_groups(cases)
-    print_drainage(cases)
+def within(errors, limit):
+    return f"{np.mean(np.abs(errors) <= limit):.0%} of {len(errors)}" if len(errors) else "-"
+
+
+def share(flags):
+    return f"{np.mean(flags):.0%} of {len(flags)}" if len(flags) else "-"
+
+
+def bias(errors):
+    known = [error for error in errors if np.isfinite(error)]
+    if not known:
+        return "-"
+    low, median, high = np.percentile(known, [5, 50, 95])
+    return f"{median:+.1f} ({low:+.0f} to {high:+.0f}), {len(known)} of {len(errors)}"
+
+
+MEASURES = (
+    ("Split, mean (worst) error, points", "0.5 (3)", lambda e: mean_and_worst(e["split"])),
+    ("A kidney missed or invented", "never", lambda e: sum(e["miscounted"])),
+    ("NORA within 15% or 0.15", "95%", lambda e: within(e["nora"], 0.15)),
+    ("Output efficiency within 5 points", "95%", lambda e: within(e["efficiency"], 5)),
+    ("Pelvis appearance within 20 s", "95%", lambda e: within(e["appearance"], 20)),
+    ("Factors rightly named", "95%", lambda e: share(e["named"])),
+    ("Interval holds the truth", "93%", lambda e: share(e["covered"])),
+    ("Interval's median width, points", "under 4", lambda e: f"{np.nanmedian(e['width'] or np.nan):.1f}"),
+    ("Mean transit time, % error: median (5th to 95th centile)", "under 3", lambda e: bias(e["mean_transit_s"])),
+    ("Parenchymal transit time, likewise", "", lambda e: bias(e["parenchymal_transit_s"])),
+    ("Washout after F+20, error in points, likewise", "", lambda e: bias(e["washout"])),
+    ("Upper moiety's share of its kidney, error in points, likewise", "", lambda e: bias(e["moiety"])),
+)
+BY_KIND = ("Split", "Missed or invented", "NORA", "Output efficiency", "Pelvis appearance", "Named")
+
+
+def pooled(runs):
+    errors = defaultdict(list)
+    for _, run in runs:
+        for name, values in run.items():
+            errors[name] += values
+    return errors
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("patients", nargs="?", type=int, default=200)
+    parser.add_argument("--fresh", action="store_true", help="seeds that were not used in development")
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--kind", choices=KINDS, help="patients of this kind only")
+    parser.add_argument("--each", action="store_true", help="print every patient's errors")
+    options = parser.parse_args()
+    runs, first = [], FRESH_SEED * options.fresh
+    for seed in range(first, first + (2 * len(SURGICAL) if options.quick else options.patients)):
+        case, errors = run_case(seed, options.kind)
+        runs.append((case, errors))
+        if options.each:
+            shown = (f"{name} {np.round(np.array(values, float), 2).tolist()}" for name, values in errors.items())
+            print(seed, case.kind, case.side, case.tracer.name, *shown, flush=True)
+    everyone = pooled(runs)
+    rows = [(name, target, figure(everyone)) for name, target, figure in MEASURES]
+    print_table(("Measure", "Target", f"{len(runs)} patients"), rows)
+    groups = {kind: [run for run in runs if run[0].kind == kind] for kind in KINDS}
+    groups |= {name: [run for run in runs if run[0].tracer.name == name] for name in ("MAG3", "DTPA")}
+    rows = [
+        (f"{name} ({len(group)})", *(figure(pooled(group)) for *_, figure in MEASURES[: len(BY_KIND)]))
+        for name, group in groups.items()
+        if group
+    ]
+    print_table(("Patients", *BY_KIND), rows)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from Testing.benchmarks.renal_accuracy import drainage_errors
 from Testing.renal.studies import analysed, phantom, warns
 from tracersep.errors import InputError
 from tracersep.factors import MODELS
 from tracersep.phantoms.renal import SimulatedKidney, renal_phantom
-from tracersep.phantoms.renal_kinetics import LIVER_CLEARANCE_ML_MIN
+from tracersep.phantoms.renal_kinetics import LIVER_CLEARANCE_ML_MIN, mean_transit_s
 from tracersep.renal import NO_FUNCTION, SIDES, RenalParameters, analyse, revise
 from tracersep.renal.preprocessing.frames import mirrored
 from tracersep.study import planar_geometry
@@ -64,9 +63,11 @@ def test_the_heart_region_keeps_off_the_far_lung_and_the_spleen(view):
 
 def test_output_efficiency_and_mean_transit_time_are_near_the_truth():
     for side in SIDES:
-        errors = drainage_errors(phantom(), side, analysed().kidneys[side])
-        assert abs(errors["efficiency"]) < 3
-        assert abs(errors["transit"]) < 12
+        truth, kidney = phantom(), analysed().kidneys[side]
+        minute = abs(truth.study.frame_mid_s - 1170) < 30
+        efficiency = 100 * (1 - truth.contents[side][minute].sum() / truth.taken_up[side][minute].sum())
+        assert kidney.output_efficiency_percent == pytest.approx(efficiency, abs=3)
+        assert kidney.mean_transit_s == pytest.approx(mean_transit_s(getattr(truth.patient, side)), rel=0.12)
 
 
 def test_the_note_on_depth_says_what_was_done_about_it():

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from tracersep.phantoms.compartments import TC99M_HALF_LIFE_S, Series, appearance_s, per_frame
 from tracersep.phantoms.renal_anatomy import SLAB_MM, Shape, Space, build_anatomy
-from tracersep.phantoms.renal_kinetics import Kinetics, Series, simulate_kinetics
+from tracersep.phantoms.renal_kinetics import Kinetics, simulate_kinetics
 from tracersep.phantoms.renal_patient import RenalPatient, SimulatedKidney, random_patient
 from tracersep.study import DynamicStudy, View, planar_geometry
 
 __all__ = ["RenalPatient", "RenalPhantom", "SimulatedKidney", "random_patient", "renal_phantom"]
 
-TC99M_HALF_LIFE_S = 21_624.0
 GRID = 128
 FIELD_MM = 480.0
 DEPTH_MM = 240.0
@@ -87,7 +87,7 @@ def renal_phantom(patient: RenalPatient | None = None, seed: int = 0) -> RenalPh
         return replace(first, opposite=second[0]) if second else first
 
     def in_frames(series: Series) -> NDArray[np.float64]:
-        return _per_frame(series, start_s - patient.injection_s, duration_s) / duration_s
+        return per_frame(series, start_s - patient.injection_s, duration_s) / duration_s
 
     post_void = None
     study = acquire(start_s, duration_s)
@@ -169,7 +169,7 @@ class _Camera:
             poses = [(still, start_s, before_s), (moved, start_s + before_s, duration_s - before_s)]
         expected = np.zeros((len(start_s), patient.matrix, patient.matrix))
         for pose, from_s, for_s in poses:
-            seconds = np.array([_per_frame(activity[name], from_s - patient.injection_s, for_s) for name in images])
+            seconds = np.array([per_frame(activity[name], from_s - patient.injection_s, for_s) for name in images])
             expected += np.tensordot(seconds.T, _binned(pose, patient.matrix), axes=1)
         expected *= (self.counts_per_s * 0.5 ** ((start_s + duration_s / 2) / TC99M_HALF_LIFE_S))[:, None, None]
         counts = self.random.poisson(_as_seen(expected[:, window[0], window[1]].clip(0), view))
@@ -215,7 +215,7 @@ def _shadows(organs: dict[str, Shape], matrix: int) -> dict[str, NDArray[np.bool
 
 
 def _kidney_window(masks: dict[str, NDArray[np.bool_]], pixel_mm: float) -> tuple[slice, slice]:
-    """The kidneys with 20 mm to spare, and the place opposite to one that is alone."""
+    """Return the kidneys with 20 mm to spare, and the place opposite to one that is alone."""
     kidneys = [mask for name, mask in masks.items() if name.endswith("kidney")]
     rows, columns = np.nonzero(kidneys[0] | (kidneys[1] if len(kidneys) == 2 else kidneys[0][:, ::-1]))
     spare = round(20 / pixel_mm)
@@ -231,16 +231,5 @@ def _as_seen(images: NDArray, view: View) -> NDArray:
     return images if view == "posterior" else images[..., ::-1]
 
 
-def _per_frame(series: Series, start_s: NDArray, duration_s: NDArray) -> NDArray[np.float64]:
-    """The integral of a series over each frame."""
-    total = np.concatenate([[0], np.cumsum(series)])
-    seconds = np.arange(len(total))
-    return np.interp(start_s + duration_s, seconds, total) - np.interp(start_s, seconds, total)
-
-
 def _appearance_s(pelvis: Series, patient: RenalPatient) -> float | None:
-    if not pelvis.any():
-        return None
-    slope = np.gradient(pelvis)
-    steepest = int(slope.argmax())
-    return float(steepest + 0.5 - pelvis[steepest] / slope[steepest] + patient.injection_s)
+    return appearance_s(pelvis) + patient.injection_s if pelvis.any() else None

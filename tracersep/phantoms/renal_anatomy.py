@@ -34,14 +34,14 @@ class Space:
         return ((self.y - centre[2]) / radii[2]) ** 2 < 1 - (along / radii[0]) ** 2 - (across / radii[1]) ** 2
 
     def tube(self, start: Point, end: Point, radius: float) -> Shape:
-        """A vessel that runs towards the feet."""
+        """Return a vessel that runs towards the feet."""
         along = (self.z - start[0]) / (end[0] - start[0])
         x, y = (start[axis] + along * (end[axis] - start[axis]) for axis in (1, 2))
         return (self.y - y) ** 2 < np.where((along >= 0) & (along <= 1), radius**2 - (self.x - x) ** 2, -1)
 
 
 def build_anatomy(patient: RenalPatient, space: Space, random: np.random.Generator) -> dict[str, Shape]:
-    """The organs by name. They do not overlap, and "tissue" is the rest of the body."""
+    """Return the organs by name. They do not overlap, and "tissue" is the rest of the body."""
 
     def near(*values: float, by: float) -> Point:
         z, x, y = np.array(values) + random.uniform(-by, by, 3)
@@ -89,7 +89,7 @@ def _urinary_tract(
     random: np.random.Generator,
     trunk_radii: tuple[float, float],
 ) -> dict[str, Shape]:
-    """A bean of parenchyma in zones, round a pelvis that opens towards the midline, and a ureter."""
+    """Return a bean of parenchyma in zones, round a pelvis that opens towards the midline, and a ureter."""
     outwards = -1 if side == "left" else 1
     z, x = random.uniform(-14, 14) + 6 * outwards, outwards * random.uniform(58, 76)
     y = kidney.depth_mm + trunk_radii[1] * (1 - (1 - (x / trunk_radii[0]) ** 4) ** 0.25)  # the back curves away

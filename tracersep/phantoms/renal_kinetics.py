@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tracersep.phantoms.compartments import Series, drain, hold
 from tracersep.phantoms.renal_patient import RenalPatient, SimulatedKidney
-
-Series = NDArray[np.float64]
-"""One value per second from the start of the injection."""
 
 ZONES = 4
 """Parts of a parenchyma, each with its own transit time."""
@@ -69,11 +67,11 @@ def simulate_kinetics(patient: RenalPatient, seconds: int, random: np.random.Gen
         "tissue": _pass(arriving, random.uniform(10, 30)),
     }
     per_ml = {name: series / blood_ml for name, series in blood.items()}
-    per_ml["interstitium"] = _hold(arriving * leak_per_s, 1 / return_per_s) / (BODY_ML * mass)
+    per_ml["interstitium"] = hold(arriving * leak_per_s, 1 / return_per_s) / (BODY_ML * mass)
     amounts = {
-        "vein": _hold(vein, 4) + random.uniform(0, 0.02) * _hold(vein, random.uniform(20, 120)),
+        "vein": hold(vein, 4) + random.uniform(0, 0.02) * hold(vein, random.uniform(20, 120)),
         "depot": depot,
-        "liver cells": _hold(blood["liver"] * liver_per_s, random.uniform(1200, 6000)),
+        "liver cells": hold(blood["liver"] * liver_per_s, random.uniform(1200, 6000)),
         "bladder": np.zeros(seconds),
     }
     percents = {"left": patient.left_percent, "right": 100 - patient.left_percent}
@@ -82,7 +80,7 @@ def simulate_kinetics(patient: RenalPatient, seconds: int, random: np.random.Gen
         tract, urine = _urinary_tract(uptake[side], kidney, patient)
         amounts |= {f"{side} {name}": series for name, series in tract.items()}
         amounts["bladder"] += urine
-    amounts["bladder"] = _drain(amounts["bladder"], np.where(_is_voiding(patient, time_s), 0.025, 0.0))[0]
+    amounts["bladder"] = drain(amounts["bladder"], np.where(_is_voiding(patient, time_s), 0.025, 0.0))[0]
     return Kinetics(per_ml, amounts, {side: np.cumsum(flow) for side, flow in uptake.items()})
 
 
@@ -92,7 +90,7 @@ def mean_transit_s(kidney: SimulatedKidney) -> float:
 
 
 def _urinary_tract(uptake: Series, kidney: SimulatedKidney, patient: RenalPatient) -> tuple[dict[str, Series], Series]:
-    """The contents of a kidney's zones, pelvis and ureter, and the flow into the bladder."""
+    """Return the contents of a kidney's zones, pelvis and ureter, and the flow into the bladder."""
     time_s = np.arange(len(uptake), dtype=float)
     contents, to_pelvis = {}, np.zeros(len(uptake))
     for zone in range(ZONES):
@@ -104,8 +102,8 @@ def _urinary_tract(uptake: Series, kidney: SimulatedKidney, patient: RenalPatien
     if patient.furosemide_s is not None:
         rate_per_s[time_s + patient.injection_s > patient.furosemide_s + DIURESIS_ONSET_S] *= DIURESIS_GAIN
     rate_per_s[_is_voiding(patient, time_s)] *= DIURESIS_GAIN
-    contents["pelvis"], to_ureter = _drain(to_pelvis, rate_per_s)
-    contents["ureter"] = _hold(to_ureter, 15)
+    contents["pelvis"], to_ureter = drain(to_pelvis, rate_per_s)
+    contents["ureter"] = hold(to_ureter, 15)
     return contents, contents["ureter"] / 15
 
 
@@ -115,28 +113,14 @@ def _is_voiding(patient: RenalPatient, time_s: Series) -> NDArray[np.bool_]:
 
 
 def _pass(flow: Series, mean_s: float) -> Series:
-    """A flow after a passage whose times follow a gamma distribution."""
+    """Return a flow after a passage whose times follow a gamma distribution."""
     time_s = np.arange(min(len(flow), int(8 * mean_s) + 2))
     kernel = time_s**2 * np.exp(-3 * time_s / mean_s)
     return np.convolve(flow, kernel / kernel.sum())[: len(flow)]
 
 
-def _hold(inflow: Series, mean_s: float) -> Series:
-    """The content of a well-mixed compartment."""
-    return _drain(inflow, np.full(len(inflow), 1 / mean_s))[0]
-
-
-def _drain(inflow: Series, rate_per_s: Series) -> tuple[Series, Series]:
-    """The content and outflow of a well-mixed compartment whose rate of emptying varies."""
-    contents, content = [], 0.0
-    for gained, rate in zip(inflow.tolist(), rate_per_s.tolist(), strict=True):
-        content += gained - rate * content
-        contents.append(content)
-    return np.array(contents), np.array(contents) * rate_per_s
-
-
 def _mix(inflow: Series, cleared_per_s: float, leak_per_s: float, return_per_s: float) -> Series:
-    """The content of the blood, which is cleared and exchanges with the interstitium."""
+    """Return the content of the blood, which is cleared and exchanges with the interstitium."""
     contents, blood, interstitium = [], 0.0, 0.0
     for gained in inflow.tolist():
         leaked = leak_per_s * blood - return_per_s * interstitium
