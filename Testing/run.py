@@ -21,15 +21,15 @@ SYSTEM_PACKAGES = [
 ]
 
 
-def install_system_packages():
+def install_system_packages(packages=SYSTEM_PACKAGES):
     if not shutil.which("apt-get"):
         return
-    query = subprocess.run(["dpkg-query", "-W", "-f", "${Status}\n", *SYSTEM_PACKAGES], capture_output=True, text=True)
-    if query.stdout.count("install ok installed") < len(SYSTEM_PACKAGES):
-        print("Installing system packages:", *SYSTEM_PACKAGES, flush=True)
+    query = subprocess.run(["dpkg-query", "-W", "-f", "${Status}\n", *packages], capture_output=True, text=True)
+    if query.stdout.count("install ok installed") < len(packages):
+        print("Installing system packages:", *packages, flush=True)
         apt = [*([] if os.geteuid() == 0 else ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
         subprocess.run([*apt, "update"], check=True)
-        subprocess.run([*apt, "install", "-y", "--no-install-recommends", *SYSTEM_PACKAGES], check=True)
+        subprocess.run([*apt, "install", "-y", "--no-install-recommends", *packages], check=True)
 
 
 def main():
