@@ -52,18 +52,18 @@ def read_contours(
     if is_image_file(path):
         image, name = read_image(Path(str(path))), stem(Path(str(path)))
         finite(image.array)
-        contours = (_on_picture if planar else _on_scan)(image, name, scan, source)
+        contours = (_place_on_picture if planar else _place_on_scan)(image, name, scan, source)
     elif planar:
         raise InputError("A region of a planar study must be a mask. Give it as NIfTI or NRRD.")
     else:
         from tracersep.io.dicom.contours import read_dicom_contours
 
         contours = read_dicom_contours(path, scan, source, allow_mismatch)
-    contours = _named_apart([contour for contour in contours if contour.mask.array.any()])
+    contours = _make_names_unique([contour for contour in contours if contour.mask.array.any()])
     if not contours:
         raise InputError("The contour file is empty: it outlines nothing. Check that it is the right file.")
     contours = _select(contours, names, source)
-    missed = [contour.name for contour in contours if not _reaches(contour.mask, scan)]
+    missed = [contour.name for contour in contours if not _overlaps_scan(contour.mask, scan)]
     if len(missed) == len(contours):
         raise InputError(
             "The contour lies outside the scan. Check that it was drawn on this scan, or on one registered to it."
@@ -78,7 +78,7 @@ def read_contours(
 
 
 def _select(contours: list[Contour], names: Sequence[str], source: Source) -> list[Contour]:
-    """Those asked for. One that bears the patient's name is known by it, and by a number, under which it goes on."""
+    """Pick those asked for. One that bears the patient's name answers to it, and goes on under a number."""
     shown = [
         replace(contour, name=f"Contour {place}") if names_patient(contour.name, source) else contour
         for place, contour in enumerate(contours, 1)
@@ -90,8 +90,8 @@ def _select(contours: list[Contour], names: Sequence[str], source: Source) -> li
     return [new for old, new in zip(contours, shown, strict=True) if not names or {old.name, new.name} & set(names)]
 
 
-def _named_apart(contours: list[Contour]) -> list[Contour]:
-    """Contours that share a name get their place in the file after it."""
+def _make_names_unique(contours: list[Contour]) -> list[Contour]:
+    """Add its place in the file to each name that contours share."""
     counts = Counter(contour.name for contour in contours)
     return [
         replace(contour, name=f"{contour.name} ({place})") if counts[contour.name] > 1 else contour
@@ -99,7 +99,7 @@ def _named_apart(contours: list[Contour]) -> list[Contour]:
     ]
 
 
-def _on_scan(image: Image, name: str, scan: Volume, source: Source) -> list[Contour]:
+def _place_on_scan(image: Image, name: str, scan: Volume, source: Source) -> list[Contour]:
     placed = place_mask(image, scan, source)
     contours = _from_image(placed, name)
     if np.allclose(placed.ijk_to_ras, image.ijk_to_ras):
@@ -108,8 +108,8 @@ def _on_scan(image: Image, name: str, scan: Volume, source: Source) -> list[Cont
     return [replace(contour, warnings=(note,)) for contour in contours]
 
 
-def _on_picture(image: Image, name: str, picture: Volume, source: Source) -> list[Contour]:
-    """A planar study has no place in space that other programs share, so their masks are matched pixel by pixel."""
+def _place_on_picture(image: Image, name: str, picture: Volume, source: Source) -> list[Contour]:
+    """Match a mask pixel by pixel, since a planar study has no place in space that other programs share."""
     grid = Volume(image.array[0], image.ijk_to_ras)
     corners = picture.to_index(grid.corners_ras())
     shape = np.array(picture.array.shape)
@@ -138,7 +138,7 @@ def _from_image(image: Image, name: str) -> list[Contour]:
 
 
 def _segment(image: Image, number: int) -> Contour:
-    """Before Slicer 4.11 each segment had a layer of its own, and no label value."""
+    """Read one segment. Before Slicer 4.11 each had a layer of its own, and no label value."""
     field = {key.partition("_")[2]: value for key, value in image.fields.items() if key.startswith(f"Segment{number}_")}
     try:
         layer = image.array[int(field.get("Layer", number if len(image.array) > 1 else 0))]
@@ -148,7 +148,7 @@ def _segment(image: Image, number: int) -> Contour:
     return Contour(field.get("Name") or f"Segment {number + 1}", trimmed(Volume(mask, image.ijk_to_ras)))
 
 
-def _reaches(mask: Volume, scan: Volume) -> bool:
+def _overlaps_scan(mask: Volume, scan: Volume) -> bool:
     near = mask.crop(mask.box_around(scan.corners_ras()))
     for k, plane in enumerate(near.array):
         index = scan.to_index(near.to_ras(np.insert(np.argwhere(plane), 0, k, axis=1)))

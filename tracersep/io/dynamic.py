@@ -237,7 +237,7 @@ def read_post_void(
 
 
 def _from_image(image: Image, source: Source) -> Loaded:
-    """With only one t, the image is a stack whose k counts the frames, or a single picture."""
+    """Find the frames. With only one t, the image is a stack whose k counts them, or a single picture."""
     frames = image.array.astype(np.float32, copy=False)
     if len(frames) == 1 and 1 not in frames.shape[2:]:
         frames = frames.swapaxes(0, 1)
@@ -265,14 +265,14 @@ def _from_image(image: Image, source: Source) -> Loaded:
 
 
 def _times(loaded: Loaded, frame_times: FrameTimes | None, frame_count: int) -> tuple[NDArray, NDArray] | None:
-    """The times that the user gave, which a study without its own must have."""
+    """Parse the times that the user gave, which a study without its own must have."""
     if frame_times is None and not loaded.timed:
         raise MissingTimes(frame_count)
     return None if frame_times is None else parse_frame_times(frame_times, frame_count)
 
 
 def _apply_overrides(loaded: Loaded, options: DynamicOptions) -> _Planar:
-    """A planar study's detectors, with what the user gave in place of what the file says."""
+    """Put what the user gave in place of what a planar study's file says."""
     if isinstance(loaded.content, DynamicStudy):
         raise InputError("A further view or image is 3-D, and the study is planar. Give a planar one.")
     detectors = []
@@ -287,7 +287,7 @@ def _apply_overrides(loaded: Loaded, options: DynamicOptions) -> _Planar:
 
 
 def _override_volume(study: DynamicStudy, loaded: Loaded, options: DynamicOptions) -> DynamicStudy:
-    """The same for a 3-D study. A DICOM PET took its nuclide and units as it was loaded, on the way to SUV."""
+    """Do the same for a 3-D study. A DICOM PET took its nuclide and units as it was loaded, on the way to SUV."""
     if options.second_view or options.continued_in or options.pixel_mm:
         raise InputError(
             "A second view, a second series or a pixel size goes with a planar study, and this one is 3-D. "
@@ -310,7 +310,7 @@ def _assign_views(read: _Planar, given: Sequence[View], need_view: bool) -> _Pla
 
 
 def _pair_views(first: _Planar, second: _Planar, given: Sequence[View], allow_mismatch: bool) -> _Planar:
-    """To call one file the second view of another is to say that they face opposite ways."""
+    """Join two files as views. To call one the second view of the other is to say that they face opposite ways."""
     offset_s = _offset_s(first.source, second.source, "second view", allow_mismatch, same_frame=True)
     if len(first.detectors) + len(second.detectors) > 2:
         raise InputError("With a second view, each file must hold one detector. Give the two-detector file alone.")

@@ -31,7 +31,7 @@ class MissingTimes(InputError):
 
 
 def parse_frame_times(times: FrameTimes, frame_count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Each frame's start and duration in seconds.
+    """Return each frame's start and duration in seconds.
 
     Terms, joined by commas, are `COUNTxDURATION`, `DURATION` or `pause DURATION`. A duration is in seconds unless it
     ends in `ms` or `min`. A lone duration holds for every frame.

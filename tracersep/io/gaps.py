@@ -13,7 +13,7 @@ HOT = 2.0
 """Uptake of this many times the body's median may be a lesion or a kidney. The skin, where padding starts, has less."""
 LARGEST_HOLE_ML = 1.0
 """A larger hole could hide a lesion."""
-BODY_SHARE = 0.05
+BODY_SHARE = 0.03
 """A trunk fills more of a slice than this, and a lesion that was cut out of its scan less."""
 _REMEDY = "so nothing can be measured there. Export it again, or crop it to a part that is whole."
 
@@ -27,13 +27,17 @@ def fill_padding(scan: Volume) -> tuple[Volume, tuple[str, ...]]:
     (27, 98, ())
     """
     missing = _zero_missing(scan.array)
-    if _has_blank_slices(scan.array) or (missing is not None and _has_missing_slices(scan.like(missing))):
+    # A blank sagittal plane may be the air between arm and trunk.
+    stacks = (
+        [scan.array] if missing is None else [scan.array, scan.upright().array, scan.upright().array.swapaxes(0, 1)]
+    )
+    if any(map(_has_blank_slices, stacks)):
         raise InputError(f"The image has slices without values (NaN or zero) within the body, {_REMEDY}")
     if missing is None:
         return scan, ()
     tissue = _tissue_level(scan.array)
     _refuse_cuts(scan.array, missing, tissue)
-    holes = int(_holes(scan.array > tissue / 2, missing).sum())
+    holes = _count_holes(scan.array > tissue / 2, missing)
     if holes * scan.voxel_ml > LARGEST_HOLE_ML:
         raise InputError(f"The image has {holes:,} voxels without a value (NaN) inside the body, {_REMEDY}")
     warnings = (f"Voxels inside the body that have no value (NaN) were left out: {holes}.",) if holes else ()
@@ -60,40 +64,38 @@ def _zero_missing(array: NDArray) -> NDArray[np.bool_] | None:
 
 
 def _tissue_level(array: NDArray) -> float:
-    """The median of what is not air, from a sample of the voxels."""
+    """Estimate the median of what is not air, from a sample of the voxels."""
     sample = array.flat[:: array.size // 100_003 * 2 + 1]
     body = sample[sample > max(sample[sample != 0].sum() / max(np.count_nonzero(sample), 1) / 4, 0)]
     return float(np.median(body)) if body.size else 0.0
 
 
-def _has_missing_slices(missing: Volume) -> bool:
-    """Axial or coronal ones, between others. A sagittal one may be the air between arm and trunk."""
-    filled = (np.flatnonzero(~missing.upright().array.all(axis=plane)) for plane in ((1, 2), (0, 2)))
-    return any((np.diff(each) > 1).any() for each in filled)
-
-
 def _has_blank_slices(array: NDArray) -> bool:
-    """Programs built on ITK turn NaN into zero. Such slices are lost ones if a body runs on across them."""
+    """Look for slices of zeros that a body runs on across: programs built on ITK turn NaN into zero."""
     filled = np.flatnonzero([plane[len(plane) // 2].any() or plane.any() for plane in array])
     sides = (array[filled[step : step + 2]] for step in np.flatnonzero(np.diff(filled) > 1))
     return any(pair.all(axis=0).mean() > BODY_SHARE for pair in sides)
 
 
 def _refuse_cuts(array: NDArray, missing: NDArray, tissue: float) -> None:
-    """A cut is a run of missing voxels that has measured ones at both ends, and high uptake at either."""
+    """Refuse a run of missing voxels that has measured ones at both ends, and two of high uptake at either."""
     for axis in range(3):
         lines, gaps = np.moveaxis(array, axis, -1), np.moveaxis(missing, axis, -1)
         *line, at = np.nonzero(gaps[..., 1:] != gaps[..., :-1])
         is_run = gaps[*line, at + 1][:-1] & ~np.diff(line).any(axis=0)
-        ends = np.maximum(lines[*line, at][:-1], lines[*line, at + 1][1:])
-        if (ends[is_run] > HOT * tissue).any():
+        hot = [lines[*line, np.clip(at + step, 0, lines.shape[-1] - 1)] > HOT * tissue for step in (-1, 0, 1, 2)]
+        if (is_run & ((hot[0] & hot[1])[:-1] | (hot[2] & hot[3])[1:])).any():
             raise InputError(f"Voxels without a value (NaN) cut through a region of high uptake, {_REMEDY}")
 
 
-def _holes(body: NDArray, missing: NDArray) -> NDArray[np.bool_]:
-    """Missing voxels with the body on both sides of them along every axis."""
-    holes = missing.copy()
+def _count_holes(body: NDArray, missing: NDArray) -> int:
+    """Count the missing voxels in parts that touch the body and do not reach the image's edge."""
+    from scipy import ndimage
+
+    parts = ndimage.label(missing)[0]
+    touching, open_parts = set(), {0}
     for axis in range(3):
-        holes &= np.logical_or.accumulate(body, axis)
-        holes &= np.flip(np.logical_or.accumulate(np.flip(body, axis), axis), axis)
-    return holes
+        lines, tissue = np.moveaxis(parts, axis, 0), np.moveaxis(body, axis, 0)
+        touching.update(np.unique(lines[1:][tissue[:-1]]).tolist())
+        open_parts.update(np.unique(lines[[0, -1]]).tolist())
+    return int(np.isin(parts, list(touching - open_parts)).sum())

@@ -122,7 +122,7 @@ def _is_sized(image: Image) -> bool:
 
 
 def _is_at_origin(grid: Volume) -> bool:
-    """With no offset and no rotation."""
+    """Tell whether the grid has no offset and no rotation."""
     return not (grid.ijk_to_ras - np.diag(grid.ijk_to_ras.diagonal())).any()
 
 
@@ -131,13 +131,13 @@ def _is_default(grid: Volume) -> bool:
 
 
 def _same_field(grid: Volume, scan: Volume) -> bool:
-    """A mask that was resampled from the scan's whole field of view spans it, to within a voxel or two."""
+    """Tell whether the grid spans the scan's field of view, to within a voxel or two."""
     ends = [np.sort(each.corners_ras(), axis=0)[[0, -1]] for each in (grid, scan)]
     return np.allclose(*ends, rtol=0, atol=2 * scan.spacing_mm.max())
 
 
 def _share_axes(grid: Volume, scan: Volume) -> bool:
-    """Two files that lack only their orientation still lie right against each other, if they run the same way."""
+    """Tell whether two files that lack only their orientation run the same way, and so still fit each other."""
     same_way = np.allclose(grid.axes_mm / grid.spacing_mm, scan.axes_mm / scan.spacing_mm, atol=1e-3)
     return same_way and (_same_field(grid, scan) or not (_is_at_origin(grid) or _is_at_origin(scan)))
 

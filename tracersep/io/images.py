@@ -144,7 +144,7 @@ def _suffix(path: Path) -> str:
 
 
 def _sibling(path: Path, suffixes: Sequence[str]) -> Path:
-    """The file of the same name with one of these suffixes, which may be the file itself."""
+    """Find the file of the same name with one of these suffixes, which may be the file itself."""
     base = path.name[: -len(_suffix(path))]
     files = [path.with_name(base + spelling) for suffix in suffixes[::-1] for spelling in (suffix, suffix.upper())]
     return path if _suffix(path) in suffixes else next(filter(Path.is_file, files), files[0])
@@ -210,7 +210,7 @@ def _read_information(path: Path, sitk: Any) -> Any:
 
 
 def _channels(reader: Any) -> list[int]:
-    """The length of the axis of channels, if there is one."""
+    """Return the length of the axis of channels, if there is one."""
     return [count] if (count := reader.GetNumberOfComponents()) > 1 else []
 
 
@@ -233,7 +233,7 @@ def _ijk_to_ras(reader: Any) -> NDArray[np.float64]:
 
 
 def _itk_image(layers: Sequence[NDArray], sitk: Any) -> Any:
-    """Several layers become channels. They are mostly empty, so only the block that holds something is copied."""
+    """Make channels of several layers. They are mostly empty, so only the block that holds something is copied."""
     if len(layers) == 1:
         return sitk.GetImageFromArray(layers[0].view(np.uint8) if layers[0].dtype == bool else layers[0])
     sides = zip(*(bounding_box(layer) for layer in layers), strict=True)
@@ -271,7 +271,7 @@ def _write(layers: Sequence[NDArray], grid: Volume, path: Path, fields: Mapping[
 
 
 def _write_whole(image: Any, path: Path, sitk: Any) -> bool:
-    """ITK reports success on a NIfTI file that a full disk has cut short, so look at what it left."""
+    """Write, and look at the result: ITK reports success on a NIfTI file that a full disk has cut short."""
     try:
         sitk.WriteImage(image, str(path), useCompression=True)
         reader = sitk.ImageFileReader()
@@ -283,7 +283,7 @@ def _write_whole(image: Any, path: Path, sitk: Any) -> bool:
 
 
 def _is_whole_nifti(path: Path, reader: Any) -> bool:
-    """Judged without unpacking: gzip ends with the unpacked length, modulo 2**32."""
+    """Judge without unpacking: gzip ends with the unpacked length, modulo 2**32."""
     voxels = prod(reader.GetSize()) * reader.GetNumberOfComponents()
     length = int(float(reader.GetMetaData("vox_offset"))) + voxels * int(reader.GetMetaData("bitpix")) // 8
     if path.suffix.lower() != ".gz":

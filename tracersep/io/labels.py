@@ -54,7 +54,7 @@ def _between(array: NDArray, top: float) -> NDArray[np.bool_]:
 
 
 def _is_all_slopes(array: NDArray, top: float) -> bool:
-    """In a soft mask, a voxel of middling value has a higher neighbour. A label is flat within."""
+    """Tell whether voxels of middling value have a higher neighbour, as in a soft mask. A label is flat within."""
     from scipy import ndimage
 
     between = _between(array, top)
@@ -62,13 +62,13 @@ def _is_all_slopes(array: NDArray, top: float) -> bool:
 
 
 def _full_height(array: NDArray, top: float) -> float | None:
-    """The value that means wholly inside: a usual one, which blur may have kept a small mask from, or a plateau's."""
+    """Find the value that means wholly inside: a usual one, which a small mask may not reach, or a plateau's."""
     usual = next((scale for scale in FULL_SCALES if scale / 2 < top <= OVERSHOOT * scale), None)
     return usual or (top if top == 100 or np.count_nonzero(array >= 0.9999 * top) >= PLATEAU_VOXELS else None)
 
 
 def _cut_at_half(array: NDArray, height: float) -> NDArray[np.bool_]:
-    """A shift by half a voxel leaves a whole layer at half height. To keep the volume, one side of the mask gets it."""
+    """Threshold. A shift by half a voxel leaves a layer at half height: to keep the volume, only one side gets it."""
     inside = array >= height / 2
     ties = np.abs(array - height / 2) <= height / 500
     if ties.sum() > _between(array, height).sum() / 10:

@@ -1,7 +1,7 @@
 """NIfTI-1 and Analyze 7.5. ITK interprets the header, and the voxels are read here.
 
-ITK turns NaN into zero, which hides a gap in a lesion, and does not compare gzip's checksum. Reading the file a second
-time for those two would miss the speed target of `pet` (docs/validation/speed.md).
+ITK turns NaN into zero, which hides a gap in a lesion, and does not compare gzip's checksum. A second pass over the
+file for those two takes 1.9 times as long as this reader, and so misses the target of `pet` (docs/validation/speed.md).
 """
 
 import gzip
@@ -91,17 +91,14 @@ def geometry_warnings(fields: Mapping[str, str], ijk_to_ras: NDArray) -> tuple[s
 def _open(path: Path) -> Iterator[BufferedIOBase]:
     with path.open("rb") as file:
         try:
-            yield gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" and _is_gzip(file.peek()) else file
+            # Browsers may unpack a .nii.gz as they download it, and leave its name.
+            is_packed = path.suffix.lower() == ".gz" and file.peek().startswith(GZIP_MAGIC)
+            yield gzip.GzipFile(fileobj=file) if is_packed else file
         except (gzip.BadGzipFile, EOFError, ValueError, OverflowError, zlib.error):
             raise cut_short() from None
 
 
-def _is_gzip(start: bytes) -> bool:
-    """Browsers unpack a .nii.gz as they download it, and leave its name."""
-    return start.startswith(GZIP_MAGIC)
-
-
 def _parse(header: bytes) -> tuple[np.void, str]:
-    """The fields and their byte order, which is that in which the header knows its own size."""
+    """Return the fields and their byte order, which is that in which the header knows its own size."""
     order: Literal["<", ">"] = "<" if int.from_bytes(header[:4], "little") == HEADER.itemsize else ">"
     return np.frombuffer(header, HEADER.newbyteorder(order), 1)[0], order

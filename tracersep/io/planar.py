@@ -35,7 +35,7 @@ class Detector:
 
 
 def joined(first: Detector, then: Detector) -> Detector:
-    """Two recordings on one clock, as one."""
+    """Join two recordings that are on one clock."""
     if first.frames.shape[1:] != then.frames.shape[1:] or not np.allclose(first.pixel_mm, then.pixel_mm, rtol=0.01):
         raise InputError("The study's parts differ in matrix or pixel size, so cannot be joined. Give one part alone.")
     if then.start_s[0] < first.end_s - SAME_TIME_S:
@@ -53,7 +53,7 @@ def joined(first: Detector, then: Detector) -> Detector:
 def settle_views(
     detectors: Sequence[Detector], given: Sequence[View], need_view: bool
 ) -> tuple[list[Detector], tuple[str, ...]]:
-    """The one or two detectors to use, the main one first, each turned upright where its view is known.
+    """Choose the one or two detectors to use, the main one first, each turned upright where its view is known.
 
     `given` names each detector's view, in order. With two detectors whose views the header settles, one view chooses
     the main detector, which is otherwise the posterior one.
@@ -90,7 +90,7 @@ def settle_views(
 
 
 def detectors_of(study: DynamicStudy) -> list[Detector]:
-    """The reverse of `as_study`."""
+    """Take a study apart: the reverse of `as_study`."""
     if not study.is_planar:
         raise InputError("Only a planar study has a view, a second view or a post-void image, and this one is 3-D.")
     detector = Detector(
@@ -107,7 +107,7 @@ def detectors_of(study: DynamicStudy) -> list[Detector]:
 
 
 def as_study(detectors: Sequence[Detector]) -> DynamicStudy:
-    """The study of the first of these upright detectors, with the second, if any, as its opposite."""
+    """Make the study of the first of these upright detectors, with the second, if any, as its opposite."""
     main, *others = detectors
     for other in others:
         alike = other.frames.shape == main.frames.shape and np.allclose(other.pixel_mm, main.pixel_mm, rtol=0.02)
@@ -134,7 +134,7 @@ def as_study(detectors: Sequence[Detector]) -> DynamicStudy:
 
 
 def _override_view(detector: Detector, view: View, warnings: list[str]) -> Detector:
-    """The user's word settles left and right in the picture as it stands head up, whatever the header says."""
+    """Take the user's word on left and right in the picture as it stands head up, whatever the header says."""
     facing = detector.facing
     if facing.view == view:
         return detector
@@ -147,7 +147,7 @@ def _override_view(detector: Detector, view: View, warnings: list[str]) -> Detec
 
 
 def _turn_head_up(detector: Detector, view: View | None) -> Detector:
-    """Turned as its header suggests, and then called by this view."""
+    """Turn the picture as its header suggests, and then call it by this view."""
     facing = detector.facing
     if facing.layout:
         detector = _turn_upright(replace(detector, facing=Facing(facing.view or facing.layout.view, facing.layout)))

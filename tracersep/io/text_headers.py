@@ -193,19 +193,19 @@ def _nrrd_space(fields: Mapping[str, str], dimensions: int) -> Space:
 
 
 def _vectors(text: str) -> NDArray[np.float64]:
-    """The parts in space of NRRD's vectors, (n, 3)."""
+    """Parse the parts in space of NRRD's vectors, (n, 3)."""
     return np.array([[*vector.split(","), 0, 0][:3] for vector in re.findall(r"\(([^)]*)\)", text)], float)
 
 
 def _millimetres(units: list[str]) -> NDArray[np.float64]:
-    """The length of the first three units. It is NaN for what is no length, such as "pixels"."""
+    """Look up the length of the first three units. It is NaN for what is no length, such as "pixels"."""
     known = UNITS_MM.items()
     padded = [*units, "", "", ""][:3]
     return np.array([next((mm for name, mm in known if re.fullmatch(name, unit.lower())), np.nan) for unit in padded])
 
 
 def _data_names(value: str) -> list[str]:
-    """One name, or a numbered series such as `slice%03d.raw 1 40 1`."""
+    """Expand one name, or a numbered series such as `slice%03d.raw 1 40 1`."""
     if series := re.fullmatch(r"([^%]*%\d{0,2}d[^%\s]*) +(-?\d+) +(-?\d+) +(-?[1-9]\d*)( +\d)?", value):
         first, last, step = map(int, series.groups()[1:4])
         return [series[1] % number for number in range(first, last + (1 if step > 0 else -1), step)[:MAX_AXIS]]
@@ -213,7 +213,7 @@ def _data_names(value: str) -> list[str]:
 
 
 def _data_file(header: Path, name: str) -> Path:
-    """The name may be spelt in Latin-1 on disk too, and MetaImage finds a data file that has since been gzipped."""
+    """Find the file, whose name may be in Latin-1 on disk too. MetaImage also takes one that was later gzipped."""
     spellings = [name, f"{name}.gz", name.encode("cp1252", "replace").decode("utf-8", "surrogateescape")]
     files = [header.parent / spelling for spelling in spellings]
     return next(filter(os.path.isfile, files), files[0])
@@ -227,7 +227,7 @@ def _is_compressed(header: TextHeader) -> bool:
 
 
 def _unpacked_length(file: BinaryIO, most: int) -> int:
-    """Of a zlib stream, or of gzip members in a row. Either ends with a checksum, which zlib compares."""
+    """Unpack a zlib stream, or gzip members in a row. Either ends with a checksum, which zlib compares."""
     length, packed = 0, b""
     while True:
         stream = zlib.decompressobj(zlib.MAX_WBITS | 32)

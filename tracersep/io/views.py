@@ -51,7 +51,7 @@ class Layout:
         return self.along if self.along in "LR" else self.down
 
     def upright(self, frames: NDArray, pixel_mm: NDArray, view: View) -> tuple[NDArray, NDArray]:
-        """Frames (..., row, column) and their spacing, as the camera sees this view with the head up."""
+        """Turn frames (..., row, column) and their spacing to how the camera sees this view with the head up."""
         if self.along in "HF":
             frames, pixel_mm = frames.swapaxes(-1, -2), pixel_mm[::-1]
         rows = -1 if "H" in (self.along, self.down) else 1
@@ -78,7 +78,7 @@ class Facing:
 
 
 def parse_views(views: str | Sequence[str] | None) -> tuple[View, ...]:
-    """From "posterior", "ant,post" and the like: one view for each detector."""
+    """Read "posterior", "ant,post" and the like: one view for each detector."""
     words = re.findall(r"[^\s,;/]+", (views if isinstance(views, str) else ",".join(views or ())).lower())
     parsed = [next((view for view in OPPOSITE if len(word) > 2 and view.startswith(word)), None) for word in words]
     if None in parsed or len(set(parsed)) < len(parsed):
