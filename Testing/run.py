@@ -1,6 +1,8 @@
 """Install what the tests need, then run them: `python3 Testing/run.py [pytest options]`.
 
 Python packages go into .venv-test. On Debian and Ubuntu, missing system packages are installed with apt-get.
+
+`python3 Testing/run.py --slicer PATH` instead runs the tutorials' flows in that desktop Slicer. Add `--help` for more.
 """
 
 import os
@@ -8,6 +10,8 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+from desktop import launch
 
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv-test"
@@ -33,6 +37,8 @@ def install_system_packages(packages=SYSTEM_PACKAGES):
 
 
 def main():
+    if any(argument.partition("=")[0] == "--slicer" for argument in sys.argv):
+        return launch.main(sys.argv[1:])
     install_system_packages()
     python = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
