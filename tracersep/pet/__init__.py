@@ -1,9 +1,10 @@
 """Finding, outlining and measuring lesions in PET."""
 
-from tracersep.pet.delineation import delineate
+from tracersep.pet.delineation import delineate, outline
 from tracersep.pet.measures import Measures, measure
-from tracersep.pet.outlining.outlines import Component, Outline, outline
-from tracersep.pet.parameters import METHODS, PetParameters
+from tracersep.pet.outlining.methods import METHODS
+from tracersep.pet.outlining.outlines import Component, Outline, rebuild_outline
+from tracersep.pet.parameters import PetParameters
 from tracersep.pet.result import ACCEPTED, NOT_ASSESSED, REJECTED, TAGS, Lesion, PetResult, Totals
 from tracersep.pet.tuning import ORDERS, TAUS, dice_grid
 
@@ -26,4 +27,5 @@ __all__ = [
     "dice_grid",
     "measure",
     "outline",
+    "rebuild_outline",
 ]

@@ -14,8 +14,8 @@ from tracersep.contour import bounding_box, trimmed
 from tracersep.pet.anatomy.chest import HOT_PER_TISSUE, Chest, tissue_level, without_air
 from tracersep.pet.anatomy.coarse import VOXEL_MM, Mask, coarsen
 from tracersep.pet.anatomy.lungs import CLEAR_OF_BLOOD, CLEAR_OF_ORGANS, EVENLY_COLD, Thorax, place_lungs
-from tracersep.pet.detection.foci import Focus, hills, joined, summits
-from tracersep.pet.grids import grown, hottest
+from tracersep.pet.detection.foci import Focus, joined, local_maxima, watershed_basins
+from tracersep.pet.grids import dilate, hottest
 from tracersep.progress import Progress, silent
 from tracersep.volume import Volume
 
@@ -161,7 +161,7 @@ def _hot_spots(image: NDArray) -> list[Focus]:
     """The hottest foci of a scan whose anatomy is unknown."""
     if not image.size:
         return []
-    highest = hills(image, image > 3 * tissue_level(image))[:MOST_LISTED]
+    highest = watershed_basins(image, image > 3 * tissue_level(image))[:MOST_LISTED]
     return [Focus.of(image, hill[image.flat[hill] >= EXTENT * image.flat[hill[0]]]) for hill in highest]
 
 
@@ -198,7 +198,7 @@ def _heart(image: NDArray, thorax: Thorax) -> Mask:
     beyond_mm = thorax.beyond_ventricle_mm
     heart = beyond_mm < 0
     near = (beyond_mm < 2 * SPILL_MM) & (image > FOOT_IN_LUNG * thorax.chest.blood)
-    heart[near] |= (beyond_mm.flat[summits(image, near)] < VOXEL_MM / 2) & (beyond_mm[near] < SPILL_MM)
+    heart[near] |= (beyond_mm.flat[local_maxima(image, near)] < VOXEL_MM / 2) & (beyond_mm[near] < SPILL_MM)
     return heart
 
 
@@ -207,7 +207,7 @@ def _foci(image: NDArray, thorax: Thorax, organs: Mask) -> list[Focus]:
     blood = thorax.chest.blood
     ground = (image > FOOT_ELSEWHERE * blood) | (thorax.lungs & (image > FOOT_IN_LUNG * blood))
     foci = []
-    for hill in hills(image, ground & ~organs):
+    for hill in watershed_basins(image, ground & ~organs):
         heights, in_lung = image.flat[hill], thorax.lungs.flat[hill]
         if heights[0] < (FAINTEST_LISTED if in_lung[0] else CLEAR_OF_ORGANS) * blood:
             continue
@@ -225,7 +225,7 @@ def _judge(focus: Focus, image: NDArray, thorax: Thorax) -> Verdict | None:
     if elsewhere := _outside_lung(focus, image, thorax):
         return elsewhere if height > CLEAR_OF_ORGANS else None
 
-    shell = grown(focus.mask, 3) & ~grown(focus.mask, 1)
+    shell = dilate(focus.mask, 3) & ~dilate(focus.mask, 1)
     surroundings = float(np.median(image[focus.box][shell])) / thorax.chest.blood
     if height < np.clip(CONTRAST * surroundings, CLEAR_OF_BLOOD, UNMISTAKABLE):
         return FAINT if height > LISTED_CONTRAST * surroundings else None
@@ -234,7 +234,7 @@ def _judge(focus: Focus, image: NDArray, thorax: Thorax) -> Verdict | None:
 
 def _beside_lung(focus: Focus, image: NDArray, thorax: Thorax) -> Verdict | None:
     """Where a small focus lies if the fitted lung only seems to hold it: it is a node, or too little lung meets it."""
-    rim = image[focus.box][grown(focus.mask, 2) & ~grown(focus.mask, 1)]
+    rim = image[focus.box][dilate(focus.mask, 2) & ~dilate(focus.mask, 1)]
     embedded = np.mean(rim > EVENLY_COLD * thorax.chest.blood) > EMBEDDED_SHARE
     if focus.volume_ml < NODE_ML and focus.mean(thorax.hila) > 0.5:
         return HILAR

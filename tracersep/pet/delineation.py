@@ -1,7 +1,7 @@
 """The three ways in: no input, clicks, and a box or mask."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
@@ -25,11 +25,13 @@ from tracersep.pet.detection.search import (
     is_at,
     judged,
 )
+from tracersep.pet.grids import voxel_at
 from tracersep.pet.measures import measure
-from tracersep.pet.outlining.comparison import check_units
-from tracersep.pet.outlining.neighbourhood import neighbourhood
-from tracersep.pet.outlining.outlines import DEFAULTS, Outline, outline_in, quick_mask
-from tracersep.pet.parameters import PetParameters
+from tracersep.pet.outlining.methods import check_units
+from tracersep.pet.outlining.neighbourhood import Neighbourhood, neighbourhood
+from tracersep.pet.outlining.outlines import Outline, outline_in, quick_mask
+from tracersep.pet.outlining.recipes import to_recipe
+from tracersep.pet.parameters import DEFAULTS, PetParameters
 from tracersep.pet.result import ACCEPTED, REJECTED, Lesion, PetResult
 from tracersep.progress import Progress, part, silent
 from tracersep.volume import Volume
@@ -69,6 +71,13 @@ def delineate(
     ------
     InputError
         For a point, box or region outside the scan, or an SUV threshold without SUV.
+
+    Examples
+    --------
+    >>> k, j, i = np.indices((30, 30, 30)) - 15
+    >>> scan = Volume(np.where(k**2 + j**2 + i**2 < 5**2, 8.0, 1.0), np.diag([4.0, 4.0, 4.0, 1.0]))
+    >>> delineate(scan, points=[(60, 60, 60)]).summary
+    '1 lesion, 31.0 mL (chosen lesions only).'
     """
     check_units(parameters.method, scan.units)
     for point in points:
@@ -80,11 +89,11 @@ def delineate(
         _outline_clicks(job, points, progress)
     elif job.within is not None:
         search = "box" if region is None else "region"
-        if parameters.method == "tnnmu":
+        if parameters.algorithm.on_contrast:
             _outline_within(job, job.within, region is None, progress)
         else:
             _outline_as_one(job)
-    elif parameters.method == "tnnmu-paper":
+    elif parameters.algorithm.factorises and not parameters.algorithm.on_contrast:
         search = "scan"
         job.notes.append("As published, TNNMU outlines every hot organ in the scan. Give a box round the tumour.")
         _outline_as_one(job)
@@ -93,6 +102,28 @@ def delineate(
         search = "scan" if job.midline_mm is None else "lungs"
     progress(1.0)
     return PetResult((), scan.units, parameters, search, lungs_placed, tuple(job.notes)).with_lesions(job.lesions)
+
+
+def outline(scan: Volume, seed_ras: ArrayLike, parameters: PetParameters = DEFAULTS) -> Outline:
+    """Outline the lesion at a point, given in RAS millimetres.
+
+    Raises
+    ------
+    InputError
+        If the point is outside the scan, or there is no lesion at it. The message says which.
+
+    Examples
+    --------
+    >>> k, j, i = np.indices((30, 30, 30)) - 15
+    >>> scan = Volume(np.where(k**2 + j**2 + i**2 < 5**2, 8.0, 1.0), np.diag([4.0, 4.0, 4.0, 1.0]))
+    >>> int(outline(scan, (60, 60, 60)).mask().array.sum()), int((scan.array == 8).sum())
+    (485, 485)
+    """
+    result = delineate(scan, parameters, points=[seed_ras])
+    if not result.lesions:
+        raise InputError(result.notes[0])
+    assert result.lesions[0].outline is not None
+    return result.lesions[0].outline
 
 
 @dataclass
@@ -113,23 +144,23 @@ class _Job:
         place = neighbourhood(self.scan, extent, self.within, taken)
         if place is None:
             return False
-        if status != ACCEPTED and self.parameters.method == "tnnmu":
+        if status != ACCEPTED and self.parameters.algorithm.on_contrast:
             drawn, mask = None, quick_mask(place, self.parameters)
         else:
             drawn = outline_in(place, self.parameters)
             mask = drawn.mask()
         if not mask.array.size:
             return False
-        self.add(mask, place.peak_ras, drawn, status, reason)
+        self.add(mask, place, drawn, status, reason)
         if status == ACCEPTED:
             self._note_doubts(mask, place.block, place.peak_ras)
         return True
 
     def add(
-        self, mask: Volume, seed_ras: tuple[float, ...], drawn: Outline | None, status: str = ACCEPTED, reason: str = ""
+        self, mask: Volume, place: Neighbourhood, drawn: Outline | None, status: str = ACCEPTED, reason: str = ""
     ) -> None:
-        measures = measure(self.scan, mask, self.midline_mm)
-        self.lesions.append(Lesion(0, mask, measures, status, reason, seed_ras, outline=drawn))
+        measures, recipe = measure(self.scan, mask, self.midline_mm), to_recipe(self.scan, place)
+        self.lesions.append(Lesion(0, mask, measures, status, reason, place.peak_ras, outline=drawn, recipe=recipe))
 
     def holds(self, ras: ArrayLike) -> bool:
         """Whether a point is in a lesion already outlined."""
@@ -268,7 +299,7 @@ def _outline_as_one(job: _Job) -> None:
     if not mask.array.size:
         return
     if drawn.factorisation is not None:
-        job.add(mask, place.peak_ras, drawn)
+        job.add(mask, place, drawn)
         return
     mask = mask.upright()
     parts, _ = ndimage.label(mask.array, np.ones((3, 3, 3)))
@@ -277,7 +308,8 @@ def _outline_as_one(job: _Job) -> None:
         if rank == 0 or volumes_ml[index] >= SPECK_ML:
             piece = neighbourhood(job.scan, None, mask.crop(boxes[index]).like(parts[boxes[index]] == index + 1))
             if piece is not None:
-                job.add(piece.mask_on_scan(piece.allowed), piece.peak_ras, None)
+                own = replace(place, piece=voxel_at(place.image, piece.peak_ras))
+                job.add(piece.mask_on_scan(piece.allowed), own, replace(drawn, place=own))
 
 
 def _outline_unaided(job: _Job, progress: Progress) -> bool:

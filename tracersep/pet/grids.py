@@ -1,15 +1,9 @@
 """Working copies of part of a scan, and the few operations on masks that the methods share."""
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
 
 from tracersep.volume import Volume
-
-LONGEST_PRODUCT = 256
-"""A product's cost per voxel grows with the length of the axis, and a filter's does not."""
 
 
 def uptake(block: Volume, voxel_mm: float = 0.0) -> Volume:
@@ -54,19 +48,6 @@ def refined(array: NDArray, factors: NDArray, shape: tuple[int, ...]) -> NDArray
     return array
 
 
-def smoothed(array: NDArray, sigma: NDArray, truncate: float = 4.0) -> NDArray[np.float32]:
-    """`ndimage.gaussian_filter` of a finite block, as three matrix products, which are several times quicker."""
-    if max(array.shape) > LONGEST_PRODUCT:
-        return ndimage.gaussian_filter(array, sigma, output=np.float32, truncate=truncate)
-    slices, rows, columns = (_blur(size, float(each), truncate) for size, each in zip(array.shape, sigma, strict=True))
-    return rows @ (slices @ np.asarray(array, np.float32).swapaxes(0, 1)).swapaxes(0, 1) @ columns.T
-
-
-@lru_cache(maxsize=32)
-def _blur(size: int, sigma: float, truncate: float) -> NDArray[np.float32]:
-    return ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, axis=0, truncate=truncate)
-
-
 def voxel_at(grid: Volume, ras: ArrayLike) -> tuple[int, ...]:
     """The index of the voxel nearest to a point."""
     return tuple(np.clip(np.floor(grid.to_index(ras) + 0.501), 0, np.array(grid.array.shape) - 1).astype(int).tolist())
@@ -76,7 +57,7 @@ def hottest(image: NDArray, mask: ArrayLike = True) -> tuple[int, ...]:
     return tuple(int(index) for index in np.unravel_index(np.where(mask, image, -1).argmax(), image.shape))
 
 
-def grown(mask: NDArray, voxels: ArrayLike) -> NDArray[np.bool_]:
+def dilate(mask: NDArray, voxels: ArrayLike) -> NDArray[np.bool_]:
     """The mask dilated by a number of voxels along each axis. The corners are cut, so that it is nearly a ball."""
     counts = np.broadcast_to(voxels, 3)
     for step in range(counts.max()):
@@ -88,7 +69,7 @@ def grown(mask: NDArray, voxels: ArrayLike) -> NDArray[np.bool_]:
     return mask
 
 
-def enclosed(mask: NDArray, axis_count: int = 2) -> NDArray[np.bool_]:
+def fill_holes(mask: NDArray, axis_count: int = 2) -> NDArray[np.bool_]:
     """The mask, and the voxels that have it on both sides along at least this many axes."""
     votes = np.zeros(mask.shape, np.uint8)
     for axis, size in enumerate(mask.shape):

@@ -9,7 +9,7 @@ from scipy import ndimage
 from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
 from tracersep.pet.anatomy.coarse import directions
-from tracersep.pet.grids import grown, steps, uptake
+from tracersep.pet.grids import dilate, steps, uptake
 from tracersep.volume import Volume
 
 PEAK_ML = 1.0
@@ -79,6 +79,14 @@ def measure(scan: Volume, mask: Volume, midline_mm: float | None = None) -> Meas
         centre it holds.
     midline_mm
         The R coordinate of the patient's midline, where known. Otherwise it is the middle of the body at that level.
+
+    Examples
+    --------
+    >>> k, j, i = np.indices((30, 30, 30)) - 15
+    >>> scan = Volume(np.where(k**2 + j**2 + i**2 < 5**2, 8.0, 1.0), np.diag([4.0, 4.0, 4.0, 1.0]))
+    >>> measures = measure(scan, scan.like(scan.array > 4))
+    >>> round(measures.volume_ml, 1), measures.max, measures.centre_ras
+    (31.0, 8.0, (60.0, 60.0, 60.0))
     """
     mask = trimmed(mask)
     block = scan.crop(scan.box_around(mask.corners_ras(), PEAK_RADIUS_MM + scan.spacing_mm.max()))
@@ -107,7 +115,7 @@ def measure(scan: Volume, mask: Volume, midline_mm: float | None = None) -> Meas
 
 def _cold_core(voxels: NDArray, inside: NDArray, spacing_mm: NDArray) -> NDArray[np.bool_]:
     """Voxels well inside the contour with under half the uptake of its upper quartile."""
-    edge = grown(~inside, steps(EDGE_DEPTH_MM, spacing_mm))
+    edge = dilate(~inside, steps(EDGE_DEPTH_MM, spacing_mm))
     return ~edge & (voxels < np.percentile(voxels[inside], 75) / 2)
 
 

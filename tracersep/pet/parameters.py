@@ -3,19 +3,8 @@
 from dataclasses import dataclass
 
 from tracersep.errors import InputError
+from tracersep.pet.outlining.methods import Method, method_named
 
-METHODS = (
-    "tnnmu",
-    "tnnmu-paper",
-    "th40",
-    "th50",
-    "affinity-propagation",
-    "graph-cut",
-    "random-walk",
-    "suv2.5",
-    "suv4",
-    "majority-vote",
-)
 LARGEST_ORDER = 20
 MOST_COMPONENTS = 21
 
@@ -27,7 +16,7 @@ class PetParameters:
     Attributes
     ----------
     method
-        One of `METHODS`.
+        One of `METHODS`, or any threshold: "th41" is 41% of the maximum, and "suv3" an SUV of 3.
     order
         D, the highest power in the mapping to a multichannel image (equation 3).
     component_count
@@ -38,6 +27,11 @@ class PetParameters:
         The threshold on that component (equation 11). A lower one gives a larger outline.
     include_core
         Whether `tnnmu` takes a cold core into the outline.
+
+    Examples
+    --------
+    >>> PetParameters(tau=0.3).order
+    8
     """
 
     method: str = "tnnmu"
@@ -48,8 +42,7 @@ class PetParameters:
     include_core: bool = True
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise InputError(f"There is no method {self.method!r}. Choose one of: {', '.join(METHODS)}.")
+        method_named(self.method)
         if self.order not in range(1, LARGEST_ORDER + 1):
             raise InputError(f"The order D is {self.order}. Give a whole number from 1 to {LARGEST_ORDER}.")
         if self.component_count not in range(2, MOST_COMPONENTS + 1):
@@ -61,3 +54,11 @@ class PetParameters:
             raise InputError(f"Alpha is {self.alpha}. Give a weight from 0 to 1.")
         if not 0 < self.tau < 1:
             raise InputError(f"Tau is {self.tau}. Give a threshold between 0 and 1, such as 0.15.")
+
+    @property
+    def algorithm(self) -> Method:
+        """The method's entry in the table of methods."""
+        return method_named(self.method)
+
+
+DEFAULTS = PetParameters()

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tracersep.contour import Contour, on_grid, resample_mask, trimmed
 from tracersep.pet.measures import Measures, measure
 from tracersep.pet.outlining.outlines import Outline
+from tracersep.pet.outlining.recipes import Recipe
 from tracersep.pet.parameters import PetParameters
 from tracersep.volume import Volume
 
@@ -35,6 +36,8 @@ class Lesion:
         One of `TAGS`, set by a reviewer.
     outline
         The factorisation behind the mask, for another tau or component. None for a stored lesion.
+    recipe
+        What the outline was made from, for `rebuild_outline`. JSON can hold it.
     """
 
     label: int
@@ -46,6 +49,7 @@ class Lesion:
     tag: str | None = None
     edited: bool = False
     outline: Outline | None = field(default=None, repr=False)
+    recipe: Recipe | None = field(default=None, repr=False)
 
     def with_mask(self, scan: Volume, mask: Volume, *, edited: bool = True) -> "Lesion":
         """This lesion with another mask, from any grid, measured afresh."""

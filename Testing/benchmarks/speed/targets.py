@@ -58,7 +58,7 @@ def histogram_masks(image):
     parameters = PetParameters()
     factorisation = factorise(image, parameters)
     return [
-        factorisation.select(parameters.tau, index)[factorisation.bins] for index in range(len(factorisation.tables))
+        factorisation.fold(factorisation.threshold(parameters.tau, index)) for index in range(len(factorisation.tables))
     ]
 
 

@@ -11,8 +11,8 @@ from tracersep.errors import InputError
 from tracersep.pet import METHODS, PetParameters, delineate
 from tracersep.pet.grids import hottest
 from tracersep.pet.outlining.affinity import level_similarity, propagate
-from tracersep.pet.outlining.comparison import VOTERS, automatic_seeds
 from tracersep.pet.outlining.graphs import cut_costs, graph_cut, neighbours, random_walk
+from tracersep.pet.outlining.methods import VOTERS, automatic_seeds
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,13 @@ def test_every_method_outlines_a_plain_ball_beside_a_hotter_organ(scan, method, 
 def test_thresholds_are_exact_and_take_their_maximum_inside_the_box(scan):
     places = scan.to_ras(np.moveaxis(np.indices(scan.array.shape), 0, -1))
     inside = np.where((np.abs(places) <= 40).all(axis=-1), scan.array, 0)
-    for method, level in {"th40": 0.4 * inside.max(), "th50": 0.5 * inside.max(), "suv2.5": 2.5, "suv4": 4}.items():
+    for method, level in {
+        "th40": 0.4 * inside.max(),
+        "th50": 0.5 * inside.max(),
+        "suv2.5": 2.5,
+        "suv3.2": 3.2,
+        "th41": 0.41 * inside.max(),
+    }.items():
         assert np.array_equal(in_box(scan, method), inside >= level)
 
 

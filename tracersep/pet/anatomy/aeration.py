@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tracersep.pet.anatomy.chest import Chest
 from tracersep.pet.anatomy.coarse import VOXEL_MM, Mask
-from tracersep.pet.grids import grown
+from tracersep.pet.grids import dilate
 
 AIRLESS_PER_BLOOD = 0.6
 """The front of a lung shows 0.2 to 0.5 of the blood pool."""
@@ -56,8 +56,8 @@ def aeration(
     basal
         The lower part of the chest.
     """
-    inner = lungs & plain & ~grown(~lungs, 1)
-    around = image[grown(lungs, 2) & ~lungs & plain]
+    inner = lungs & plain & ~dilate(~lungs, 1)
+    around = image[dilate(lungs, 2) & ~lungs & plain]
     wall = np.quantile(around, 0.6) if around.size else 0
     columns = np.arange(image.shape[2])
     right = columns > midline_mm / VOXEL_MM

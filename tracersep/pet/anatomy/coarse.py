@@ -13,7 +13,6 @@ from scipy import ndimage
 
 from tracersep.contour import bounding_box
 from tracersep.errors import InputError
-from tracersep.pet.grids import smoothed
 from tracersep.volume import Volume
 
 Mask = NDArray[np.bool_]
@@ -54,7 +53,7 @@ def coarsen(scan: Volume) -> Volume:
     if np.diag(ijk_to_ras)[:3].min() < OBLIQUE_COSINE * VOXEL_MM:
         coarse = _straighten(coarse)
     coarse = coarse.crop(bounding_box(coarse.array > 0))
-    return coarse.like(smoothed(coarse.array, np.full(3, SMOOTHING_MM / VOXEL_MM)))
+    return coarse.like(ndimage.gaussian_filter(coarse.array, SMOOTHING_MM / VOXEL_MM))
 
 
 def _averaging(size: int, spacing_mm: float) -> NDArray[np.float32]:
@@ -98,32 +97,32 @@ def directions(count: int) -> NDArray[np.float64]:
 
 
 def fit_shape(
-    evidence: Callable[[NDArray], NDArray], usual: ArrayLike, spread: ArrayLike, searched: int
+    evidence: Callable[[NDArray], NDArray], prior_mean: ArrayLike, prior_sd: ArrayLike, searched: int
 ) -> tuple[NDArray, float]:
-    """The parameters of a shape that best join the evidence of the image with what is usual, and their merit.
+    """The parameters of a shape that best join the evidence of the image with what is usual, and their log posterior.
 
     Parameters
     ----------
     evidence
         Gives a log likelihood (n,) for parameter sets (n, p).
-    usual, spread
+    prior_mean, prior_sd
         Mean and standard deviation (p,) of each parameter among patients. The prior has lighter tails than a normal
         one, as anatomy does, so that no tumour can draw the shape far from home.
     searched
         The first so many parameters are searched on a grid. All are then refined, one step at a time.
     """
-    usual, spread = np.asarray(usual, float), np.asarray(spread, float)
+    prior_mean, prior_sd = np.asarray(prior_mean, float), np.asarray(prior_sd, float)
 
-    def merit(scores: NDArray) -> NDArray:
-        return evidence(usual + scores * spread) - (scores**2 / 2 + scores**4 / 8).sum(axis=1)
+    def log_posterior(scores: NDArray) -> NDArray:
+        return evidence(prior_mean + scores * prior_sd) - (scores**2 / 2 + scores**4 / 8).sum(axis=1)
 
     def best(scores: NDArray) -> NDArray:
-        return scores[np.argmax(merit(scores))]
+        return scores[np.argmax(log_posterior(scores))]
 
     grid = np.array(list(product(np.linspace(-2, 2, 7), repeat=searched)))
-    scores = best(np.pad(grid, ((0, 0), (0, len(usual) - searched))))
-    moves = np.vstack([np.zeros(len(usual)), np.eye(len(usual)), -np.eye(len(usual))])
+    scores = best(np.pad(grid, ((0, 0), (0, len(prior_mean) - searched))))
+    moves = np.vstack([np.zeros(len(prior_mean)), np.eye(len(prior_mean)), -np.eye(len(prior_mean))])
     for step in (0.5, 0.2):
         while not np.array_equal(moved := best(scores + step * moves), scores):
             scores = moved
-    return usual + scores * spread, float(merit(scores[None])[0])
+    return prior_mean + scores * prior_sd, float(log_posterior(scores[None])[0])

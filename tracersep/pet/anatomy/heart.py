@@ -27,7 +27,7 @@ class Ventricle:
     centre_mm: NDArray
     axes: NDArray
     side: int
-    merit: float
+    log_posterior: float
 
     def distance_mm(self, shape: tuple[int, ...]) -> NDArray:
         """How far each voxel is beyond its surface, along the line from its centre. Negative inside."""
@@ -47,7 +47,7 @@ def find_ventricle(logarithm: NDArray, chest: Chest) -> Ventricle:
     if chest.liver_side is not None:
         return _fit(logarithm, chest, -chest.liver_side)
     left, right = _fit(logarithm, chest, -1), _fit(logarithm, chest, 1)
-    return right if right.merit > left.merit + MIRRORED_HANDICAP else left
+    return right if right.log_posterior > left.log_posterior + MIRRORED_HANDICAP else left
 
 
 def _fit(logarithm: NDArray, chest: Chest, side: int) -> Ventricle:
@@ -63,7 +63,7 @@ def _fit(logarithm: NDArray, chest: Chest, side: int) -> Ventricle:
         return np.nansum(fall, axis=1) / np.maximum(np.isfinite(fall).sum(axis=1), len(unit) / 2)
 
     size = np.sqrt((chest.front_mm - chest.back_mm) / 220)
-    usual, spread = zip(
+    prior_mean, prior_sd = zip(
         (chest.dome_mm + ABOVE_DOME_MM, 24),
         (chest.back_mm + 0.7 * (chest.front_mm - chest.back_mm), 12),
         (chest.midline_mm + 38 * size * side, 11),
@@ -73,8 +73,8 @@ def _fit(logarithm: NDArray, chest: Chest, side: int) -> Ventricle:
         (0.4, 0.3),  # radians by which it dips
         strict=True,
     )
-    best, merit = fit_shape(lambda parameters: EVIDENCE * edges(parameters), usual, spread, searched=3)
-    return Ventricle(best[:3], _axes(best[None], side)[0], side, merit)
+    best, log_posterior = fit_shape(lambda parameters: EVIDENCE * edges(parameters), prior_mean, prior_sd, searched=3)
+    return Ventricle(best[:3], _axes(best[None], side)[0], side, log_posterior)
 
 
 def _axes(parameters: NDArray, side: int) -> NDArray:

@@ -14,7 +14,7 @@ from tracersep.pet.anatomy.aeration import Aeration, aeration
 from tracersep.pet.anatomy.chest import LIVER_SPREAD, Chest, body_mask, find_chest
 from tracersep.pet.anatomy.coarse import Mask, directions, fit_shape, positions_mm, sample
 from tracersep.pet.anatomy.heart import ABOVE_DOME_MM, Ventricle, find_ventricle
-from tracersep.pet.grids import grown
+from tracersep.pet.grids import dilate
 
 SQUARENESS, BLUNTNESS = 2.5, 3.0
 """Exponents of the rib cage across and along the body; 2 would make it an ellipsoid."""
@@ -26,7 +26,7 @@ FULL_WALL = np.log(1.5)
 EVIDENCE = 150.0
 """The weight of the image against usual anatomy."""
 CLEAR_WALL = 4.0
-"""The merit of a wall a fifth warmer than what it encloses, which only a chest has."""
+"""The log posterior of a wall a fifth warmer than what it encloses, which only a chest has."""
 PLEURA_MM = 4.0
 """The lungs are taken to reach this far into the fitted wall, so that a rough fit loses no peripheral lesion."""
 SPINE_MM, VESSELS_MM, CENTRAL_MM = 20.0, 29.0, 48.0
@@ -74,14 +74,14 @@ class Thorax:
 
 @dataclass(frozen=True)
 class _Cage:
-    """The inner surface of the chest wall, in millimetres on the coarse grid. `merit` says how clearly it shows."""
+    """The inner surface of the chest wall, in millimetres on the coarse grid. The posterior says how clear it is."""
 
     apex_mm: float
     half_width_mm: float
     midline_mm: float
     back_mm: float
     front_mm: float
-    merit: float
+    log_posterior: float
 
 
 def place_lungs(image: NDArray) -> Thorax | None:
@@ -93,14 +93,14 @@ def place_lungs(image: NDArray) -> Thorax | None:
     logarithm = np.log(np.maximum(image, 0.1 * chest.blood))
     cage = _fit_cage(logarithm, chest)
     thorax = _divide(image, body, chest, cage, find_ventricle(logarithm, chest))
-    return thorax if cage.merit > CLEAR_WALL or _has_signs_of_chest(image, thorax) else None
+    return thorax if cage.log_posterior > CLEAR_WALL or _has_signs_of_chest(image, thorax) else None
 
 
 def _has_signs_of_chest(image: NDArray, thorax: Thorax) -> bool:
     """Bowel between two flanks of fat can mimic a chest, but its flanks are mottled, and it lacks the landmarks."""
     chest, air = thorax.chest, thorax.aeration
     right = positions_mm(image.shape)[2] > thorax.midline_mm
-    flanks = thorax.lungs & ~thorax.central & ~grown(image > CLEAR_OF_ORGANS * chest.blood, 2)
+    flanks = thorax.lungs & ~thorax.central & ~dilate(image > CLEAR_OF_ORGANS * chest.blood, 2)
     sides = [image[flanks & side] for side in (right, ~right)]
     even = any(np.quantile(side, 0.85) < EVENLY_COLD * chest.blood for side in sides if side.size)
     warm_middle = chest.full_of_blood and chest.blood > CLEAR_MEDIASTINUM * chest.tissue
@@ -133,7 +133,7 @@ def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ve
     lungs = inside & ~middle & ~abdomen & ~liver
 
     plain = body & (superior > chest.dome_mm + 25) & (lateral_mm > CENTRAL_MM)
-    plain &= ~grown(image > CLEAR_OF_BLOOD * chest.blood, 2)
+    plain &= ~dilate(image > CLEAR_OF_BLOOD * chest.blood, 2)
     return Thorax(
         chest=chest,
         lungs=lungs,
@@ -168,7 +168,7 @@ def _fit_cage(logarithm: NDArray, chest: Chest) -> _Cage:
     depth_mm = chest.front_mm - chest.back_mm
     fat_mm = max(depth_mm - 200, 0) / 4
     length_mm = 200 if chest.shoulder_mm is None else np.clip(chest.shoulder_mm + 15 - chest.dome_mm, 140, 240)
-    usual, spread = zip(
+    prior_mean, prior_sd = zip(
         (chest.dome_mm + length_mm, 15),
         (np.clip(0.3 * depth_mm + 62, 100, 145), 10),
         (chest.midline_mm, 3),
@@ -176,8 +176,8 @@ def _fit_cage(logarithm: NDArray, chest: Chest) -> _Cage:
         (chest.front_mm - 16 - fat_mm, 8),
         strict=True,
     )
-    best, merit = fit_shape(evidence, usual, spread, searched=2)
-    return _Cage(*np.append(best, merit).tolist())
+    best, log_posterior = fit_shape(evidence, prior_mean, prior_sd, searched=2)
+    return _Cage(*np.append(best, log_posterior).tolist())
 
 
 def _other_chambers(shape: tuple[int, ...], ventricle: Ventricle, cage: _Cage) -> Mask:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.pet.detection.foci import summits
+from tracersep.pet.detection.foci import local_maxima
 
 JOINING_CONTACT = 0.15
 """Two equal parts are one body if they share this much of their surface. The halves of a ball share a third."""
@@ -15,7 +15,7 @@ def bodies(image: NDArray, spacing_mm: NDArray, region: NDArray) -> NDArray[np.i
     The region is cut along the valleys between the image's peaks, and the pieces are joined, widest contact first,
     until only narrow necks are left. The result does not depend on where a user clicked.
     """
-    peaks, numbers = np.unique(summits(image, region), return_inverse=True)
+    peaks, numbers = np.unique(local_maxima(image, region), return_inverse=True)
     pieces = np.zeros(region.shape, np.intp)
     pieces[region] = numbers + 1
     count = len(peaks) + 1

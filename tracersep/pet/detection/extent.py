@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
 
 from tracersep.contour import bounding_box, part_at, resample_mask
 from tracersep.pet.detection.bodies import bodies
-from tracersep.pet.grids import enclosed, grown, hottest, smoothed, steps, uptake, voxel_at
+from tracersep.pet.grids import dilate, fill_holes, hottest, steps, uptake, voxel_at
 from tracersep.volume import Box, Volume
 
 VOXEL_MM = 4.5
@@ -120,7 +121,7 @@ def _coarse(scan: Volume, box: Box) -> Volume:
     factors = steps(VOXEL_MM, scan.spacing_mm)
     box = tuple(slice(side.start - side.start % factor, side.stop) for side, factor in zip(box, factors, strict=True))
     coarse = uptake(scan.crop(box), VOXEL_MM)
-    return coarse.like(smoothed(coarse.array, SMOOTHING_MM / coarse.spacing_mm, truncate=2.5))
+    return coarse.like(ndimage.gaussian_filter(coarse.array, SMOOTHING_MM / coarse.spacing_mm, truncate=2.5))
 
 
 def _background(image: Volume) -> tuple[float, float]:
@@ -180,7 +181,7 @@ def _body_at(window: Window, region: _Region, peak: tuple[int, ...]) -> Extent:
     active, solid = np.pad(region.active, padding), np.pad(region.solid, padding)
     parts = bodies(image[box], spacing_mm, solid)
     own = parts == parts[_within(peak, box)]
-    surround = image[box][grown(own, 3) & ~grown(solid, 1)]
+    surround = image[box][dilate(own, 3) & ~dilate(solid, 1)]
     around = np.percentile(surround, 75) if surround.size else region.level
     block, top = window.image.crop(box), hottest(image[box], own)
     return Extent(
@@ -189,7 +190,7 @@ def _body_at(window: Window, region: _Region, peak: tuple[int, ...]) -> Extent:
         peak_ras=block.to_ras(top),
         height=float(block.array[top]),
         contrast=float(block.array[top] / (around + 1e-6 * region.level)),
-        share_inside=float(window.inside[box][grown(own, 1)].mean()),
+        share_inside=float(window.inside[box][dilate(own, 1)].mean()),
         share_filled=int(window.inside[box][own].sum()) / max(int(window.inside.sum()), 1),
     )
 
@@ -207,7 +208,7 @@ def _regions(window: Window, peak: tuple[int, ...]) -> Iterator[_Region]:
         inner = _widened(bounding_box(active), 1, active.shape)
         box = tuple(slice(old.start + new.start, old.start + new.stop) for old, new in zip(box, inner, strict=True))
         if not _runs_on(active[inner], window.image):
-            yield _Region(level, box, active[inner], enclosed(active[inner]))
+            yield _Region(level, box, active[inner], fill_holes(active[inner]))
 
 
 def _runs_on(region: NDArray, grid: Volume) -> bool:

@@ -65,13 +65,13 @@ def joined(image: NDArray, foci: list[Focus]) -> list[Focus]:
     return [Focus.of(image, voxels[parts.flat[voxels] == label]) for label in range(1, count + 1)]
 
 
-def summits(image: NDArray, mask: NDArray[np.bool_]) -> NDArray[np.intp]:
+def local_maxima(image: NDArray, mask: NDArray[np.bool_]) -> NDArray[np.intp]:
     """For each voxel of the mask, in array order, the flat index of the summit that steepest ascent leads to."""
     voxels, order, neighbours = _ranked(image, mask)
     return _in_array_order(voxels[order][_roots(neighbours.min(axis=1))], order)
 
 
-def hills(image: NDArray, mask: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
+def watershed_basins(image: NDArray, mask: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
     """The mask's voxels as hills, highest first. Each is an array of flat indices, from its summit downwards.
 
     This is a watershed in which summits that are not `DISTINCT`, such as those of noise, join their neighbours.

@@ -8,7 +8,7 @@ import numpy as np
 
 from tracersep.contour import resample_mask
 from tracersep.pet.candidates import Candidate, Survey
-from tracersep.pet.grids import enclosed, grown
+from tracersep.pet.grids import dilate, fill_holes
 from tracersep.volume import Volume
 
 HEART_ML = 80.0
@@ -23,7 +23,7 @@ def holds_ventricle(extent: Volume, survey: Survey) -> bool:
     """Whether a rough extent has taken in the left ventricle."""
     if survey.ventricle is None:
         return False
-    solid = resample_mask(extent.like(enclosed(extent.array)), survey.ventricle)
+    solid = resample_mask(extent.like(fill_holes(extent.array)), survey.ventricle)
     return bool(solid[survey.ventricle.array].mean() > DRAWN_IN)
 
 
@@ -31,7 +31,7 @@ def heart_contact_ml(mask: Volume, survey: Survey) -> float:
     """The volume of hot myocardium that a mask holds or touches."""
     if survey.myocardium is None:
         return 0.0
-    shared = grown(resample_mask(mask, survey.myocardium), 1) & survey.myocardium.array
+    shared = dilate(resample_mask(mask, survey.myocardium), 1) & survey.myocardium.array
     return np.count_nonzero(shared) * survey.myocardium.voxel_ml
 
 

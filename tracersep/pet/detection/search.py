@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from tracersep.errors import InputError
 from tracersep.pet.detection.extent import VOXEL_MM, Extent, Window, climb, extent_at, window_at, window_within
-from tracersep.pet.grids import enclosed, grown, hottest
+from tracersep.pet.grids import dilate, fill_holes, hottest
 from tracersep.progress import Progress, silent
 from tracersep.volume import Volume
 
@@ -79,7 +79,7 @@ def _is_lesion(extent: Extent | None, window: Window) -> bool:
 
 def is_at(extent: Volume, ras: ArrayLike, slack_mm: float = CLICK_SLACK_MM) -> bool:
     """Whether a point is in a rough extent or its core, or just beside it."""
-    return bool(enclosed(extent.array)[extent.box_around(ras, slack_mm)].any())
+    return bool(fill_holes(extent.array)[extent.box_around(ras, slack_mm)].any())
 
 
 def extents_within(scan: Volume, within: Volume, progress: Progress = silent) -> list[Extent]:
@@ -97,7 +97,7 @@ def extents_within(scan: Volume, within: Volume, progress: Progress = silent) ->
         if (extent := extent_at(window, peak)) is None:
             continue
         box = window.image.box_around(extent.mask.corners_ras())
-        free[box] &= ~grown(enclosed(extent.mask.array), 1)
+        free[box] &= ~dilate(fill_holes(extent.mask.array), 1)
         # A focus whose extent holds a hotter peak is the flank of something already seen, or outside the mask.
         if extent.height <= image[peak] and extent.contrast >= LEAST_CONTRAST:
             extents.append(extent)

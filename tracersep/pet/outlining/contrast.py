@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from tracersep.pet.grids import enclosed, grown, smoothed, steps
+from tracersep.pet.grids import dilate, fill_holes, steps
 from tracersep.volume import Volume
 
 EDGE = 0.4
@@ -48,7 +48,7 @@ def local_contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed
     allowed
         Where the lesion may be. Hot neighbours are not, and do not count as background either.
     """
-    image = smoothed(image / image.max(), SMOOTHING_MM / spacing_mm)
+    image = ndimage.gaussian_filter(image / image.max(), SMOOTHING_MM / spacing_mm)
     for _ in range(ROUNDS):
         contrast = _contrast(image, spacing_mm, extent, allowed)
         if (contrast >= EDGE).any():
@@ -57,7 +57,7 @@ def local_contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed
 
 
 def _contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed: NDArray) -> NDArray:
-    near = grown(enclosed(extent), steps(BLUR_MM, spacing_mm))
+    near = dilate(fill_holes(extent), steps(BLUR_MM, spacing_mm))
     background = _local_mean(image, allowed & ~near, BLUR_MM / spacing_mm)
     tops = ndimage.maximum_filter(image * extent, 2 * steps(LEVEL_MM, spacing_mm) + 1)
     typical = np.median(tops[extent])
@@ -73,16 +73,16 @@ def _contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed: NDA
 def _local_mean(image: NDArray, mask: NDArray, sigma: NDArray) -> NDArray:
     """The mean of the mask's voxels near each voxel; far from them, the mean of them all."""
     weight = mask.astype(np.float32)
-    total, weight = (smoothed(each, sigma, truncate=2.5) for each in (image * weight, weight))
+    total, weight = (ndimage.gaussian_filter(each, sigma, truncate=2.5) for each in (image * weight, weight))
     return (total + (1e-3 * image[mask].mean() if mask.any() else 0)) / (weight + 1e-3)
 
 
-def settled(mask: NDArray, spacing_mm: NDArray, extent: NDArray, include_core: bool) -> NDArray[np.bool_]:
+def postprocess_mask(mask: NDArray, spacing_mm: NDArray, extent: NDArray, include_core: bool) -> NDArray[np.bool_]:
     """The parts of a thresholded mask that touch the extent, and if wished, the cold core that they surround."""
     parts, count = ndimage.label(mask)
     mask = mask & (np.bincount(parts[extent], minlength=count + 1) > 0)[parts]
     if not include_core:
         return mask
     reach = steps(CLEFT_MM, spacing_mm)
-    padded = np.pad(enclosed(mask), np.column_stack([reach, reach]))
-    return ~grown(~grown(padded, reach), reach)[tuple(slice(step, -step) for step in reach)]
+    padded = np.pad(fill_holes(mask), np.column_stack([reach, reach]))
+    return ~dilate(~dilate(padded, reach), reach)[tuple(slice(step, -step) for step in reach)]

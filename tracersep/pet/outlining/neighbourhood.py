@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
-from tracersep.contour import resample_mask, trimmed
+from tracersep.contour import part_at, resample_mask, trimmed
 from tracersep.pet.grids import averaged, hottest, refined, uptake
-from tracersep.pet.outlining.contrast import local_contrast, settled, working_factors
+from tracersep.pet.outlining.contrast import local_contrast, postprocess_mask, working_factors
 from tracersep.volume import Volume
 
 MARGIN_MM = 20.0
@@ -30,6 +31,8 @@ class Neighbourhood:
         The lesion, roughly; or all that is allowed, where a whole region is analysed as one.
     allowed
         Where the outline may go.
+    piece
+        A voxel of the lesion, where a region is analysed as one and each piece of the result is a lesion.
     is_sketch
         Whether a rough outline will do, as for a focus that is only listed.
     """
@@ -38,6 +41,7 @@ class Neighbourhood:
     image: Volume
     extent: NDArray[np.bool_]
     allowed: NDArray[np.bool_]
+    piece: tuple[int, ...] | None = None
     is_sketch: bool = False
 
     @property
@@ -50,7 +54,7 @@ class Neighbourhood:
 
     @property
     def peak_ras(self) -> tuple[float, ...]:
-        return tuple(self.image.to_ras(self.peak).tolist())
+        return tuple(self.image.to_ras(self.piece or self.peak).tolist())
 
     @cached_property
     def contrast(self) -> NDArray:
@@ -62,11 +66,19 @@ class Neighbourhood:
         """Values on the working grid, at the image's voxels."""
         return refined(working, self._factors, self.image.array.shape)
 
-    def settle(self, working: NDArray, fine: NDArray, include_core: bool) -> NDArray[np.bool_]:
+    def postprocess(self, working: NDArray, fine: NDArray, include_core: bool) -> NDArray[np.bool_]:
         """The lesion in a mask that is given on both grids: its shape from the first, and its edge from the second."""
-        whole = settled(working, self.image.spacing_mm * self._factors, self._working_extent, include_core)
+        whole = postprocess_mask(working, self.image.spacing_mm * self._factors, self._working_extent, include_core)
         share = self.refined(whole.astype(np.float32))
         return (fine & (share > 0)) | (share > 0.99)
+
+    def own_part(self, mask: NDArray) -> NDArray[np.bool_]:
+        """Keep the part of a method's selection that is this lesion."""
+        mask = mask & self.allowed
+        if self.piece is not None:
+            parts = ndimage.label(mask, np.ones((3, 3, 3)))[0]
+            return mask & (parts == parts[self.piece])
+        return part_at(mask, self.peak) if self.is_one_lesion else mask
 
     def on_scan(self, array: NDArray) -> Volume:
         """An upright array, with the scan's axes again."""

@@ -44,15 +44,19 @@ class Factorisation:
     scores: tuple[Score, ...]
     chosen: int
 
-    def select(self, tau: float, component: int | None = None) -> NDArray[np.bool_]:
-        """Step 5: the bins in which a component, by default the chosen one, reaches tau. Step 6 is to look them up."""
+    def threshold(self, tau: float, component: int | None = None) -> NDArray[np.bool_]:
+        """Step 5, equation 11: mark the bins in which a component, by default the chosen one, reaches tau."""
         return self.tables[self.chosen if component is None else component] >= tau
+
+    def fold(self, table: NDArray) -> NDArray:
+        """Step 6: turn a value for each bin back into an image."""
+        return table[self.bins]
 
 
 def factorise(
     image: NDArray, parameters: PetParameters, bin_count: int = 2048, weights: NDArray | None = None
 ) -> Factorisation:
-    """Steps 1 to 4: unfold, map to powers, factorise, and choose the tumour component.
+    """Run steps 1 to 4 of Algorithm 1. The result's `threshold` and `fold` are steps 5 and 6.
 
     Parameters
     ----------
@@ -65,28 +69,59 @@ def factorise(
     weights
         How much each voxel counts, if not all alike.
     """
-    bins = (image * np.float32((bin_count - 1) / image.max()) + np.float32(0.5)).astype(np.intp)
-    counts = np.bincount(bins.ravel(), None if weights is None else weights.ravel(), bin_count).astype(float)
-    used = np.flatnonzero(counts)
-    powers = (used / (bin_count - 1)) ** np.arange(parameters.order + 1)[:, None]
-    sources = underapproximate(powers, counts[used], parameters.component_count)
-    sources = np.array([np.interp(np.arange(bin_count), used, source) for source in sources], np.float32)
+    unfolded = unfold(image, bin_count)
+    counts = np.bincount(unfolded, None if weights is None else weights.ravel(), bin_count).astype(float)
+    channels = map_to_powers(np.linspace(0, 1, bin_count), parameters.order)
+    sources = separate_sources(channels, counts, parameters.component_count)
     ranges = np.ptp(sources, axis=1, keepdims=True)
     tables = sources / np.where(ranges > 1e-7, ranges, 1)
 
     # The first component is the mapping's constant channel, which is never the tumour and sets no scale.
-    predictability = _share_of_largest([0, *_predictability(tables[1:], bins.ravel())])
-    entropy = _share_of_largest([0, *(_entropy(source, counts) for source in sources[1:])])
+    predictabilities = _share_of_largest([0, *predictability(tables[1:], unfolded)])
+    entropies = _share_of_largest([0, *(entropy(source, counts) for source in sources[1:])])
     hollowness = 1 - np.array([0, *np.maximum(tables[1:, -1] - tables[1:, 0], 0)])
-    # Equation 10 adds the entropy, and so chooses a nearly empty component on real scans. Here it counts in favour.
-    complexity = parameters.alpha * (1 - predictability) + (1 - parameters.alpha) * (1 - entropy)
-    complexity = (complexity + HOLLOW_PENALTY * hollowness) / (1 + HOLLOW_PENALTY)
-    scores = tuple(Score(*row) for row in np.column_stack([predictability, entropy, complexity]).tolist())
-    return Factorisation(bins, tables, scores, int(complexity.argmin()))
+    complexities = complexity(predictabilities, entropies, hollowness, parameters.alpha)
+    scores = tuple(Score(*row) for row in np.column_stack([predictabilities, entropies, complexities]).tolist())
+    return Factorisation(unfolded.reshape(image.shape), tables, scores, int(complexities.argmin()))
 
 
-def _predictability(tables: NDArray, unfolded: NDArray) -> NDArray:
-    """Equation 9 for each component: the log ratio of long-term to short-term squared prediction error.
+def unfold(image: NDArray, bin_count: int) -> NDArray[np.intp]:
+    """Step 1: unfold an image into a vector, rounded to levels from zero to its maximum.
+
+    >>> unfold(np.array([[[0.0, 2.1], [3.9, 8.0]]]), bin_count=5).tolist()
+    [0, 1, 2, 4]
+    """
+    return (image * np.float32((bin_count - 1) / image.max()) + np.float32(0.5)).astype(np.intp).ravel()
+
+
+def map_to_powers(intensities: NDArray, order: int) -> NDArray:
+    """Step 2, equation 3: map each intensity x to the column (1, x, ..., x^D).
+
+    >>> map_to_powers(np.array([0.5, 1.0]), order=2).tolist()
+    [[1.0, 1.0], [0.5, 1.0], [0.25, 1.0]]
+    """
+    return intensities ** np.arange(order + 1)[:, None]
+
+
+def separate_sources(channels: NDArray, counts: NDArray, component_count: int) -> NDArray[np.float32]:
+    """Step 3, equation 8: extract sources (components, bins) by NMU. Those of empty bins are interpolated."""
+    used = np.flatnonzero(counts)
+    sources = underapproximate(channels[:, used], counts[used], component_count)
+    return np.array([np.interp(np.arange(len(counts)), used, source) for source in sources], np.float32)
+
+
+def complexity(predictabilities: NDArray, entropies: NDArray, hollowness: NDArray, alpha: float) -> NDArray:
+    """Step 4, equation 10: score the components, of which the lowest is the tumour.
+
+    As published, the equation adds the entropy, and so chooses a nearly empty component on real scans. Here entropy
+    counts in a component's favour, and hollowness against it.
+    """
+    weighed = alpha * (1 - predictabilities) + (1 - alpha) * (1 - entropies)
+    return (weighed + HOLLOW_PENALTY * hollowness) / (1 + HOLLOW_PENALTY)
+
+
+def predictability(tables: NDArray, unfolded: NDArray) -> NDArray:
+    """Equation 9: give each component the log ratio of long-term to short-term squared prediction error.
 
     As in Stone (2001), the short-term weights halve with each step back and the long-term ones are all but equal.
     """
@@ -101,8 +136,8 @@ def _predictability(tables: NDArray, unfolded: NDArray) -> NDArray:
     return np.log(errors[:, 0] / errors[:, 1])
 
 
-def _entropy(table: NDArray, counts: NDArray) -> float:
-    """Entropy in bits over 256 equal steps from 0 to 1, as MATLAB's `entropy` has it."""
+def entropy(table: NDArray, counts: NDArray) -> float:
+    """Give the H of equation 10: entropy in bits over 256 equal steps from 0 to 1, as MATLAB's `entropy` has it."""
     shares = np.bincount(np.round(255 * np.minimum(table, 1)).astype(int), counts) / counts.sum()
     shares = shares[shares > 0]
     return float(-shares @ np.log2(shares))
