@@ -105,6 +105,15 @@ def test_places_that_miss_the_scan_are_refused(pair, where):
         delineate(pair, **where)
 
 
+def test_totals_are_given_by_tag_with_the_distance_between_the_lesions(pair):
+    result = delineate(pair, points=[LEFT, RIGHT])
+    left, right = result.lesions
+    tagged = result.with_lesions([replace(left, tag="node"), replace(right, tag="primary")])
+    volumes_ml = {tag: totals.volume_ml for tag, totals in tagged.totals_by_tag.items()}
+    assert volumes_ml == pytest.approx({"primary": 33.5, "node": 11.5}, rel=0.12)
+    assert (tagged.totals.dmax_mm, tagged.totals_by_tag["node"].dmax_mm) == (pytest.approx(80, abs=1), None)
+
+
 def test_a_review_relabels_the_lesions_and_the_totals_follow(pair):
     result = delineate(pair, points=[LEFT, RIGHT])
     left, right = result.lesions

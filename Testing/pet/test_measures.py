@@ -55,10 +55,15 @@ def test_the_peak_is_the_hottest_sphere_and_need_not_hold_the_hottest_voxel():
 
 def test_a_peak_that_cannot_be_measured_is_none_with_its_reason():
     scan = scan_of((14, 8, (0, 0, 66)))
-    for mask, cause in ((ball(scan, 5), "smaller than"), (ball(scan, 14, (0, 0, 66)), "edge")):
-        measures = measure(scan, mask)
-        assert measures.peak is None
-        assert cause in measures.warnings[0]
+    measures = measure(scan, ball(scan, 14, (0, 0, 66)))
+    assert measures.peak is None
+    assert "edge" in measures.warnings[0]
+
+
+def test_the_peak_of_a_lesion_under_1_ml_takes_in_its_surroundings():
+    small = ball(grid((41, 41, 41), (1.0, 1.0, 1.0)), 5)
+    volume_ml = small.array.sum() / 1000
+    assert measure(small.like(1 + 7.0 * small.array), small).peak == pytest.approx(1 + 7 * volume_ml, rel=0.01)
 
 
 def test_the_side_is_judged_from_the_body_and_not_from_the_origin():

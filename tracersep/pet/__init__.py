@@ -5,12 +5,13 @@ from tracersep.pet.measures import Measures, measure
 from tracersep.pet.outlining.methods import METHODS
 from tracersep.pet.outlining.outlines import Component, Outline, rebuild_outline
 from tracersep.pet.parameters import PetParameters
-from tracersep.pet.result import ACCEPTED, NOT_ASSESSED, REJECTED, TAGS, Lesion, PetResult, Totals
+from tracersep.pet.result import ACCEPTED, NORMAL_SITES, NOT_ASSESSED, REJECTED, TAGS, Lesion, PetResult, Totals
 from tracersep.pet.tuning import ORDERS, TAUS, dice_grid
 
 __all__ = [
     "ACCEPTED",
     "METHODS",
+    "NORMAL_SITES",
     "NOT_ASSESSED",
     "ORDERS",
     "REJECTED",

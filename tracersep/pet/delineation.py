@@ -101,6 +101,7 @@ def delineate(
         lungs_placed = _outline_unaided(job, progress)
         search = "scan" if job.midline_mm is None else "lungs"
     progress(1.0)
+    job.lesions = [replace(lesion, prompted=len(points) > 0 or job.within is not None) for lesion in job.lesions]
     return PetResult((), scan.units, parameters, search, lungs_placed, tuple(job.notes)).with_lesions(job.lesions)
 
 

@@ -35,7 +35,7 @@ class Measures:
     active_volume_ml
         The volume less its cold core.
     peak
-        The highest mean in a 1 mL sphere centred in the contour. None for a contour under 1 mL, and where that sphere
+        The highest mean in a 1 mL sphere centred in the contour. It may reach outside a small one. None where it
         would leave the scan.
     tlg
         Total lesion glycolysis: the active volume times its mean uptake.
@@ -60,8 +60,7 @@ class Measures:
         """Why values are missing, as phrases to follow the contour's name."""
         reasons = []
         if self.peak is None:
-            cause = "it is smaller than" if self.volume_ml < PEAK_ML else "the scan's edge cuts"
-            reasons.append(f"has no peak value: {cause} the 1 mL sphere")
+            reasons.append("has no peak value: the scan's edge cuts the 1 mL sphere")
         if self.side is None:
             reasons.append("has no side: the scan does not show the body's whole width")
         return tuple(reasons)
@@ -105,7 +104,7 @@ def measure(scan: Volume, mask: Volume, midline_mm: float | None = None) -> Meas
         median=float(np.median(values)),
         mean=float(values.mean()),
         max=float(values.max()),
-        peak=_peak(block.like(voxels), inside) if volume_ml >= PEAK_ML else None,
+        peak=_peak(block.like(voxels), inside),
         tlg=volume_ml * float((values * active).mean()),
         longest_diameter_mm=_longest_diameter_mm(mask),
         centre_ras=tuple(centre.tolist()),

@@ -1,8 +1,9 @@
 """The lesions of one scan."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import combinations, count
+from math import dist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,8 @@ from tracersep.volume import Volume
 
 ACCEPTED, REJECTED, NOT_ASSESSED = "accepted", "rejected", "not assessed"
 TAGS = ("primary", "node", "metastasis")
+UNKNOWN_SITE = "unknown"
+NORMAL_SITES = ("brain", "heart", "liver", "spleen", "kidney", "ureter", "bladder", "bowel", "marrow", "injection site")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,14 @@ class Lesion:
         The factorisation behind the mask, for another tau or component. None for a stored lesion.
     recipe
         What the outline was made from, for `rebuild_outline`. JSON can hold it.
+    site
+        Where it lies, such as "right lung" or "mediastinum". One of `NORMAL_SITES` names normal uptake.
+    score
+        How much it looks like disease, from 0 to 1. None where no search judged it.
+    prompted
+        Whether a user's point, box or region found it.
+    doubts
+        What to check, as phrases that follow "Lesion 2".
     """
 
     label: int
@@ -50,6 +61,15 @@ class Lesion:
     edited: bool = False
     outline: Outline | None = field(default=None, repr=False)
     recipe: Recipe | None = field(default=None, repr=False)
+    site: str = UNKNOWN_SITE
+    score: float | None = None
+    prompted: bool = False
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def is_normal(self) -> bool:
+        """Whether it is normal uptake that nobody has accepted, which a list may fold away."""
+        return self.status != ACCEPTED and self.site in NORMAL_SITES
 
     def with_mask(self, scan: Volume, mask: Volume, *, edited: bool = True) -> "Lesion":
         """This lesion with another mask, from any grid, measured afresh."""
@@ -61,7 +81,10 @@ class Lesion:
 
 @dataclass(frozen=True)
 class Totals:
-    """Sums and extremes over the accepted lesions. `scope` says what was searched, such as "lung only"."""
+    """Sums and extremes over the accepted lesions. `scope` says what was searched, such as "lung only".
+
+    `dmax_mm` is the greatest distance between the centres of two lesions, and None for fewer than two.
+    """
 
     scope: str
     count: int
@@ -71,10 +94,27 @@ class Totals:
     max: float | None
     mean: float | None
     peak: float | None
+    dmax_mm: float | None = None
+
+
+def _totals(scope: str, measures: Sequence[Measures]) -> Totals:
+    volume_ml = float(sum(each.volume_ml for each in measures))
+    return Totals(
+        scope=scope,
+        count=len(measures),
+        volume_ml=volume_ml,
+        active_volume_ml=float(sum(each.active_volume_ml for each in measures)),
+        tlg=float(sum(each.tlg for each in measures)),
+        max=max((each.max for each in measures), default=None),
+        mean=sum(each.mean * each.volume_ml for each in measures) / volume_ml if measures else None,
+        peak=max((each.peak for each in measures if each.peak is not None), default=None),
+        dmax_mm=max((dist(one.centre_ras, other.centre_ras) for one, other in combinations(measures, 2)), default=None),
+    )
 
 
 SCOPES = {
     "lungs": "lung only",
+    "body": "whole body",
     "points": "chosen lesions only",
     "box": "inside the box",
     "region": "inside the region",
@@ -111,23 +151,22 @@ class PetResult:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        missing = (f"Lesion {each.label} {reason}." for each in self.accepted for reason in each.measures.warnings)
-        return tuple(dict.fromkeys((*self.notes, *missing)))
+        doubts = (
+            f"Lesion {each.label} {phrase}."
+            for each in self.accepted
+            for phrase in (*each.doubts, *each.measures.warnings)
+        )
+        return tuple(dict.fromkeys((*self.notes, *doubts)))
 
     @property
     def totals(self) -> Totals:
-        measures = [lesion.measures for lesion in self.accepted]
-        volume_ml = float(sum(each.volume_ml for each in measures))
-        return Totals(
-            scope=SCOPES[self.search],
-            count=len(measures),
-            volume_ml=volume_ml,
-            active_volume_ml=float(sum(each.active_volume_ml for each in measures)),
-            tlg=float(sum(each.tlg for each in measures)),
-            max=max((each.max for each in measures), default=None),
-            mean=sum(each.mean * each.volume_ml for each in measures) / volume_ml if measures else None,
-            peak=max((each.peak for each in measures if each.peak is not None), default=None),
-        )
+        return _totals(SCOPES[self.search], [lesion.measures for lesion in self.accepted])
+
+    @property
+    def totals_by_tag(self) -> dict[str, Totals]:
+        """The totals of each tag that an accepted lesion bears."""
+        tagged = {tag: [lesion.measures for lesion in self.accepted if lesion.tag == tag] for tag in TAGS}
+        return {tag: _totals(SCOPES[self.search], measures) for tag, measures in tagged.items() if measures}
 
     @property
     def summary(self) -> str:
