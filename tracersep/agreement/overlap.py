@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import combinations, product
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tracersep.agreement.lattice import canvas, painted, patch_of
 from tracersep.agreement.surface import surface_of
-from tracersep.contour import Contour, resample_mask, trimmed
+from tracersep.contour import Contour, trimmed
 from tracersep.volume import Volume
 
 
@@ -31,6 +30,8 @@ class Agreement:
         How far the reference reaches beyond the test, and the test beyond the reference.
     worst_ras
         Where the larger of those two lies; None where the contours are the same.
+    lesions_found, lesions_missed, lesions_false, false_ml, overall_dice
+        Only from `compare_lesions`, which leaves the false lesions out of all the other measures.
     """
 
     test: str
@@ -48,6 +49,18 @@ class Agreement:
     largest_miss_mm: float | None = None
     largest_margin_mm: float | None = None
     worst_ras: tuple[float, ...] | None = None
+    lesions_found: int | None = None
+    lesions_missed: int | None = None
+    lesions_false: int | None = None
+    false_ml: float | None = None
+    overall_dice: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class JoinedContour(Contour):
+    """Several lesions as one contour, which still knows them apart where they touch."""
+
+    parts: tuple[Contour, ...] = ()
 
 
 AGREEMENT_LABELS = {
@@ -64,12 +77,21 @@ AGREEMENT_LABELS = {
 
 
 def dice(first: NDArray, second: NDArray) -> float | None:
-    """Dice coefficient of two boolean arrays on one grid; None where both are empty."""
+    """Return the Dice coefficient of two boolean arrays on one grid; None where both are empty."""
     return _ratio(2 * _count(first & second), _count(first) + _count(second))
 
 
 def compare(test: Contour, reference: Contour, grid: Volume) -> Agreement:
-    """Compare two contours on the voxels of `grid`, usually the scan, continued past its edges where they are."""
+    """Compare two contours on the voxels of `grid`, usually the scan, continued past its edges where they are.
+
+    Examples
+    --------
+    >>> grid = Volume(np.zeros((1, 1, 4)), np.diag([10, 10, 10, 1]))
+    >>> test, reference = (Contour("", grid.like(np.array([[row]], bool))) for row in ([1, 1, 1, 0], [0, 1, 1, 0]))
+    >>> agreement = compare(test, reference, grid)
+    >>> agreement.dice, round(agreement.extra_ml, 3), agreement.largest_margin_mm
+    (0.8, 1.0, 10.0)
+    """
     block, (tested, true) = _on_one_grid([test, reference], grid)
     test_ml, reference_ml, shared_ml = (_count(mask) * block.voxel_ml for mask in (tested, true, tested & true))
     overlap = Agreement(
@@ -93,26 +115,37 @@ def compare(test: Contour, reference: Contour, grid: Volume) -> Agreement:
     return overlap
 
 
-def compare_all(methods: Sequence[Contour], readers: Sequence[Contour], grid: Volume) -> tuple[Agreement, ...]:
-    """Each method against each reader, then each pair of readers."""
-    pairs = [*product(methods, readers), *combinations(readers, 2)]
-    return tuple(compare(test, reference, grid) for test, reference in pairs)
-
-
 def consensus(readers: Sequence[Contour], grid: Volume) -> Contour:
-    """The voxels that more than half of the readers include. Of two readers, that is what both include."""
-    block, masks = _on_one_grid(readers, grid)
-    return Contour("consensus", block.like(np.greater(np.sum(masks, axis=0, dtype=np.uint16), len(masks) / 2)))
+    """Take the voxels that more than half of the readers include. Of two readers, that is what both include.
+
+    Examples
+    --------
+    >>> grid = Volume(np.zeros((1, 1, 3)), np.eye(4))
+    >>> readers = [Contour("", grid.like(np.array([[row]], bool))) for row in ([1, 1, 1], [1, 1, 0], [1, 0, 0])]
+    >>> int(consensus(readers, grid).mask.array.sum())
+    2
+    """
+    patches = [patch_of(reader.mask, grid) for reader in readers]
+    votes = painted(canvas(patches, np.uint16), patches).volume(grid)
+    return Contour("consensus", votes.like(votes.array > len(readers) / 2))
 
 
-def union(name: str, contours: Sequence[Contour], grid: Volume) -> Contour:
-    """The voxels that any of the contours includes; none where there are no contours."""
-    block, masks = _on_one_grid(contours, grid)
-    return Contour(name, block.like(reduce(np.logical_or, masks, block.array)))
+def union(name: str, contours: Sequence[Contour], grid: Volume) -> JoinedContour:
+    """Take the voxels that any of the contours includes; none where there are no contours."""
+    patches = [patch_of(contour.mask, grid) for contour in contours]
+    return JoinedContour(name, painted(canvas(patches), patches).volume(grid), parts=tuple(contours))
 
 
 def disagreement(test: Contour, reference: Contour, grid: Volume) -> tuple[Contour, Contour]:
-    """What the test missed, and what it has extra."""
+    """Return what the test missed, and what it has extra.
+
+    Examples
+    --------
+    >>> grid = Volume(np.zeros((1, 1, 4)), np.eye(4))
+    >>> test, reference = (Contour("", grid.like(np.array([[row]], bool))) for row in ([1, 1, 1, 0], [0, 0, 1, 1]))
+    >>> [(each.name, int(each.mask.array.sum())) for each in disagreement(test, reference, grid)]
+    [('missed', 1), ('extra', 2)]
+    """
     block, (tested, true) = _on_one_grid([test, reference], grid)
     return Contour("missed", block.like(true & ~tested)), Contour("extra", block.like(tested & ~true))
 
@@ -126,14 +159,10 @@ def _ratio(part: float, whole: float) -> float | None:
 
 
 def _on_one_grid(contours: Sequence[Contour], grid: Volume) -> tuple[Volume, list[NDArray[np.bool_]]]:
-    """The block of the grid's lattice that holds all the contours, and each contour on it."""
-    masks = [trimmed(contour.mask) for contour in contours]
-    corners = [grid.to_index(mask.corners_ras()) for mask in masks if mask.array.size] or [np.zeros((1, 3))]
-    first, last = np.floor(np.vstack(corners).min(axis=0)), np.ceil(np.vstack(corners).max(axis=0))
-    ijk_to_ras = grid.ijk_to_ras.astype(float)
-    ijk_to_ras[:3, 3] = grid.to_ras(first)
-    block = Volume(np.broadcast_to(False, (last - first + 1).astype(int)), ijk_to_ras)
-    return block, [resample_mask(mask, block) for mask in masks]
+    """Return the block of the grid's lattice that holds all the contours, and each contour on it."""
+    patches = [patch_of(contour.mask, grid) for contour in contours]
+    block = canvas(patches)
+    return block.volume(grid), [painted(block, [patch]).array for patch in patches]
 
 
 def _with_distances(overlap: Agreement, tested: Volume, true: Volume) -> Agreement:
