@@ -17,7 +17,10 @@ _LEGEND_ROW = 8
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Points of one colour. `error` draws a bar that far above and below each. NaN points are left out."""
+    """Points of one colour. `error` draws a bar that far above and below each. NaN points are left out.
+
+    `names` are written beside the points, by index.
+    """
 
     x: ArrayLike
     y: ArrayLike
@@ -25,6 +28,7 @@ class Series:
     label: str = ""
     style: Literal["line", "dashes", "dots"] = "line"
     error: ArrayLike = 0.0
+    names: Mapping[int, str] | None = None
 
     def points(self) -> NDArray[np.float64]:
         """Rows of x, y and error."""
@@ -147,6 +151,10 @@ class Chart(Flowable):
             self.canv.drawPath(path)
         if error.any():
             self.canv.lines(np.transpose([across, self._y(y - error), across, self._y(y + error)]).tolist())
+        for index, name in (series.names or {}).items():
+            is_right = across[index] > (self.left + self.right) / 2
+            write = self.canv.drawRightString if is_right else self.canv.drawString
+            write(across[index] + (-3 if is_right else 3), up[index] - 2, name)
 
     def _pen(self, series: Series) -> None:
         self.canv.setStrokeColor(rgb(series.colour))
