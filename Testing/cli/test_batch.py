@@ -63,7 +63,15 @@ def test_six_methods_and_two_readers_give_one_table_and_a_corrupt_file_fails_onl
     assert th40["readers"]["reference_b"]["p"] == pytest.approx(paired.pvalue)
     assert statistics["leave_one_out"]["reference_a"]["ids"] == list(IDS)
     report = pdf_text(out / "cohort.pdf")
-    for words in ["Table I ", "Table II", "Fig. 6", "Fig. 7", "Fig. 9", f"{th40['mean']:.2f} ±", "truncated"]:
+    for words in [
+        "Dice of each method",
+        "P values",
+        "Volumes, tnnmu",
+        "leave-one-out",
+        "ICC",
+        f"{th40['mean']:.2f} ±",
+        "truncated",
+    ]:
         assert words in report
 
 
@@ -233,7 +241,7 @@ def test_a_renal_cohort_is_compared_with_its_experts_and_can_be_edited(tracersep
     assert errors["bland_altman"]["bias"] == pytest.approx(
         (float(a["left_percent"]) + float(b["left_percent"]) - 79.5) / 2
     )
-    for words in ["Table 1", "28\N{EN DASH}31", "FAROI", "1 of 3", "Bias"]:
+    for words in ["case by case", "28\N{EN DASH}31", "FAROI", "1 of 3", "Bias"]:
         assert words in pdf_text(tmp_path / "out" / "cohort.pdf")
 
     case = list_cases(tmp_path / "out")[0]

@@ -7,10 +7,10 @@ from tracersep.agreement.cohort import (
     Regression,
     bland_altman,
     leave_one_out,
-    mean_sd,
     regression,
     repeated_measures_anova,
 )
+from tracersep.agreement.estimates import intraclass_correlation, mean_sd
 from tracersep.agreement.matching import (
     LESION_LABELS,
     LesionMatch,
@@ -45,6 +45,7 @@ __all__ = [
     "consensus",
     "dice",
     "disagreement",
+    "intraclass_correlation",
     "leave_one_out",
     "match_lesions",
     "mean_sd",

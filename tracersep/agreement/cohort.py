@@ -1,9 +1,11 @@
-"""Statistics over a cohort, as in Kopriva et al. 2017, section IV. What too few cases leave undefined is None."""
+"""Statistics over a cohort, after Kopriva et al. 2017, section IV. What too few cases leave undefined is None."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from tracersep.agreement.estimates import Interval, mean_sd, t_interval
 
 NORMAL_95 = 1.96
 
@@ -19,13 +21,19 @@ class Regression:
 
 @dataclass(frozen=True, eq=False)
 class BlandAltman:
-    """Each pair's mean and difference, the mean difference, and the 95% limits of agreement."""
+    """Each pair's mean and difference, the mean difference, and the 95% limits of agreement.
+
+    The intervals are 95% confidence intervals, by Bland and Altman (1999).
+    """
 
     means: NDArray[np.float64]
     differences: NDArray[np.float64]
     bias: float
     lower: float
     upper: float
+    bias_interval: Interval
+    lower_interval: Interval
+    upper_interval: Interval
 
 
 @dataclass(frozen=True)
@@ -43,14 +51,14 @@ class LeaveOneOut:
     scores: NDArray[np.float64]
 
 
-def mean_sd(values: ArrayLike) -> tuple[float | None, float | None]:
-    """Mean and sample standard deviation."""
-    values = np.asarray(values, float)
-    return float(values.mean()) if values.size else None, float(values.std(ddof=1)) if values.size > 1 else None
-
-
 def regression(x: ArrayLike, y: ArrayLike) -> Regression | None:
-    """Fit y on x. It takes three cases, and some spread in both."""
+    """Fit y on x. It takes three cases, and some spread in both.
+
+    Examples
+    --------
+    >>> round(regression([1, 2, 3], [3, 5, 7]).slope, 6)
+    2.0
+    """
     x, y = np.asarray(x, float), np.asarray(y, float)
     if x.size < 3 or not np.ptp(x) or not np.ptp(y):
         return None
@@ -59,7 +67,14 @@ def regression(x: ArrayLike, y: ArrayLike) -> Regression | None:
 
 
 def bland_altman(first: ArrayLike, second: ArrayLike, *, relative: bool = False) -> BlandAltman | None:
-    """First minus second; with `relative`, in percent of their mean, as in the paper's Fig. 6. It takes two cases."""
+    """Take first minus second; with `relative`, in percent of their mean, as in the paper's Fig. 6. It takes two cases.
+
+    Examples
+    --------
+    >>> limits = bland_altman([11, 22, 33], [10, 20, 30])
+    >>> limits.bias, limits.upper
+    (2.0, 3.96)
+    """
     first, second = np.asarray(first, float), np.asarray(second, float)
     means, differences = (first + second) / 2, first - second
     if relative:
@@ -67,14 +82,25 @@ def bland_altman(first: ArrayLike, second: ArrayLike, *, relative: bool = False)
     bias, sd = mean_sd(differences)
     if bias is None or sd is None:
         return None
-    return BlandAltman(means, differences, bias, bias - NORMAL_95 * sd, bias + NORMAL_95 * sd)
+    count, lower, upper = differences.size, bias - NORMAL_95 * sd, bias + NORMAL_95 * sd
+    limit_error = sd * np.sqrt(1 / count + NORMAL_95**2 / (2 * (count - 1)))
+    intervals = (
+        t_interval(centre, error, count)
+        for centre, error in [(bias, sd / np.sqrt(count)), (lower, limit_error), (upper, limit_error)]
+    )
+    return BlandAltman(means, differences, bias, lower, upper, *intervals)
 
 
 def repeated_measures_anova(scores: ArrayLike) -> Anova | None:
-    """One-way test that the methods' mean scores are equal, from `scores` (cases, methods).
+    """Test whether the methods' mean scores are equal, from `scores` (cases, methods).
 
     Sphericity is assumed, which always holds for the two methods at a time of the paper's Table II. It takes two
     cases and two methods, and differences that vary from case to case.
+
+    Examples
+    --------
+    >>> round(repeated_measures_anova([[0.8, 0.7], [0.9, 0.7], [0.7, 0.4]]).f, 6)
+    12.0
     """
     from scipy.special import fdtrc
 
@@ -95,6 +121,11 @@ def leave_one_out(scores: ArrayLike) -> LeaveOneOut | None:
     """Choose a setting for each case from the other cases. It takes two.
 
     `scores` is (cases, ...), with one further axis per parameter: (cases, D, tau) for the paper's Fig. 7.
+
+    Examples
+    --------
+    >>> leave_one_out([[0.9, 0.5], [0.6, 0.7], [0.6, 0.7]]).scores.tolist()
+    [0.5, 0.6, 0.6]
     """
     scores = np.asarray(scores, float)
     if len(scores) < 2:

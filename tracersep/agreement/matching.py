@@ -68,16 +68,16 @@ def match_lesions(test: Contour, reference: Contour, grid: Volume) -> tuple[Lesi
     return tuple(match for match, _ in _match(test, reference, grid))
 
 
-def compare_lesions(test: Contour, reference: Contour, grid: Volume) -> Agreement:
+def compare_lesions(test: Contour, reference: Contour, grid: Volume, *, whole: bool = False) -> Agreement:
     """Compare the whole reference with the test's lesions that belong to it, and count the false ones apart.
 
-    Where none belongs to it, the whole test is compared.
+    With `whole`, or where none belongs to it, the whole test is compared.
     """
     matches = _match(test, reference, grid)
     counts = Counter(match.status for match, _ in matches)
     kept = [patch for match, patch in matches if patch and match.status != FALSE]
     false_ml = float(sum(match.test_ml or 0 for match, _ in matches if match.status == FALSE))
-    is_mixed = bool(kept and counts[FALSE])
+    is_mixed = bool(kept and counts[FALSE] and not whole)
     scored = Contour(test.name, painted(canvas(kept), kept).volume(grid)) if is_mixed else test
     agreement = compare(scored, reference, grid)
     total_ml = agreement.test_ml + false_ml + agreement.reference_ml
@@ -95,6 +95,8 @@ def compare_lesions(test: Contour, reference: Contour, grid: Volume) -> Agreemen
 def compare_all(methods: Sequence[Contour], readers: Sequence[Contour], grid: Volume) -> tuple[Agreement, ...]:
     """Compare each method with each reader, then each pair of readers, by `compare_lesions`.
 
+    Neither of two readers is the truth, so they are compared whole, and their order does not change their Dice.
+
     Examples
     --------
     >>> grid = Volume(np.zeros((1, 1, 5)), np.eye(4))
@@ -103,7 +105,8 @@ def compare_all(methods: Sequence[Contour], readers: Sequence[Contour], grid: Vo
     >>> [(each.dice, each.lesions_false, round(each.overall_dice, 2)) for each in compare_all([method], [reader], grid)]
     [(1.0, 1, 0.4)]
     """
-    return tuple(compare_lesions(test, reference, grid) for test, reference in pairs_of(methods, readers))
+    pairs = pairs_of(methods, readers)
+    return tuple(compare_lesions(test, reference, grid, whole=test not in methods) for test, reference in pairs)
 
 
 def pairs_of(methods: Sequence[Named], readers: Sequence[Named]) -> list[tuple[Named, Named]]:

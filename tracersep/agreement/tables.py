@@ -5,12 +5,14 @@ expert.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from tracersep.agreement.cohort import bland_altman, leave_one_out, mean_sd, regression, repeated_measures_anova
+from tracersep.agreement.cohort import bland_altman, leave_one_out, regression, repeated_measures_anova
+from tracersep.agreement.estimates import intraclass_correlation, mean_sd, outliers, proportion, summarise
 
 Row = dict[str, Any]
 
@@ -31,17 +33,53 @@ def outline_statistics(rows: Sequence[Row], methods: Sequence[str], readers: Seq
         "lesion_free": sum(not row["lesions"] for row in main),
         "volume_ml": _summary([row["volume_ml"] for row in main]),
         "dice": {method: _dice(rows, method, methods[0], readers) for method in methods} if readers else {},
+        "surface": {method: _surface_distances(rows, method) for method in methods} if readers else {},
+        "lesions": [found for method in methods for reader in readers if (found := _detection(rows, method, reader))],
         "volumes": [_volumes(rows, test, reader) for test, reader in pairs],
     }
 
 
+def _case_means(rows: Sequence[Row], method: str, column: str, missing: float | None = None) -> dict[str, float]:
+    """Average a method's scores over each case's readers. A row with no score counts as `missing`, or not at all."""
+    scores: dict[str, list[float]] = {}
+    for row in rows:
+        score = missing if row.get(column) is None else row[column]
+        if row["method"] == method and row["reader"] and score is not None:
+            scores.setdefault(row["id"], []).append(score)
+    return {case_id: float(np.mean(each)) for case_id, each in scores.items()}
+
+
+def _surface_distances(rows: Sequence[Row], method: str) -> Row:
+    """Summarise the cases that have an outline to measure from."""
+    return {
+        key: _summary(list(_case_means(rows, method, key).values())) for key in ("mean_surface_mm", "surface_95_mm")
+    }
+
+
+def _detection(rows: Sequence[Row], method: str, reader: str) -> Row | None:
+    """Count a reader's lesions that a method found, and its false ones. Nobody counted those of a failed case."""
+    own = [row for row in rows if (row["method"], row["reader"]) == (method, reader) and "lesions_found" in row]
+    if not own:
+        return None
+    found, missed, false = (sum(row[f"lesions_{key}"] for row in own) for key in ("found", "missed", "false"))
+    return {
+        "method": method,
+        "reader": reader,
+        "found": found,
+        "missed": missed,
+        "false": false,
+        "sensitivity": proportion(found, found + missed),
+        "false_ml": _summary([row["false_ml"] for row in own]),
+        "overall_dice": _summary([row["overall_dice"] or 0 for row in own]),
+    }
+
+
 def _dice(rows: Sequence[Row], method: str, main: str, readers: Sequence[str]) -> Row:
-    """The paper's Table I (each case averaged over its readers), Fig. 9, and Table II (p against the main method)."""
+    """Make the paper's Table I (each case averaged over its readers), Fig. 9, and Table II (p against the first)."""
     own = [row for row in rows if row["method"] == method and row["reader"]]
-    by_case: dict[str, list[Row]] = {}
-    for row in own:
-        by_case.setdefault(row["id"], []).append(row)
-    means = {case_id: float(np.mean([row.get("dice") or 0 for row in each])) for case_id, each in by_case.items()}
+    means = _case_means(rows, method, "dice", missing=0)
+    not_missed = {row["id"] for row in own if row["status"] != MISSED}
+    is_low = outliers(list(means.values())) & (np.array(list(means.values())) < np.median([*means.values()] or 0))
     failed = {row["id"] for row in own if row["status"] in (FAILED, PENDING)}
     by_reader = {}
     for reader in readers:
@@ -50,7 +88,8 @@ def _dice(rows: Sequence[Row], method: str, main: str, readers: Sequence[str]) -
         by_reader[reader] = _summary(list(scores.values())) | {"p": anova and anova.p}
     return _summary(list(means.values())) | {
         FAILED: len(failed),
-        MISSED: sum(all(row["status"] == MISSED for row in each) for each in by_case.values()),
+        MISSED: len(means.keys() - not_missed),
+        "outliers": {case_id: mean for (case_id, mean), low in zip(means.items(), is_low, strict=True) if low},
         "without_failed": _summary([mean for case_id, mean in means.items() if case_id not in failed]),
         "readers": by_reader,
     }
@@ -61,11 +100,13 @@ def _scores(rows: Sequence[Row], method: str, reader: str) -> dict[str, float]:
 
 
 def _volumes(rows: Sequence[Row], test: str, reader: str) -> Row:
-    """The paper's Fig. 6. A miss is there with the volume that was drawn; a failed case has no volume to plot."""
+    """Make the paper's Fig. 6. A miss is there with the volume that was drawn; a failed case has no volume to plot."""
     measured = [row for row in rows if (row["method"], row["reader"]) == (test, reader) and "volume_ml" in row]
-    volumes, references = ([row[key] for row in measured] for key in ("volume_ml", "reader_volume_ml"))
+    volumes: Row = {
+        row["id"]: (row.get("scored_volume_ml", row["volume_ml"]), row["reader_volume_ml"]) for row in measured
+    }
     dice = _summary(list(_scores(rows, test, reader).values()))
-    return _paired(test, reader, volumes, references, relative=True) | {"dice": dice}
+    return _paired(test, reader, volumes, relative=True) | {"dice": dice}
 
 
 def tuning_statistics(grids: Mapping[str, Any], orders: Sequence[int], taus: Sequence[float]) -> Row | None:
@@ -82,7 +123,7 @@ def tuning_statistics(grids: Mapping[str, Any], orders: Sequence[int], taus: Seq
 
 
 def split_statistics(rows: Sequence[Row], methods: Sequence[str], readers: Sequence[str]) -> Row:
-    """Tichý's Table 1, and each method against the middle of each expert's range."""
+    """Summarise a renal cohort: Tichý's Table 1, and each method against the middle of each expert's range."""
     columns = {"result": "left_percent"} | {method: f"left_percent_{method}" for method in methods}
     columns = {name: key for name, key in columns.items() if name == "result" or any(key in row for row in rows)}
     result, combined = (
@@ -100,6 +141,7 @@ def split_statistics(rows: Sequence[Row], methods: Sequence[str], readers: Seque
     return {
         "methods": list(columns),
         "readers": readers,
+        "left_percent": _summary([each["result"] for each in splits.values() if each["result"] is not None]),
         "splits": list(splits.values()),
         "errors": [_split_errors(rows, name, key, reader) for reader in readers for name, key in columns.items()],
     }
@@ -108,31 +150,38 @@ def split_statistics(rows: Sequence[Row], methods: Sequence[str], readers: Seque
 def _split_errors(rows: Sequence[Row], method: str, column: str, reader: str) -> Row:
     own = [row for row in rows if row["reader"] == reader]
     measured = [row for row in own if row.get(column) is not None]
-    values, middles = (
-        [row[column] for row in measured],
-        [(row["reader_low"] + row["reader_high"]) / 2 for row in measured],
-    )
-    errors = np.abs(np.subtract(values, middles))
-    return _paired(method, reader, values, middles, relative=False) | {
+    shares = {row["id"]: (row[column], (row["reader_low"] + row["reader_high"]) / 2) for row in measured}
+    errors = np.array([abs(value - middle) for value, middle in shares.values()])
+    return _paired(method, reader, shares, relative=False) | {
         "cases": len(own),
         "not_measured": len(own) - len(measured),
         "close": int((errors <= CLOSE_SPLIT_POINTS).sum()),
         "mean_error": mean_sd(errors)[0],
+        "error": _summary(errors.tolist()),
         "worst_error": max(errors, default=None),
     }
 
 
 def _summary(values: Sequence[float]) -> Row:
-    mean, sd = mean_sd(values)
-    return {"cases": len(values), "mean": mean, "sd": sd}
+    return asdict(summarise(values))
 
 
-def _paired(test: str, reference: str, values: Sequence[float], references: Sequence[float], relative: bool) -> Row:
+def _paired(test: str, reference: str, pairs: Mapping[str, tuple[float, float]], relative: bool) -> Row:
+    """Set each case's value against the reference's. An outlier lies beyond Tukey's fences or the limits."""
+    values, references = np.reshape(list(pairs.values()), (-1, 2)).T
+    limits = bland_altman(values, references, relative=relative)
+    is_outlier = np.zeros(len(pairs), bool)
+    if limits:
+        differences = limits.differences
+        is_outlier = outliers(differences) | (differences < limits.lower) | (differences > limits.upper)
     return {
         "test": test,
         "reference": reference,
-        "values": values,
-        "reference_values": references,
+        "ids": list(pairs),
+        "values": values.tolist(),
+        "reference_values": references.tolist(),
         "regression": regression(references, values),
-        "bland_altman": bland_altman(values, references, relative=relative),
+        "bland_altman": limits,
+        "icc": intraclass_correlation(list(pairs.values())),
+        "outliers": [case_id for case_id, is_out in zip(pairs, is_outlier, strict=True) if is_out],
     }

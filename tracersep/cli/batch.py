@@ -2,6 +2,7 @@
 
 import argparse
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from tracersep.cli import DONE, FAILED, pet, renal, scan, study
@@ -11,7 +12,7 @@ from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, output_fol
 from tracersep.cli.streams import say
 from tracersep.cli.terminal import counter, print_table, shown
 from tracersep.errors import InputError
-from tracersep.io.cohort.case_list import CaseList, folder_names, read_case_list
+from tracersep.io.cohort.case_list import CaseList, column_name, folder_names, read_case_list
 from tracersep.io.cohort.table import TABLE
 from tracersep.io.inputs.files import Options
 from tracersep.io.results.output import OutputOptions
@@ -37,6 +38,9 @@ PET_COHORT = (
     pet.METHOD,
     Option("--no-leave-one-out", "", "skip the choice of D and tau", key="leave_one_out", constant=False),
 )
+BY = Option(
+    "--by", "COLUMN", "also give the figures for each value of this column; may be repeated", column_name, repeats=True
+)
 WORKERS = (
     Option("--jobs", "N", "cases at a time (default: one for each core)", int),
     Option("--scheduler", "ADDRESS", "run on this Dask cluster, whose workers must see the same files"),
@@ -53,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for_pet, for_renal = ([option for option in COLUMNS[job] if option.type is not path] for job in ("pet", "renal"))
     groups = {
         "workers": WORKERS,
-        "output (--overwrite runs every case again)": (*OUTPUT, DICOM),
+        "output (--overwrite runs every case again)": (*OUTPUT, DICOM, BY),
         "for all cases": [option for option in for_pet if option in for_renal],
         "for all PET cases (with readers, the default is all of the paper's methods)": [
             *PET_COHORT,
@@ -71,7 +75,7 @@ def run(options: Options) -> int:
     worker_count = options.get("jobs", core_count())
     if worker_count < 1:
         raise InputError(f"--jobs is {worker_count}. Give 1 or more.")
-    _warn_of_unused_columns(cases)
+    _warn_of_unused_columns(cases, options.get("by", ()))
     endings: Counter[str] = Counter()
     workers = dask_pool(options["scheduler"]) if "scheduler" in options else local_pool(worker_count)
     with workers as pool, counter("Cases", len(tasks)) as count:
@@ -91,6 +95,8 @@ def _tasks(cases: CaseList, folder: Path, options: Options) -> list[Task]:
     readers, output = reader_columns(cases), from_values(OutputOptions, options)
     shared = _shared_options(cases, options, any(readers.keys() & row.cells for row in cases.rows))
     columns = {option.column: option for option in COLUMNS[cases.job]}
+    if absent := [name for name in options.get("by", ()) if name not in cases.columns]:
+        raise InputError(f"--by names no column of the case list: {absent[0]}. Choose from {', '.join(cases.columns)}.")
     tasks = []
     for row, name in zip(cases.rows, folder_names([row.id for row in cases.rows]), strict=True):
         own, request, problem = {}, None, ""
@@ -109,6 +115,7 @@ def _tasks(cases: CaseList, folder: Path, options: Options) -> list[Task]:
             problem=problem,
             as_typed=own,
             experts=own.get("experts", {}),
+            groups={column: row.cells.get(column, "") for column in options.get("by", ())},
             leave_one_out=shared.get("leave_one_out", True),
         )
         tasks.append(task)
@@ -132,9 +139,9 @@ def _shared_options(cases: CaseList, options: Options, has_readers: bool) -> Row
     return shared
 
 
-def _warn_of_unused_columns(cases: CaseList) -> None:
+def _warn_of_unused_columns(cases: CaseList, groups: Sequence[str]) -> None:
     options = COLUMNS[cases.job]
-    known = {"id", cases.input_column, *reader_columns(cases), *(option.column for option in options)}
+    known = {"id", cases.input_column, *groups, *reader_columns(cases), *(option.column for option in options)}
     if unused := [name for name in cases.columns if name not in known]:
         hints = [f" To set {each.flag}, call it {each.column}." for each in options if each.name in unused]
         say(f"Warning: These columns are not used: {', '.join(unused)}.{''.join(hints)}")
@@ -144,10 +151,10 @@ def _print_cohort(statistics: Row, unchanged: int) -> None:
     counts = f"{statistics['done']} done, {statistics['failed']} failed, {statistics['excluded']} excluded"
     say(f"Cases: {counts}." + f" Unchanged since the last run: {unchanged}." * bool(unchanged))
     dice = [
-        [method, shown(of["mean"], 2), shown(of["sd"], 2), str(of["missed"]), str(of["failed"])]
+        [method, *(shown(of[key], 2) for key in ("mean", "sd", "median")), str(of["missed"]), str(of["failed"])]
         for method, of in statistics.get("dice", {}).items()
     ]
-    print_table(["method", "mean Dice", "SD", "missed", "failed"], dice)
+    print_table(["method", "mean Dice", "SD", "median", "missed", "failed"], dice)
     errors = [
         [of["test"], of["reference"], shown(of["mean_error"]), shown(of["worst_error"]), str(of["not_measured"])]
         for of in statistics.get("errors", [])

@@ -42,7 +42,8 @@ def print_measures(result: Row, records: Sequence[Row], name_key: str) -> None:
     uptake = {key: f"{key} ({units})" for key in ("max", "mean", "peak")}
     print_records(records, {name_key: name_key, "side": "side", "volume_ml": "volume (mL)", **uptake})
     agreement = {"test": "outline", "reference": "against", "dice": "Dice", "surface_95_mm": "95% distance (mm)"}
-    print_records(result["agreement"], agreement | {"volume_difference_ml": "difference (mL)"})
+    found = {f"lesions_{word}": word for word in ("found", "missed", "false")}
+    print_records(result["agreement"], agreement | {"volume_difference_ml": "difference (mL)", **found})
     used = [f"{key} = {shown(value)}" for key, value in result["input"].items() if key != "path" and value is not None]
     if used:
         say(f"Read with: {'; '.join(used)}")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from tracersep.errors import InputError
+from tracersep.io.images import is_image_file
 from tracersep.io.inputs.files import InputFile, Options
 from tracersep.io.inputs.pet import PetFiles, PetInput
 from tracersep.io.results.measure import Measurement
@@ -91,4 +92,8 @@ class MeasureRequest:
 
     def analyse(self, progress: Progress = silent) -> Measurement:
         given = self.input.read(progress)
-        return Measurement(given.scan, given.source, given.segments, given.references)
+        first, *others = self.input.contours
+        is_lone_dicom = not (others or first.segments or is_image_file(first.path))
+        return Measurement(
+            given.scan, given.source, given.segments, given.segments if is_lone_dicom else given.references
+        )

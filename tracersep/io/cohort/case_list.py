@@ -81,6 +81,10 @@ def read_case_list(path: Path) -> CaseList:
     return CaseList(path, delimiter, inputs[0], tuple(columns), tuple(rows.values()))
 
 
+def column_name(text: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", text.lower()))
+
+
 def folder_names(ids: list[str]) -> list[str]:
     """A folder for each ID: the ID itself where every system allows that, else its safe part and a checksum."""
     names, taken = [], set()
@@ -118,8 +122,7 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines[:MAX_TITLE_LINES]):
         for delimiter in ",;\t":
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
-            names = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
-            names = ["id" if name in ID_COLUMNS else name for name in names]
+            names = ["id" if name in ID_COLUMNS else name for name in map(column_name, cells)]
             if "id" in names and INPUT_COLUMNS.keys() & names:
                 return number, delimiter, names
     raise InputError(

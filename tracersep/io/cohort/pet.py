@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations, product
 from pathlib import Path
 
-from tracersep.agreement import AGREEMENT_LABELS
+from tracersep.agreement import AGREEMENT_LABELS, LESION_LABELS, pairs_of
 from tracersep.agreement.tables import DONE, MISSED
 from tracersep.io.inputs.pet import PetFiles
 from tracersep.io.results.pet import PetAnalysis, read_pet_result
@@ -13,7 +12,16 @@ from tracersep.io.results.text import Row
 from tracersep.pet import NOT_ASSESSED
 
 TOTALS = ("volume_ml", "active_volume_ml", "max", "mean", "peak", "tlg")
-COLUMNS = ("units", "scope", "lesions", *TOTALS, "reader_volume_ml", *AGREEMENT_LABELS)
+COLUMNS = (
+    "units",
+    "scope",
+    "lesions",
+    *TOTALS,
+    "scored_volume_ml",
+    "reader_volume_ml",
+    *AGREEMENT_LABELS,
+    *LESION_LABELS,
+)
 
 
 def rows(stored: Row, readers: Sequence[str]) -> list[Row]:
@@ -23,10 +31,12 @@ def rows(stored: Row, readers: Sequence[str]) -> list[Row]:
     if not readers:
         return list(measured.values())
     table = []
-    pairs = [*product(methods, readers), *combinations(readers, 2)]  # the order of `compare_all`
-    for (test, reader), agreement in zip(pairs, stored["agreement"], strict=True):
-        row = measured.get(test, {"method": test, "status": DONE}) | _cells(agreement, *AGREEMENT_LABELS)
-        row |= {"reader": reader, "volume_ml": agreement["test_ml"], "reader_volume_ml": agreement["reference_ml"]}
+    for (test, reader), agreement in zip(pairs_of(list(methods), readers), stored["agreement"], strict=True):
+        row = measured.get(test, {"method": test, "status": DONE}) | _cells(
+            agreement, *AGREEMENT_LABELS, *LESION_LABELS
+        )
+        volumes = {"scored_volume_ml": agreement["test_ml"], "reader_volume_ml": agreement["reference_ml"]}
+        row = {"volume_ml": agreement["test_ml"]} | row | volumes | {"reader": reader}
         table.append(row | {"status": MISSED} if agreement["dice"] == 0 else row)
     return table
 

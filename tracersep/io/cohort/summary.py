@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tracersep.agreement.subgroups import subgroups
 from tracersep.agreement.tables import DONE, FAILED, PENDING, outline_statistics, split_statistics, tuning_statistics
 from tracersep.io.cohort.cases import REVIEWED, Case
 from tracersep.io.results.text import Row
@@ -12,7 +13,7 @@ from tracersep.pet import ORDERS, TAUS
 from tracersep.renal import SPLIT_LABELS
 
 
-def summarise(cases: Sequence[Case], rows: Sequence[Row]) -> Row:
+def summarise_cohort(cases: Sequence[Case], rows: Sequence[Row]) -> Row:
     counted = [case for case in cases if case.decision != "excluded"]
     rows = [row for row in rows if row["decision"] != "excluded" and row["method"] != REVIEWED]
     statuses, decisions = Counter(case.status for case in counted), Counter(case.decision for case in cases)
@@ -24,13 +25,25 @@ def summarise(cases: Sequence[Case], rows: Sequence[Row]) -> Row:
         "failures": _failures(cases, rows),
         "case_warnings": _case_warnings(counted),
     }
-    readers = _names(counted, "readers")
+    statistics: Row = overview | _statistics(cases[0].job, counted, rows)
     if cases[0].job == "pet":
-        statistics = overview | outline_statistics(rows, _names(counted, "methods"), readers)
-        statistics["leave_one_out"] = {reader: tuning for reader in readers if (tuning := _tuning(counted, reader))}
-    else:
-        statistics = overview | split_statistics(rows, list(SPLIT_LABELS), readers)
+        tunings = {reader: _tuning(counted, reader) for reader in statistics["readers"]}
+        statistics["leave_one_out"] = {reader: tuning for reader, tuning in tunings.items() if tuning}
+    statistics["subgroups"] = [
+        {"column": column, "group": name, "ids": ids}
+        | _statistics(cases[0].job, [case for case in counted if case.id in ids], rows)
+        for column in cases[0].entry.get("groups", ())
+        for name, ids in subgroups({case.id: case.entry["groups"][column] for case in counted}).items()
+    ]
     return statistics | {"warnings": _warnings(cases, statistics)}
+
+
+def _statistics(job: str, cases: Sequence[Case], rows: Sequence[Row]) -> Row:
+    ids, readers = {case.id for case in cases}, _names(cases, "readers")
+    rows = [row for row in rows if row["id"] in ids]
+    if job == "pet":
+        return outline_statistics(rows, _names(cases, "methods"), readers)
+    return split_statistics(rows, list(SPLIT_LABELS), readers)
 
 
 def _warnings(cases: Sequence[Case], statistics: Row) -> list[str]:

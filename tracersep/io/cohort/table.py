@@ -8,7 +8,7 @@ from typing import Any
 from tracersep.agreement.tables import DONE
 from tracersep.io.cohort import pet, renal
 from tracersep.io.cohort.cases import Case, list_cases
-from tracersep.io.cohort.summary import summarise
+from tracersep.io.cohort.summary import summarise_cohort
 from tracersep.io.results.folder import INDEX, staged
 from tracersep.io.results.text import Row, read_json, write_csv, write_json
 
@@ -22,7 +22,7 @@ def write_cohort(folder: Path) -> Row:
     """Build cohort.csv, cohort.json and cohort.pdf from the cases as they now stand, and return the statistics."""
     cases = list_cases(folder)
     rows = [row for case in cases for row in _case_rows(case)]
-    statistics = summarise(cases, rows)
+    statistics = summarise_cohort(cases, rows)
     with staged(folder, overwrite=True, index=TABLE) as staging:
         if cases[0].options.report:
             from tracersep.report.cohort import write_cohort_report
@@ -55,4 +55,6 @@ def _case_rows(case: Case) -> list[Row]:
     if case.decision in ("accepted", "edited") and not case.outdated:
         rows = rows + case.review["rows"]
     decision = f"{case.decision} (outdated)" if case.outdated else case.decision
-    return [{"id": case.id, "decision": decision, "reader": None, **row, "folder": case.folder.name} for row in rows]
+    groups = {f"group_{column}": cell for column, cell in case.entry.get("groups", {}).items()}
+    shared = {"id": case.id, "decision": decision, "reader": None, **groups, "folder": case.folder.name}
+    return [shared | row for row in rows]

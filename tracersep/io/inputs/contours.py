@@ -1,5 +1,6 @@
 """Contour files as a job uses them: as regions, as segments to measure, or as readers' opinions."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,13 @@ from tracersep.io.images import is_image_file, stem
 from tracersep.io.inputs.files import SEGMENT_SEPARATOR, InputFile, file_error, file_error_context
 from tracersep.source import Source
 from tracersep.volume import Volume
+
+LESION_NAME = re.compile(
+    r"(^|/)([gmb]tv|lesion|l[aä]e?sion|tumou?r|primar|nod(e|al|ul)|lymph|ln(?![a-z])|met(s|a|(?![a-z]))|mass(?!e[t])|"
+    r"focus|neoplas|(segment|contour|label|roi|voi|[tnm])[ _]?\d)|\b(lesion|tumou?r|node|nodule|metastasis)\b",
+    re.IGNORECASE,
+)
+"""How people and programs name a lesion, or number a segment that they do not name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +64,11 @@ class ContourReader:
     def _opinions(self, name: str, file: InputFile, segments: Sequence[Contour]) -> list[Contour]:
         """What the segments of one file give to compare with: each as it is, or all as one reader's, under `name`.
 
-        They are joined if they were chosen by name, or lie apart in a label image. Segments that overlap are rival
-        outlines, and a DICOM file often holds organs beside the tumour.
+        They are joined if they were chosen by name, or lie apart and are all lesions. Segments that overlap are rival
+        outlines, and a DICOM file often holds organs beside the tumour, so there the names must say what they are.
         """
-        if len(segments) > 1 and (file.segments or (is_image_file(file.path) and not self._overlap(segments))):
+        are_lesions = is_image_file(file.path) or all(LESION_NAME.search(segment.name) for segment in segments)
+        if len(segments) > 1 and (file.segments or (are_lesions and not self._overlap(segments))):
             return [union(name, segments, self.scan)]
         return list(segments)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from tracersep.agreement import Agreement, compare_all
+from tracersep.agreement import Agreement, compare_all, match_lesions, pairs_of
 from tracersep.contour import Contour
 from tracersep.errors import InputError
 from tracersep.io.images import write_segmentation
@@ -33,16 +33,16 @@ class Measurement:
             named = dict(zip(everything, out.named(everything, "contour"), strict=True))
             measured = _measure_each(out, scan, list(named.values()))
             contours, measures, pairs = list(measured), list(measured.values()), measured.items()
-            agreement = compare_all((), [named[each] for each in self.readers if named[each] in measured], scan)
             out.warnings += [f"{contour.name} {reason}." for contour, each in pairs for reason in each.warnings]
             out.content = {
                 "parameters": {},
                 "units": scan.units,
                 "contours": [{"name": contour.name, **asdict(each)} for contour, each in pairs],
-                "agreement": agreement,
             }
             write_measures(out.file("contours.csv"), out.content["contours"], "name", scan.units)
-            write_agreement(out, agreement)
+            agreement = write_agreement(
+                out, (), [named[each] for each in self.readers if named[each] in measured], scan
+            )
             write_segmentation(contours, scan, out.file("contours.seg.nrrd"))
             if options.report:
                 from tracersep.report.pet import write_measure_report
@@ -70,6 +70,14 @@ def write_measures(path: Path, rows: Sequence[Row], name_column: str, units: str
     write_csv(path, [{**row, "units": units} for row in rows], columns)
 
 
-def write_agreement(out: Output, agreement: Sequence[Agreement]) -> None:
+def write_agreement(
+    out: Output, methods: Sequence[Contour], readers: Sequence[Contour], scan: Volume
+) -> tuple[Agreement, ...]:
+    """Compare the contours, whole and lesion by lesion, into result.json and a table each."""
+    agreement = compare_all(methods, readers, scan)
+    matches = [match for pair in pairs_of(methods, readers) for match in match_lesions(*pair, scan)]
+    out.content |= {"agreement": agreement, "lesion_agreement": matches}
     if agreement:
         write_csv(out.file("agreement.csv"), [asdict(each) for each in agreement])
+        write_csv(out.file("lesion_agreement.csv"), [asdict(each) for each in matches])
+    return agreement

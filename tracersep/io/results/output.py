@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from tracersep.agreement.overlap import JoinedContour
 from tracersep.contour import Contour
 from tracersep.errors import InputError
 from tracersep.io.privacy import names_patient
@@ -76,6 +77,8 @@ class Output:
             name = f"{name} ({number})" if name in named else name
             named[name] = replace(contour, name=name)
             self.warnings += [f"{name} {warning}." for warning in contour.warnings]
+            if isinstance(contour, JoinedContour):
+                named[name] = replace(contour, name=name, parts=tuple(self.named(contour.parts, "lesion")))
         return list(named.values())
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from tracersep.agreement import compare_all, union
+from tracersep.agreement import union
 from tracersep.contour import Contour
 from tracersep.io.images import write_segmentation, write_volume
 from tracersep.io.results.folder import INDEX
@@ -58,14 +58,13 @@ class PetAnalysis:
         with output(folder, "pet", self.source, options, progress) as out:
             methods = [union(each.parameters.method, _contours(each), scan) for each in [result, *self.others]]
             readers = out.named(self.references, "reference")
-            agreement = compare_all(methods, readers, scan)
             out.warnings += self._warnings()
-            out.content = self._content() | {"references": [each.name for each in readers], "agreement": agreement}
+            out.content = self._content() | {"references": [each.name for each in readers]}
             write_volume(scan.like(result.labels(scan)), out.file("labels.nii.gz"))
             write_segmentation(_contours(result), scan, out.file("segmentation.seg.nrrd"))
             write_masks(out.file(MASKS), {str(lesion.label): lesion.mask for lesion in result.lesions})
             write_measures(out.file("lesions.csv"), out.content["lesions"], "label", result.units)
-            write_agreement(out, agreement)
+            agreement = write_agreement(out, methods, readers, scan)
             if self.others:
                 write_segmentation(methods, scan, out.file("methods.seg.nrrd"))
             if options.dicom:

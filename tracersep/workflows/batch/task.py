@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from tracersep import __version__
+from tracersep.agreement import match_lesions, union
+from tracersep.agreement.matching import FALSE
 from tracersep.agreement.tables import DONE, FAILED
+from tracersep.contour import Contour
 from tracersep.errors import InputError
 from tracersep.io.cohort.cases import RECORD, batch_key, digest, read_record, save
 from tracersep.io.cohort.fingerprint import input_key
@@ -38,6 +41,8 @@ class Task:
         The options that the request was made from, which batch.json keeps for a review.
     methods, readers, experts
         The rows that the case has in the table, even if it fails, and each expert's range of the left share.
+    groups
+        Its cells in the columns by which the cohort is divided into subgroups.
     leave_one_out
         Also score TNNMU's other settings against the readers.
     """
@@ -51,6 +56,7 @@ class Task:
     problem: str = ""
     as_typed: Options = field(default_factory=dict)
     experts: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    groups: Mapping[str, str] = field(default_factory=dict)
     leave_one_out: bool = True
 
     @property
@@ -73,6 +79,7 @@ class Task:
             "methods": self.methods,
             "readers": self.readers,
             "experts": self.experts,
+            "groups": self.groups,
             "options": self.output,
             "settings": None if self.output.anonymous else self.as_typed,
             "settings_key": self.settings_key,
@@ -124,11 +131,16 @@ def _refused_rows(task: Task, analysis: PetAnalysis) -> list[Row]:
 
 
 def _dice_grids(task: Task, analysis: PetAnalysis) -> Row:
-    """Each reader's Dice at every D and tau."""
+    """Score the lesions that are not false against each reader, at every D and tau."""
     tuned = [each for each in (analysis.result, *analysis.others) if each.parameters.method.startswith("tnnmu")]
     if not (tuned and task.readers and task.leave_one_out):
         return {}
-    grids = dice_grid(analysis.scan, tuned[0], [reader.mask for reader in analysis.references])
+    scan, result = analysis.scan, tuned[0]
+    outlines = union("", [Contour(str(each.label), each.mask) for each in result.accepted], scan)
+    matches = [match for reader in analysis.references for match in match_lesions(outlines, reader, scan)]
+    scored = {match.test_lesion for match in matches if match.status != FALSE}
+    kept = result.with_lesions(each for each in result.accepted if str(each.label) in scored)
+    grids = dice_grid(scan, kept if kept.lesions else result, [reader.mask for reader in analysis.references])
     return dict(zip(task.readers, grids, strict=True))
 
 
