@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from Testing.cli.conftest import write_case
+from tracersep.cli import main
+
 ROOT = Path(__file__).parents[1]
 MODULES = sorted(
     ".".join(path.relative_to(ROOT).with_suffix("").parts)
@@ -17,6 +20,10 @@ MODULES = sorted(
 @pytest.mark.parametrize("module", MODULES)
 def test_the_examples_run(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if module.startswith("tracersep.io.cohort"):
+        write_case(tmp_path)
+        Path("cases.csv").write_text("id,scan,point\n007,pet.nii.gz,-30 -12 -8\n008,missing.nii,")
+        main(["batch", "cases.csv", "--out", "cohort", "--jobs", "1", "--no-report"])
     failed, attempted = doctest.testmod(import_module(module))
     assert attempted
     assert not failed

@@ -30,15 +30,15 @@ _REGIONS = {
 
 
 def colour(index: int) -> Colour:
-    """The colour of the factor, method or series with this index."""
+    """Return the colour of the factor, method or series with this index."""
     return _PALETTE[index % len(_PALETTE)]
 
 
 def reader_colour(index: int) -> Colour:
-    """The colour of a manual contour, which is never that of an outline."""
+    """Return the colour of a manual contour, which is never that of an outline."""
     return _PALETTE[1 + index % (len(_PALETTE) - 1)]
 
 
 def region_colour(name: str) -> Colour:
-    """The colour of a renogram's region: one for each side, lighter for its pelvis."""
+    """Return the colour of a renogram's region: one for each side, lighter for its pelvis."""
     return _REGIONS.get(name) or _REGIONS.get(f"{name.split()[0]} kidney", GREY)

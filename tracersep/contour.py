@@ -21,7 +21,7 @@ class Contour:
 
 
 def bounding_box(mask: NDArray) -> Box:
-    """The smallest block that holds every non-zero element; an empty block where there is none."""
+    """Return the smallest block that holds every non-zero element; an empty block where there is none."""
     box = []
     for axis in range(mask.ndim):
         filled = np.flatnonzero(mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis)))
@@ -30,7 +30,7 @@ def bounding_box(mask: NDArray) -> Box:
 
 
 def part_at(mask: NDArray, index: tuple[int, ...]) -> NDArray[np.bool_]:
-    """The connected part of a mask that holds an element; empty if the mask does not."""
+    """Return the connected part of a mask that holds an element; empty if the mask does not."""
     from scipy import ndimage
 
     parts = ndimage.label(mask)[0]
@@ -38,13 +38,13 @@ def part_at(mask: NDArray, index: tuple[int, ...]) -> NDArray[np.bool_]:
 
 
 def trimmed(mask: Volume) -> Volume:
-    """The mask as booleans, cropped to what it holds."""
+    """Return the mask as booleans, cropped to what it holds."""
     cropped = mask.crop(bounding_box(mask.array))
     return cropped.like(cropped.array.astype(bool))
 
 
 def resample_mask(mask: Volume, grid: Volume) -> NDArray[np.bool_]:
-    """The mask on another volume's grid: the voxels whose centre it holds.
+    """Return the mask on another volume's grid: the voxels whose centre it holds.
 
     That is exact where the grids share their voxels, however the axes are stored, and keeps volume on average where
     they do not. Only the block that the mask covers is computed.
@@ -61,13 +61,13 @@ def resample_mask(mask: Volume, grid: Volume) -> NDArray[np.bool_]:
 
 
 def on_grid(mask: Volume, grid: Volume) -> Volume:
-    """As `resample_mask`, but cropped to what it holds, so that it costs nothing more on a large grid."""
+    """Do as `resample_mask`, but crop to what it holds, so that it costs nothing more on a large grid."""
     block = grid.crop(grid.box_around(trimmed(mask).corners_ras()))
     return trimmed(block.like(resample_mask(mask, block)))
 
 
 def _nearest(mask: NDArray, steps: NDArray, first: NDArray, shape: tuple[int, ...]) -> NDArray:
-    """The mask at the indices `steps @ index + first`, for each index of an array of this shape."""
+    """Return the mask at the indices `steps @ index + first`, for each index of an array of this shape."""
     along = np.abs(steps) > 1e-7
     if along.sum() > 3:
         from scipy import ndimage

@@ -77,7 +77,7 @@ class DynamicStudy:
         return self.volume(self.frames[0]).spacing_mm[1:]
 
     def volume(self, image: NDArray) -> Volume:
-        """An image or mask, (k, j, i) or planar (j, i), on the grid of one frame."""
+        """Return an image or mask, (k, j, i) or planar (j, i), on the grid of one frame."""
         return Volume(image.reshape(self.frames.shape[1:]), self.ijk_to_ras)
 
 

@@ -63,19 +63,19 @@ class Volume:
         return abs(float(np.linalg.det(self.axes_mm))) / 1000
 
     def to_ras(self, index: ArrayLike) -> NDArray[np.float64]:
-        """Array indices (..., 3), in (k, j, i) order, as RAS points."""
+        """Convert array indices (..., 3), in (k, j, i) order, to RAS points."""
         return np.asarray(index, float) @ self.axes_mm.T + self.ijk_to_ras[:3, 3]
 
     def to_index(self, ras: ArrayLike) -> NDArray[np.float64]:
-        """RAS points (..., 3) as fractional array indices in (k, j, i) order."""
+        """Convert RAS points (..., 3) to fractional array indices in (k, j, i) order."""
         return (np.asarray(ras, float) - self.ijk_to_ras[:3, 3]) @ np.linalg.inv(self.axes_mm).T
 
     def corners_ras(self) -> NDArray[np.float64]:
-        """The eight outer corners of the voxel block, (8, 3)."""
+        """Return the eight outer corners of the voxel block, (8, 3)."""
         return self.to_ras(list(product(*[(-0.5, size - 0.5) for size in self.array.shape])))
 
     def box_around(self, ras: ArrayLike, margin_mm: float = 0.0) -> Box:
-        """The voxels that hold these RAS points (n, 3), plus a margin, cut to the array. It may be empty."""
+        """Return the voxels that hold these RAS points (n, 3), plus a margin, cut to the array. It may be empty."""
         index = self.to_index(ras).reshape(-1, 3)
         margin = margin_mm / self.spacing_mm
         starts = np.clip(np.floor(index.min(axis=0) - margin + 0.5 + 1e-6), 0, self.array.shape).astype(int)
@@ -83,17 +83,17 @@ class Volume:
         return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
 
     def like(self, array: NDArray) -> "Volume":
-        """Another array on this grid, such as a mask. Units and tracer do not carry over."""
+        """Return another array on this grid, such as a mask. Units and tracer do not carry over."""
         return Volume(array, self.ijk_to_ras)
 
     def crop(self, box: Box) -> "Volume":
-        """A view of a block of voxels, each still at its place in the patient."""
+        """Return a view of a block of voxels, each still at its place in the patient."""
         ijk_to_ras = self.ijk_to_ras.astype(float)
         ijk_to_ras[:3, 3] = self.to_ras([side.start for side in box])
         return replace(self, array=self.array[box], ijk_to_ras=ijk_to_ras)
 
     def upright(self) -> "Volume":
-        """A view whose axes (k, j, i) run as nearly as they can towards superior, anterior and right.
+        """Return a view whose axes (k, j, i) run as nearly as they can towards superior, anterior and right.
 
         Axes are only swapped and reversed, so every way of storing one scan gives the same array.
         """

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+import SimpleITK as sitk
 
 from Testing.cli.conftest import TUMOUR_RAS, small_scan, stored, table, write_case
 from Testing.cli.test_batch import POINT, QUICK, pdf_text
@@ -82,6 +83,19 @@ def test_a_users_file_with_one_of_our_names_is_kept(batch, tmp_path, name, conte
     path.write_text(content)
     assert path.name in batch("a,", more=["--overwrite"], status=2).err
     assert contents(tmp_path / "out") == {path: content.encode()}
+
+
+@pytest.mark.parametrize("header", ["pet.mhd", "pet.nhdr"])
+def test_new_data_behind_an_unchanged_header_are_noticed(tracersep, in_process, tmp_path, header):
+    write_volume(small_scan(), tmp_path / "pet.nii")
+    sitk.WriteImage(sitk.ReadImage(tmp_path / "pet.nii"), tmp_path / header)
+    data = (tmp_path / "pet.raw").rename(tmp_path / "voxels.bin")
+    (tmp_path / header).write_text((tmp_path / header).read_text().replace("pet.raw", data.name))
+    (tmp_path / "cases.csv").write_text(f"id,scan,point\na,{header},{POINT}")
+    tracersep("batch", "cases.csv", *QUICK)
+    data.write_bytes(small_scan(radius_mm=20).array.tobytes())
+    assert "Unchanged" not in tracersep("batch", "cases.csv", *QUICK).out
+    assert float(table(tmp_path / "out" / "cohort.csv")[0]["volume_ml"]) == pytest.approx(33.5, rel=0.1)
 
 
 def test_a_folder_in_use_refuses_a_second_batch_and_a_decision(batch, tmp_path):

@@ -185,5 +185,5 @@ def _with_distances(overlap: Agreement, tested: Volume, true: Volume) -> Agreeme
 
 
 def _holds(mask: Volume, corners_ras: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Whether each voxel corner is in the mask. For a corner on the mask's own surface, either answer may come."""
+    """Tell whether each voxel corner is in the mask. For a corner on the mask's own surface, either answer may come."""
     return mask.array[tuple(np.floor(mask.to_index(corners_ras)).astype(int).T)]

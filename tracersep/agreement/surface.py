@@ -17,18 +17,18 @@ class Surface:
     area_mm2: NDArray[np.float64]
 
     def distances_to(self, other: "Surface") -> NDArray[np.float64]:
-        """From each point to the nearest point of the other surface, in millimetres."""
+        """Measure from each point to the nearest point of the other surface, in millimetres."""
         from scipy.spatial import KDTree
 
         return KDTree(other.points_ras).query(self.points_ras)[0]
 
     def percentile(self, values: NDArray[np.float64], percent: float) -> float:
-        """The value that this share of the area does not exceed."""
+        """Return the value that this share of the area does not exceed."""
         return float(np.percentile(values, percent, weights=self.area_mm2, method="inverted_cdf"))
 
 
 def surface_of(mask: Volume) -> Surface:
-    """The surface of a mask that is not empty, inner surfaces included.
+    """Return the surface of a mask that is not empty, inner surfaces included.
 
     A corner's area is the length of the summed outward normals of the voxel faces that meet there. Unlike the plain
     sum of their areas, that does not overweight the staircase of a slanting surface.

@@ -51,7 +51,7 @@ def _tune_process() -> None:
 
 
 def _as_value(word: str) -> str:
-    """argparse takes -1e2 and -5. for options, but not after a space, which `float` ignores."""
+    """Keep -1e2 and -5. from being taken for options, by a leading space, which `float` ignores."""
     return f" {word}" if re.fullmatch(r"-[\d.]+(e[-+]?\d+)?", word, re.IGNORECASE) else word
 
 

@@ -91,7 +91,7 @@ def run(options: Options) -> int:
 
 
 def _tasks(cases: CaseList, folder: Path, options: Options) -> list[Task]:
-    """A row that cannot be read becomes a case that fails, unless no row can be."""
+    """Make a task of each row. One that cannot be read becomes a case that fails, unless no row can be."""
     readers, output = reader_columns(cases), from_values(OutputOptions, options)
     shared = _shared_options(cases, options, any(readers.keys() & row.cells for row in cases.rows))
     columns = {option.column: option for option in COLUMNS[cases.job]}
@@ -125,7 +125,7 @@ def _tasks(cases: CaseList, folder: Path, options: Options) -> list[Task]:
 
 
 def _shared_options(cases: CaseList, options: Options, has_readers: bool) -> Row:
-    """The options for all cases, checked once here, so that a slip does not fail each case in turn."""
+    """Check the options for all cases once, so that a slip does not fail each case in turn."""
     by_job = {"pet": (*COLUMNS["pet"], *PET_COHORT), "renal": COLUMNS["renal"]}
     for option in (*by_job["pet"], *by_job["renal"]):
         if option.setting in options and option not in by_job[cases.job]:

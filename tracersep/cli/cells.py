@@ -15,7 +15,7 @@ YES, NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
 
 
 def case_options(cases: CaseList, row: CaseRow, columns: Mapping[str, Option], shared: dict) -> dict[str, Any]:
-    """The row's options, on top of those for all cases."""
+    """Return the row's options, on top of those for all cases."""
     options = dict(shared)
     with _in_cell(row, cases.input_column):
         if cases.input_column not in row.cells:
@@ -79,7 +79,7 @@ def _value(cases: CaseList, option: Option, text: str) -> Any:
 
 
 def _plain_number(cases: CaseList, text: str) -> str:
-    """A number as `float` reads it. 1,234 is refused, and so is 1.234 in a list with semicolons, as Europe saves it."""
+    """Spell a number for `float`. 1,234 is refused, and so is 1.234 in a list with semicolons, as Europe saves it."""
     text = text.strip().replace("\N{MINUS SIGN}", "-")
     doubtful = "[,.]" if cases.delimiter == ";" else ","
     if re.fullmatch(rf"-?[1-9]\d{{0,2}}{doubtful}\d{{3}}", text):
@@ -88,7 +88,7 @@ def _plain_number(cases: CaseList, text: str) -> str:
 
 
 def _expert_range(cases: CaseList, cell: str) -> tuple[float, float]:
-    """A kidney's share in percent, such as 48 or 48-51%, as its lowest and highest value."""
+    """Read a kidney's share in percent, such as 48 or 48-51%, as its lowest and highest value."""
     words = [_plain_number(cases, word) for word in re.split("(?<![eE])-|\N{EN DASH}", cell.replace("%", ""))]
     with suppress(ValueError):
         ends = sorted(map(number, words))

@@ -16,7 +16,7 @@ NOT_A_SHARE = re.compile(
 
 
 def reader_columns(cases: CaseList) -> dict[str, str | None]:
-    """The columns of readers' contours, or those of experts' split functions, each with the kidney that it gives."""
+    """Find the columns of readers' contours, or of experts' split functions with the kidney that each gives."""
     if cases.job == "pet":
         return {column: None for column in cases.columns if column.startswith(("reference", "reader"))}
     experts = [column for column in cases.columns if column.startswith("expert")]
@@ -43,6 +43,6 @@ def _has(pattern: re.Pattern, words: list[str]) -> bool:
 
 
 def _expert(column: str) -> tuple[str, ...]:
-    """What is left of the column's name without its side."""
+    """Return what is left of the column's name without its side."""
     sides = LEFT, RIGHT, RIGHT_OR_INITIALS
     return tuple(word for word in _words(column) if not any(side.fullmatch(word) for side in sides))

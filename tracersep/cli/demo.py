@@ -42,7 +42,7 @@ def run(options: Options) -> None:
 
 
 def _simulate(staging: Staging) -> None:
-    """A whole-body scan, two chest slabs that make a cohort with it, and a renal study."""
+    """Write a whole-body scan, two chest slabs that make a cohort with it, and a renal study."""
     with progress_bar("Simulating") as progress:
         cases = [_write_case(staging, "001", pet_phantom(0), "")]
         for seed in (1, 2):

@@ -19,7 +19,7 @@ def number(text: str) -> float:
 
 
 def path(text: str) -> str:
-    """Marks an option as naming a file, which in a case list counts from the list's folder."""
+    """Mark an option as naming a file, which in a case list counts from the list's folder."""
     return text
 
 
@@ -69,7 +69,7 @@ class Option:
         return len(self.values.split())
 
     def read(self, word: str) -> Any:
-        """One word as a value, or as a name and a value."""
+        """Return one word as a value, or as a name and a value."""
         name, _, text = word.partition("=") if self.names else ("", "", word)
         if self.choices:
             text = text.strip().lower()

@@ -37,7 +37,7 @@ def add_scan_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def print_measures(result: Row, records: Sequence[Row], name_key: str) -> None:
-    """The lesions or contours, then their agreement, then how the units came about."""
+    """Print the lesions or contours, then their agreement, then how the units came about."""
     units = unit_label(result["units"])
     uptake = {key: f"{key} ({units})" for key in ("max", "mean", "peak")}
     print_records(records, {name_key: name_key, "side": "side", "volume_ml": "volume (mL)", **uptake})

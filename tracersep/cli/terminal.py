@@ -24,7 +24,7 @@ LOG_LINES = 20
 
 @contextmanager
 def counter(title: str, total: int) -> Iterator[Callable[[], object]]:
-    """A function to call after each item. A terminal gets a bar, and a log plain lines, `LOG_LINES` at most."""
+    """Yield a function to call after each item. A terminal gets a bar, and a log at most `LOG_LINES` lines."""
     if sys.stderr.isatty():
         from tqdm import tqdm
 
@@ -43,7 +43,7 @@ def counter(title: str, total: int) -> Iterator[Callable[[], object]]:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress]:
-    """A bar on a terminal, and nothing in a log."""
+    """Show a bar on a terminal, and nothing in a log."""
     began = time.monotonic()
     bars: list[Any] = []
     with ExitStack() as stack:
@@ -61,14 +61,14 @@ def progress_bar(title: str) -> Iterator[Progress]:
 
 
 def shown(value: Any, decimals: int = 1) -> str:
-    """A JSON value for the terminal, rounded as in the report."""
+    """Return a JSON value for the terminal, rounded as in the report."""
     if isinstance(value, float):
         return number(value, decimals)
     return "-" if value is None else str(value)
 
 
 def print_table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """The first column to the left and the others to the right; nothing where there are no rows."""
+    """Print the first column to the left and the others to the right; nothing where there are no rows."""
     lines = [head, *rows] if rows else []
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for first, *others in lines:

@@ -16,13 +16,13 @@ _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000
 
 
 def names_patient(text: str, source: Source) -> bool:
-    """Whether the text identifies the patient whom this source's header names."""
+    """Tell whether the text identifies the patient whom this source's header names."""
     patient = source.patient
     return patient is not None and identifies(text, patient.name, [patient.id, patient.birth_date])
 
 
 def identifies(text: str, name: str, codes: Iterable[str] = ()) -> bool:
-    """Whether the text holds any part of the patient's name, however spelt, or one of their IDs and dates.
+    """Tell whether the text holds any part of the patient's name, however spelt, or one of their IDs and dates.
 
     >>> [identifies(text, "Müller^Na") for text in ("GTV_Mueller", "NaGTV", "Adrenal")]
     [True, True, False]
@@ -40,7 +40,7 @@ def identifies(text: str, name: str, codes: Iterable[str] = ()) -> bool:
 
 
 def _name_parts(name: str) -> Iterator[str]:
-    """Each word but an initial, and each two run together. A pseudonym, such as LUNG1-001, counts only whole."""
+    """Yield each word but an initial, and each two run together. A pseudonym, such as LUNG1-001, counts only whole."""
     words: list[str] = []
     for part in re.split(r"[\s^=,]+", _without_accents(name)):
         if re.search(r"\d", part):
@@ -55,7 +55,7 @@ def _name_parts(name: str) -> Iterator[str]:
 
 
 def _spellings(code: str) -> list[str]:
-    """An ID without its punctuation; a date in each usual order."""
+    """Return an ID without its punctuation; a date in each usual order."""
     plain = "".join(_words(code))
     if date := re.fullmatch(r"((?:19|20)\d\d)([01]\d)([0-3]\d)", plain):
         year, month, day = date.groups()
@@ -73,5 +73,5 @@ def _without_accents(text: str) -> str:
 
 
 def _fold(word: str) -> str:
-    """One spelling for Muller and Mueller, Sorensen, Sørensen and Soerensen."""
+    """Return one spelling for Muller and Mueller, Sorensen, Sørensen and Soerensen."""
     return re.sub("(?<=[aou])e|(?<=a)a", "", word.casefold().translate(_PLAIN_LETTERS))

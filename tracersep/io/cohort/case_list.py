@@ -46,7 +46,7 @@ class CaseList:
         return INPUT_COLUMNS[self.input_column]
 
     def file(self, cell: str) -> str:
-        """A cell as a path, which counts from the list's folder and may use Windows' separators."""
+        """Return a cell as a path, which counts from the list's folder and may use Windows' separators."""
         return str(self.path.absolute().parent / Path(cell.strip('"').replace("\\", "/")))
 
 
@@ -86,7 +86,7 @@ def column_name(text: str) -> str:
 
 
 def folder_names(ids: list[str]) -> list[str]:
-    """A folder for each ID: the ID itself where every system allows that, else its safe part and a checksum."""
+    """Return a folder for each ID: the ID itself where every system allows that, else its safe part and a checksum."""
     names, taken = [], set()
     for case_id in ids:
         name = re.sub(r"[^A-Za-z0-9_-]+", "_", case_id)[:MAX_FOLDER_LENGTH]
@@ -118,7 +118,7 @@ def _lines(path: Path) -> list[str]:
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    """The first line that names an ID and an input, which also shows the delimiter."""
+    """Return the first line that names an ID and an input, which also shows the delimiter."""
     for number, line in enumerate(lines[:MAX_TITLE_LINES]):
         for delimiter in ",;\t":
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])

@@ -61,7 +61,13 @@ class Case:
 
 
 def list_cases(folder: Path) -> tuple[Case, ...]:
-    """The cases of a batch's folder, in the order of its case list."""
+    """Return the cases of a batch's folder, in the order of its case list.
+
+    Examples
+    --------
+    >>> [(case.id, case.status) for case in list_cases("cohort")]
+    [('007', 'done'), ('008', 'failed')]
+    """
     if not Path(folder, BATCH).exists():
         raise InputError(f"{folder} holds no batch. Choose the folder that `tracersep batch` wrote.")
     batch = read_own(Path(folder, BATCH))
@@ -79,13 +85,13 @@ def read_case(batch_folder: Path, job: str, entry: Row) -> Case:
 
 
 def read_record(folder: Path, settings_key: str) -> Row:
-    """How the case's run with these settings ended; empty if there was none."""
+    """Return how the case's run with these settings ended; empty if there was none."""
     record = read_own(folder / RECORD)
     return record if record.get("settings_key") == settings_key else {}
 
 
 def read_own(path: Path) -> Row:
-    """One of the files that a batch keeps; empty if there is none. A user's file of that name is an error."""
+    """Read a file that a batch keeps; empty if there is none. A user's file of that name is an error."""
     if not os.path.lexists(path):
         return {}
     with suppress(InputError):
@@ -98,7 +104,7 @@ def read_own(path: Path) -> Row:
 
 
 def batch_key(folder: Path) -> str | None:
-    """The key of the run that wrote the folder's result. None where no batch did, or there is no result."""
+    """Return the key of the run that wrote the folder's result. None where no batch did, or there is no result."""
     try:
         return read_json(folder / INDEX).get(BATCH_KEY)
     except InputError:

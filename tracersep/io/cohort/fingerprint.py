@@ -14,7 +14,7 @@ from tracersep.io.results.folder import checksum
 
 
 def input_key(files: PetFiles | StudyFiles, batch_folder: Path) -> str:
-    """A digest of the content of every file that the case reads."""
+    """Return a digest of the content of every file that the case reads."""
     checksums = {}
     for role, file in files.by_role.items():
         with file_error_context(role.replace("_", " "), file.path):
@@ -26,7 +26,7 @@ def input_key(files: PetFiles | StudyFiles, batch_folder: Path) -> str:
 
 
 def _is_one_slice(path: Path) -> bool:
-    """One DICOM slice stands for its series."""
+    """Tell whether this is one DICOM slice, which stands for its series."""
     return not (is_image_file(path) or _is_folder(path) or zipfile.is_zipfile(path))
 
 

@@ -25,7 +25,7 @@ COLUMNS = (
 
 
 def rows(stored: Row, readers: Sequence[str]) -> list[Row]:
-    """A stored result as one row for each method and reader, then one for each pair of readers."""
+    """Return a stored result as one row for each method and reader, then one for each pair of readers."""
     methods = {stored["parameters"]["method"]: stored["totals"], **stored["other_methods"]}
     measured = {method: _method_row(stored, method, totals) for method, totals in methods.items()}
     if not readers:
@@ -42,7 +42,7 @@ def rows(stored: Row, readers: Sequence[str]) -> list[Row]:
 
 
 def _method_row(stored: Row, method: str, totals: Row) -> Row:
-    """Lungs that could not be placed are not lungs with no tumour, so they get no totals."""
+    """Make a method's row. Lungs that could not be placed are not free of tumour, so they get no totals."""
     row = {"method": method, "status": DONE, "units": stored["units"], "warnings": " ".join(stored["warnings"])}
     if stored["lungs_placed"] is False and not totals["count"]:
         return row | {"status": NOT_ASSESSED, "reason": "The lungs could not be placed."}
@@ -54,7 +54,7 @@ def _cells(values: Row, *keys: str) -> Row:
 
 
 def load(folder: Path, files: PetFiles) -> PetAnalysis:
-    """The stored lesions on the scan as it now reads: an edit may be older than a corrected weight."""
+    """Return the stored lesions on the scan as it now reads: an edit may be older than a corrected weight."""
     given, stored = files.read(), read_pet_result(folder)
     lesions = tuple(lesion.with_mask(given.scan, lesion.mask, edited=lesion.edited) for lesion in stored.lesions)
     result = replace(stored, lesions=lesions, units=given.scan.units)

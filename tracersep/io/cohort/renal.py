@@ -19,7 +19,7 @@ SAME_SPLIT_POINTS = 0.05
 
 
 def rows(stored: Row, experts: Mapping[str, Sequence[float]]) -> list[Row]:
-    """A stored result as one row, repeated for each expert."""
+    """Return a stored result as one row, repeated for each expert."""
     low, high = stored["left_percent_interval"] or (None, None)
     row = {
         "method": stored["parameters"]["model"] or "combined",
@@ -35,12 +35,12 @@ def rows(stored: Row, experts: Mapping[str, Sequence[float]]) -> list[Row]:
 
 
 def expert_cells(experts: Mapping[str, Sequence[float]]) -> dict[str, Row]:
-    """Each expert's columns, by name. A case has them even if it fails."""
+    """Return each expert's columns, by name. A case has them even if it fails."""
     return {name: {"reader": name, "reader_low": low, "reader_high": high} for name, (low, high) in experts.items()}
 
 
 def load(folder: Path, options: Options, earlier: Options) -> RenalAnalysis:
-    """A renogram is stored as what it was made from, so it is worked out again from that.
+    """Work a stored renogram out again from what it was made from, which is all that its folder keeps.
 
     `earlier` are the case's options of that time. One that the case list has changed since outranks the stored value.
     """

@@ -20,7 +20,14 @@ DECISIONS = ("accepted", "edited", "excluded")
 
 
 def load_case(case: Case) -> PetAnalysis | RenalAnalysis:
-    """The case's input and its result: the reviewed one if that was edited or still holds, else the automatic one."""
+    """Open a case with its result: the reviewed one if that was edited or still holds, else the automatic one.
+
+    Examples
+    --------
+    >>> from tracersep.io.cohort import list_cases
+    >>> len(load_case(list_cases("cohort")[0]).result.accepted)
+    1
+    """
     _check_reviewable(case)
     options, files = case.entry["settings"], _files(case)
     if input_key(files, case.folder.parent) != case.record["input_key"]:
@@ -37,6 +44,12 @@ def record_decision(case: Case, decision: str, analysis: PetAnalysis | RenalAnal
 
     An accepted or edited result goes to the case's `reviewed` folder, beside the automatic one. It is `analysis`, or
     what `load_case` gives. Accepting a case that was edited keeps it "edited".
+
+    Examples
+    --------
+    >>> from tracersep.io.cohort import list_cases
+    >>> record_decision(list_cases("cohort")[0], "accepted").decision
+    'accepted'
     """
     if decision not in DECISIONS:
         raise InputError(f"There is no decision {decision!r}. Choose one of {', '.join(DECISIONS)}.")

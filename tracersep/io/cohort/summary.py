@@ -56,7 +56,7 @@ def _warnings(cases: Sequence[Case], statistics: Row) -> list[str]:
 
 
 def _case_warnings(cases: Sequence[Case]) -> list[Row]:
-    """Each warning once, with the cases that have it."""
+    """Return each warning once, with the cases that have it."""
     ids: dict[str, list[str]] = {}
     for case in cases:
         for warning in case.warnings:
@@ -65,7 +65,7 @@ def _case_warnings(cases: Sequence[Case]) -> list[Row]:
 
 
 def _failures(cases: Sequence[Case], rows: Sequence[Row]) -> list[Row]:
-    """Each failed case, and each method that refused a case which others finished."""
+    """Return each failed case, and each method that refused a case which others finished."""
     finished = {case.id for case in cases if case.status == DONE}
     failures = [(case.id, case.reason) for case in cases if case.status == FAILED]
     failures += [
@@ -81,7 +81,7 @@ def _names(cases: Sequence[Case], key: str) -> list[str]:
 
 
 def _tuning(cases: Sequence[Case], reader: str) -> Row | None:
-    """A case that failed has Dice 0 at every setting."""
+    """Choose D and tau by leave-one-out. A case that failed has Dice 0 at every setting."""
     grids = {
         case.id: case.record.get("dice_grids", {}).get(reader) for case in cases if reader in case.entry["readers"]
     }

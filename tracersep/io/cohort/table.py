@@ -35,7 +35,7 @@ def write_cohort(folder: Path) -> Row:
 
 
 def result_rows(folder: Path, entry: Row) -> list[Row]:
-    """A stored result of either job as rows of the table. `entry` is the case's, in batch.json."""
+    """Return a stored result of either job as rows of the table. `entry` is the case's, in batch.json."""
     stored = read_json(folder / INDEX)
     if stored["command"] == "pet":
         return pet.rows(stored, entry["readers"])
@@ -43,7 +43,7 @@ def result_rows(folder: Path, entry: Row) -> list[Row]:
 
 
 def _case_rows(case: Case) -> list[Row]:
-    """The automatic rows, which a case has even if it failed, then those of a review that still holds."""
+    """Return the automatic rows, which a case has even if it failed, then those of a review that still holds."""
     if case.status == DONE:
         rows = case.record["rows"]
     else:

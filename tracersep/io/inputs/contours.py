@@ -36,11 +36,11 @@ class ContourReader:
             )
 
     def region(self, file: InputFile | None) -> Volume | None:
-        """The mask that limits an analysis: all the segments of its file."""
+        """Return the mask that limits an analysis: all the segments of its file."""
         return union("region", self.segments("region", file), self.scan).mask if file else None
 
     def opinion(self, name: str, file: InputFile) -> Contour:
-        """One reader's contour, under the reader's name."""
+        """Return one reader's contour, under the reader's name."""
         first, *rivals = self._opinions(name, file, self.segments(name, file))
         if rivals:
             raise file_error(
@@ -49,7 +49,7 @@ class ContourReader:
         return replace(first, name=name)
 
     def segments_and_opinions(self, files: Sequence[InputFile]) -> tuple[list[Contour], list[Contour]]:
-        """Every segment of these files, and the outlines to compare, under names that tell the files apart."""
+        """Return every segment of these files, and the outlines to compare, under names that tell the files apart."""
         held = [self.segments("contour", file) for file in files]
         uses = Counter(segment.name for segments in held for segment in segments)
         everything, opinions = [], []
@@ -62,7 +62,7 @@ class ContourReader:
         return everything, opinions
 
     def _opinions(self, name: str, file: InputFile, segments: Sequence[Contour]) -> list[Contour]:
-        """What the segments of one file give to compare with: each as it is, or all as one reader's, under `name`.
+        """Return the outlines to compare with: each segment of the file as it is, or all as one reader's, under `name`.
 
         They are joined if they were chosen by name, or lie apart and are all lesions. Segments that overlap are rival
         outlines, and a DICOM file often holds organs beside the tumour, so there the names must say what they are.

@@ -94,7 +94,7 @@ class StudyFiles:
         return StudyInput(study, source, post_void, regions, resample_mask(region, grid) if region else None, contours)
 
     def _read_post_void(self, study: DynamicStudy, source: Source) -> tuple[DynamicStudy | None, Source]:
-        """The later image, and the study's source with that image's warnings added."""
+        """Return the later image, and the study's source with that image's warnings added."""
         if self.post_void is None:
             return None, source
         with file_error_context("post-void image", self.post_void):

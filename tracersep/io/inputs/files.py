@@ -38,12 +38,12 @@ def optional_contours(options: Options, key: str) -> InputFile | None:
 
 
 def by_role(files: Mapping[str, InputFile | Path | None]) -> dict[str, InputFile]:
-    """Those of the files that were given."""
+    """Return those of the files that were given."""
     return {role: InputFile(file) if isinstance(file, Path) else file for role, file in files.items() if file}
 
 
 def file_error(role: str, path: str | Path, text: str) -> InputError:
-    """A complaint about one file, which in an anonymous run goes by its role."""
+    """Return a complaint about one file, which in an anonymous run goes by its role."""
     return InputError(f"{private(path, f'The {role}')}: {text}")
 
 

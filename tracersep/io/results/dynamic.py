@@ -66,7 +66,7 @@ class RenalAnalysis:
 
 
 def renal_corrections(values: Mapping[str, Any]) -> tuple[dict[str, PixelBox], dict[int, str]]:
-    """The boxes by side and the factors' names by index, from JSON values, in which factors count from 1."""
+    """Return the boxes by side and the factors' names by index, from JSON values, in which factors count from 1."""
     boxes = {side: tuple(values[f"{side}_box"]) for side in ("left", "right") if f"{side}_box" in values}
     return boxes, {int(number) - 1: name for number, name in values.get("factor_names", {}).items()}
 
@@ -81,7 +81,18 @@ def write_factor_results(
     options: OutputOptions = DEFAULTS,
     progress: Progress = silent,
 ) -> tuple[str, ...]:
-    """Write the factors, and the time-activity curve of each contour. Return notes on any files that were spared."""
+    """Write the factors, and the time-activity curve of each contour. Return notes on any files that were spared.
+
+    Examples
+    --------
+    >>> from tracersep.factors import separate
+    >>> from tracersep.phantoms.renal import RenalPatient, renal_phantom
+    >>> study = renal_phantom(RenalPatient(matrix=64, phases=((40, 15.0),))).study
+    >>> write_factor_results(Path("factors"), study, separate(study), Source(), options=OutputOptions(report=False))
+    ()
+    >>> Path("factors/curves.csv").exists()
+    True
+    """
     with output(folder, "factors", source, options, progress) as out:
         out.warnings += result.warnings
         out.content = {"parameters": result.parameters, **_write_factors(out, study, result)}
@@ -110,6 +121,16 @@ def write_renal_results(
     """Write the renogram, and return notes on any files that were spared.
 
     `regions`, `boxes` and `factor_names` are what the user gave to `analyse`, for the record.
+
+    Examples
+    --------
+    >>> from tracersep.renal import analyse
+    >>> from tracersep.phantoms.renal import RenalPatient, renal_phantom
+    >>> study = renal_phantom(RenalPatient(matrix=64, phases=((40, 15.0),))).study
+    >>> write_renal_results(Path("kidneys"), analyse(study), Source(), options=OutputOptions(report=False))
+    ()
+    >>> Path("kidneys/kidneys.csv").exists()
+    True
     """
     study, regions = result.study, regions or {}
     kidneys = {
@@ -180,7 +201,7 @@ def _write_factors(out: Output, study: DynamicStudy, result: FactorResult, names
 
 
 def contour_curves(study: DynamicStudy, contours: Sequence[Contour]) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
-    """Each contour's mean rate in every frame, by name; and CSV columns with the times, the means and the sums."""
+    """Return each contour's mean rate in every frame, by name, and CSV columns of the times, means and sums."""
     seconds, units = (study.frame_duration_s, "counts/s") if study.units == "counts" else (1.0, study.units)
     means, columns = {}, _times(study)
     for contour in contours:
@@ -210,5 +231,5 @@ def _times(study: DynamicStudy) -> dict[str, NDArray]:
 
 
 def write_columns(path: Path, columns: Mapping[str, NDArray]) -> None:
-    """Curves of one length as a CSV."""
+    """Write curves of one length as a CSV."""
     write_csv(path, [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])

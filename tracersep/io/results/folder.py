@@ -47,7 +47,7 @@ class Staging:
             self.notes.append(f"The {index} in this folder had been edited or added, and is kept as {spare}.")
 
     def file(self, name: str) -> Path:
-        """Where to write the file that is usually called `name`."""
+        """Return where to write the file that is usually called `name`."""
         if name not in self.names and name != self._index and self._is_users(name):
             self.names[name] = _free_name(self._folder, name, "new", self._ours)
             self.notes.append(f"{name} had been edited or added, and is untouched. The new one is {self.names[name]}.")
@@ -106,7 +106,7 @@ def check_folder(folder: Path, *, overwrite: bool, index: str = INDEX) -> None:
 
 
 def would_replace(folder: Path, path: Path) -> bool:
-    """Whether this file goes when a new result takes the folder."""
+    """Tell whether this file goes when a new result takes the folder."""
     return path.resolve().parent == folder.resolve() and path.resolve().name in _unedited_files(folder)
 
 
@@ -122,14 +122,14 @@ def withdraw(folder: Path) -> None:
 
 
 def is_whole(folder: Path) -> bool:
-    """Whether the folder holds a result with all its files, edited or not."""
+    """Tell whether the folder holds a result with all its files, edited or not."""
     names = _manifest(folder)
     return INDEX in names and all((folder / name).exists() for name in names)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Where to write one file that then takes the place of `path`, whole or not at all."""
+    """Return where to write one file that then takes the place of `path`, whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
@@ -146,7 +146,7 @@ def checksum(path: Path) -> str:
 
 
 def _manifest(folder: Path) -> dict[str, str]:
-    """Checksums of the files as they were written. Without them, every file counts as the user's."""
+    """Return checksums of the files as they were written. Without them, every file counts as the user's."""
     try:
         return dict(json.loads((folder / MANIFEST).read_bytes()))
     except (OSError, ValueError, TypeError):
@@ -173,7 +173,7 @@ def _nearest_existing(folder: Path) -> Path:
 
 
 def _flush(path: Path) -> None:
-    """Some file systems report a full disk only now."""
+    """Write the file through to the disk. Some file systems report a full disk only now."""
     with path.open("ab") as file:
         os.fsync(file.fileno())
 

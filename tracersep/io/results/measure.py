@@ -53,7 +53,7 @@ class Measurement:
 
 
 def _measure_each(out: Output, scan: Volume, contours: Sequence[Contour]) -> dict[Contour, Measures]:
-    """A contour too small to hold a voxel's centre, such as a marker, is left out with a warning, unless all are."""
+    """Measure the contours. One too small to hold a voxel's centre is left out with a warning, unless all are."""
     measured = {}
     for contour in contours:
         try:

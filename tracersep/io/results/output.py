@@ -69,7 +69,7 @@ class Output:
         return self.staging.file(name)
 
     def named(self, contours: Sequence[Contour], word: str) -> list[Contour]:
-        """The contours, each under its own name, or under `word` and a number where names may not be shown."""
+        """Return the contours, each under its own name, or under `word` and a number where names may not be shown."""
         named: dict[str, Contour] = {}
         for number, contour in enumerate(contours, start=1):
             is_private = self.options.anonymous or names_patient(contour.name, self.source)

@@ -129,7 +129,7 @@ def write_pet_results(
 
 
 def read_pet_result(folder: Path) -> PetResult:
-    """A stored result, with its rejected candidates, as it was measured then."""
+    """Read a stored result, with its rejected candidates, as it was measured then."""
     stored = read_json(folder / INDEX)
     masks = read_masks(folder / stored["files"][MASKS])
     lesions = tuple(

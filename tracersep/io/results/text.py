@@ -36,7 +36,7 @@ def plain(value: Any) -> Any:
 
 
 def from_values(kind: type[Record], values: Mapping[str, Any]) -> Record:
-    """A flat dataclass from those of the values that name its fields: the reverse of `plain`."""
+    """Return a flat dataclass from those of the values that name its fields: the reverse of `plain`."""
     names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
     return kind(
         **{name: tuple(item) if isinstance(item, list) else item for name, item in values.items() if name in names}
@@ -50,7 +50,7 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """A file from `write_json`, of this format."""
+    """Read a file from `write_json`, of this format."""
     try:
         content = json.loads(path.read_bytes())
         stored_format = content["format"]
@@ -85,5 +85,5 @@ def _with_points_spread(row: Mapping[str, Any]) -> Row:
 
 
 def _cell(value: Any) -> Any:
-    """A leading apostrophe stops a spreadsheet from running text as a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS) else value

@@ -37,7 +37,7 @@ def run_batch(job: str, folder: Path, tasks: Sequence[Task], pool: Pool, on_case
 
 
 def _check_nothing_is_lost(job: str, folder: Path, tasks: Sequence[Task]) -> None:
-    """The whole batch is refused, since a case that failed for such a reason would count against the method."""
+    """Refuse the whole batch, since a case that failed for such a reason would count against the method."""
     output, earlier = tasks[0].output, read_own(folder / BATCH)
     if earlier and earlier["job"] != job:
         raise InputError(f"{folder} holds a batch of the other job. Choose another folder.")
@@ -61,7 +61,7 @@ def _check_nothing_is_lost(job: str, folder: Path, tasks: Sequence[Task]) -> Non
 
 
 def _is_as_recorded(folder: Path, record: Row, entry: Row | None) -> bool:
-    """TracerSep 0.1.0 did not mark a batch's results. They are those that still give the recorded row."""
+    """Recognise a result of a batch of version 0.1.0, which has no mark, by its still giving the recorded row."""
     with suppress(InputError, LookupError, ValueError):  # no result, or one of other methods and readers
         if entry and record["version"] == "0.1.0":
             return record["rows"][0].items() <= result_rows(folder, entry)[0].items()

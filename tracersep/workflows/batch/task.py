@@ -87,7 +87,7 @@ class Task:
 
 
 def attempt(task: Task) -> tuple[str, str]:
-    """The case's status, and why it failed. The text of an unforeseen error may quote a header, so it is left out."""
+    """Run a case, and return its status and reason. An unforeseen error may quote a header, so its text is dropped."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return _run(task), ""

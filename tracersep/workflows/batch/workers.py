@@ -31,13 +31,13 @@ MOST_WORKERS_ON_WINDOWS = 61
 
 
 def core_count() -> int:
-    """The cores that this process may use, which on a shared machine are fewer than it has."""
+    """Return the cores that this process may use, which on a shared machine are fewer than it has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager
 def local_pool(worker_count: int) -> Iterator[Pool]:
-    """Spawned processes, as on Windows. The standard pools hang, or fail every case, when one worker dies."""
+    """Spawn worker processes, as on Windows. The standard pools hang, or fail every case, when one worker dies."""
     workers: list[_Worker] = []
     if sys.platform == "win32":
         worker_count = min(worker_count, MOST_WORKERS_ON_WINDOWS)
@@ -69,7 +69,7 @@ def local_pool(worker_count: int) -> Iterator[Pool]:
 
 @contextmanager
 def dask_pool(address: str) -> Iterator[Pool]:
-    """A Dask cluster whose workers have TracerSep, and see the files at the same paths."""
+    """Use a Dask cluster whose workers have TracerSep, and see the files at the same paths."""
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
@@ -97,7 +97,7 @@ class _Worker:
         theirs.close()
 
     def send(self, case: Any) -> None:
-        """A worker that has died shows it in `receive`."""
+        """Send a case. A worker that has died shows it in `receive`."""
         with suppress(OSError):
             self.connection.send(case)
 
@@ -122,14 +122,14 @@ def _serve(connection: Connection, function: Callable[[Any], Any]) -> None:
 
 
 def _exit_with_parent() -> None:
-    """After a kill, a worker must not go on writing under the run that resumes."""
+    """End with the parent: after a kill, a worker must not go on writing under the run that resumes."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
 
 
 def _on_one_thread(function: Callable[[Any], Any], case: Any) -> Any:
-    """The cases fill the cores. The variables reach libraries that load later, the limit those already loaded."""
+    """Run on one thread. The variables reach libraries that load later, the limit those already loaded."""
     from threadpoolctl import threadpool_limits
 
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
