@@ -170,9 +170,9 @@ def _fromMemory(shown: Volume, memory: dict[str, Any], overrides: SuvOverrides) 
 def _fromVoxels(node: Any, shown: Volume, overrides: SuvOverrides, isAltered: bool) -> Scan:
     code = node.GetVoxelValueUnits()
     if code and code.GetCodeValue() == SUV_CODE and not overrides.units:
-        conversion = convert(Facts(SUV, origin="already SUVbw in the scene"), overrides)
+        conversion = convert(Facts(SUV, origin="already SUVbw in the scene"), overrides, shown)
     else:
-        conversion = plain_conversion(overrides)
+        conversion = plain_conversion(overrides, shown)
     warnings = conversion.warnings
     if isAltered:
         warnings += ("The volume was changed after it was loaded, so its headers are not used.",)

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import highdicom as hd
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -92,6 +93,52 @@ def test_exports_are_marked_automatic_or_edited_and_unapproved(case):
     assert segmentation.SegmentSequence[0].SegmentLabel == structures.StructureSetROISequence[0].ROIName == "Läsion 肺"
     assert (segmentation.ContentLabel, structures.ApprovalStatus) == ("UNAPPROVED",) * 2
     assert (report.VerificationFlag, report.PreliminaryFlag) == ("UNVERIFIED", "PRELIMINARY")
+
+
+def test_an_outline_that_a_person_chose_is_semiautomatic(case, tmp_path):
+    segmentation, structures, _ = map(dcmread, export(tmp_path, [replace(case[3][0], prompted=True)], case[2]))
+    assert segmentation.SegmentSequence[0].SegmentAlgorithmType == "SEMIAUTOMATIC"
+    assert structures.StructureSetROISequence[0].ROIGenerationAlgorithm == "SEMIAUTOMATIC"
+
+
+@pytest.mark.parametrize("multi_frame", [False, True])
+@pytest.mark.parametrize(
+    "stated", [{"SliceThickness": 1}, {"SpacingBetweenSlices": -3}, {"SpacingBetweenSlices": 7}], ids=str
+)
+def test_a_lesion_in_one_slice_keeps_its_volume_whatever_the_source_states(tmp_path, stated, multi_frame):
+    series = pet(**stated)
+    for number, dataset in enumerate(series):
+        dataset.ImageOrientationPatient[1] = f"{1e-6 * number:f}"
+    if multi_frame:
+        series = [enhanced(series)]
+        change(series[0].SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0], **stated)
+    scan, source = read_pet(save(series, tmp_path / "pet"))
+    mask = np.zeros(scan.array.shape, bool)
+    mask[2, 1:3, 1:6] = True
+    paths = export(tmp_path, [Segment(Contour("Lesion", scan.like(mask)))], source)
+    measures = dcmread(paths[0]).SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
+    assert (measures.SliceThickness, measures.SpacingBetweenSlices) == (3, 3)
+    for path in paths:
+        (back,) = read_contours(path, scan, source)
+        assert back.mask.array.sum() * back.mask.voxel_ml == pytest.approx(10 * 0.06)
+
+
+def test_the_report_holds_the_volume_and_mean_that_its_tlg_is_made_of(tmp_path, dicom_errors):
+    pixels = np.full((14, 14, 14), 8000, np.int16)
+    pixels[5:9, 5:9, 5:9] = 400
+    scan, source = read_pet(save(pet(pixels, Units="GML", RescaleSlope=0.001), tmp_path / "pet"))
+    mask = scan.like(np.pad(np.ones((12, 12, 12), bool), 1))
+    path = export(tmp_path, [Segment(Contour("Necrotic", mask), measure(scan, mask))], source)[2]
+    (group,) = hd.sr.srread(path).content.get_volumetric_roi_measurement_groups()
+    values = {
+        ((each.derivation or each.name).meaning, each.method and each.method.meaning): each.value
+        for each in group.get_measurements()
+    }
+    rim_ml = (12**3 - 4**3) * 0.06
+    assert values["Metabolic Volume", None] == pytest.approx(rim_ml)
+    assert values["Mean", "Metabolic Volume"] == pytest.approx(8)
+    assert values["Total Lesion Glycolysis", None] == pytest.approx(8 * rim_ml)
+    assert dicom_errors(path, "ComprehensiveSR") == []
 
 
 def test_dcmqi_reads_the_same_masks_from_the_seg(case, dcmqi, tmp_path):

@@ -34,6 +34,33 @@ def test_the_corrected_series_is_found_in_a_mixed_nested_export(tmp_path):
     assert len(source.dicom_files) == 4
 
 
+@pytest.mark.parametrize(
+    "sop_class",
+    [uid.EncapsulatedPDFStorage, uid.ComprehensiveSRStorage, uid.RealWorldValueMappingStorage, "1.3.12.2.1107.5.9.1"],
+)
+def test_an_object_that_only_carries_the_modality_is_passed_over(tmp_path, sop_class):
+    other = change(pet(number=9)[0], SOPClassUID=sop_class, PixelData=..., Rows=..., Columns=...)
+    scan, source = read_pet(save([*pet(), other], tmp_path))
+    assert (scan.array, source.warnings) == (pytest.approx(SUV), ())
+
+
+@pytest.mark.parametrize(("full_scale", "slope"), [(32767, 1), (65535, 1), (32766, 0.37)])
+def test_slices_that_lost_their_slopes_are_refused(tmp_path, full_scale, slope):
+    activity = np.ones((6, 8, 8))
+    activity[2:4, 3:5, 3:5] = 8
+    slopes = 3000 * activity.max(axis=(1, 2)) / full_scale
+    pixels = np.rint(3000 * activity / slopes[:, None, None]).astype(np.uint16)
+    kept = [change(each, RescaleSlope=f"{own:.6g}") for each, own in zip(pet(pixels), slopes, strict=True)]
+    assert read_pet(save(kept, tmp_path))[0].array == pytest.approx(3000 * activity * suv_factor(3600), rel=1e-3)
+    with pytest.raises(InputError, match="lost its own Rescale Slope"):
+        read_pet(save(pet(pixels, RescaleSlope=slope), tmp_path))
+
+
+def test_a_cylinder_that_fills_the_scale_in_every_slice_is_read(tmp_path):
+    series = pet(np.full((6, 8, 8), 32767, np.int16), RescaleSlope=0.1)
+    assert read_pet(save(series, tmp_path))[0].array == pytest.approx(3276.7 * suv_factor(3600))
+
+
 def test_a_dicomdir_or_one_slice_stands_for_the_series(tmp_path):
     disc = FileSet()
     for file in sorted(save(pet(), tmp_path / "files").iterdir()):

@@ -149,6 +149,53 @@ def test_row_4_a_private_time_that_an_anonymiser_left_unshifted_is_not_believed(
     assert "disagree by 30 min" in source.warnings[0]
 
 
+def late_window(**changes):
+    """Injected as the recording began at 10:00, to which it is corrected, and imaged from 10:50 to 11:10."""
+    window = {"SeriesTime": "100000", "AcquisitionTime": "105000", "ActualFrameDuration": 1_200_000}
+    return pet(**window | {"FrameReferenceTime": 3_593_686, "DecayFactor": 1.45967} | changes)
+
+
+@pytest.mark.parametrize(
+    ("changes", "given"),
+    [
+        ({}, {}),
+        ({"DecayFactor": ...}, {}),
+        ({"SeriesTime": "105000", "DecayCorrectionDateTime": "20310405100000"}, {}),
+        ({"SeriesTime": "153000"}, {}),
+        ({"NumberOfSlices": 90}, {}),
+        ({}, {"uptake_min": 50}),
+        ({"drug": {"RadiopharmaceuticalStartTime": ...}}, {"uptake_min": 50}),
+    ],
+)
+def test_a_late_window_is_corrected_to_the_start_of_its_recording(read, changes, given):
+    factors, _, source = read(late_window(**changes), **given)
+    assert (factors, source.details["uptake_min"]) == (pytest.approx(suv_factor(0), rel=1e-3), pytest.approx(50))
+
+
+def test_a_typed_uptake_time_runs_to_the_first_bed_though_that_was_cropped_away(read):
+    slab = two_beds(pet(SeriesTime="105000", NumberOfSlices=267), 600)
+    assert read(slab, uptake_min=50)[0] == pytest.approx(suv_factor(3000))
+
+
+@pytest.mark.parametrize(
+    ("day", "clock", "injected"),
+    [
+        ("00010101", "000000.00", "140000"),
+        ("00010101", "000000", "230000"),
+        (..., "000000", "230000"),
+        ("20310406", "000000", "140000"),
+        ("19000101", "235959", "140000"),
+    ],
+)
+def test_blanked_scan_times_give_no_suv_until_the_uptake_time_is_typed(read, day, clock, injected):
+    drug = {"RadiopharmaceuticalStartTime": injected, "RadiopharmaceuticalStartDateTime": f"20310405{injected}"}
+    series = pet(drug=drug, SeriesDate=day, AcquisitionDate=day, SeriesTime=clock, AcquisitionTime=clock)
+    _, units, source = read(series)
+    assert units == "Bq/mL"
+    assert "for want of the uptake time" in source.warnings[0]
+    assert read(series, uptake_min=60)[0] == pytest.approx(HOUR)
+
+
 def test_an_injection_at_midnight_counts_only_if_the_scan_follows_soon(read):
     blank = {"RadiopharmaceuticalStartTime": "000000"}
     assert read(pet(drug=blank, SeriesTime="010000", AcquisitionTime="010000"))[0] == pytest.approx(HOUR)
@@ -197,6 +244,7 @@ def test_row_5_every_way_of_stating_the_injection_gives_one_suv(read, drug):
         ({"drug": {"RadiopharmaceuticalStartTime": None}}, "uptake time", {"uptake_min": 60}),
         ({"drug": {"RadiopharmaceuticalStartTime": "113000"}}, "uptake time", {"uptake_min": 60}),
         ({"drug": {"RadiopharmaceuticalStartTime": "110000"}}, "uptake time", {"uptake_min": 60}),
+        ({"drug": {"RadiopharmaceuticalStartTime": "105900"}}, "uptake time", {"uptake_min": 60}),
         ({"drug": {"RadiopharmaceuticalStartTime": "000000"}}, "uptake time", {"uptake_min": 60}),
         ({"drug": {"RadiopharmaceuticalStartDateTime": "20310405093000"}}, "uptake time", {"uptake_min": 60}),
         ({"SeriesTime": "111111", "AcquisitionTime": "111111"}, "uptake time", {"uptake_min": 60}),
@@ -282,6 +330,12 @@ def test_sul_without_a_height_stays_suv_and_says_so(read):
     _, units, source = read(pet(PatientSize=...), sul=True)
     assert units == "SUVbw"
     assert "height" in source.warnings[0]
+
+
+def test_sul_is_not_made_with_a_height_in_inches(read):
+    _, units, source = read(pet(), sul=True, height_cm=69)
+    assert units == "SUVbw"
+    assert "does not go with the weight" in source.warnings[0]
 
 
 def test_the_factor_is_found_from_a_list_of_files_without_their_pixels(tmp_path, monkeypatch):

@@ -7,10 +7,10 @@ from pathlib import Path
 from pydicom.uid import EncapsulatedPDFStorage
 
 from tracersep.contour import Contour, on_grid
-from tracersep.errors import InputError
+from tracersep.errors import InputError, private
 from tracersep.io.dicom.cited import cite_ct, cite_pet, identity
 from tracersep.io.dicom.findings import Segment
-from tracersep.io.dicom.header import header_of, suppress_dicom_logging
+from tracersep.io.dicom.header import headers_of, suppress_dicom_logging
 from tracersep.io.dicom.rtstruct import write_rtstruct
 from tracersep.io.dicom.writing import item, new_instance, reference_to, save
 from tracersep.io.limits import Files
@@ -75,7 +75,7 @@ def write_dicom_pdf(path: Path, pdf_path: Path, source: Source, title: str) -> N
     require_dicom(source)
     document = pdf_path.read_bytes()
     with suppress_dicom_logging():
-        headers = [header_of(file) for file in source.dicom_files]
+        headers = headers_of(source.dicom_files)
         dataset = new_instance(EncapsulatedPDFStorage, "DOC")
         dataset.update(identity(headers[0]))
         cited = [reference_to(header) for header in headers]
@@ -105,7 +105,7 @@ def _on_grid(segment: Segment, grid: Volume) -> Segment:
     name, block = segment.contour.name, on_grid(segment.contour.mask, grid)
     if not block.array.size:
         raise InputError(
-            f"The contour {name!r} covers no voxel of the images that it is to refer to. Refer to the PET instead, or "
-            "leave the contour out."
+            f"The contour {private(repr(name))} covers no voxel of the images that it is to refer to. Refer to the PET "
+            "instead, or leave the contour out."
         )
     return replace(segment, contour=Contour(name, block))

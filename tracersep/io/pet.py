@@ -31,13 +31,26 @@ def read_pet(
     Parameters
     ----------
     path
-        A NIfTI, NRRD or MetaImage file; a DICOM folder, DICOMDIR or file; or a list of DICOM files.
+        A NIfTI, NRRD or MetaImage file; a DICOM folder, zip, DICOMDIR or file; or a list of DICOM files.
     overrides
         Values given by hand. An image file has no units unless they are among them.
     series
         The number or UID of the series to read, where an export holds several.
     geometry
         The voxel size and orientation, where an image file lacks them.
+
+    Examples
+    --------
+    An image file in Bq/mL, one half-life after 350 MBq were given to a patient of 70 kg:
+
+    >>> from tempfile import TemporaryDirectory
+    >>> from tracersep.io.images import write_volume
+    >>> given = SuvOverrides("Bq/mL", weight_kg=70, dose_mbq=350, uptake_min=109.77, nuclide="F-18")
+    >>> with TemporaryDirectory() as folder:
+    ...     write_volume(Volume(np.full((8, 8, 8), 5000.0), np.diag([4.0, 4.0, 4.0, 1.0])), f"{folder}/pet.nii")
+    ...     scan, source = read_pet(f"{folder}/pet.nii", given)
+    >>> scan.units, round(float(scan.array.max()), 2)
+    ('SUVbw', 2.0)
     """
     if is_image_file(path):
         return _read_image_file(Path(str(path)), overrides, geometry)
@@ -45,10 +58,7 @@ def read_pet(
 
     with header.suppress_dicom_logging():
         export = folder.find_series(path, ["PT"], part(progress, 0, 0.6))
-        stack = pet.choose_scan(export, series)
-        conversion, source = pet.conversion_of(export, stack, overrides)
-        voxels = pet.read_voxels(stack, conversion.factors, part(progress, 0.6, 1))
-        scan = Volume(voxels[0], stack.ijk_to_ras, conversion.units, stack.headers[0].tracer)
+        scan, source = pet.read_scan(export, overrides, series, part(progress, 0.6, 1))
     check_stated(scan, geometry)
     return scan, source
 
@@ -56,7 +66,7 @@ def read_pet(
 def describe_pet(
     path: Files, overrides: SuvOverrides = NO_OVERRIDES, series: str | int | None = None
 ) -> tuple[Conversion, Source]:
-    """How `read_pet` would convert a DICOM series, from its headers alone.
+    """Find how `read_pet` would convert a DICOM series, from its headers alone, without the image's check on them.
 
     The factors apply to values already multiplied by Rescale Slope. There is one per slice, in order along the normal.
     """
@@ -73,7 +83,7 @@ def _read_image_file(path: Path, overrides: SuvOverrides, geometry: Geometry) ->
     if min(voxels.shape) == 1:
         raise InputError("The image has only one slice. Give a 3-D PET scan.")
     scan, gaps = fill_padding(replace(place_scan(image, geometry), array=voxels))
-    conversion = plain_conversion(overrides)
+    conversion = plain_conversion(overrides, scan)
     if conversion.factors != 1:
         voxels *= np.float32(conversion.factors)
     warnings = conversion.warnings + image.warnings + gaps

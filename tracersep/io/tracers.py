@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from tracersep.errors import InputError
+from tracersep.errors import InputError, private
 
 MINUTE_S, HOUR_S, DAY_S = 60.0, 3600.0, 86400.0
 
@@ -72,7 +72,8 @@ def nuclide_named(name: str) -> Nuclide:
     for nuclide in NUCLIDES:
         if nuclide.is_named_in(name):
             return nuclide
-    raise InputError(f"The nuclide {name!r} is not known. Give one of {', '.join(each.name for each in NUCLIDES)}.")
+    known = ", ".join(each.name for each in NUCLIDES)
+    raise InputError(f"The nuclide {private(repr(name), 'given')} is not known. Give one of {known}.")
 
 
 def tracer_in(text: str) -> str | None:

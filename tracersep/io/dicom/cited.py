@@ -1,15 +1,18 @@
 """The original images that an export refers to."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 from pydicom import Dataset
 
 from tracersep.errors import InputError
+from tracersep.io.dicom.ct import choose_ct
 from tracersep.io.dicom.folder import find_series
 from tracersep.io.dicom.header import Header, check_same_patient
 from tracersep.io.dicom.stack import Stack, stack_slices
+from tracersep.io.dicom.writing import item
 from tracersep.io.limits import Files
 from tracersep.source import Source
 
@@ -65,36 +68,32 @@ def cite_pet(source: Source) -> Cited:
     series = find_series(source.dicom_files, ["PT"]).series
     if len(series) != 1:
         raise InputError("The PET's DICOM files have changed since they were read. Load the scan again.")
-    return _cited(series[0])
+    return _cited(stack_slices(series[0]))
 
 
 def cite_ct(files: Files, pet: Cited, *, transformed: bool) -> Cited:
     """The CT in the PET's frame of reference. With a transform, any CT of the same patient."""
     export = find_series(files, ["CT"])
-    candidates = [series for series in export.series if "LOCALIZER" not in series[0].texts("ImageType")]
-    if not candidates:
-        raise export.lacks("CT volume", "Give the folder of the CT that the contours are to refer to.")
-    frame = pet.slices[0].text("FrameOfReferenceUID")
-    if not transformed:
-        candidates = [series for series in candidates if series[0].text("FrameOfReferenceUID") == frame]
-    if not candidates:
-        raise InputError(
-            "The CT is in another frame of reference than the PET, so the contours may not line up with it. "
-            "Give the CT of the same examination, or register the two in Slicer and export from there."
-        )
-    if len(candidates) > 1:
-        raise InputError(f"The folder holds {len(candidates)} CT series that fit. Give one file of the one to use.")
-    check_same_patient(pet.slices[0], candidates[0][0], "CT", frames=set())
-    return _cited(candidates[0])
+    stack = choose_ct(export, pet.slices[0], pet.stack.grid, any_frame=transformed)
+    check_same_patient(pet.slices[0], stack.headers[0], "CT", frames=set())
+    return _cited(replace(stack, slices=stack.slices[:1]))
 
 
-def _cited(series: list[Header]) -> Cited:
-    if not all(header.text(key) for header in series for key in REFERENCES):
+def _cited(stack: Stack) -> Cited:
+    cited = Cited(stack)
+    if not all(header.text(key) for header in cited.slices for key in REFERENCES):
         raise InputError("The images lack the UIDs by which to refer to them. Export them again with their UIDs.")
-    stack = stack_slices(series)
-    for header in series:
-        # highdicom copies these as they stand, and fails on any that an anonymiser has removed.
-        header.dataset.update(identity(header))
-        if header.shape[0] == 1 and not header.positive("SliceThickness"):
-            header.dataset.SliceThickness = f"{stack.grid.spacing_mm[0]:.6g}"
-    return Cited(stack)
+    # highdicom copies the patient and the grid as they stand. It fails on what an anonymiser has removed and on
+    # cosines that are rounded differently from slice to slice, and passes on a stale Spacing Between Slices.
+    first, grid = cited.slices[0], stack.grid
+    step_mm = f"{1000 * grid.voxel_ml / grid.spacing_mm[1:].prod():.6g}"
+    measures = item(PixelSpacing=first.get("PixelSpacing"), SliceThickness=step_mm, SpacingBetweenSlices=step_mm)
+    orientation = item(ImageOrientationPatient=first.get("ImageOrientationPatient"))
+    shared = item(PixelMeasuresSequence=[measures], PlaneOrientationSequence=[orientation])
+    if "PerFrameFunctionalGroupsSequence" in first.dataset:
+        changes = [identity(first), item(SharedFunctionalGroupsSequence=[shared])]
+    else:
+        changes = [identity(first), measures, orientation]
+    for dataset, change in product(cited.datasets, changes):
+        dataset.update(change)
+    return cited

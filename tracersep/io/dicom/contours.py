@@ -11,7 +11,7 @@ from tracersep.contour import Contour, trimmed
 from tracersep.errors import InputError
 from tracersep.io.dicom.folder import find_series
 from tracersep.io.dicom.header import Header, check_same_patient, header_of, suppress_dicom_logging
-from tracersep.io.dicom.pixels import stored_pixels
+from tracersep.io.dicom.pixels import check_pixels, stored_pixels
 from tracersep.io.dicom.stack import MISPLACED_SLICES, SAME_PLANE_MM, geometry, plane_axes, positions_lps
 from tracersep.io.images import LPS_TO_RAS
 from tracersep.io.limits import Files, check_size, cut_short
@@ -47,6 +47,7 @@ def read_dicom_contours(path: Files, scan: Volume, source: Source, allow_mismatc
         files = [header for series in export.series for header in series]
         if len(files) > 1:
             raise InputError(f"The folder holds {len(files)} segmentations or structure sets. Give one file.")
+        export.check_intact(files)
         header = files[0]
         scanned = header_of(source.dicom_files[0]) if source.dicom_files else None
         frames = {item.text("ReferencedFrameOfReferenceUID") for item in header.items("StructureSetROISequence")} - {""}
@@ -75,6 +76,7 @@ def _name(header: Header, text: str, number: int) -> str:
 
 
 def _segments(header: Header) -> list[Contour]:
+    check_pixels(header)
     stored, frames = stored_pixels(header), header.frames()
     if len(frames) != len(stored):
         raise cut_short()
@@ -110,7 +112,7 @@ def _segments(header: Header) -> list[Contour]:
 def _structures(header: Header, scan: Volume, drawn_on_scan: bool) -> list[Contour]:
     # pydicom reads what there is of a sequence whose stated length runs past the end of the file.
     raw = header.dataset.get_item("ROIContourSequence", keep_deferred=True)
-    cut = raw is not None and raw.is_raw and raw.value_tell + raw.length > header.path.stat().st_size
+    cut = raw is not None and raw.is_raw and raw.value_tell + raw.length > header.pixel_span.stop
     names = {item.number("ROINumber"): item.text("ROIName") for item in header.items("StructureSetROISequence")}
     if cut or not header.items("ROIContourSequence"):
         raise cut_short()

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from math import expm1, log
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.io.dicom.header import Header, Moment
-from tracersep.io.tracers import DAY_S, HOUR_S
+from tracersep.io.plausibility import shortest_uptake_s
+from tracersep.io.tracers import DAY_S, HOUR_S, MINUTE_S
 
 STATED_REFERENCE = "Decay Correction DateTime"
 PRIVATE_REFERENCES = {"GE's private scan time": 0x0009100D, "Siemens' private decay time": 0x00711022}
@@ -18,7 +20,13 @@ CLOCK_SLACK_S = 5.0
 LONGEST_UPTAKE_HALF_LIVES = 6
 """Under 2% of the dose is left: 11 hours for F-18. A longer wait means a rewritten time."""
 LONGEST_WAIT_FROM_MIDNIGHT_S = 2.5 * HOUR_S
-"""An injection at 000000 was most likely never entered, unless the scan follows as soon as is usual."""
+"""An injection or scan at 000000 was most likely never entered, unless the two lie as close as is usual."""
+LONGEST_WAIT_AGAINST_DATES_S = 4 * HOUR_S
+"""Where the dates were rewritten the clock may be too, so only a usual uptake time is believed."""
+FIRST_REAL_DAY = date(1800, 1, 1).toordinal()
+"""Anonymisers shift dates by decades, and blank them with 00010101."""
+LONGEST_PASS_S = 40 * 60.0
+"""From a whole-body scan's first bed position to its last."""
 LONGEST_SCAN_S = 3 * HOUR_S
 EARLY_START_S = 600.0
 """A dynamic scan may start this long before the injection."""
@@ -54,14 +62,14 @@ def duration_s(header: Header) -> float | None:
 def acquisition_offsets(slices: Sequence[Header]) -> tuple[Moment, NDArray[np.float64]] | None:
     """The first acquisition, and each slice's seconds after it."""
     moments = [moment for header in slices if (moment := header.acquired)]
-    if len(moments) < len(slices) or all(moment.clock_s == PLACEHOLDER_S for moment in moments):
+    if len(moments) < len(slices) or all(map(_is_placeholder, moments)):
         return None
     offsets = np.array([moment.clock_since(moments[0]) for moment in moments])
     return moments[offsets.argmin()], offsets - offsets.min()
 
 
 def find_timing(slices: Sequence[Header], half_life_s: float | None, uptake_s: float | None, dynamic: bool) -> Timing:
-    """`uptake_s`, where the user gives it, replaces the header's time from injection to the start of the scan."""
+    """Find when the values hold. A given `uptake_s` replaces the header's time from injection to the scan's start."""
     header, correction = slices[0], decay_correction(slices[0])
     acquisitions = acquisition_offsets(slices)
     if correction == "ADMIN":
@@ -72,20 +80,40 @@ def find_timing(slices: Sequence[Header], half_life_s: float | None, uptake_s: f
         return Timing(uptake_s, uptake_s, "the start of the scan")
     if correction == "NONE":
         return _uncorrected(slices, half_life_s, uptake_s, dynamic)
-    if uptake_s is not None:
-        return Timing(uptake_s, uptake_s, "the start of the scan")
-    if correction != "START":
+    if correction != "START" and uptake_s is None:
         return Timing(None, None, "the header does not say how the images are decay corrected")
-    reference, rule, warnings = _reference(slices, half_life_s)
+    reference, source, warnings = _reference(slices, half_life_s)
+    late_s = _late_start_s(slices, acquisitions[0].clock_since(reference), source) if acquisitions and reference else 0
+    if uptake_s is not None and uptake_s - late_s < -EARLY_START_S:  # the reference would precede the injection
+        late_s = 0
+    moment = f"{late_s / 60:.0f} min before the start of the scan" if late_s else "the start of the scan"
+    if uptake_s is not None:
+        return Timing(max(uptake_s - late_s, 0), uptake_s, moment)
     if reference is None:
-        return Timing(None, None, rule)
+        return Timing(None, None, source)
+    start = replace(reference, clock_s=reference.clock_s + late_s)
     # Enhanced PET may name the injection itself as the reference.
-    timing = _after_injection(reference, header, half_life_s, dynamic or rule == STATED_REFERENCE)
-    if timing.decay_s is None:
+    timing = _after_injection(start, header, half_life_s, dynamic or source == STATED_REFERENCE)
+    if timing.uptake_s is None:
         return timing
-    if acquisitions and timing.uptake_s == 0:
-        timing = replace(timing, uptake_s=acquisitions[0].clock_since(reference))
-    return replace(timing, rule=f"the start of the scan, from {rule}", warnings=warnings)
+    if timing.uptake_s - late_s < -EARLY_START_S:
+        return Timing(None, None, f"{source} lies before the injection")
+    return Timing(timing.uptake_s - late_s, timing.uptake_s, f"{moment}, from {source}", warnings)
+
+
+def _late_start_s(slices: Sequence[Header], lead_s: float, source: str) -> float:
+    """Return how long after its reference time the scan began, as a late window of a longer recording does.
+
+    A series that was cut down may instead have lost the bed positions with which it began.
+    """
+    header = slices[0]
+    is_cut = (header.number("NumberOfSlices") or 0) > len(slices) or "DERIVED" in header.texts("ImageType")
+    lost_beds = is_cut and lead_s <= LONGEST_PASS_S and source != STATED_REFERENCE
+    return 0 if lost_beds or lead_s < MINUTE_S else lead_s
+
+
+def _is_placeholder(moment: Moment) -> bool:
+    return moment.clock_s == PLACEHOLDER_S or (moment.clock_s == 0 and (moment.day or 0) < FIRST_REAL_DAY)
 
 
 def _uncorrected(slices: Sequence[Header], half_life_s: float, uptake_s: float | None, dynamic: bool) -> Timing:
@@ -111,7 +139,7 @@ def _reference(slices: Sequence[Header], half_life_s: float) -> tuple[Moment | N
     """The time to which START means that the images are corrected, with its source or the reason that it has none."""
     header = slices[0]
     series = header.moment("SeriesTime", "SeriesDate")
-    if series and series.clock_s == PLACEHOLDER_S:
+    if series and _is_placeholder(series):
         series = None
     acquisitions = acquisition_offsets(slices)
     first = acquisitions[0] if acquisitions else None
@@ -119,7 +147,7 @@ def _reference(slices: Sequence[Header], half_life_s: float) -> tuple[Moment | N
     def precedes_scan(moment: Moment) -> bool:
         return first is None or -CLOCK_SLACK_S <= first.clock_since(moment) <= LONGEST_SCAN_S
 
-    if stated := header.date_time("DecayCorrectionDateTime"):
+    if (stated := header.date_time("DecayCorrectionDateTime")) and not _is_placeholder(stated):
         return stated, STATED_REFERENCE, ()
     if series and not precedes_scan(series):
         series = None
@@ -128,7 +156,7 @@ def _reference(slices: Sequence[Header], half_life_s: float) -> tuple[Moment | N
     slack_s = CLOCK_SLACK_S + (duration_s(header) or 0) / 2
     for name, tag in PRIVATE_REFERENCES.items():
         private = header.date_time(tag)
-        if not private or private.clock_s == PLACEHOLDER_S or not precedes_scan(private):
+        if not private or _is_placeholder(private) or not precedes_scan(private):
             continue
         # Anonymisers that shift the clock leave private times behind, so other evidence may overrule them.
         witnessed = first is not None and lead_s is not None and abs(first.clock_since(private) - lead_s) <= slack_s
@@ -194,14 +222,15 @@ def _after_injection(moment: Moment, header: Header, half_life_s: float, may_coi
     injections = [each for each in (dated, clock) if each and each.clock_s != PLACEHOLDER_S]
     if not injections:
         return Timing(None, None, "the time of injection is missing")
-    earliest_s = -EARLY_START_S if may_coincide else CLOCK_SLACK_S
+    earliest_s = -EARLY_START_S if may_coincide else shortest_uptake_s(half_life_s)
     waits = []
     for injection in injections:
         longest_s = LONGEST_UPTAKE_HALF_LIVES * half_life_s
         readings = [moment.since(injection)] if injection.day and moment.day else []
-        if longest_s < DAY_S:
-            readings.append((moment.clock_since(injection) - earliest_s) % DAY_S + earliest_s)
-        if injection.clock_s == 0:
+        by_clock = (moment.clock_since(injection) - earliest_s) % DAY_S + earliest_s
+        if longest_s < DAY_S and not (by_clock > LONGEST_WAIT_AGAINST_DATES_S and dated and moment.day):
+            readings.append(by_clock)
+        if 0 in (injection.clock_s, moment.clock_s):
             longest_s = min(longest_s, LONGEST_WAIT_FROM_MIDNIGHT_S)
         waits += [wait for wait in readings if earliest_s <= wait <= longest_s][:1]
     if not waits:

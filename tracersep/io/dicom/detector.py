@@ -23,9 +23,9 @@ def facing(header: Header, detector: int) -> Facing:
     """Weigh the View Code Sequence, Image Orientation (Patient) and Patient Orientation."""
     items = header.items("DetectorInformationSequence")
     if len(items) <= 1 and len(set(header.numbers("DetectorVector"))) <= 1:
-        own = Header(header.path, (*header.item("DetectorInformationSequence").layers, *header.layers))
+        own = header.under(header.item("DetectorInformationSequence"))
     else:  # what stands at the top of the file cannot hold for two detectors
-        own = items[detector - 1] if detector <= len(items) else Header(header.path, ())
+        own = items[detector - 1] if detector <= len(items) else Header(header.file, ())
     code = own.item("ViewCodeSequence")
     layouts = [each for each in (_from_cosines(own), _from_letters(own)) if each and not each.is_transverse]
     if re.search(_SIDE_WORDS, code.text("CodeMeaning"), re.IGNORECASE) or not all(each.is_frontal for each in layouts):

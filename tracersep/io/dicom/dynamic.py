@@ -45,6 +45,7 @@ def find_study(
 
 def read_detectors(export: Export, series: Series, energy_window: int | None) -> tuple[list[Detector], Source, bool]:
     """Each detector's frames, and whether their times are known. Files that follow one another are joined."""
+    export.check_intact(series)
     check_size([sum(header.shape[0] for header in series), *series[0].shape[1:]])
     first = series[0].acquired
 
@@ -65,15 +66,12 @@ def read_dynamic_pet(
     export: Export, series: Series, overrides: SuvOverrides, progress: Progress
 ) -> tuple[DynamicStudy, Source, bool]:
     """The study, and whether its times are known."""
-    stack = pet.checked_stack(series)
+    stack = pet.checked_stack(export, series)
     header, times = stack.headers[0], pet.frame_times(stack)
-    conversion, source = pet.conversion_of(export, stack, overrides)
-    frames = pet.read_voxels(stack, conversion.factors, part(progress, 0.6, 1))
-    half_life_s = None if conversion.units in NORMALISED else pet.uncorrected_half_life_s(header)
+    frames, units, source = pet.read_frames(export, stack, overrides, part(progress, 0.6, 1))
+    half_life_s = None if units in NORMALISED else pet.uncorrected_half_life_s(header)
     start_s, duration_s = times or parse_frame_times(1, len(frames))
-    study = DynamicStudy(
-        frames, start_s, duration_s, stack.ijk_to_ras, None, conversion.units, half_life_s, header.tracer
-    )
+    study = DynamicStudy(frames, start_s, duration_s, stack.ijk_to_ras, None, units, half_life_s, header.tracer)
     return study, source, times is not None
 
 

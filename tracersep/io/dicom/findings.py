@@ -24,12 +24,21 @@ STATUS = "unapproved, research use"
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """A contour to export. `tag` is None, "primary", "node" or "metastasis"."""
+    """A contour to export.
+
+    Attributes
+    ----------
+    edited, prompted
+        A person changed the outline; or chose it, with a point, a box or a region.
+    tag
+        None, "primary", "node" or "metastasis".
+    """
 
     contour: Contour
     measures: "Measures | None" = None
     edited: bool = False
     tag: str | None = None
+    prompted: bool = False
 
     @property
     def label(self) -> str:
@@ -39,8 +48,9 @@ class Segment:
 
     @property
     def algorithm_type(self) -> str:
-        return "SEMIAUTOMATIC" if self.edited else "AUTOMATIC"
+        return "SEMIAUTOMATIC" if self.edited or self.prompted else "AUTOMATIC"
 
     @property
     def description(self) -> str:
-        return f"{'Edited by hand' if self.edited else 'Automatic'}, {STATUS}"
+        origin = "Edited by hand" if self.edited else "Chosen by hand" if self.prompted else "Automatic"
+        return f"{origin}, {STATUS}"

@@ -1,16 +1,18 @@
 """Finding the series in an export: nested folders, any file names, other files mixed in."""
 
 import gc
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydicom.uid import UID
 
 from tracersep.errors import InputError
+from tracersep.io.dicom.archive import File, files_at, is_zip, zip_members
 from tracersep.io.dicom.header import Header, read_header
-from tracersep.io.limits import Files, cut_short, existing, files_under
+from tracersep.io.limits import Files, cut_short, existing, files_under, refuse_foreign
 from tracersep.progress import Progress, silent
 from tracersep.source import Source
 
@@ -28,21 +30,38 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Export:
-    """The series of the wanted modalities, in order of their numbers, and what else was there."""
+    """The series of the wanted modalities, in order of their numbers, and what else was there.
+
+    `damaged` gives the modality of each file that could not be read, or "" where even that is lost.
+    """
 
     path: Path
     series: list[Series]
     kinds: frozenset[str]
-    warnings: tuple[str, ...]
+    damaged: dict[Path, str]
+
+    def only(self, modality: str) -> "Export":
+        return replace(self, series=[each for each in self.series if each[0].text("Modality") == modality])
+
+    def check_intact(self, headers: Sequence[Header]) -> None:
+        """Refuse a series that a damaged file may belong to: by its modality, or else by its name and place."""
+        if not self.damaged or headers[0].number("NumberOfSlices") == len(headers):
+            return
+        places = {_place(header.path) for header in headers}
+        modality = headers[0].text("Modality")
+        if any(kind == modality if kind else _place(path) in places for path, kind in self.damaged.items()):
+            raise InputError("A file of the series is empty, truncated or unreadable. Copy or export the series again.")
 
     def source(self, headers: Sequence[Header], details: dict, warnings: Sequence[str]) -> Source:
         files = tuple(dict.fromkeys(header.path for header in headers))
-        lossy = any(header.text("LossyImageCompression") == "01" for header in headers)
-        notes = ["The images were compressed with loss, so their values are not exact."] if lossy else []
-        return Source(self.path, headers[0].patient, files, details, (*self.warnings, *notes, *warnings))
+        notes = [f"{len(self.damaged)} empty or damaged file(s) among the input were left out."] if self.damaged else []
+        if any(header.text("LossyImageCompression") == "01" for header in headers):
+            notes.append("The images were compressed with loss, so their values are not exact.")
+        return Source(self.path, headers[0].patient, files, details, (*notes, *warnings))
 
     def lacks(self, wanted: str, remedy: str) -> InputError:
-        return InputError(f"The input holds no {wanted}, only {', '.join(sorted(self.kinds))}. {remedy}")
+        damage = f", and {len(self.damaged)} truncated or damaged file(s)" if self.damaged else ""
+        return InputError(f"The input holds no {wanted}, only {', '.join(sorted(self.kinds))}{damage}. {remedy}")
 
 
 def find_series(files: Files, modalities: Sequence[str], progress: Progress = silent) -> Export:
@@ -50,17 +69,24 @@ def find_series(files: Files, modalities: Sequence[str], progress: Progress = si
     if not isinstance(files, str | Path):
         if not files:
             raise InputError("No files were given. Choose a series.")
-        return _survey(Path(files[0]).parent, [existing(file) for file in files], modalities, progress)
+        return _survey(Path(files[0]).parent, files_at(files), modalities, progress)
     path = existing(files)
     if path.is_dir() or path.name.upper() == "DICOMDIR":
         folder = path if path.is_dir() else path.parent
-        return _survey(path, files_under(folder), modalities, progress)
-    export = _survey(path, [path], modalities, silent)
-    if export.series and (header := export.series[0][0]).text("Modality") in ("PT", "CT") and header.shape[0] == 1:
-        beside = _survey(path, sorted(file for file in path.parent.iterdir() if file.is_file()), modalities, progress)
-        series = [each for each in beside.series if _series_key(each[0]) == _series_key(header)]
-        return Export(path, series, export.kinds, beside.warnings)
-    return export
+        return _survey(path, [File(each) for each in files_under(folder)], modalities, progress)
+    if is_zip(path):
+        return _survey(path, list(zip_members(path).values()), modalities, progress)
+    export = _survey(path, [File(path)], modalities, silent)
+    if not export.series or not _is_part_of_series(header := export.series[0][0]):
+        return export
+    beside = _survey(
+        path, [File(each) for each in sorted(path.parent.iterdir()) if each.is_file()], modalities, progress
+    )
+    key, modality = _series_key(header), header.text("Modality")
+    series = [
+        each for each in beside.series if _series_key(each[0]) == key or each[0].text("Modality") == "CT" != modality
+    ]
+    return replace(beside, series=series)
 
 
 def choose(candidates: list[Series], wanted: str | int | None, describe: Callable[[Series], str]) -> Series:
@@ -93,55 +119,51 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def _survey(path: Path, files: list[Path], modalities: Sequence[str], progress: Progress) -> Export:
+def _survey(path: Path, files: list[File], modalities: Sequence[str], progress: Progress) -> Export:
     found: dict[tuple[str, ...], dict[tuple[str, ...], Header]] = {}
     kinds = set()
-    damaged: list[Path] = []
+    damaged: dict[Path, str] = {}
+    problem = cut_short()
     for done, file in enumerate(files):
         progress(done / len(files))
         try:
             header = read_header(file)
-        except InputError:
-            if len(files) == 1:
-                raise
-            damaged.append(file)
+        except InputError as error:
+            damaged[file.path], problem = "", error
             continue
-        if header is None:
-            if file.stat().st_size < 132 and not file.read_bytes().strip(b"\0DIC"):  # empty, or a bare preamble
-                damaged.append(file)
+        if header is None or "Directory" in (sop_class := _sop_class(header)):
             continue
-        modality, sop_class = _modality(header), _sop_class(header)
-        if not any(key in header.dataset for key in ("SeriesInstanceUID", "PixelData", "ROIContourSequence")):
-            damaged += [] if "Directory" in sop_class else [file]
+        modality = header.text("Modality") if _holds_images(header, sop_class) else "OT"
+        has_content = header.pixel_span or header.dataset.get_item("ROIContourSequence", keep_deferred=True)
+        if not has_content and (modality in modalities or "SeriesInstanceUID" not in header.dataset):
+            damaged[file.path] = modality if modality in KINDS else ""
             continue
         kinds.add(KINDS.get(modality, "other DICOM objects"))
         if modality in modalities:
-            if not any(key in header.dataset for key in ("PixelData", "ROIContourSequence")):
-                raise cut_short()
-            copy = (header.text("SOPInstanceUID") or str(file), header.text("ImagePositionPatient"))
+            copy = (header.text("SOPInstanceUID") or str(file.path), header.text("ImagePositionPatient"))
             found.setdefault(_series_key(header), {}).setdefault(copy, header)
     if damaged and not kinds:
-        raise cut_short()
+        raise problem
     if not kinds:
+        for file in files:
+            if not file.member:
+                refuse_foreign(file.path)
         raise InputError(
-            "The input holds no DICOM image, and is not named as a NIfTI (.nii, .nii.gz) or NRRD (.nrrd) file. "
-            "Give one of those, or the folder that the scanner or PACS exported. Unpack an archive first."
+            "The input holds no DICOM image, and is not named as a NIfTI (.nii, .nii.gz) or NRRD (.nrrd) file. Give "
+            "one of those, or the folder or zip that the scanner or PACS exported. Unpack any other archive first."
         )
     series = sorted((list(each.values()) for each in found.values()), key=lambda s: s[0].number("SeriesNumber") or 0)
-    _check_none_damaged(series, damaged)
-    warnings = [f"{len(damaged)} empty or damaged file(s) among the input were left out."] if damaged else []
-    return Export(path, series, frozenset(kinds), tuple(warnings))
+    return Export(path, series, frozenset(kinds), damaged)
 
 
-def _check_none_damaged(series: list[Series], damaged: list[Path]) -> None:
-    """A damaged file that is named like a series' files, and lies among them, is likely one of its slices."""
-    places = {(header.path.parent, _name_pattern(header.path)) for each in series for header in each}
-    if any((file.parent, _name_pattern(file)) in places for file in damaged):
-        raise InputError("A file of the series is empty, truncated or unreadable. Copy or export the series again.")
+def _is_part_of_series(header: Header) -> bool:
+    """True of a single slice, and of a single frame of a dynamic NM study."""
+    is_part = header.text("Modality") in ("PT", "CT") or "DYNAMIC" in header.texts("ImageType")
+    return is_part and header.shape[0] == 1
 
 
-def _name_pattern(path: Path) -> str:
-    return "".join(character for character in path.name if not character.isdigit())
+def _place(path: Path) -> tuple[Path, str]:
+    return path.parent, "".join(character for character in path.name if not character.isdigit())
 
 
 def _sop_class(header: Header) -> str:
@@ -149,11 +171,11 @@ def _sop_class(header: Header) -> str:
     return UID(header.dataset.file_meta.get("MediaStorageSOPClassUID") or header.text("SOPClassUID")).name
 
 
-def _modality(header: Header) -> str:
-    """Screen captures and raw data carry their study's modality, but are not its images."""
-    name = _sop_class(header)
-    foreign = "Secondary Capture" in name or "Raw Data" in name or (name[:1].isdigit() and "Rows" not in header.dataset)
-    return "OT" if foreign else header.text("Modality")
+def _holds_images(header: Header, sop_class: str) -> bool:
+    """Reports, screen captures, raw data and the like may carry their study's modality, but are not its images."""
+    if not sop_class[:1].isalpha():
+        return "Rows" in header.dataset or "ROIContourSequence" in header.dataset
+    return bool(re.match("(?!.*(Secondary Capture|Surface)).*(Image|Segmentation|Structure Set) Storage", sop_class))
 
 
 def _series_key(header: Header) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import logging
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
@@ -15,19 +15,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset, dcmread
-from pydicom.datadict import dictionary_VR
 from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence
 from pydicom.tag import Tag
 
 from tracersep.errors import InputError
+from tracersep.io.dicom.archive import File, files_at
 from tracersep.io.limits import cut_short
 from tracersep.io.tracers import DAY_S, LABELLED_WITH, NUCLIDES, Nuclide, tracer_in
 from tracersep.source import Patient
 
-DEFERRED_BYTES = 256
-"""Longer values, the pixels above all, stay on disk until they are asked for."""
-ASCII_VRS = ("CS", "DA", "DS", "DT", "IS", "TM", "UI")
+DEFERRED_BYTES = 4096
+"""Longer values stay on disk until they are asked for."""
 
 
 @contextmanager
@@ -64,11 +63,23 @@ class Moment:
 
 @dataclass(frozen=True, eq=False)
 class Header:
-    """Looks an attribute up in `layers`, the most particular first. One that is empty or malformed is absent."""
+    """Looks an attribute up in `layers`, the most particular first. One that is empty or malformed is absent.
 
-    path: Path
+    `pixel_span` runs from the file's Pixel Data to its end, in bytes, and is empty where it has none.
+    """
+
+    file: File
     layers: tuple[Dataset, ...]
     frame: int = 0
+    pixel_span: range = range(0)
+
+    @property
+    def path(self) -> Path:
+        return self.file.path
+
+    def under(self, other: "Header") -> "Header":
+        """This header, with the other's attributes over its own."""
+        return replace(self, layers=(*other.layers, *self.layers))
 
     @property
     def dataset(self) -> Any:
@@ -89,25 +100,11 @@ class Header:
         return None
 
     def texts(self, key: str | int) -> list[str]:
-        if (plain := self._plain_texts(key)) is not None:
-            return plain
         value = self.get(key)
         if isinstance(value, bytes):  # a private attribute in implicit VR
             value = value.decode("latin-1").split("\\")
         values = [] if value is None else value if isinstance(value, MultiValue | list) else [value]
         return [str(each).strip(" \0") for each in values]
-
-    def _plain_texts(self, key: str | int) -> list[str] | None:
-        """Numbers, codes and times straight from the file's bytes, at a fifth of the cost of pydicom's objects."""
-        if len(self.layers) != 1 or not _is_ascii(key):
-            return None
-        element = self.dataset.get_item(_tag(key), keep_deferred=True)
-        if element is None:
-            return []
-        if not element.is_raw or element.value is None or element.VR not in (None, *ASCII_VRS):
-            return None
-        text = element.value.decode("latin-1").strip(" \0")
-        return [each.strip() for each in text.split("\\")] if text else []
 
     def text(self, key: str | int) -> str:
         return "\\".join(self.texts(key))
@@ -133,11 +130,11 @@ class Header:
 
     def items(self, key: str) -> list["Header"]:
         value = self.get(key)
-        return [Header(self.path, (item,)) for item in value] if isinstance(value, Sequence) else []
+        return [Header(self.file, (item,)) for item in value] if isinstance(value, Sequence) else []
 
     def item(self, key: str) -> "Header":
         """A sequence's first item, or an empty one."""
-        return next(iter(self.items(key)), Header(self.path, ()))
+        return next(iter(self.items(key)), Header(self.file, ()))
 
     def moment(self, time_key: str, date_key: str | None = None) -> Moment | None:
         return _moment(self.text(date_key) if date_key else "", self.text(time_key))
@@ -176,16 +173,18 @@ class Header:
         if len(per_frame) != self.shape[0]:
             raise cut_short()
         shared = self.item("SharedFunctionalGroupsSequence")._groups()
-        return [Header(self.path, (*own._groups(), *shared, self.dataset), n) for n, own in enumerate(per_frame)]
+        return [
+            replace(self, layers=(*own._groups(), *shared, self.dataset), frame=n) for n, own in enumerate(per_frame)
+        ]
 
     def _groups(self) -> list[Dataset]:
         groups = [self.get(tag) for layer in self.layers for tag in list(layer.keys())]
         return [*(group[0] for group in groups if isinstance(group, Sequence) and group), *self.layers]
 
-    @property
+    @cached_property
     def drug(self) -> "Header":
         """The radiopharmaceutical's attributes, over the file's."""
-        return Header(self.path, (*self.item("RadiopharmaceuticalInformationSequence").layers, *self.layers))
+        return self.under(self.item("RadiopharmaceuticalInformationSequence"))
 
     @property
     def nuclide(self) -> Nuclide | None:
@@ -228,32 +227,39 @@ _tag = cache(Tag)
 _DATES = ("PatientBirthDate", "StudyDate")
 
 
-@cache
-def _is_ascii(key: str | int) -> bool:
-    return isinstance(key, str) and dictionary_VR(key) in ASCII_VRS
-
-
-def read_header(path: Path) -> Header | None:
+def read_header(file: File) -> Header | None:
     """The file's header, or None where it is not DICOM. Some archives leave out the preamble."""
     try:
-        with path.open("rb") as file:
-            start = file.read(132)
-    except OSError as error:
+        with file.open() as stream:
+            start = stream.read(132)
+            if len(start) < 132 and not start.strip(b"\0DIC"):  # empty, or a bare preamble
+                raise EOFError
+            if start[128:] != b"DICM" and not (start[:2] in (b"\2\0", b"\10\0") and start[3:4] == b"\0"):
+                return None
+            stream.seek(0)
+            deferred = None if file.member else DEFERRED_BYTES
+            dataset: Any = dcmread(stream, deferred, stop_before_pixels=True, force=True)
+            inflated = dataset.buffer
+            span = range(inflated.tell(), len(inflated.getvalue())) if inflated else range(stream.tell(), file.size)
+    except PermissionError as error:
         raise InputError(f"A file cannot be opened: {error.strerror}. Check its permissions.") from None
-    if start[128:] != b"DICM" and not (start[:2] in (b"\2\0", b"\10\0") and start[3:4] == b"\0"):
-        return None
-    try:
-        return Header(path, (dcmread(path, defer_size=DEFERRED_BYTES, force=True),))
+    except NotImplementedError:
+        raise InputError("The zip archive's compression is not supported. Unpack it, and give the folder.") from None
     except Exception:  # whatever pydicom makes of a broken file, its message may quote it
         raise cut_short() from None
+    return Header(file, (dataset,), pixel_span=span)
+
+
+def headers_of(paths: Iterable[Path]) -> list[Header]:
+    """The headers of files that were read before."""
+    headers = [read_header(file) for file in files_at(paths)]
+    if not all(headers):
+        raise cut_short()
+    return [header for header in headers if header]
 
 
 def header_of(path: Path) -> Header:
-    """The header of a file that was read before."""
-    header = read_header(path)
-    if header is None:
-        raise cut_short()
-    return header
+    return headers_of([path])[0]
 
 
 def check_same_patient(first: Header, second: Header, what: str, *, frames: set[str] | None = None) -> None:

@@ -167,7 +167,7 @@ def _choose_windows(
     if len(numbers) == 1:
         return [0], ()
     items = dict(enumerate(header.items("EnergyWindowInformationSequence"), 1))
-    windows = [items.get(number, Header(header.path, ())) for number in numbers]
+    windows = [items.get(number, Header(header.file, ())) for number in numbers]
     totals = stored.sum(axis=(1, 2), dtype=float)[order].sum(axis=(1, 2))
     places = [
         n for n, item in enumerate(windows) if not re.search(r"(?i)scat|(\b|_)sc\b", item.text("EnergyWindowName"))

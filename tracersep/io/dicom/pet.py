@@ -1,5 +1,6 @@
 """PET series, classic and Enhanced: choosing one, what its values mean, and its voxels."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -11,13 +12,25 @@ from tracersep.errors import InputError
 from tracersep.io.dicom.decay import acquisition_offsets, decay_correction, duration_s, find_timing
 from tracersep.io.dicom.folder import Export, Series, choose
 from tracersep.io.dicom.header import Header
-from tracersep.io.dicom.pixels import check_pixels, stored_pixels
+from tracersep.io.dicom.pixels import check_pixels, is_grey, stored_pixels
 from tracersep.io.dicom.stack import Stack, stack_slices
-from tracersep.io.suv import BQ_ML, NORMALISED, SUL, Conversion, Facts, SuvOverrides, convert, units_named
+from tracersep.io.plausibility import LIGHTEST_PATIENT_KG, MILLICURIES_UP_TO
+from tracersep.io.suv import (
+    BQ_ML,
+    NORMALISED,
+    RANGES,
+    SUL,
+    UNCORRECTED,
+    Conversion,
+    Facts,
+    SuvOverrides,
+    convert,
+    units_named,
+)
 from tracersep.io.tracers import nuclide_named
 from tracersep.progress import Progress
 from tracersep.source import Source
-from tracersep.volume import SUV, UNKNOWN_UNITS
+from tracersep.volume import SUV, UNKNOWN_UNITS, Volume
 
 UNITS = {"BQML": BQ_ML, "CM2ML": "SUVbsa", "CNTS": "counts", "CPS": "counts/s"}
 SUV_TYPES = {"": SUV, "BW": SUV, "LBM": "SUVlbm", "LBMJAMES128": "SUVlbm(James128)", "LBMJANMA": SUL, "IBW": "SUVibw"}
@@ -35,9 +48,11 @@ UCUM_UNITS = {
 CALIBRATED = (BQ_ML, *NORMALISED)
 """Units that imply attenuation correction, where the header does not list its corrections."""
 PHILIPS_FACTORS = {SUV: (0x70531000, "SUV"), BQ_ML: (0x70531009, "activity concentration")}
-HUMAN_WEIGHT_KG = (2, 500)
-MILLICURIES_UP_TO = 30
-"""A dose this small, where Bq belong, may as well be in mCi as in MBq."""
+ANIMAL_PIXEL_MM = 1.0
+"""Only a scanner with finer pixels is believed when it states a weight or dose too small for a patient."""
+UNCORRECTED_WORDS = r"(?i)(?<![a-z])(nac|nasc|no[nt]?[\W_]*(ac|att[a-z]*)|uncorr[a-z]*)(?![a-z])"
+"""In a Series Description."""
+FULL_SCALES = (2**15 - 1, 2**16 - 1)
 
 
 def describe_series(series: Series) -> str:
@@ -61,14 +76,15 @@ def choose_scan(export: Export, wanted: str | int | None) -> Stack:
     candidates = export.series
     if wanted is None:
         for suits in (
-            lambda series: series_kind(series[0]) != "REPROJECTION",
+            lambda series: series_kind(series[0]) != "REPROJECTION" and is_grey(series[0]),
             lambda series: _attenuation_corrected(series[0]) is not False,
+            lambda series: not _described_as_uncorrected(series[0]),
             lambda series: series_kind(series[0]) not in ("DYNAMIC", "GATED"),
             lambda series: _attenuation_corrected(series[0]) or _stored_units(series[0].frames()[0]) in CALIBRATED,
         ):
             candidates = [series for series in candidates if suits(series)] or candidates
     settled = wanted is None and len(candidates) == 1
-    stack = checked_stack(candidates[0] if settled else choose(export.series, wanted, describe_series))
+    stack = checked_stack(export, candidates[0] if settled else choose(export.series, wanted, describe_series))
     if len(stack.slices) > 1:
         raise InputError(
             f"The PET series is dynamic or gated, with {len(stack.slices)} frames, and a static scan is needed. "
@@ -79,7 +95,8 @@ def choose_scan(export: Export, wanted: str | int | None) -> Stack:
     return stack
 
 
-def checked_stack(series: Series) -> Stack:
+def checked_stack(export: Export, series: Series) -> Stack:
+    export.check_intact(series)
     if series_kind(series[0]) == "REPROJECTION":
         raise InputError("The PET series holds projections (a MIP), not slices. Give the reconstructed series.")
     for header in series:
@@ -87,11 +104,13 @@ def checked_stack(series: Series) -> Stack:
     return stack_slices(series)
 
 
-def conversion_of(export: Export, stack: Stack, overrides: SuvOverrides) -> tuple[Conversion, Source]:
-    """What turns the series' rescaled values into SUV. No pixel is read."""
+def conversion_of(
+    export: Export, stack: Stack, overrides: SuvOverrides, last_frame: NDArray | None = None
+) -> tuple[Conversion, Source]:
+    """Find what turns the series' rescaled values into SUV, checked against their `last_frame` if it was read."""
     slices = stack.headers
     facts = _facts(slices, overrides, dynamic=len(stack.slices) > 1)
-    conversion = convert(facts, overrides)
+    conversion = convert(facts, overrides, None if last_frame is None else stack.grid.like(last_frame))
     conversion = replace(conversion, factors=np.broadcast_to(conversion.factors, len(slices)))
     warnings = list(conversion.warnings)
     expected = slices[0].positive("NumberOfSlices")
@@ -100,22 +119,56 @@ def conversion_of(export: Export, stack: Stack, overrides: SuvOverrides) -> tupl
     return conversion, export.source(slices, conversion.details, warnings)
 
 
-def read_voxels(stack: Stack, factors: NDArray, progress: Progress) -> NDArray[np.float32]:
-    """(t, k, j, i): each slice rescaled on its own, in floating point, and multiplied by its factor."""
+def read_frames(
+    export: Export, stack: Stack, overrides: SuvOverrides, progress: Progress
+) -> tuple[NDArray[np.float32], str, Source]:
+    """Read the voxels as (t, k, j, i), in SUV where that can be known, with their units."""
+    voxels = _read_rescaled(stack, progress)
+    conversion, source = conversion_of(export, stack, overrides, voxels[-1])
+    voxels *= conversion.factors.astype(np.float32).reshape(*stack.shape[:2], 1, 1)
+    return voxels, conversion.units, source
+
+
+def read_scan(
+    export: Export, overrides: SuvOverrides, wanted: str | int | None, progress: Progress
+) -> tuple[Volume, Source]:
+    """Read the export's one static PET, or the one wanted."""
+    stack = choose_scan(export.only("PT"), wanted)
+    voxels, units, source = read_frames(export, stack, overrides, progress)
+    return Volume(voxels[0], stack.ijk_to_ras, units, stack.headers[0].tracer), source
+
+
+def _read_rescaled(stack: Stack, progress: Progress) -> NDArray[np.float32]:
+    """Rescale each slice on its own, in floating point."""
     slices = stack.headers
     voxels = np.empty((len(slices), *stack.shape[2:]), np.float32)
     done = 0
     for _, group in groupby(sorted(range(len(slices)), key=lambda n: str(slices[n].path)), lambda n: slices[n].path):
         progress(done / len(slices))
         indices = list(group)
-        stored = stored_pixels(slices[indices[0]])
-        for index in indices:
-            slope, intercept = np.array(_rescale(slices[index])) * factors[index]
-            np.multiply(stored[slices[index].frame], np.float32(slope), out=voxels[index], casting="unsafe")
-            if intercept:
-                voxels[index] += intercept
+        voxels[indices] = stored_pixels(slices[indices[0]])[[slices[index].frame for index in indices]]
         done += len(indices)
+    slopes, intercepts = np.array([_rescale(header) for header in slices], np.float32).T[..., None, None]
+    if np.ptp(slopes) == 0:
+        _check_slopes_kept(voxels, float(slopes.max()))
+    voxels *= slopes
+    if intercepts.any():
+        voxels += intercepts
     return voxels.reshape(stack.shape)
+
+
+def _check_slopes_kept(stored: NDArray, slope: float) -> None:
+    """Refuse slices that share a slope though each was stretched to full scale, which only its own slope undoes."""
+    peaks = stored.max(axis=(1, 2))
+    stretched = np.isclose(peaks[:, np.newaxis], FULL_SCALES, rtol=0.003).any(axis=1)
+    if stretched.sum() < max(3, 0.9 * np.count_nonzero(peaks)):
+        return
+    sums = stored.sum(axis=(1, 2))[stretched]
+    if slope == 1 or sums.max() > 1.5 * sums.min():  # a cylinder's slices may truly share their peak
+        raise InputError(
+            "Every slice peaks at the same full-scale value, so each has lost its own Rescale Slope, and uptake cannot "
+            "be compared from slice to slice. Export the series again, with an anonymiser that keeps the slopes."
+        )
 
 
 def frame_times(stack: Stack) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
@@ -136,7 +189,14 @@ def uncorrected_half_life_s(header: Header) -> float | None:
     return header.half_life_s if decay_correction(header) == "NONE" else None
 
 
+def _described_as_uncorrected(header: Header) -> bool:
+    return re.search(UNCORRECTED_WORDS, header.text("SeriesDescription")) is not None
+
+
 def _attenuation_corrected(header: Header) -> bool | None:
+    """Say what the header does. Some scanners list ATTN for every series, and uncorrected ones are not calibrated."""
+    if _described_as_uncorrected(header) and _calibration(header.frames()[:1])[0] not in CALIBRATED:
+        return False
     if stated := header.text("AttenuationCorrected"):
         return stated == "YES"
     corrections = header.texts("CorrectedImage")
@@ -175,10 +235,11 @@ def _facts(slices: Sequence[Header], overrides: SuvOverrides, dynamic: bool) -> 
     header = slices[0]
     units, scale, origin = _calibration(slices)
     half_life_s = nuclide_named(overrides.nuclide).half_life_s if overrides.nuclide else header.half_life_s
+    timing = in_header = find_timing(slices, half_life_s, None, dynamic)
     # A stored SUV was made with the header's uptake time, whatever the user now gives.
     stored_suv = (units_named(overrides.units) if overrides.units else units) in NORMALISED
-    uptake_s = None if stored_suv or overrides.uptake_min is None else 60 * overrides.uptake_min
-    timing = find_timing(slices, half_life_s, uptake_s, dynamic)
+    if overrides.uptake_min is not None and not stored_suv:
+        timing = find_timing(slices, half_life_s, 60 * overrides.uptake_min, dynamic)
     weight_kg, dose_mbq, height = _weight_kg(header), _dose_mbq(header), header.positive("PatientSize")
     doubts = {"uptake time": f" ({timing.rule})"}
     if header.positive("PatientWeight"):
@@ -186,9 +247,10 @@ def _facts(slices: Sequence[Header], overrides: SuvOverrides, dynamic: bool) -> 
     if header.drug.positive("RadionuclideTotalDose"):
         doubts["dose"] = " (the unit of the header's is unclear)"
     warnings = timing.warnings if units == BQ_ML else ()
-    if _attenuation_corrected(header) is False:
-        units, scale, origin = UNKNOWN_UNITS, 1.0, "the stored values"
-        warnings = ("The series is not attenuation corrected, so uptake is distorted with depth.",)
+    if uncorrected := _attenuation_corrected(header) is False:
+        # Units given by hand overrule a list of corrections that merely lacks ATTN, unless the rest bears it out.
+        uncorrected = not overrides.units or units not in CALIBRATED or _described_as_uncorrected(header)
+        units, warnings = UNKNOWN_UNITS, (f"The series is not attenuation corrected, {UNCORRECTED}.",) * uncorrected
     height_cm = height and (height if height > 3 else 100 * height)
     return Facts(
         units=units,
@@ -199,10 +261,11 @@ def _facts(slices: Sequence[Header], overrides: SuvOverrides, dynamic: bool) -> 
         sex=header.text("PatientSex") if header.text("PatientSex") in ("M", "F", "O") else None,
         dose_mbq=dose_mbq,
         half_life_s=half_life_s,
-        uptake_min=timing.uptake_s and timing.uptake_s / 60,
+        uptake_min=in_header.uptake_s and in_header.uptake_s / 60,
         decay_s=timing.decay_s,
         timing=timing.rule,
         doubts=doubts,
+        uncorrected=uncorrected,
         warnings=warnings,
     )
 
@@ -226,16 +289,23 @@ def _is_philips(header: Header) -> bool:
     return "PHILIPS" in (header.text(0x70530010).upper() or "PHILIPS")
 
 
+def _is_for_animals(header: Header) -> bool:
+    return (header.positive("PixelSpacing") or np.inf) < ANIMAL_PIXEL_MM
+
+
 def _weight_kg(header: Header) -> float | None:
     weight = header.positive("PatientWeight") or 0
     weight_kg = weight / 1000 if weight > 1000 else weight
-    return weight_kg if HUMAN_WEIGHT_KG[0] <= weight_kg <= HUMAN_WEIGHT_KG[1] else None
+    _, lightest, heaviest, _ = RANGES["weight_kg"]
+    return (
+        weight_kg if (lightest if _is_for_animals(header) else LIGHTEST_PATIENT_KG) <= weight_kg <= heaviest else None
+    )
 
 
 def _dose_mbq(header: Header) -> float | None:
-    """Classic PET states Bq and Enhanced PET MBq, but each is met in the other."""
+    """Read the dose, which classic PET states in Bq and Enhanced PET in MBq, though each is met in the other."""
     dose = header.drug.positive("RadionuclideTotalDose") or 0
-    if 1e6 <= dose <= 2e10:
+    if (1e5 if _is_for_animals(header) else 1e6) <= dose <= 2e10:
         return dose / 1e6
     smallest = MILLICURIES_UP_TO if header.text("Units") else 0
     return dose if smallest < dose < 1e4 else None

@@ -3,9 +3,9 @@
 from math import prod
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.filereader import read_dataset
 from pydicom.pixels import pixel_array
 
 from tracersep.errors import InputError
@@ -13,43 +13,35 @@ from tracersep.io.dicom.header import Header
 from tracersep.io.itk import itk_folder, quiet_itk
 from tracersep.io.limits import check_size, cut_short
 
-PIXEL_MODULE = ("Rows", "Columns", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
+PIXEL_MODULE = ("Rows", "Columns", "BitsAllocated", "BitsStored", "PixelRepresentation")
+
+
+def is_grey(header: Header) -> bool:
+    return (header.number("SamplesPerPixel") or 1) == 1
 
 
 def check_pixels(header: Header) -> None:
     """Refuse, from the header, a file that is too large, is in colour, or ends before its pixels do."""
     check_size(header.shape)
-    if (header.number("SamplesPerPixel") or 1) != 1:
+    if not is_grey(header):
         raise InputError("The images are in colour, like a screen capture. Export the original series.")
-    element = header.dataset.get_item("PixelData", keep_deferred=True)
-    if element is None:
+    needed_bits = prod(header.shape) * (header.number("BitsAllocated") or 16) if _is_native(header) else 1
+    if 8 * len(header.pixel_span) < needed_bits:
         raise cut_short()
-    if _is_plain(header) and element.is_raw:
-        held = min(element.length, header.path.stat().st_size - element.value_tell)
-        if held * 8 < prod(header.shape) * (header.number("BitsAllocated") or 16):
-            raise cut_short()
 
 
 def stored_pixels(header: Header) -> NDArray:
-    """(frames, rows, columns)."""
-    check_pixels(header)
-    dataset = header.dataset
-    element = dataset.get_item("PixelData", keep_deferred=True)
-    bits = header.number("BitsAllocated")
-    if _is_plain(header) and element.is_raw and bits in (8, 16, 32) and bits == header.number("BitsStored"):
-        kind = f"<{'i' if header.number('PixelRepresentation') else 'u'}{bits // 8:.0f}"
-        return np.fromfile(header.path, kind, prod(header.shape), offset=element.value_tell).reshape(header.shape)
-    syntax = dataset.file_meta.TransferSyntaxUID = _syntax(header)
+    """Decode a file that `check_pixels` has passed, as (frames, rows, columns)."""
     try:
-        by_pydicom = not syntax.is_encapsulated or syntax == uid.RLELossless
-        return (pixel_array(dataset) if by_pydicom else _decompressed(header)).reshape(header.shape)
+        bare = _pixel_module(header)
+        # Slicer's pydicom has no decoder for lossless JPEG, and SimpleITK has none for a segmentation's single bits.
+        by_pydicom = _is_native(header) or _syntax(header) == uid.RLELossless or bare.BitsAllocated == 1
+        return (pixel_array(bare) if by_pydicom else _decode_with_itk(bare)).reshape(header.shape)
     except Exception:  # decoders fail in many ways, and their messages may quote the file
         raise InputError(
             "The pixels cannot be decoded: the file is truncated or damaged, or its compression is not supported. "
             "Export it again, uncompressed."
         ) from None
-    finally:
-        dataset["PixelData"] = element  # back on disk, so that memory does not hold the series twice
 
 
 def _syntax(header: Header) -> uid.UID:
@@ -58,19 +50,28 @@ def _syntax(header: Header) -> uid.UID:
     return header.dataset.file_meta.get("TransferSyntaxUID") or unstated
 
 
-def _is_plain(header: Header) -> bool:
-    return _syntax(header) in (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
+def _is_native(header: Header) -> bool:
+    return _syntax(header) in uid.UncompressedTransferSyntaxes
 
 
-def _decompressed(header: Header) -> NDArray:
-    """SimpleITK gets the pixels alone: no slope to apply in a type of its choosing, and no patient to log."""
-    bare: Any = Dataset()
-    for key in (*PIXEL_MODULE, "PixelData"):
-        bare[key] = header.dataset[key]
+def _pixel_module(header: Header) -> Any:
+    """The pixels alone: no slope for a decoder to apply in a type of its choosing, and no patient for it to log."""
+    dataset = header.dataset
+    with header.file.open() as file:
+        stream = dataset.buffer or file  # pydicom keeps a deflated file's content
+        stream.seek(header.pixel_span.start)
+        pixels = read_dataset(stream, *dataset.original_encoding).get_item("PixelData")
+    bare: Any = Dataset({each.tag: each for each in (*(dataset[key] for key in PIXEL_MODULE), pixels)})
+    bare.set_original_encoding(*dataset.original_encoding)
     bare.SamplesPerPixel, bare.PhotometricInterpretation, bare.NumberOfFrames = 1, "MONOCHROME2", header.shape[0]
-    bare.SOPClassUID, bare.SOPInstanceUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage, "1.2"
     bare.file_meta = FileMetaDataset()
     bare.file_meta.TransferSyntaxUID = _syntax(header)
+    return bare
+
+
+def _decode_with_itk(bare: Any) -> NDArray:
+    bare.HighBit = bare.BitsStored - 1
+    bare.SOPClassUID, bare.SOPInstanceUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage, "1.2"
     with itk_folder() as folder, quiet_itk() as sitk:
         path = folder / "pixels.dcm"
         bare.save_as(path, enforce_file_format=True)

@@ -30,6 +30,7 @@ QUANTITIES = {
     "SUVbsa": Code("126403", "DCM", "SUVbsa"),
 }
 ACTIVITY = Code("110821", "DCM", "Nuclear Medicine Tomographic Activity")
+METABOLIC_VOLUME = Code("126032", "DCM", "Metabolic Volume")
 STATISTICS = {
     "min": Code("255605001", "SCT", "Minimum"),
     "median": Code("373099004", "SCT", "Median"),
@@ -140,16 +141,23 @@ def _measurements(segment: Segment, units: str) -> list[Any]:
     assert measures
     quantity = QUANTITIES.get(units, ACTIVITY)
     unit = Code(UCUM_UNITS[units], "UCUM", units) if units in UCUM_UNITS else Code("[arb'U]", "UCUM", "arbitrary unit")
-    rows = [
-        (Code("118565006", "SCT", "Volume"), measures.volume_ml, MILLILITRE, None),
-        (Code("126032", "DCM", "Metabolic Volume"), measures.active_volume_ml, MILLILITRE, None),
-        (Code("103339001", "SCT", "Long axis"), measures.longest_diameter_mm, MILLIMETRE, None),
-        *((quantity, getattr(measures, name), unit, code) for name, code in STATISTICS.items()),
+    measurements = [
+        _measurement(Code("118565006", "SCT", "Volume"), measures.volume_ml, MILLILITRE),
+        _measurement(METABOLIC_VOLUME, measures.active_volume_ml, MILLILITRE),
+        _measurement(Code("103339001", "SCT", "Long axis"), measures.longest_diameter_mm, MILLIMETRE),
+        *(_measurement(quantity, getattr(measures, name), unit, derivation=code) for name, code in STATISTICS.items()),
     ]
     if units in TLG_UNITS:
-        rows.append((Code("126033", "DCM", "Total Lesion Glycolysis"), measures.tlg, TLG_UNITS[units], None))
-    return [
-        hd.sr.Measurement(name, float(f"{value:.6g}"), unit, derivation=derivation)
-        for name, value, unit, derivation in rows
-        if value is not None
-    ]
+        if measures.active_volume_ml < measures.volume_ml:  # TLG leaves a cold core out, so it has a mean of its own
+            mean = measures.tlg / measures.active_volume_ml
+            measurements.append(
+                _measurement(quantity, mean, unit, derivation=STATISTICS["mean"], method=METABOLIC_VOLUME)
+            )
+        measurements.append(
+            _measurement(Code("126033", "DCM", "Total Lesion Glycolysis"), measures.tlg, TLG_UNITS[units])
+        )
+    return [each for each in measurements if each is not None]
+
+
+def _measurement(name: Code, value: float | None, unit: Code, **modifiers: Any) -> Any:
+    return None if value is None else hd.sr.Measurement(name, float(f"{value:.6g}"), unit, **modifiers)
