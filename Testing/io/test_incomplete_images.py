@@ -16,6 +16,7 @@ from tracersep.io.geometry import Geometry
 from tracersep.io.images import write_volume
 from tracersep.io.labels import split_labels
 from tracersep.io.pet import read_pet
+from tracersep.pet import measure
 from tracersep.source import Source
 
 GRID = grid((30, 36, 40), (4, 4, 4))
@@ -224,3 +225,12 @@ def test_a_scan_in_grey_levels_and_interpolated_labels_are_no_masks():
     for array in (np.uint8(255 * noisy / noisy.max()), two_labels):
         with pytest.raises(InputError, match="intensities"):
             split_labels(GRID.like(array))
+
+
+@pytest.mark.parametrize("beyond", ["the last slice", "NaN padding"])
+def test_a_contour_partly_outside_has_the_glycolysis_of_its_imaged_half(tmp_path, beyond):
+    write_volume(without(np.s_[15:]) if beyond == "NaN padding" else SCAN.like(SCAN.array[:15]), tmp_path / "a.nii")
+    found, whole_ml = measure(read_pet(tmp_path / "a.nii")[0], GRID.like(LESION)), LESION.sum() * 0.064
+    assert (found.volume_ml, found.unscanned_ml) == pytest.approx((whole_ml, whole_ml / 2))
+    assert (found.mean, found.active_volume_ml, found.tlg) == pytest.approx((8, whole_ml / 2, 8 * whole_ml / 2))
+    assert "partly outside" in found.warnings[0]

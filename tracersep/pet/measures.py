@@ -33,14 +33,16 @@ class Measures:
     Attributes
     ----------
     active_volume_ml
-        The volume less its cold core.
+        The volume less its cold core, and less `unscanned_ml`.
     peak
         The highest mean in a 1 mL sphere centred in the contour. It may reach outside a small one. None where it
         would leave the scan.
     tlg
         Total lesion glycolysis: the active volume times its mean uptake.
     side
-        "left", "right" or "midline". None where the scan does not show the body's width.
+        "left", "right" or "midline". None where the scan does not show the body's width, or has no orientation.
+    unscanned_ml
+        The part that lies beyond the scan, or on voxels without a value.
     """
 
     volume_ml: float
@@ -54,15 +56,21 @@ class Measures:
     longest_diameter_mm: float
     centre_ras: tuple[float, ...]
     side: str | None
+    unscanned_ml: float = 0.0
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """Why values are missing, as phrases to follow the contour's name."""
         reasons = []
+        if self.unscanned_ml:
+            reasons.append(
+                f"lies partly outside the scan ({self.unscanned_ml:.3g} of {self.volume_ml:.3g} mL): its uptake, "
+                "active volume and TLG are those of the imaged part"
+            )
         if self.peak is None:
             reasons.append("has no peak value: the scan's edge cuts the 1 mL sphere")
         if self.side is None:
-            reasons.append("has no side: the scan does not show the body's whole width")
+            reasons.append("has no side: the scan does not show the body's whole width, or how it lies")
         return tuple(reasons)
 
 
@@ -90,25 +98,31 @@ def measure(scan: Volume, mask: Volume, midline_mm: float | None = None) -> Meas
     mask = trimmed(mask)
     block = scan.crop(scan.box_around(mask.corners_ras(), PEAK_RADIUS_MM + scan.spacing_mm.max()))
     voxels = block.array.astype(float)
+    if scan.unscanned:
+        voxels[resample_mask(scan.unscanned.crop(scan.unscanned.box_around(block.corners_ras())), block)] = np.nan
     inside = resample_mask(mask, block) & np.isfinite(voxels)
     if not inside.any():
         raise InputError("The contour holds no voxel of the scan. Check that it is not empty and belongs to this scan.")
     values = voxels[inside]
     active = ~_cold_core(voxels, inside, block.spacing_mm)[inside]
     volume_ml = int(mask.array.sum()) * mask.voxel_ml
+    unscanned_ml = int((mask.array & ~resample_mask(block.like(np.isfinite(voxels)), mask)).sum()) * mask.voxel_ml
     centre = mask.to_ras(np.argwhere(mask.array).mean(axis=0))
+    if midline_mm is None:
+        midline_mm = _midline_mm(scan, centre)
     return Measures(
         volume_ml=volume_ml,
-        active_volume_ml=volume_ml * float(active.mean()),
+        active_volume_ml=(volume_ml - unscanned_ml) * float(active.mean()),
         min=float(values.min()),
         median=float(np.median(values)),
         mean=float(values.mean()),
         max=float(values.max()),
         peak=_peak(block.like(voxels), inside),
-        tlg=volume_ml * float((values * active).mean()),
+        tlg=(volume_ml - unscanned_ml) * float((values * active).mean()),
         longest_diameter_mm=_longest_diameter_mm(mask),
         centre_ras=tuple(centre.tolist()),
-        side=_side(centre[0], _midline_mm(scan, centre) if midline_mm is None else midline_mm),
+        side=_side(centre[0], midline_mm) if scan.oriented else None,
+        unscanned_ml=unscanned_ml,
     )
 
 

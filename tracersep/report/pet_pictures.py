@@ -45,7 +45,7 @@ def projection(scan: Volume, outlines: Sequence[Drawn], width: float, height: fl
         height,
         black=black,
         overlays=overlays,
-        sides=("R", "L"),
+        sides=("R", "L") if scan.oriented else ("", ""),
         caption=f"MIP, 0 to {number(black)}",
     )
 
@@ -71,6 +71,7 @@ def planes(scan: Volume, focus: Drawn, outlines: Sequence[Drawn], size: float) -
         ]
         caption = f"{name}, {normal} {block.to_ras(centre)[2 - axis]:z.0f} mm, 0 to {number(black)}"
         image, pixel_mm = _as_viewed(block.array.take(centre[axis], axis)), np.delete(block.spacing_mm, axis)
+        sides = sides if scan.oriented else ("", "")
         pictures.append(
             Picture(image, pixel_mm, size, size, black=black, overlays=overlays, sides=sides, caption=caption)
         )
