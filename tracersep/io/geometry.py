@@ -132,8 +132,8 @@ def _is_default(grid: Volume) -> bool:
 
 def _same_field(grid: Volume, scan: Volume) -> bool:
     """Tell whether the grid spans the scan's field of view, to within a voxel or two."""
-    ends = [np.sort(each.corners_ras(), axis=0)[[0, -1]] for each in (grid, scan)]
-    return np.allclose(*ends, rtol=0, atol=2 * scan.spacing_mm.max())
+    ends, scan_ends = (np.sort(each.corners_ras(), axis=0)[[0, -1]] for each in (grid, scan))
+    return np.allclose(ends, scan_ends, rtol=0, atol=2 * scan.spacing_mm.max())
 
 
 def _share_axes(grid: Volume, scan: Volume) -> bool:

@@ -159,8 +159,8 @@ def space_of(header: TextHeader, by_itk: NDArray, dimensions: int) -> Space:
     if header.is_nrrd:
         spacings = np.array(fields.get("spacings", "").split(), float)
         oriented, sized = False, np.isfinite(spacings).sum() >= axes
-        units = np.array(re.findall(r'"([^"]*)"', fields.get("units", "")) or [""] * len(spacings))
-        units = units[np.isfinite(spacings)].tolist()
+        named = zip(re.findall(r'"([^"]*)"', fields.get("units", "")), spacings, strict=False)
+        units = [unit for unit, spacing in named if np.isfinite(spacing)]
     else:
         has_matrix = bool(fields.keys() & {"transformmatrix", "orientation", "rotation"})
         is_default = (np.sign(by_itk[:3, :3]) == np.diag(TO_RAS["lps"])).all()
