@@ -20,6 +20,8 @@ SYSTEM_PACKAGES = [
     *("fonts-dejavu-core", "libdbus-1-3", "libfontconfig1", "libgl1", "libglib2.0-bin", "libxkbcommon0"),
     # VTK's rendering without a display.
     *("libegl1", "libegl-mesa0", "libgl1-mesa-dri"),
+    # Thai names in the PDF.
+    "fonts-tlwg-loma-ttf",
     # dciodvfy, and installing from a git URL.
     *("dicom3tools", "git"),
 ]

@@ -84,6 +84,10 @@ def test_macos_gets_the_same_files_and_nobody_gets_compiled_code(archive):
     assert not [name for name in others if name.endswith((".so", ".pyd", ".dll", ".dylib", ".pyc"))]
 
 
+def test_the_zip_carries_no_font(archive):
+    assert not [name for name in archive.namelist() if re.search(r"DarkGarden|\.(ttf|pfb|sfd)$", name)]
+
+
 def test_the_catalogue_entry_names_this_project():
     (name,) = re.findall(r"project\((\w+)\)", (ROOT / "CMakeLists.txt").read_text())
     entry = json.loads((ROOT / f"Resources/Packaging/{name}.json").read_text())

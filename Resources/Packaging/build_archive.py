@@ -19,7 +19,7 @@ MACOS_REVISIONS = {"5.12.3": 34627, "5.12.4": 34645}
 
 
 def extension_files() -> dict[str, bytes]:
-    """What CMake installs into Slicer's folder of scripted modules."""
+    """Return what CMake installs into Slicer's folder of scripted modules."""
     files = {path.relative_to(ROOT): path for path in (ROOT / "tracersep").rglob("*.py")}
     for module in (ROOT / "TNNMUSegment", ROOT / "VBFactorAnalysis"):
         files |= {path.relative_to(module): path for path in module.rglob("*") if path.suffix in {".py", ".ui", ".png"}}
@@ -27,18 +27,22 @@ def extension_files() -> dict[str, bytes]:
 
 
 def reportlab_files() -> dict[str, bytes]:
-    """The one dependency that Slicer lacks, with its licence. It is pure Python, so one wheel serves every system."""
+    """Return the one dependency that Slicer lacks, with its licence.
+
+    It is pure Python, so one wheel serves every system. Its fonts are left out: no report uses them, and one is GPL.
+    """
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
     (requirement,) = (each for each in dependencies if each.startswith("reportlab"))
     with tempfile.TemporaryDirectory() as folder:
         download = ["download", "--quiet", "--no-deps", "--only-binary=:all:", "--platform=any", "--dest", folder]
         subprocess.run([sys.executable, "-m", "pip", *download, requirement], check=True)
         with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
-            return {member.filename: wheel.read(member) for member in wheel.infolist() if not member.is_dir()}
+            names = (member.filename for member in wheel.infolist() if not member.is_dir())
+            return {name: wheel.read(name) for name in names if not name.startswith("reportlab/fonts/")}
 
 
 def description(version: str) -> bytes:
-    """The .s4ext file, from what CMakeLists.txt and the catalogue entry say."""
+    """Return the .s4ext file, from what CMakeLists.txt and the catalogue entry say."""
     cmake = dict(re.findall(r'set\(EXTENSION_(\w+) "(.*)"\)', (ROOT / "CMakeLists.txt").read_text("utf-8")))
     entry = json.loads(Path(__file__).with_name(f"{NAME}.json").read_text("utf-8"))
     fields = {

@@ -12,7 +12,7 @@ from reportlab.platypus import BaseDocTemplate, Flowable, Frame, PageTemplate, P
 
 from tracersep import __version__
 from tracersep.colours import Colour
-from tracersep.report.fonts import markup
+from tracersep.report.lettering import LetteredCanvas, markup, paragraph
 from tracersep.source import Source
 
 MARGIN = 13 * mm
@@ -32,24 +32,25 @@ _COLUMN_HEAD = ParagraphStyle("column", BODY, fontName="Helvetica-Bold", fontSiz
 _UNITS = {"kg": " kg", "cm": " cm", "mbq": " MBq", "min": " min", "s": " s", "kev": " keV"}
 
 
-def text(words: str, style: ParagraphStyle = BODY) -> Paragraph:
-    return Paragraph(markup(words), style)
+def text(words: str, style: ParagraphStyle = BODY) -> Flowable:
+    return paragraph(words, style)
 
 
-def heading(words: str) -> Paragraph:
+def heading(words: str) -> Flowable:
     return text(words, HEADING)
 
 
 def legend(colours: Mapping[str, Colour]) -> Paragraph:
-    """A line that names each colour."""
+    """Return a line that names each colour."""
     entries = (
-        f'<font color="{rgb(shade).hexval()}">\N{BLACK SQUARE}</font> {markup(name)}' for name, shade in colours.items()
+        f'<font color="{rgb(shade).hexval()}">\N{BLACK SQUARE}</font> {markup(name, NOTE.fontSize)}'
+        for name, shade in colours.items()
     )
     return Paragraph("&nbsp; &nbsp;".join(entries), NOTE)
 
 
 def details(source: Source) -> str:
-    """What the reader recorded, as a sentence."""
+    """Return what the reader recorded, as a sentence."""
     facts = []
     for key, value in source.details.items():
         name, _, ending = key.rpartition("_")
@@ -63,7 +64,7 @@ def details(source: Source) -> str:
 def table(
     head: Sequence[str], rows: Sequence[Sequence[str]], shares: Sequence[float] | None = None, width: float = WIDTH
 ) -> Table:
-    """A table whose cells wrap and whose head repeats on each page. `shares` are the columns' relative widths."""
+    """Return a table whose cells wrap and whose head repeats on each page. `shares` are relative column widths."""
     shares = shares or [1] * len(head)
     cells = [[text(cell, _COLUMN_HEAD) for cell in head], *([text(cell) for cell in row] for row in rows)]
     style = [
@@ -77,14 +78,14 @@ def table(
 
 
 def side_by_side(items: Sequence[Flowable | list[Flowable]], widths: Sequence[float]) -> Table:
-    """Figures, tables or lists of them in one row, with `GAP` between."""
+    """Put figures, tables or lists of them in one row, with `GAP` between."""
     spaced = [width + GAP for width in widths[:-1]] + [widths[-1]]
     style = [("VALIGN", (0, 0), (-1, -1), "TOP"), *_padding(0, 0)]
     return Table([list(items)], spaced, style=style, hAlign="LEFT", spaceBefore=2)
 
 
 def column_width(count: int, width: float = WIDTH) -> float:
-    """The width of each of `count` equal columns in `side_by_side`."""
+    """Return the width of each of `count` equal columns in `side_by_side`."""
     return (width - (count - 1) * GAP) / count
 
 
@@ -110,9 +111,10 @@ def write_report(
     frame = Frame(MARGIN, MARGIN, WIDTH, A4[1] - 2 * MARGIN, 0, 0, 0, 0)
     template = PageTemplate(frames=[frame], onPage=lambda canvas, _: _mark_page(canvas, source, reviewed))
     creator = f"TracerSep {__version__}"
-    BaseDocTemplate(str(path), pagesize=A4, pageTemplates=[template], title=title, author="", creator=creator).build(
-        story
+    document = BaseDocTemplate(
+        str(path), pagesize=A4, pageTemplates=[template], title=title, author="", creator=creator
     )
+    document.build(story, canvasmaker=LetteredCanvas)
 
 
 def rgb(colour: Colour) -> Color:
@@ -147,7 +149,7 @@ def _warnings(warnings: Sequence[str]) -> list[Flowable]:
 
 
 def _mark_page(canvas: Canvas, source: Source, reviewed: bool | None) -> None:
-    """What a loose page must still say: whose it is, whether it was reviewed, and what made it."""
+    """Write what a loose page must still say: whose it is, whether it was reviewed, and what made it."""
     canvas.saveState()
     if reviewed is not None:
         canvas.setFont("Helvetica-Bold", 9)
