@@ -11,8 +11,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from desktop import launch
-
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv-test"
 SYSTEM_PACKAGES = [
@@ -40,7 +38,7 @@ def install_system_packages(packages=SYSTEM_PACKAGES):
 
 def main():
     if any(argument.partition("=")[0] == "--slicer" for argument in sys.argv):
-        return launch.main(sys.argv[1:])
+        return subprocess.run([sys.executable, ROOT / "Testing/desktop/launch.py", *sys.argv[1:]]).returncode
     install_system_packages()
     python = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():

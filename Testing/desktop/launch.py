@@ -14,14 +14,14 @@ SIZES = ["1366x768", "1920x1080"]
 TIME_LIMIT_S = 3600
 
 
-def parse(arguments):
+def parse():
     parser = argparse.ArgumentParser(prog="Testing/run.py", description=__doc__)
     parser.add_argument("--slicer", type=Path, required=True, metavar="PATH", help="Slicer's executable")
     parser.add_argument("-k", dest="words", nargs="+", default=[""], help="only flows whose name has one of these")
     parser.add_argument("--size", choices=SIZES, help="only this screen size")
     parser.add_argument("--out", type=Path, default=ROOT / "build" / "desktop", help="where logs and pictures go")
     parser.add_argument("--pictures", action="store_true", help="replace the manual's pictures")
-    options = parser.parse_args(arguments)
+    options = parser.parse_args()
     if not options.slicer.is_file():
         parser.error(f"{options.slicer} is not a file. On macOS, give Slicer.app/Contents/MacOS/Slicer.")
     return options
@@ -62,8 +62,8 @@ def run_flows(options, job, size):
     return not any(outcomes.values())
 
 
-def main(arguments):
-    options = parse(arguments)
+def main():
+    options = parse()
     options.out.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix="tracersep-")).resolve()
     installed = None
@@ -83,3 +83,7 @@ def main(arguments):
         for settings in installed["settings"] if installed else []:
             Path(settings).unlink(missing_ok=True)
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
