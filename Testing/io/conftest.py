@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from Testing.io.scanner import pattern, pet, save
+from tracersep.io.pet import read_pet
+
 
 def _tool(name, remedy):
     found = shutil.which(name) or shutil.which(name, path=Path(sys.executable).parent)
@@ -31,3 +34,9 @@ def dicom_errors():
 @pytest.fixture
 def dcmqi():
     return lambda name, *arguments: _tool(name, "pip install dcmqi")(*arguments).check_returncode()
+
+
+@pytest.fixture(scope="module")
+def dicom_pet(tmp_path_factory):
+    """Voxel (k, j, i) is at LPS (-20 + 5 i, -30 + 4 j, 100 + 3 k)."""
+    return read_pet(save(pet(pattern((8, 16, 16))), tmp_path_factory.mktemp("pet")))

@@ -27,12 +27,6 @@ SHAPE = (8, 16, 16)
 SCAN = grid((12, 14, 16), (3.27, 5.47, 5.47))
 
 
-@pytest.fixture(scope="module")
-def dicom_pet(tmp_path_factory):
-    """Voxel (k, j, i) is at LPS (-20 + 5 i, -30 + 4 j, 100 + 3 k)."""
-    return read_pet(save(pet(scanner.pattern(SHAPE)), tmp_path_factory.mktemp("pet")))
-
-
 def masks(path, scan, source=None, **options):
     return {
         each.name: resample_mask(each.mask, scan) for each in read_contours(path, scan, source or Source(), **options)

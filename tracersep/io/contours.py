@@ -58,7 +58,7 @@ def read_contours(
     else:
         from tracersep.io.dicom.contours import read_dicom_contours
 
-        contours = read_dicom_contours(path, scan, source, allow_mismatch)
+        contours = read_dicom_contours(path, scan, source, names, allow_mismatch)
     contours = _make_names_unique([contour for contour in contours if contour.mask.array.any()])
     if not contours:
         raise InputError("The contour file is empty: it outlines nothing. Check that it is the right file.")

@@ -20,7 +20,7 @@ Slice = tuple[NDArray, float, float]
 
 
 def coverage(ct: Volume, pet: Volume) -> float:
-    """The share of the PET's field of view, taken as a box in patient space, that lies within the CT's."""
+    """Return the share of the PET's field of view, taken as a box in patient space, that lies within the CT's."""
     ours, theirs = pet.corners_ras(), ct.corners_ras()
     shared_mm = np.minimum(ours.max(axis=0), theirs.max(axis=0)) - np.maximum(ours.min(axis=0), theirs.min(axis=0))
     return float(np.prod(shared_mm.clip(0) / np.ptp(ours, axis=0)))

@@ -101,7 +101,7 @@ def write_dicom_pdf(path: Path, pdf_path: Path, source: Source, title: str) -> N
 
 
 def _on_grid(segment: Segment, grid: Volume) -> Segment:
-    """The segment with its mask as a block of the grid."""
+    """Return the segment with its mask as a block of the grid."""
     name, block = segment.contour.name, on_grid(segment.contour.mask, grid)
     if not block.array.size:
         raise InputError(

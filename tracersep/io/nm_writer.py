@@ -101,7 +101,7 @@ def _frames(study: DynamicStudy, detectors: int) -> Any:
 
 
 def _phases(study: DynamicStudy) -> list[_Phase]:
-    """Runs of frames with one duration and one pause between them."""
+    """Find the runs of frames with one duration and one pause between them."""
     phases: list[_Phase] = []
     end_ms = 0
     for start_s, duration_s in zip(study.frame_start_s, study.frame_duration_s, strict=True):

@@ -14,7 +14,7 @@ _STEPS = ((0, 1), (1, 0), (0, -1), (-1, 0))
 
 
 def fill(polygons: Sequence[NDArray], shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    """The pixels inside an odd number of polygons, so that holes stay holes.
+    """Return the pixels inside an odd number of polygons, so that holes stay holes.
 
     A polygon may be a keyhole, or have only one or two points.
     """
@@ -47,7 +47,7 @@ def trace(mask: NDArray[np.bool_]) -> list[NDArray[np.float64]]:
 
 
 def _pixels_on(vertices: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The pixels whose centres lie on a closed chain of vertices."""
+    """Return the pixels whose centres lie on a closed chain of vertices."""
     runs = np.roll(vertices, -1, axis=0) - vertices
     counts = np.gcd(*runs.T).clip(1)
     edges, steps = _enumerated(counts)

@@ -48,7 +48,7 @@ UNCORRECTED = "so uptake is distorted with depth and has no SUV"
 
 
 def units_named(text: str) -> str:
-    """The units that a user typed, in our spelling."""
+    """Return the units that a user typed, in our spelling."""
     units = SPELLINGS.get(text.strip().lower())
     if units is None:
         known = ", ".join(dict.fromkeys(SPELLINGS.values()))
@@ -262,7 +262,7 @@ def _normalise(facts: Facts, target: str) -> Facts:
 
 
 def body_size(units: str, weight_kg: float, height_cm: float, sex: str | None) -> float:
-    """What these units normalise by, in kg or, for surface area, in 1000 cm². Sex O takes the mean of M and F."""
+    """Return what these units normalise by, in kg or in 1000 cm² of surface. Sex O takes the mean of M and F."""
     ratio, bmi = (weight_kg / height_cm) ** 2, weight_kg / (height_cm / 100) ** 2
     male, female = {
         SUL: (9270 * weight_kg / (6680 + 216 * bmi), 9270 * weight_kg / (8780 + 244 * bmi)),
@@ -346,7 +346,7 @@ def _missing(facts: Facts) -> list[str]:
 
 
 def _step(facts: Facts, target: str) -> tuple[NDArray[np.float64] | float, str]:
-    """The factor from these units to SUVbw, or from SUVbw to SUL, with its rule in words."""
+    """Return the factor from these units to SUVbw, or from SUVbw to SUL, with its rule in words."""
     assert facts.weight_kg
     if facts.units == BQ_ML:
         assert facts.dose_mbq

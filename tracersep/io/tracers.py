@@ -23,7 +23,7 @@ class Nuclide:
         return self.name.partition("-")[2]
 
     def is_named_in(self, text: str) -> bool:
-        """True of Tc-99m, 99mTc, Tc99m-MAG3, ^99m^Technetium and the like."""
+        """Recognise Tc-99m, 99mTc, Tc99m-MAG3, ^99m^Technetium and the like."""
         element, mass = f"(?:{self.element}|{self.name.partition('-')[0]})", self.mass.replace("m", "m?")
         pattern = rf"(?<![a-z]){element}\W*{mass}(?!\d)|(?<!\d){mass}\W*{element}"
         return re.search(pattern, text, re.IGNORECASE) is not None
@@ -68,7 +68,7 @@ LABELLED_WITH = {"FDG": "F-18", "MAG3": "Tc-99m"}
 
 
 def nuclide_named(name: str) -> Nuclide:
-    """The nuclide that a user typed."""
+    """Return the nuclide that a user typed."""
     for nuclide in NUCLIDES:
         if nuclide.is_named_in(name):
             return nuclide

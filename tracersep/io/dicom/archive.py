@@ -43,7 +43,7 @@ def is_zip(path: Path) -> bool:
 
 
 def zip_members(path: Path) -> dict[Path, File]:
-    """The zip's files by their paths. It stays open for as long as one of them is held."""
+    """Return the zip's files by their paths. It stays open for as long as one of them is held."""
     try:
         archive = ZipFile(path)
     except (BadZipFile, NotImplementedError, ValueError):
@@ -66,7 +66,7 @@ def zip_members(path: Path) -> dict[Path, File]:
 
 
 def files_at(paths: Iterable[str | Path]) -> list[File]:
-    """The files with these paths, which may lead into a zip."""
+    """Return the files with these paths, which may lead into a zip."""
     members = cache(zip_members)
     files = []
     for path in map(Path, paths):

@@ -57,7 +57,7 @@ class Cited:
 
 
 def identity(header: Header) -> Dataset:
-    """The patient and study, as text that can be written in any character set."""
+    """Return the patient and study, as text that can be written in any character set."""
     dataset = Dataset()
     for key in (*IDENTITY, *(key for key in FURTHER_IDENTITY if header.text(key))):
         setattr(dataset, key, header.text(key) if re.fullmatch(FORMS.get(key, "(?s).*"), header.text(key)) else "")
@@ -72,7 +72,7 @@ def cite_pet(source: Source) -> Cited:
 
 
 def cite_ct(files: Files, pet: Cited, *, transformed: bool) -> Cited:
-    """The CT in the PET's frame of reference. With a transform, any CT of the same patient."""
+    """Cite the CT in the PET's frame of reference. With a transform, any CT of the same patient."""
     export = find_series(files, ["CT"])
     stack = choose_ct(export, pet.slices[0], pet.stack.grid, any_frame=transformed)
     check_same_patient(pet.slices[0], stack.headers[0], "CT", frames=set())

@@ -18,13 +18,13 @@ SAME_COVERAGE = 0.05
 
 
 def ct_volumes(export: Export) -> list[Series]:
-    """The CT series of several slices, less any scout filed among them."""
+    """Return the CT series of several slices, less any scout filed among them."""
     kept = [[each for each in series if _shows_anatomy(each)] for series in export.only("CT").series]
     return [series for series in kept if len(series) > 1 or (series and series[0].shape[0] > 1)]
 
 
 def choose_ct(export: Export, pet: Header | None, grid: Volume, *, any_frame: bool = False) -> Stack:
-    """The readable CT that covers most of the PET's `grid`; of equals, an original with slices of about 3 mm.
+    """Choose the readable CT that covers most of the PET's `grid`; of equals, an original with slices near 3 mm.
 
     It must share the PET's frame of reference, unless `any_frame` is set or the PET has no header.
     """

@@ -60,7 +60,7 @@ def duration_s(header: Header) -> float | None:
 
 
 def acquisition_offsets(slices: Sequence[Header]) -> tuple[Moment, NDArray[np.float64]] | None:
-    """The first acquisition, and each slice's seconds after it."""
+    """Return the first acquisition, and each slice's seconds after it."""
     moments = [moment for header in slices if (moment := header.acquired)]
     if len(moments) < len(slices) or all(map(_is_placeholder, moments)):
         return None
@@ -136,7 +136,7 @@ def _mean_activity_s(header: Header, half_life_s: float) -> float:
 
 
 def _reference(slices: Sequence[Header], half_life_s: float) -> tuple[Moment | None, str, tuple[str, ...]]:
-    """The time to which START means that the images are corrected, with its source or the reason that it has none."""
+    """Find the time to which START means that the images are corrected, with its source or why there is none."""
     header = slices[0]
     series = header.moment("SeriesTime", "SeriesDate")
     if series and _is_placeholder(series):

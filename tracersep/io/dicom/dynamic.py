@@ -22,7 +22,7 @@ NEEDED = "A dynamic study is needed: NM of image type DYNAMIC, or PET with sever
 def find_study(
     files: Files, wanted: str | int | None, progress: Progress, *, static_too: bool = False
 ) -> tuple[Export, Series]:
-    """The files of one study. Views recorded at the same time belong together, even as separate series."""
+    """Find the files of one study. Views recorded at the same time belong together, even as separate series."""
     export = find_series(files, ["NM", "PT"], part(progress, 0, 0.6))
     if not export.series:
         raise export.lacks("gamma camera or PET study", NEEDED)
@@ -54,7 +54,7 @@ def read_detectors(export: Export, series: Series, energy_window: int | None) ->
         return acquired.clock_since(first) if acquired and first else 0
 
     series = sorted(series, key=lambda header: (start_s(header), header.number("InstanceNumber") or 0))
-    recordings = [recording for header in series for recording in nm.read_recordings(header, energy_window)]
+    recordings = [each for files in nm.group_acquisitions(series) for each in nm.read_recordings(files, energy_window)]
     detectors: list[Detector] = []
     for recording in recordings:
         _add(detectors, _detector(recording, start_s(recording.header) - start_s(series[0])))
@@ -65,7 +65,7 @@ def read_detectors(export: Export, series: Series, energy_window: int | None) ->
 def read_dynamic_pet(
     export: Export, series: Series, overrides: SuvOverrides, progress: Progress
 ) -> tuple[DynamicStudy, Source, bool]:
-    """The study, and whether its times are known."""
+    """Read the study, and tell whether its times are known."""
     stack = pet.checked_stack(export, series)
     header, times = stack.headers[0], pet.frame_times(stack)
     frames, units, source = pet.read_frames(export, stack, overrides, part(progress, 0.6, 1))

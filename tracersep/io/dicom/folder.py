@@ -90,7 +90,7 @@ def find_series(files: Files, modalities: Sequence[str], progress: Progress = si
 
 
 def choose(candidates: list[Series], wanted: str | int | None, describe: Callable[[Series], str]) -> Series:
-    """The only candidate, or the one wanted by number or UID. Descriptions are left out: they may name the patient."""
+    """Pick the only candidate, or the one wanted by number or UID. No description is shown: it may hold a name."""
     if wanted is None and len(candidates) == 1:
         return candidates[0]
     numbers = [each[0].number("SeriesNumber") for each in candidates]
@@ -157,7 +157,7 @@ def _survey(path: Path, files: list[File], modalities: Sequence[str], progress: 
 
 
 def _is_part_of_series(header: Header) -> bool:
-    """True of a single slice, and of a single frame of a dynamic NM study."""
+    """Tell whether the file is a single slice, or a single frame of a dynamic NM study."""
     is_part = header.text("Modality") in ("PT", "CT") or "DYNAMIC" in header.texts("ImageType")
     return is_part and header.shape[0] == 1
 
@@ -172,7 +172,7 @@ def _sop_class(header: Header) -> str:
 
 
 def _holds_images(header: Header, sop_class: str) -> bool:
-    """Reports, screen captures, raw data and the like may carry their study's modality, but are not its images."""
+    """Tell a study's images from its reports, screen captures and raw data, which may carry the same modality."""
     if not sop_class[:1].isalpha():
         return "Rows" in header.dataset or "ROIContourSequence" in header.dataset
     return bool(re.match("(?!.*(Secondary Capture|Surface)).*(Image|Segmentation|Structure Set) Storage", sop_class))

@@ -78,7 +78,7 @@ class Header:
         return self.file.path
 
     def under(self, other: "Header") -> "Header":
-        """This header, with the other's attributes over its own."""
+        """Return this header, with the other's attributes over its own."""
         return replace(self, layers=(*other.layers, *self.layers))
 
     @property
@@ -133,14 +133,14 @@ class Header:
         return [Header(self.file, (item,)) for item in value] if isinstance(value, Sequence) else []
 
     def item(self, key: str) -> "Header":
-        """A sequence's first item, or an empty one."""
+        """Return a sequence's first item, or an empty one."""
         return next(iter(self.items(key)), Header(self.file, ()))
 
     def moment(self, time_key: str, date_key: str | None = None) -> Moment | None:
         return _moment(self.text(date_key) if date_key else "", self.text(time_key))
 
     def date_time(self, key: str | int) -> Moment | None:
-        """A DT value, on the file's own clock where both state their offset from UTC."""
+        """Return a DT value, on the file's own clock where both state their offset from UTC."""
         match = re.fullmatch(r"(\d{8})([\d.]+)([+-]\d{4})?", self.text(key))
         if not match or not (moment := _moment(match[1], match[2])):
             return None
@@ -166,7 +166,7 @@ class Header:
         return int(self.positive("NumberOfFrames") or 1), int(rows), int(columns)
 
     def frames(self) -> list["Header"]:
-        """A header per frame, in which the functional groups' attributes read as if they stood at the top."""
+        """Return a header per frame, in which the functional groups' attributes read as if they stood at the top."""
         per_frame = self.items("PerFrameFunctionalGroupsSequence")
         if not per_frame:
             return [self]
@@ -228,7 +228,7 @@ _DATES = ("PatientBirthDate", "StudyDate")
 
 
 def read_header(file: File) -> Header | None:
-    """The file's header, or None where it is not DICOM. Some archives leave out the preamble."""
+    """Read the file's header; return None where it is not DICOM. Some archives leave out the preamble."""
     try:
         with file.open() as stream:
             start = stream.read(132)
@@ -251,7 +251,7 @@ def read_header(file: File) -> Header | None:
 
 
 def headers_of(paths: Iterable[Path]) -> list[Header]:
-    """The headers of files that were read before."""
+    """Read the headers of files that were read before."""
     headers = [read_header(file) for file in files_at(paths)]
     if not all(headers):
         raise cut_short()
@@ -274,7 +274,7 @@ def check_same_patient(first: Header, second: Header, what: str, *, frames: set[
 
 
 def _who(header: Header) -> tuple[str, str]:
-    """The ID, and the family name's plain letters and digits, which every character set spells alike."""
+    """Return the ID, and the family name's plain letters and digits, which every character set spells alike."""
     return header.text("PatientID"), re.sub(r"[^a-z\d]", "", header.text("PatientName").lower().partition("^")[0])
 
 

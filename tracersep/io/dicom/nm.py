@@ -1,6 +1,7 @@
-"""One multi-frame NM file: frames sorted by their index vectors, and timed by their phases (PS3.3 C.8.4)."""
+"""The NM files of one acquisition: frames sorted by their index vectors, and timed by their phases (PS3.3 C.8.4)."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from tracersep.errors import InputError
 from tracersep.io.dicom.detector import facing
 from tracersep.io.dicom.header import Header
+from tracersep.io.dicom.nm_times import Times, frame_times, planned_counts
 from tracersep.io.dicom.pixels import check_pixels, stored_pixels
 from tracersep.io.tracers import NUCLIDES, Nuclide, nuclide_named
 from tracersep.io.views import Facing
@@ -33,7 +35,6 @@ _KIND_BY_VECTOR = {
 USUAL_FIELD_MM = 500
 USUAL_PEAKS_KEV = [nuclide_named(name).photopeaks_kev[0] for name in ("Tc-99m", "I-123")]
 """Of a study whose nuclide is not named. Either may lie in a scatter window of the other, which has fewer counts."""
-Times = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,37 +58,54 @@ def image_kind(header: Header) -> str:
     return stated or ("STATIC" if header.shape[0] == 1 else "DYNAMIC")
 
 
-def read_recordings(header: Header, energy_window: int | None) -> list[Recording]:
-    """A recording per detector, in order of their numbers."""
-    check_pixels(header)
-    count = header.shape[0]
-    windows = _vector(header, "EnergyWindowVector", header.positive("NumberOfEnergyWindows"))
-    detectors = _vector(header, "DetectorVector", header.positive("NumberOfDetectors"))
-    phases, slices = _time_indices(header, len(set(windows)) * len(set(detectors)))
+def group_acquisitions(series: Sequence[Header]) -> list[list[Header]]:
+    """Gather the files among which an archive has shared out one acquisition's frames. The order is kept."""
+    groups: dict[tuple, list[Header]] = {}
+    for header in series:
+        view = facing(header, int(header.positive("DetectorVector") or 1))
+        groups.setdefault(
+            (header.text("SeriesInstanceUID"), planned_counts(header), header.shape[1:], view), []
+        ).append(header)
+    acquisitions = []
+    for files in groups.values():
+        is_shared = len(files) == 1 or all(map(_is_one_frame, files)) or _is_distinct(_stated_index(files))
+        acquisitions += [files] if is_shared else [[header] for header in files]
+    return sorted(acquisitions, key=lambda files: series.index(files[0]))
+
+
+def read_recordings(files: Sequence[Header], energy_window: int | None) -> list[Recording]:
+    """Read one acquisition, whose files are in order of time, as a recording per detector, by their numbers."""
+    for header in files:
+        check_pixels(header)
+    header, owners = files[0], [each for each in files for _ in range(each.shape[0])]
+    count = len(owners)
+    windows, detectors, phases, slices = _frame_index(files).T
     order = np.lexsort((slices, phases, detectors, windows))
     index = np.column_stack([windows, detectors, phases, slices])[order]
     shape = (len(set(windows)), len(set(detectors)), -1)
-    if count % (shape[0] * shape[1]) or len(np.unique(index, axis=0)) < count:
+    if count % (shape[0] * shape[1]) or not _is_distinct(index):
         raise _bad_vectors()
     order, index = order.reshape(shape), index.reshape(*shape, 4)
     if np.ptp(index[..., 2], axis=(0, 1)).any() or np.ptp(index[..., :2], axis=2).any():
         raise _bad_vectors()
 
-    stored = stored_pixels(header)
-    chosen, warnings = _choose_windows(header, list(index[:, 0, 0, 0]), order, stored, energy_window)
-    times, notes = _times(header, index[0, 0, :, 2], index[0, 0, :, 3])
+    stored = [frame for each in files for frame in stored_pixels(each)]
+    totals = np.array([frame.sum(dtype=float) for frame in stored])[order].sum(axis=(1, 2))
+    chosen, warnings = _choose_windows(header, list(index[:, 0, 0, 0]), totals, energy_window)
+    times, notes = frame_times([owners[place] for place in order[0, 0]], *index[0, 0, :, 2:].T)
     pixel_mm = header.numbers("PixelSpacing")
     if pixel_mm.size != 2 or (pixel_mm <= 0).any():
         pixel_mm = np.full(2, USUAL_FIELD_MM / max(header.shape[1:]))
         notes += (f"The pixel size is missing. A {USUAL_FIELD_MM} mm field of view stands in, so lengths are rough.",)
+    slopes = np.repeat(
+        [each.positive("RescaleSlope") or 1 for each in files], [each.shape[0] for each in files]
+    ).astype(np.float32)
     recordings = []
     for place, detector in enumerate(index[0, :, 0, 1]):
         frames = np.zeros((order.shape[2], *header.shape[1:]), np.float32)
         for window in chosen:
             for frame, source in zip(frames, order[window, place], strict=True):
-                frame += stored[source]
-        if (slope := header.positive("RescaleSlope") or 1) != 1:
-            frames *= slope
+                frame += stored[source] * slopes[source]
         recordings.append(Recording(header, frames, times, pixel_mm, facing(header, detector), (*warnings, *notes)))
     return recordings
 
@@ -97,6 +115,40 @@ def nuclide_of(header: Header) -> Nuclide | None:
     names = "; ".join(item.text("EnergyWindowName") for item in header.items("EnergyWindowInformationSequence"))
     named = [nuclide for nuclide in NUCLIDES if nuclide.is_named_in(names)]
     return header.nuclide or (named[0] if len(named) == 1 else None)
+
+
+def _is_one_frame(header: Header) -> bool:
+    return header.shape[0] == 1 and image_kind(header) == "DYNAMIC"
+
+
+def _is_distinct(index: NDArray) -> bool:
+    return len(np.unique(index, axis=0)) == len(index)
+
+
+def _stated_index(files: Sequence[Header]) -> NDArray[np.int64]:
+    """Return each frame's energy window, detector, phase and time slice."""
+    keys = ("EnergyWindowVector", "DetectorVector", "PhaseVector", "TimeSliceVector")
+    if len(files) > 1 and all(map(_is_one_frame, files)):
+        index = np.array([[1 if (n := header.number(key)) is None else n for key in keys] for header in files], int)
+        return index + (index.min(axis=0) == 0)
+    indices = []
+    for header in files:
+        windows = _vector(header, keys[0], header.positive("NumberOfEnergyWindows"))
+        detectors = _vector(header, keys[1], header.positive("NumberOfDetectors"))
+        streams = len(set(windows)) * len(set(detectors))
+        indices.append(np.column_stack([windows, detectors, *_time_indices(header, streams)]))
+    return np.concatenate(indices)
+
+
+def _frame_index(files: Sequence[Header]) -> NDArray[np.int64]:
+    """Return the stated index. Files of one frame that it does not tell apart follow their own order."""
+    index, counts = _stated_index(files), planned_counts(files[0])
+    if len(files) > 1 and not _is_distinct(index):
+        for stream in np.unique(index[:, :2], axis=0):
+            places = np.flatnonzero((index[:, :2] == stream).all(axis=1))
+            index[places, 2] = np.repeat(np.arange(len(counts)) + 1, counts) if sum(counts) == len(places) else 0
+            index[places, 3] = np.arange(len(places)) + 1
+    return index
 
 
 def _vector(header: Header, key: str, stated_count: float | None) -> NDArray[np.int64]:
@@ -110,7 +162,7 @@ def _vector(header: Header, key: str, stated_count: float | None) -> NDArray[np.
 
 def _time_indices(header: Header, streams: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Each frame's phase and time slice. With one detector and one window, the order of storage will do."""
-    counts = [int(item.positive("NumberOfFramesInPhase") or 0) for item in header.items("PhaseInformationSequence")]
+    counts = planned_counts(header)
     if header.get("PhaseVector") is None and streams == 1 and sum(counts) == header.shape[0]:
         phases = np.repeat(np.arange(1, len(counts) + 1), counts)
     else:
@@ -120,46 +172,10 @@ def _time_indices(header: Header, streams: int) -> tuple[NDArray[np.int64], NDAr
     return phases, _vector(header, "TimeSliceVector", 1)
 
 
-def _times(header: Header, phases: NDArray, slices: NDArray) -> tuple[Times | None, tuple[str, ...]]:
-    items = header.items("PhaseInformationSequence")
-    if not items:
-        return _unphased_times(header, len(phases)), ()
-    if phases.max() > len(items):
-        return None, ()
-    starts: list[float] = []
-    durations: list[float] = []
-    clock_ms, lost = 0.0, 0
-    for number, item in enumerate(items, 1):
-        duration_ms, pause_ms = item.positive("ActualFrameDuration"), item.positive("PauseBetweenFrames") or 0
-        places = slices[phases == number]
-        planned = int(item.positive("NumberOfFramesInPhase") or places.size)
-        # Time slices count from 1 in each phase, but some writers count on through the study.
-        if places.size and places.max() > planned:
-            places = places - places.min() + 1
-        if duration_ms is None or (places.size and places.max() > planned):
-            return None, ()
-        clock_ms += item.positive("PhaseDelay") or 0
-        starts += list(clock_ms + (places - 1) * (duration_ms + pause_ms))
-        durations += [duration_ms] * places.size
-        clock_ms += planned * (duration_ms + pause_ms) - pause_ms
-        lost += planned - places.size
-    warning = f"The file lacks {lost} of the frames that its phases plan. The others keep their planned times."
-    return (np.array(starts) / 1000, np.array(durations) / 1000), ((warning,) if lost else ())
-
-
-def _unphased_times(header: Header, count: int) -> Times | None:
-    """A static image, or frames timed by the general multi-frame attributes."""
-    if count == 1:
-        duration_ms = header.positive("ActualFrameDuration")
-        return (np.zeros(1), np.array([duration_ms / 1000])) if duration_ms else None
-    step_ms = header.positive("FrameTime")
-    return (np.arange(count) * step_ms / 1000, np.full(count, step_ms / 1000)) if step_ms else None
-
-
 def _choose_windows(
-    header: Header, numbers: list[int], order: NDArray, stored: NDArray, wanted: int | None
+    header: Header, numbers: list[int], totals: NDArray, wanted: int | None
 ) -> tuple[list[int], tuple[str, ...]]:
-    """The places, among `numbers`, of the windows to sum: those on the nuclide's photopeaks, never one for scatter."""
+    """Return the places, among `numbers`, of the windows to sum: those on the photopeaks, never one for scatter."""
     if wanted is not None:
         if wanted not in numbers:
             raise InputError(f"The file has no energy window {wanted}. Choose from {', '.join(map(str, numbers))}.")
@@ -168,7 +184,6 @@ def _choose_windows(
         return [0], ()
     items = dict(enumerate(header.items("EnergyWindowInformationSequence"), 1))
     windows = [items.get(number, Header(header.file, ())) for number in numbers]
-    totals = stored.sum(axis=(1, 2), dtype=float)[order].sum(axis=(1, 2))
     places = [
         n for n, item in enumerate(windows) if not re.search(r"(?i)scat|(\b|_)sc\b", item.text("EnergyWindowName"))
     ]

@@ -63,14 +63,14 @@ def describe_series(series: Series) -> str:
 
 
 def series_kind(header: Header) -> str:
-    """STATIC, WHOLE BODY, DYNAMIC, GATED or REPROJECTION, as far as the header says."""
+    """Return STATIC, WHOLE BODY, DYNAMIC, GATED or REPROJECTION, as far as the header says."""
     kinds = header.texts("SeriesType") or header.texts("ImageType")[2:3]
     projected = {"REPROJECTION", "MIP", "PROJECTION IMAGE"} & {*kinds, *header.texts("ImageType")}
     return "REPROJECTION" if projected else next(iter(kinds), "")
 
 
 def choose_scan(export: Export, wanted: str | int | None) -> Stack:
-    """The one static, attenuation-corrected series."""
+    """Choose the one static, attenuation-corrected series."""
     if not export.series:
         raise export.lacks("PET series", "Give a PET scan. A dynamic NM study goes to the renal or factor analysis.")
     candidates = export.series
@@ -271,7 +271,7 @@ def _facts(slices: Sequence[Header], overrides: SuvOverrides, dynamic: bool) -> 
 
 
 def _calibration(slices: Sequence[Header]) -> tuple[str, NDArray[np.float64] | float, str]:
-    """The best units within the scanner's own reach, the factor to them, and its rule in words."""
+    """Return the best units within the scanner's own reach, the factor to them, and its rule in words."""
     stored = {_stored_units(header) for header in slices}
     if len(stored) > 1:
         raise InputError("The slices are in different units, or some lack a Rescale Slope. Export the series again.")

@@ -55,7 +55,7 @@ def _is_native(header: Header) -> bool:
 
 
 def _pixel_module(header: Header) -> Any:
-    """The pixels alone: no slope for a decoder to apply in a type of its choosing, and no patient for it to log."""
+    """Read the pixels alone: no slope for a decoder to apply in a type of its choosing, and no patient to log."""
     dataset = header.dataset
     with header.file.open() as file:
         stream = dataset.buffer or file  # pydicom keeps a deflated file's content

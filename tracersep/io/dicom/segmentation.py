@@ -42,7 +42,7 @@ TLG_UNITS = {SUV: Code("g", "UCUM", "gram"), SUL: Code("g", "UCUM", "gram"), BQ_
 
 
 def segmentation(cited: Cited, segments: Sequence[Segment], method: str) -> Any:
-    """A binary segment for each. Only the slices that they reach are held in memory."""
+    """Make a binary segment for each. Only the slices that they reach are held in memory."""
     grid, images = cited.stack.grid, cited.datasets
     if len(images) > 1:
         reach = grid.box_around(np.concatenate([segment.contour.mask.corners_ras() for segment in segments]))[0]
@@ -74,7 +74,7 @@ def segmentation(cited: Cited, segments: Sequence[Segment], method: str) -> Any:
 def measurement_report(
     pet: Cited, cited: Cited, stored: Any, segments: Sequence[Segment], units: str, method: str
 ) -> Any:
-    """The measures of each segment that has them, unverified and preliminary. They were made on `pet`."""
+    """Report the measures of each segment that has them, unverified and preliminary. They were made on `pet`."""
     device = hd.sr.DeviceObserverIdentifyingAttributes(uid=DEVICE_UID, name=PRODUCT)
     observer = hd.sr.ObserverContext(hd.sr.CodedConcept("121007", "DCM", "Device"), device)
     groups = [

@@ -14,14 +14,14 @@ PRODUCT = "TracerSep"
 
 
 def item(**attributes: Any) -> Any:
-    """A dataset with these attributes."""
+    """Return a dataset with these attributes."""
     dataset: Any = Dataset()
     dataset.update(attributes)
     return dataset
 
 
 def reference_to(header: Header) -> Any:
-    """The item by which another object cites this instance."""
+    """Return the item by which another object cites this instance."""
     return item(
         ReferencedSOPClassUID=header.text("SOPClassUID"), ReferencedSOPInstanceUID=header.text("SOPInstanceUID")
     )
@@ -37,7 +37,7 @@ def new_uid() -> UID:
 
 
 def new_instance(sop_class: UID, modality: str) -> Any:
-    """The first instance of a new series."""
+    """Return the first instance of a new series."""
     now = datetime.now()
     return item(
         SOPClassUID=sop_class,
