@@ -68,7 +68,8 @@ def test_without_a_region_the_foci_are_listed_as_candidates(tracersep, tmp_path)
     assert "No lesion found" in run.out
     assert result["lesions"] == table(tmp_path / "out" / "lesions.csv") == []
     assert not read_volume(tmp_path / "out" / "labels.nii.gz").array.any()
-    assert result["candidates"][0]["reason"] in run.out
+    assert len(table(tmp_path / "out" / "candidates.csv")) == len(result["candidates"])
+    assert "candidates.csv" in run.out
 
 
 def test_negative_voxels_and_nan_padding_are_ordinary(tracersep, case, tmp_path):

@@ -15,7 +15,7 @@ from tracersep.renal import NO_FUNCTION, analyse
 from tracersep.report.factors import study_picture
 from tracersep.report.numbers import number
 from tracersep.report.pet import write_pet_report
-from tracersep.report.pet_pictures import Drawn, planes, projection
+from tracersep.report.pet.pictures import Drawn, planes, projections
 from tracersep.report.renal import write_renal_report
 from tracersep.source import Patient, Source
 
@@ -71,12 +71,41 @@ def test_a_name_stays_the_text_that_it_is(tmp_path, scan, found, name):
 def test_the_patients_right_is_on_the_left_however_the_scan_is_stored(scan):
     stored = restored(scan, (1, 2, 0), (True, False, True))
     lesion = Drawn(ball(scan, 14, RIGHT_FRONT_TOP), OUTLINE)
-    picture = projection(stored, [lesion], 100, 100)
+    picture, lateral = projections(stored, [lesion], 200, 100)
     assert np.array_equal(picture.overlays[0].mask, picture.grey == 0)
     assert (np.argwhere(picture.grey == 0).max(axis=0) < np.array(picture.grey.shape) / 2).all()
     assert picture.sides == ("R", "L")
+    assert lateral.sides == ("A", "P")
+    assert np.argwhere(lateral.grey == 0)[:, 1].max() < lateral.grey.shape[1] / 2
     for plane in planes(stored, lesion, [lesion], 100):
         assert np.array_equal(plane.overlays[0].mask, plane.grey == 0)
+
+
+def test_the_ct_lies_under_the_pet_whatever_its_grid(scan):
+    empty = restored(grid((60, 70, 70), (2.0, 2.0, 2.0)), (2, 0, 1), (True, True, False))
+    bone_to_the_right = ball(empty, 8, np.add(RIGHT_FRONT_TOP, (22, 0, 0))).array
+    ct = replace(empty, array=1000.0 * bone_to_the_right)
+    lesion = Drawn(ball(scan, 14, RIGHT_FRONT_TOP), OUTLINE)
+    axial, _, _, ct_alone = planes(scan, lesion, [lesion], 100, ct)
+    mm_per_pixel = 3 * np.array(axial.grey.shape) / ct_alone.colours.shape
+    bone, hot = (
+        np.argwhere(mask).mean(axis=0) for mask in (ct_alone.colours == 255, np.ptp(axial.colours, axis=2) > 150)
+    )
+    assert (bone - hot) * mm_per_pixel == pytest.approx((0, -22), abs=1.5)
+    assert len(planes(scan, lesion, [lesion], 100, ct.crop(np.s_[0:9, 0:9, 0:9]))) == 3
+
+
+def test_a_suspicious_focus_gets_its_planes_and_normal_uptake_a_word(tmp_path, scan, found):
+    (lesion,) = found.lesions
+    others = [
+        replace(lesion, status="not assessed", site="mediastinum"),
+        replace(lesion, status="rejected", site="bladder"),
+    ]
+    write_pet_report(tmp_path / "a.pdf", scan, found.with_lesions([lesion, *others]), Source())
+    written = " ".join(pages(tmp_path / "a.pdf"))
+    assert written.count("Sagittal") == 2
+    assert "Not counted: focus 2, mediastinum" in written
+    assert "Taken for normal uptake: bladder." in written
 
 
 def test_a_renal_report_is_one_page_with_every_measure(tmp_path, renogram):

@@ -29,7 +29,7 @@ PAPERS_METHODS = ("tnnmu", "th50", "th40", "affinity-propagation", "graph-cut", 
 """The rows of the paper's Table I, which a PET cohort with readers gets unless methods are named."""
 
 COLUMNS = {
-    "pet": (*pet.SEARCH, *pet.TNNMU, *scan.READING),
+    "pet": (*pet.SEARCH, *pet.DECISIONS, *pet.TNNMU, *scan.READING, *pet.CT),
     "renal": (*renal.ANALYSIS, *renal.CORRECTIONS, *study.READING),
 }
 """The options that a case list may set for each case."""

@@ -67,10 +67,8 @@ def _named(cases: CaseList, option: Option, item: str) -> tuple[str, Any]:
 def _value(cases: CaseList, option: Option, text: str) -> Any:
     if option.type is path:
         return cases.file(text)
-    if option.type not in (number, int):
-        return option.read(text)
     if option.word_count == 1:
-        return option.read(_plain_number(cases, text))
+        return option.read(_plain_number(cases, text) if option.type in (number, int) else text)
     text = text.strip(" ()[]")
     words = re.split(r",?\s+" if " " in text else ",", text)
     if len(words) != option.word_count:

@@ -1,7 +1,7 @@
 """What `pet` and `measure` share: the options for reading a scan and contours, and the tables that they print."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tracersep.cli.options import ALLOW_MISMATCH, NUCLIDE, SERIES, UNITS, Option, number
 from tracersep.cli.streams import say
@@ -36,14 +36,19 @@ def add_scan_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("scan", metavar="SCAN", help="a NIfTI or NRRD file, or a DICOM folder as exported")
 
 
-def print_measures(result: Row, records: Sequence[Row], name_key: str) -> None:
-    """Print the lesions or contours, then their agreement, then how the units came about."""
+def print_measures(result: Row, records: Sequence[Row], names: Mapping[str, str]) -> None:
+    """Print the lesions or contours, under these first headings, and then their agreement."""
     units = unit_label(result["units"])
     uptake = {key: f"{key} ({units})" for key in ("max", "mean", "peak")}
-    print_records(records, {name_key: name_key, "side": "side", "volume_ml": "volume (mL)", **uptake})
+    print_records(records, {**names, "side": "side", "volume_ml": "volume (mL)", **uptake})
     agreement = {"test": "outline", "reference": "against", "dice": "Dice", "surface_95_mm": "95% distance (mm)"}
     found = {f"lesions_{word}": word for word in ("found", "missed", "false")}
     print_records(result["agreement"], agreement | {"volume_difference_ml": "difference (mL)", **found})
-    used = [f"{key} = {shown(value)}" for key, value in result["input"].items() if key != "path" and value is not None]
+
+
+def print_input(result: Row) -> None:
+    """Print how the units came about."""
+    facts = {key: value for key, value in result["input"].items() if key not in ("path", "ct") and value is not None}
+    used = [f"{key} = {shown(value)}" for key, value in facts.items()] + ["its CT"] * bool(result["input"].get("ct"))
     if used:
         say(f"Read with: {'; '.join(used)}")

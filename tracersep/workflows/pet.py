@@ -10,6 +10,7 @@ from tracersep.io.results.measure import Measurement
 from tracersep.io.results.pet import CitedCt, PetAnalysis
 from tracersep.io.results.text import from_values
 from tracersep.pet import PetParameters, PetResult, delineate
+from tracersep.pet.decisions import Decision, apply_decisions
 from tracersep.progress import Progress, part, silent
 
 Point = tuple[float, ...]
@@ -26,12 +27,15 @@ class PetRequest:
         that refuses is only noted.
     points, box
         Where to look, in RAS millimetres. The box is two opposite corners, as six numbers.
+    decisions
+        Which of the foci found to accept, reject or tag.
     """
 
     input: PetFiles | PetInput
     methods: tuple[PetParameters, ...] = (PetParameters(),)
     points: tuple[Point, ...] = ()
     box: tuple[float, ...] | None = None
+    decisions: tuple[Decision, ...] = ()
 
     @classmethod
     def from_options(cls, options: Options) -> "PetRequest":
@@ -42,6 +46,7 @@ class PetRequest:
             tuple(replace(shared, method=name) for name in names),
             tuple(map(tuple, options.get("points", ()))),
             tuple(options["box"]) if "box" in options else None,
+            _decisions(options),
         )
 
     @property
@@ -60,6 +65,8 @@ class PetRequest:
                 others.append(self._delineate(given, method, part(progress, index * share, (index + 1) * share)))
             except InputError as error:
                 refusals[method.method] = error.anonymous
+        is_ct_named = isinstance(self.input, PetFiles) and self.input.ct is not None
+        ct_files = given.ct_source.dicom_files if is_ct_named and given.ct_source else ()
         return PetAnalysis(
             given.scan,
             given.source,
@@ -69,11 +76,24 @@ class PetRequest:
             refusals=refusals,
             points=self.points,
             box=self.box,
-            cited_ct=CitedCt(given.cited_ct) if given.cited_ct else None,
+            ct=given.ct,
+            ct_source=given.ct_source,
+            cited_ct=CitedCt(ct_files) if ct_files else None,
         )
 
     def _delineate(self, given: PetInput, method: PetParameters, progress: Progress) -> PetResult:
-        return delineate(given.scan, method, points=self.points, box=self.box, region=given.region, progress=progress)
+        found = delineate(given.scan, method, points=self.points, box=self.box, region=given.region, progress=progress)
+        return apply_decisions(given.scan, found, self.decisions, strict=method is self.methods[0])
+
+
+def _decisions(options: Options) -> tuple[Decision, ...]:
+    decisions = [Decision(tuple(point)) for point in options.get("accept", ())]
+    decisions += [Decision(tuple(point), accepted=False) for point in options.get("reject", ())]
+    for *point, tag in options.get("tag", ()):
+        if any(isinstance(mm, str) for mm in point):
+            raise InputError("--tag takes a point and then the tag, such as: --tag -20 10 35 node.")
+        decisions.append(Decision(tuple(point), tag=tag))
+    return tuple(decisions)
 
 
 @dataclass(frozen=True)
@@ -84,7 +104,7 @@ class MeasureRequest:
 
     @classmethod
     def from_options(cls, options: Options) -> "MeasureRequest":
-        return cls(PetFiles.from_options(options))
+        return cls(PetFiles.from_options({**options, "use_ct": False}))
 
     @property
     def files(self) -> dict[str, InputFile]:

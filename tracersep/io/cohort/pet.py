@@ -58,4 +58,4 @@ def load(folder: Path, files: PetFiles) -> PetAnalysis:
     given, stored = files.read(), read_pet_result(folder)
     lesions = tuple(lesion.with_mask(given.scan, lesion.mask, edited=lesion.edited) for lesion in stored.lesions)
     result = replace(stored, lesions=lesions, units=given.scan.units)
-    return PetAnalysis(given.scan, given.source, result, given.references)
+    return PetAnalysis(given.scan, given.source, result, given.references, ct=given.ct, ct_source=given.ct_source)

@@ -62,6 +62,11 @@ class Output:
     progress: Progress
     content: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    inputs: dict[str, Any] = field(default_factory=dict)
+
+    def described(self, source: Source) -> dict[str, Any]:
+        """Return what result.json may say of an input."""
+        return {"path": None if self.options.anonymous else source.path, **source.details}
 
     def file(self, name: str) -> Path:
         begun = len(self.staging.names)
@@ -106,7 +111,7 @@ def output(
             "command": command,
             "reviewed": options.reviewed,
             "warnings": list(dict.fromkeys([*source.warnings, *result.warnings, *staging.notes])),
-            "input": {"path": source.path, **source.details},
+            "input": result.described(source) | result.inputs,
             **result.content,
             "files": dict(staging.names),
             **({BATCH_KEY: options.batch_key} if options.batch_key else {}),

@@ -1,7 +1,7 @@
 """The result folder of `pet`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from tracersep.agreement import union
@@ -11,13 +11,15 @@ from tracersep.io.results.folder import INDEX
 from tracersep.io.results.masks import MASKS, read_masks, write_masks
 from tracersep.io.results.measure import write_agreement, write_measures
 from tracersep.io.results.output import DEFAULTS, Output, OutputOptions, output
-from tracersep.io.results.text import Row, from_values, read_json
+from tracersep.io.results.text import Row, from_values, read_json, write_json
 from tracersep.pet import ACCEPTED, Lesion, Measures, PetParameters, PetResult
 from tracersep.progress import Progress, silent
 from tracersep.source import Source
 from tracersep.volume import Volume
 
-_REVIEW = ["status", "reason", "tag", "edited"]
+RECIPES = "outlines.json"
+"""What each outline was made from, by label, so that a review can move its boundary."""
+_DESCRIPTION = ["site", "status", "reason", "tag", "edited", "score", "prompted", "doubts", "seed_ras"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class PetAnalysis:
         The same search by other methods, and why any of them refused the scan.
     points, box
         Where the user said to look, for the record.
+    ct, ct_source
+        The CT that was used, and where it came from.
     """
 
     scan: Volume
@@ -50,6 +54,8 @@ class PetAnalysis:
     refusals: Mapping[str, str] = field(default_factory=dict)
     points: Sequence[Sequence[float]] = ()
     box: Sequence[float] | None = None
+    ct: Volume | None = None
+    ct_source: Source | None = None
     cited_ct: CitedCt | None = None
 
     def write(self, folder: Path, options: OutputOptions = DEFAULTS, progress: Progress = silent) -> tuple[str, ...]:
@@ -59,11 +65,17 @@ class PetAnalysis:
             methods = [union(each.parameters.method, _contours(each), scan) for each in [result, *self.others]]
             readers = out.named(self.references, "reference")
             out.warnings += self._warnings()
+            out.inputs["ct"] = None if self.ct is None else out.described(self.ct_source or Source())
             out.content = self._content() | {"references": [each.name for each in readers]}
             write_volume(scan.like(result.labels(scan)), out.file("labels.nii.gz"))
             write_segmentation(_contours(result), scan, out.file("segmentation.seg.nrrd"))
             write_masks(out.file(MASKS), {str(lesion.label): lesion.mask for lesion in result.lesions})
-            write_measures(out.file("lesions.csv"), out.content["lesions"], "label", result.units)
+            write_json(
+                out.file(RECIPES), {"recipes": {lesion.label: lesion.recipe for lesion in result.lesions}}, indent=None
+            )
+            for table in ("lesions", "candidates"):
+                rows = [row | {"doubts": "; ".join(row["doubts"])} for row in out.content[table]]
+                write_measures(out.file(f"{table}.csv"), rows, "label", result.units)
             agreement = write_agreement(out, methods, readers, scan)
             if self.others:
                 write_segmentation(methods, scan, out.file("methods.seg.nrrd"))
@@ -74,7 +86,14 @@ class PetAnalysis:
 
                 path, reviewed = out.file("report.pdf"), options.reviewed
                 write_pet_report(
-                    path, scan, result, out.source, references=readers, agreement=agreement, reviewed=reviewed
+                    path,
+                    scan,
+                    result,
+                    out.source,
+                    ct=self.ct,
+                    references=readers,
+                    agreement=agreement,
+                    reviewed=reviewed,
                 )
         return tuple(out.staging.notes)
 
@@ -97,6 +116,7 @@ class PetAnalysis:
             "lesions": [lesion for lesion in lesions if lesion["status"] == ACCEPTED],
             "candidates": [lesion for lesion in lesions if lesion["status"] != ACCEPTED],
             "totals": result.totals,
+            "totals_by_tag": result.totals_by_tag,
             "other_methods": {other.parameters.method: other.totals for other in self.others},
         }
 
@@ -132,19 +152,15 @@ def read_pet_result(folder: Path) -> PetResult:
     """Read a stored result, with its rejected candidates, as it was measured then."""
     stored = read_json(folder / INDEX)
     masks = read_masks(folder / stored["files"][MASKS])
-    lesions = tuple(
-        Lesion(
-            row["label"],
-            masks[str(row["label"])],
-            from_values(Measures, row),
-            seed_ras=tuple(row["seed_ras"]),
-            **{name: row[name] for name in _REVIEW},
-        )
-        for row in [*stored["lesions"], *stored["candidates"]]
-    )
+    recipes = read_json(folder / stored["files"][RECIPES])["recipes"] if RECIPES in stored["files"] else {}
+    lesions = []
+    for row in [*stored["lesions"], *stored["candidates"]]:
+        label = str(row["label"])
+        arrays = {"mask": masks[label], "measures": from_values(Measures, row)}
+        lesions.append(replace(from_values(Lesion, row | arrays), recipe=recipes.get(label)))
     parameters = from_values(PetParameters, stored["parameters"])
     return PetResult(
-        lesions, stored["units"], parameters, stored["search"], stored["lungs_placed"], tuple(stored["notes"])
+        tuple(lesions), stored["units"], parameters, stored["search"], stored["lungs_placed"], tuple(stored["notes"])
     )
 
 
@@ -153,8 +169,8 @@ def _contours(result: PetResult) -> list[Contour]:
 
 
 def _lesion(lesion: Lesion) -> Row:
-    review = {name: getattr(lesion, name) for name in _REVIEW}
-    return {"label": lesion.label, **asdict(lesion.measures), **review, "seed_ras": lesion.seed_ras}
+    description = {name: getattr(lesion, name) for name in _DESCRIPTION}
+    return {"label": lesion.label, **asdict(lesion.measures), **description}
 
 
 def _write_dicom(out: Output, result: PetResult, ct: CitedCt | None) -> None:

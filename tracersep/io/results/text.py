@@ -43,10 +43,10 @@ def from_values(kind: type[Record], values: Mapping[str, Any]) -> Record:
     )
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
+def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 2) -> None:
     """Write the content under the format's and the program's version."""
     document = plain({"format": FORMAT, "version": __version__, **content})
-    path.write_text(json.dumps(document, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+    path.write_text(json.dumps(document, indent=indent, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def read_json(path: Path) -> dict[str, Any]:
