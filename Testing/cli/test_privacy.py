@@ -89,6 +89,9 @@ def test_the_anonymous_default_folder_is_not_named_after_the_input(tracersep, ho
 def test_dicom_exports_join_the_patients_study(run_at_hospital, tmp_path, command, modalities):
     run_at_hospital(command, "--dicom")
     exports = [pydicom.dcmread(tmp_path / "out" / name) for name in stored(tmp_path / "out")["files"] if ".dcm" in name]
+    assert [each.SegmentSequence[0].SegmentAlgorithmType for each in exports if each.Modality == "SEG"] == [
+        "SEMIAUTOMATIC"
+    ] * (command == "pet")
     assert {export.Modality for export in exports} == modalities
     assert {(export.PatientID, export.StudyInstanceUID[-4:]) for export in exports} == {("MRN8675309", "7772")}
 

@@ -156,6 +156,7 @@ def read_pet_result(folder: Path) -> PetResult:
     lesions = []
     for row in [*stored["lesions"], *stored["candidates"]]:
         label = str(row["label"])
+        row = {"prompted": stored["search"] in ("points", "box", "region")} | row  # 0.1.0 stored only the search
         arrays = {"mask": masks[label], "measures": from_values(Measures, row)}
         lesions.append(replace(from_values(Lesion, row | arrays), recipe=recipes.get(label)))
     parameters = from_values(PetParameters, stored["parameters"])
@@ -181,7 +182,13 @@ def _write_dicom(out: Output, result: PetResult, ct: CitedCt | None) -> None:
         return
     to_ct = ct.to_ct if ct else None
     segments = [
-        Segment(Contour(contour.name, to_ct(each.mask)) if to_ct else contour, each.measures, each.edited, each.tag)
+        Segment(
+            Contour(contour.name, to_ct(each.mask)) if to_ct else contour,
+            each.measures,
+            each.edited,
+            each.tag,
+            each.prompted,
+        )
         for contour, each in zip(_contours(result), result.accepted, strict=True)
     ]
     paths = write_dicom_segments(
