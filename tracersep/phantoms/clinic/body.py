@@ -21,7 +21,7 @@ LUNG_DENSITY = 0.3
 
 PROFILE = np.array(
     [
-        (-680, 0.05, 0.05),
+        (-680, 0.001, 0.001),
         (-650, 0.36, 0.6),
         (-590, 0.47, 0.85),
         (-510, 0.42, 0.8),
@@ -41,12 +41,16 @@ PROFILE = np.array(
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """By the name of the structure that it counts towards: the content of each mL, and what the whole part holds."""
+    """By the name of the structure that it counts towards: the content of each mL, and what the whole part holds.
+
+    `pool` names a chamber of the heart, a great vessel or the lungs.
+    """
 
     per_ml: dict[str, Series] = field(default_factory=dict)
     held: dict[str, Series] = field(default_factory=dict)
     density: float = 1.0
     breathes: bool = False
+    pool: str | None = None
 
 
 class Body:
@@ -126,7 +130,7 @@ def paint_organs(body: Body, liver_cells: Series, arm_in_view: bool) -> None:
         body.paint(loops, Part(body.perfused("gut", 0.06, 2.2, 0.6)))
     body.paint(space.tube((-420, 0, 55), (190, 0, 55), 19) & trunk, Part(body.perfused("viscera", 0.06, 1.2, 0.4)))
     lungs = space.ellipsoid((-245, -76, middle), (115, 60, 82)) | space.ellipsoid((-255, 76, middle), (110, 62, 82))
-    body.paint(lungs & trunk, Part(body.perfused("lungs", 0.12, 0.5, 0.1), density=LUNG_DENSITY))
+    body.paint(lungs & trunk, Part(body.perfused("lungs", 0.12, 0.5, 0.1), density=LUNG_DENSITY, pool="lungs"))
     liver = space.ellipsoid(near(-78, 70, middle - 5, by=16), near(78, 70, 78, by=10), random.uniform(0, 0.4))
     liver |= space.ellipsoid(near(-105, 0, middle + 40, by=8), (36, 72, 36))
     body.paint(liver & trunk, Part(body.perfused("liver", 0.25, 2.5, 0.3), {"liver": liver_cells}, breathes=True))
@@ -142,4 +146,4 @@ def paint_organs(body: Body, liver_cells: Series, arm_in_view: bool) -> None:
     right |= space.tube((z - 85, x + 4, y - 10), (z, x + 24, y + 15), 13)
     left = space.ellipsoid((z + 4, x - 20, y - 8), near(44, 31, 33, by=4), -0.6)
     for pool, shape in (("veins", veins), ("aorta", arteries), ("left heart", left), ("right heart", right)):
-        body.paint(shape, Part({"blood": 0.9 * body.circulation.blood[pool]}))
+        body.paint(shape, Part({"blood": 0.9 * body.circulation.blood[pool]}, pool=pool))

@@ -46,7 +46,7 @@ class Protocol:
     @property
     def seconds(self) -> int:
         """How long the tracer must be followed."""
-        return int(self.duration_s.sum()) + 2
+        return max(int(self.duration_s.sum()) + 2, 600)
 
 
 @dataclass(frozen=True, eq=False)

@@ -84,10 +84,10 @@ def paint_parenchyma(body: Body, moiety: Moiety, diuresis: Series, taken: Shape)
     cortex, medulla, calyces, pelvis, along, hilum = _shapes(body, moiety)
     cortex, medulla, calyces, pelvis = (shape & ~taken for shape in (cortex, medulla, calyces, pelvis))
     taken |= cortex | medulla | calyces | pelvis
-    along = np.broadcast_to(along, cortex.shape)
-    edges = [-np.inf, *np.quantile(along[medulla], np.arange(1, REGIONS) / REGIONS), np.inf]
-    regions = [(along[..., :1] >= low) & (along[..., :1] < high) for low, high in pairwise(edges)]
-    shares = np.array([np.count_nonzero(cortex & region) for region in regions], float)
+    inside = np.broadcast_to(along, cortex.shape)[medulla] if medulla.any() else 0
+    edges = [-np.inf, *np.quantile(inside, np.arange(1, REGIONS) / REGIONS), np.inf]
+    regions = [(along >= low) & (along < high) for low, high in pairwise(edges)]
+    shares = np.array([np.count_nonzero(cortex & region) for region in regions], float).clip(1)
     shares /= shares.sum()
     transits_s = 1 + moiety.unevenness * random.permutation(np.linspace(-1, 1, REGIONS))
     transits_s *= moiety.transit_s / (shares @ transits_s)
@@ -96,12 +96,13 @@ def paint_parenchyma(body: Body, moiety: Moiety, diuresis: Series, taken: Shape)
     uptake = body.circulation.cleared["kidneys"] * moiety.share
     # A kidney that works less has less blood in it, though never none.
     vascularity = float(np.clip(2 * moiety.share, 0.35, 1.1))
+    on_grid = float(np.ptp(((body.space.z - moiety.centre[0]) / moiety.radii[0]).clip(-1, 1))) / 2
     outflow, labels = np.zeros(len(uptake)), []
     for region, share, transit_s in zip(regions, shares, transits_s, strict=True):
         flow = uptake * share
         for layer, part, blood in ((cortex, in_cortex, 0.24), (medulla, 1 - in_cortex, 0.12)):
             leaving = _through_tubules(flow, speed, part * transit_s, shape, shortest)
-            held = {f"{moiety.name} parenchyma": np.cumsum(flow - leaving).clip(0)}
+            held = {f"{moiety.name} parenchyma": on_grid * np.cumsum(flow - leaving).clip(0)}
             perfusion = body.perfused("kidney", blood * vascularity, 2.0, 0.3)
             labels.append(body.paint(layer & region, Part(perfusion, held, breathes=True)))
             flow = leaving
