@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.errors import InputError
+from tracersep.errors import InputError, private
 from tracersep.io.limits import MAX_AXIS
 
 FrameTimes = str | float | Sequence[float] | NDArray[np.float64]
@@ -47,7 +47,7 @@ def parse_frame_times(times: FrameTimes, frame_count: int) -> tuple[NDArray[np.f
     for term in terms:
         match = _TERM.fullmatch(term)
         if not match or not (match[2] or float(match[3])):
-            raise InputError(f"The frame times cannot be read at {term!r}. {_HOW}")
+            raise InputError(f"The frame times cannot be read{private(f' at {term!r}', '')}. {_HOW}")
         seconds = float(match[3]) * _UNITS_S[match[4]]
         if match[2]:
             clock += seconds

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.errors import InputError
+from tracersep.errors import InputError, private
 from tracersep.study import View
 
 OPPOSITE: dict[View, View] = {"anterior": "posterior", "posterior": "anterior"}
@@ -82,7 +82,8 @@ def parse_views(views: str | Sequence[str] | None) -> tuple[View, ...]:
     words = re.findall(r"[^\s,;/]+", (views if isinstance(views, str) else ",".join(views or ())).lower())
     parsed = [next((view for view in OPPOSITE if len(word) > 2 and view.startswith(word)), None) for word in words]
     if None in parsed or len(set(parsed)) < len(parsed):
-        raise InputError(f'The view must be "posterior", "anterior", or one of each for two detectors, not {views!r}.')
+        given = private(f", not {views!r}", "")
+        raise InputError(f'The view must be "posterior", "anterior", or one of each for two detectors{given}.')
     return cast("tuple[View, ...]", tuple(parsed))
 
 
