@@ -44,9 +44,17 @@ def downsample(grid: Volume, pet: Volume, read_slice: Callable[[int], Slice], pr
     for done, level in enumerate(levels):
         progress(done / len(levels))
         stored, slope, intercept = read_slice(level)
-        lines = stored[: rows * steps[1]].reshape(rows, steps[1], -1).sum(axis=1, dtype=np.float32)
-        sums = sum(lines[:, start : columns * steps[2] : steps[2]] for start in range(steps[2]))
+        sums = _sum_rows(_sum_rows(stored, steps[1]).T, steps[2]).T
         voxels[done] = np.fmax(sums * np.float32(slope / steps[1:].prod()) + np.float32(intercept), AIR_HU)
     ijk_to_ras = grid.ijk_to_ras * [*steps[::-1], 1]
     ijk_to_ras[:3, 3] = grid.to_ras([beside.start, *(steps[1:] - 1) / 2])
     return Volume(voxels, ijk_to_ras, HU)
+
+
+def _sum_rows(plane: NDArray, step: int) -> NDArray[np.float32]:
+    """Add the rows up in runs of `step`, leaving out the remainder."""
+    stop = len(plane) - len(plane) % step
+    sums = plane[:stop:step].astype(np.float32)
+    for start in range(1, step):
+        sums += plane[start:stop:step]
+    return sums

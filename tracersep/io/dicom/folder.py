@@ -86,7 +86,7 @@ def find_series(files: Files, modalities: Sequence[str], progress: Progress = si
     series = [
         each for each in beside.series if _series_key(each[0]) == key or each[0].text("Modality") == "CT" != modality
     ]
-    return replace(beside, series=series)
+    return replace(beside, series=series, kinds=export.kinds)
 
 
 def choose(candidates: list[Series], wanted: str | int | None, describe: Callable[[Series], str]) -> Series:
@@ -123,11 +123,12 @@ def _survey(path: Path, files: list[File], modalities: Sequence[str], progress: 
     found: dict[tuple[str, ...], dict[tuple[str, ...], Header]] = {}
     kinds = set()
     damaged: dict[Path, str] = {}
+    parsed: dict[tuple, list[str]] = {}
     problem = cut_short()
     for done, file in enumerate(files):
         progress(done / len(files))
         try:
-            header = read_header(file)
+            header = read_header(file, parsed)
         except InputError as error:
             damaged[file.path], problem = "", error
             continue
@@ -168,7 +169,7 @@ def _place(path: Path) -> tuple[Path, str]:
 
 def _sop_class(header: Header) -> str:
     """Its name; for a private class, its UID."""
-    return UID(header.dataset.file_meta.get("MediaStorageSOPClassUID") or header.text("SOPClassUID")).name
+    return UID(header.text("SOPClassUID") or header.dataset.file_meta.get("MediaStorageSOPClassUID") or "").name
 
 
 def _holds_images(header: Header, sop_class: str) -> bool:

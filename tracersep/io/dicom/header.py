@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache, cached_property
 from math import isfinite
@@ -65,13 +65,20 @@ class Moment:
 class Header:
     """Looks an attribute up in `layers`, the most particular first. One that is empty or malformed is absent.
 
-    `pixel_span` runs from the file's Pixel Data to its end, in bytes, and is empty where it has none.
+    Attributes
+    ----------
+    pixel_span
+        From the file's Pixel Data to its end, in bytes. Empty where it has none.
+    parsed
+        What pydicom made of an attribute's bytes, shared by the files that are read together. Slices repeat most of
+        their values, and parsing each anew makes reading a series a third slower.
     """
 
     file: File
     layers: tuple[Dataset, ...]
     frame: int = 0
     pixel_span: range = range(0)
+    parsed: dict[tuple, list[str]] = field(default_factory=dict)
 
     @property
     def path(self) -> Path:
@@ -100,6 +107,21 @@ class Header:
         return None
 
     def texts(self, key: str | int) -> list[str]:
+        tag = _tag(key)
+        elements = [layer.get_item(tag, keep_deferred=True) for layer in self.layers]
+        stored = [each.value if each.is_raw else None for each in elements if each is not None]
+        if None in stored:  # parsed already, or still on disk
+            return self._parse(tag)
+        known = (int(tag), self._encoding, *stored)
+        if known not in self.parsed:
+            self.parsed[known] = self._parse(tag)
+        return list(self.parsed[known])
+
+    @cached_property
+    def _encoding(self) -> str:
+        return str([(layer.original_encoding, layer.original_character_set) for layer in self.layers[-1:]])
+
+    def _parse(self, key: int) -> list[str]:
         value = self.get(key)
         if isinstance(value, bytes):  # a private attribute in implicit VR
             value = value.decode("latin-1").split("\\")
@@ -130,7 +152,7 @@ class Header:
 
     def items(self, key: str) -> list["Header"]:
         value = self.get(key)
-        return [Header(self.file, (item,)) for item in value] if isinstance(value, Sequence) else []
+        return [Header(self.file, (item,), parsed=self.parsed) for item in value] if isinstance(value, Sequence) else []
 
     def item(self, key: str) -> "Header":
         """Return a sequence's first item, or an empty one."""
@@ -227,7 +249,7 @@ _tag = cache(Tag)
 _DATES = ("PatientBirthDate", "StudyDate")
 
 
-def read_header(file: File) -> Header | None:
+def read_header(file: File, parsed: dict[tuple, list[str]]) -> Header | None:
     """Read the file's header; return None where it is not DICOM. Some archives leave out the preamble."""
     try:
         with file.open() as stream:
@@ -247,12 +269,13 @@ def read_header(file: File) -> Header | None:
         raise InputError("The zip archive's compression is not supported. Unpack it, and give the folder.") from None
     except Exception:  # whatever pydicom makes of a broken file, its message may quote it
         raise cut_short() from None
-    return Header(file, (dataset,), pixel_span=span)
+    return Header(file, (dataset,), pixel_span=span, parsed=parsed)
 
 
 def headers_of(paths: Iterable[Path]) -> list[Header]:
     """Read the headers of files that were read before."""
-    headers = [read_header(file) for file in files_at(paths)]
+    parsed: dict[tuple, list[str]] = {}
+    headers = [read_header(file, parsed) for file in files_at(paths)]
     if not all(headers):
         raise cut_short()
     return [header for header in headers if header]

@@ -5,15 +5,23 @@ from typing import Any
 
 from numpy.typing import NDArray
 from pydicom import Dataset, FileMetaDataset, uid
-from pydicom.filereader import read_dataset
-from pydicom.pixels import pixel_array
+from pydicom.filereader import data_element_generator
+from pydicom.pixels import get_decoder
 
 from tracersep.errors import InputError
 from tracersep.io.dicom.header import Header
 from tracersep.io.itk import itk_folder, quiet_itk
 from tracersep.io.limits import check_size, cut_short
 
-PIXEL_MODULE = ("Rows", "Columns", "BitsAllocated", "BitsStored", "PixelRepresentation")
+PIXEL_MODULE = {
+    "Rows": "rows",
+    "Columns": "columns",
+    "BitsAllocated": "bits_allocated",
+    "BitsStored": "bits_stored",
+    "PixelRepresentation": "pixel_representation",
+}
+"""Attributes, with the names that pydicom's decoders give them."""
+GREY = {"samples_per_pixel": 1, "photometric_interpretation": "MONOCHROME2", "pixel_keyword": "PixelData"}
 
 
 def is_grey(header: Header) -> bool:
@@ -33,10 +41,14 @@ def check_pixels(header: Header) -> None:
 def stored_pixels(header: Header) -> NDArray:
     """Decode a file that `check_pixels` has passed, as (frames, rows, columns)."""
     try:
-        bare = _pixel_module(header)
+        syntax, pixels = _syntax(header), _read_pixel_data(header)
+        module = {key: int(header.text(key)) for key in PIXEL_MODULE}
         # Slicer's pydicom has no decoder for lossless JPEG, and SimpleITK has none for a segmentation's single bits.
-        by_pydicom = _is_native(header) or _syntax(header) == uid.RLELossless or bare.BitsAllocated == 1
-        return (pixel_array(bare) if by_pydicom else _decode_with_itk(bare)).reshape(header.shape)
+        if _is_native(header) or syntax == uid.RLELossless or module["BitsAllocated"] == 1:
+            options: Any = {PIXEL_MODULE[key]: value for key, value in module.items()}
+            options |= {"number_of_frames": header.shape[0], "pixel_vr": pixels.VR or "OW", **GREY}
+            return get_decoder(syntax).as_array(pixels.value, **options)[0].reshape(header.shape)
+        return _decode_with_itk(pixels, module, header.shape[0], syntax).reshape(header.shape)
     except Exception:  # decoders fail in many ways, and their messages may quote the file
         raise InputError(
             "The pixels cannot be decoded: the file is truncated or damaged, or its compression is not supported. "
@@ -54,24 +66,23 @@ def _is_native(header: Header) -> bool:
     return _syntax(header) in uid.UncompressedTransferSyntaxes
 
 
-def _pixel_module(header: Header) -> Any:
-    """Read the pixels alone: no slope for a decoder to apply in a type of its choosing, and no patient to log."""
-    dataset = header.dataset
+def _read_pixel_data(header: Header) -> Any:
     with header.file.open() as file:
-        stream = dataset.buffer or file  # pydicom keeps a deflated file's content
+        stream = header.dataset.buffer or file  # pydicom keeps a deflated file's content
         stream.seek(header.pixel_span.start)
-        pixels = read_dataset(stream, *dataset.original_encoding).get_item("PixelData")
-    bare: Any = Dataset({each.tag: each for each in (*(dataset[key] for key in PIXEL_MODULE), pixels)})
-    bare.set_original_encoding(*dataset.original_encoding)
-    bare.SamplesPerPixel, bare.PhotometricInterpretation, bare.NumberOfFrames = 1, "MONOCHROME2", header.shape[0]
-    bare.file_meta = FileMetaDataset()
-    bare.file_meta.TransferSyntaxUID = _syntax(header)
-    return bare
+        pixels = next(data_element_generator(stream, *header.dataset.original_encoding))
+        stream.read()  # a zip's checksum is checked at the file's end
+    return pixels
 
 
-def _decode_with_itk(bare: Any) -> NDArray:
-    bare.HighBit = bare.BitsStored - 1
+def _decode_with_itk(pixels: Any, module: dict[str, int], frames: int, syntax: uid.UID) -> NDArray:
+    """Hand SimpleITK the pixels alone: no slope to apply in a type of its choosing, and no patient to log."""
+    bare: Any = Dataset({pixels.tag: pixels})
+    bare.update(module | {"HighBit": module["BitsStored"] - 1, "NumberOfFrames": frames})
+    bare.SamplesPerPixel, bare.PhotometricInterpretation = 1, "MONOCHROME2"
     bare.SOPClassUID, bare.SOPInstanceUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage, "1.2"
+    bare.file_meta = FileMetaDataset()
+    bare.file_meta.TransferSyntaxUID = syntax
     with itk_folder() as folder, quiet_itk() as sitk:
         path = folder / "pixels.dcm"
         bare.save_as(path, enforce_file_format=True)

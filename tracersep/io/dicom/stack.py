@@ -41,8 +41,9 @@ class Stack:
 
 def plane_axes(headers: Sequence[Header]) -> NDArray[np.float64]:
     """Columns, in LPS: a step along a row, a step down a column, and the unit normal. All slices must share them."""
-    sizes = {tuple(header.numbers("PixelSpacing").round(3)) + header.shape[1:] for header in headers}
-    cosines = [header.numbers("ImageOrientationPatient") for header in headers]
+    unlike = {(each.text("PixelSpacing"), each.text("ImageOrientationPatient"), each.shape): each for each in headers}
+    sizes = {tuple(header.numbers("PixelSpacing").round(3)) + header.shape[1:] for header in unlike.values()}
+    cosines = [header.numbers("ImageOrientationPatient") for header in unlike.values()]
     spacing = headers[0].numbers("PixelSpacing")
     if spacing.size != 2 or (spacing <= 0).any() or any(each.size != 6 for each in cosines):
         raise _no_geometry()
