@@ -13,7 +13,9 @@ import tomllib
 from Testing.run import ROOT, install_system_packages
 
 FOLDER = ROOT / ".venv-wine"
-PYTHON, PYTHON_VERSION = FOLDER / "python", "3.12"
+PYTHON = FOLDER / "python"
+PYTHON_VERSION = "3.13"
+"""In older ones Dask waits for ever for a clock as coarse as Windows', which wine's is not."""
 TEST_PACKAGES = ("dask", "hypothesis", "nibabel", "pypdf", "pytest", "rt-utils")
 WINDOWS_PACKAGES = ("colorama", "tzdata")
 """pip goes by the system that it runs on, and so leaves out what others need on Windows alone."""
@@ -43,6 +45,7 @@ def install(environment):
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:", "--platform", "win_amd64"]
     target = ["--python-version", PYTHON_VERSION, "--target", PYTHON / "Lib/site-packages", "--upgrade", "--no-compile"]
     subprocess.run([*pip, *target, *requirements()], check=True)
+    (PYTHON / "Lib/site-packages/wine.pth").write_text("import _winapi; del _winapi.CopyFile2")  # wine 8 lacks it
     subprocess.run(["wine", "winecfg", "/v", "win10"], env=environment, check=True)
 
 
