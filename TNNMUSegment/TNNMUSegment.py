@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import qt
+import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
@@ -49,5 +51,8 @@ class TNNMUSegment(ScriptedLoadableModule):
     def setup(self) -> None:
         """Slicer calls this once its window exists; also for a module added later, which sees no startupCompleted."""
         register_layouts(Views.descriptions())
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, lambda *_: qt.QTimer.singleShot(0, Views.restore))
+        if manager := slicer.app.layoutManager():
+            manager.connect("layoutChanged(int)", lambda: Views.matchBackgrounds())
         icon = self.resourcePath("Icons/TNNMUSegment.png")
         register_sample("Simulated FDG PET", icon, lambda: TNNMUSegmentLogic().loadSample())

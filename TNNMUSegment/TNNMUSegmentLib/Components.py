@@ -80,5 +80,7 @@ def _addScores(components: Sequence[Component]) -> Any:
         for index, (score, name) in enumerate(names.items())
     ]
     fill_chart(chart, lines, _("The least complex is the tumour"), _("Component"), _("Score"))
+    chart.SetYAxisRangeAuto(False)
+    chart.SetYAxisRange(0, 1.2)  # with room for the legend
     layouts.view_node(Views.SCORES_VIEW, "vtkMRMLPlotViewNode").SetPlotChartNodeID(chart.GetID())
     return chart

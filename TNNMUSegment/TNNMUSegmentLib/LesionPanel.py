@@ -12,9 +12,9 @@ from tracersep.pet import ACCEPTED, TAGS, Component, Lesion, PetResult
 from tracersep.report.numbers import number, unit_label
 from tracersep.scene.nodes import remove_node
 from tracersep.scene.widget import Watch
+from tracersep.volume import SUV
 
 SLIDER_STEPS = 100
-NOTE_PIXELS = 60
 
 
 class LesionPanel:
@@ -162,10 +162,10 @@ class LesionPanel:
             self._step(1)
 
     def _showTable(self, units: str) -> None:
-        head = [_("Lesion"), _("Side"), _("mL"), _("Max ({units})").format(units=units), _("Note")]
+        highest = _("SUVmax") if units == SUV else _("Max ({units})").format(units=units)
+        head = [_("Lesion"), _("Side"), _("mL"), highest, _("Note")]
         rows = [self._row(segmentId, lesion) for segmentId, lesion in self._lesions.items()]
         self.table.fill(head, rows, [lesion.status == ACCEPTED for lesion in self._lesions.values()])
-        self.ui.lesionTable.setColumnWidth(len(head) - 1, NOTE_PIXELS)  # it stretches, and is given in full below
         self.table.select(list(self._lesions).index(self.selected) if self.selected else None)
         self.ui.lesionTable.visible = bool(rows)
 

@@ -84,6 +84,12 @@ def show(scanNode: Any, top: float) -> None:
     _faceFront(view, scanNode)
 
 
+def resetClipping() -> None:
+    """Let the camera see as far as the scan. After a scene is loaded, it stops short, and the view is blank."""
+    if camera := slicer.vtkMRMLViewLogic.GetCameraNode(slicer.mrmlScene, VIEW):
+        camera.ResetClippingRange()
+
+
 def showOnly(scanNode: Any) -> None:
     """Hide the MIPs of all other scans."""
     for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):

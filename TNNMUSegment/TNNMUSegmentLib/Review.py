@@ -124,8 +124,9 @@ class Review:
                 mask = without(mask, [each.mask for each in lesions.values() if each.status == ACCEPTED])
             if mask is not None and mask.array.size:
                 lesions[segmentId] = self._lesion(segmentId, record, mask)
+        display = self.masks.frame.GetDisplayNode()
         for segmentId, lesion in lesions.items():
-            Segments.describeSegment(self.segment(segmentId), lesion)
+            Segments.describeSegment(self.segment(segmentId), lesion, not display or "Grey" in display.GetColorNodeID())
         return lesions
 
     def result(self) -> PetResult:

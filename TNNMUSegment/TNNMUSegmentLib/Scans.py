@@ -12,6 +12,7 @@ from slicer.i18n import tr as _
 
 from TNNMUSegmentLib.Candidates import looksLikeCt
 from tracersep.errors import InputError
+from tracersep.io.gaps import fill_padding
 from tracersep.io.suv import NO_OVERRIDES, SUL, Facts, SuvOverrides, convert, plain_conversion
 from tracersep.progress import Progress
 from tracersep.scene.settings import restored_source, store, stored
@@ -177,8 +178,40 @@ def _fromVoxels(node: Any, shown: Volume, overrides: SuvOverrides, isAltered: bo
     if isAltered:
         warnings += ("The volume was changed after it was loaded, so its headers are not used.",)
     file = node.GetStorageNode() and node.GetStorageNode().GetFileName()
-    source = Source(Path(file) if file else None, None, (), conversion.details, warnings)
-    return _scan(shown, replace(_scaled(shown, conversion.factors), units=conversion.units), source, conversion.factors)
+    volume = _scaled(shown, conversion.factors)
+    if not np.isfinite([volume.array.min(), volume.array.max()]).all():
+        volume = volume.like(volume.array.copy())  # the node's own voxels must stay as they are
+    volume, gaps = fill_padding(replace(volume, units=conversion.units, oriented=_isOriented(node, shown, file)))
+    if not volume.oriented:
+        warnings += ("The file does not say how it lies in the patient, so left and right are unknown.",)
+    source = Source(Path(file) if file else None, None, (), conversion.details, warnings + gaps)
+    return _scan(shown, volume, source, conversion.factors)
+
+
+def _isOriented(node: Any, shown: Volume, file: str | None) -> bool:
+    """Tell whether left and right are known. Slicer believes a damaged file or a missing geometry, and we refuse it."""
+    from tracersep.io.geometry import AS_STORED, place_scan
+    from tracersep.io.images import Image, is_image_file, read_image
+
+    isAsLoaded = file and is_image_file(file) and Path(file).is_file() and not node.GetModifiedSinceRead()
+    image = read_image(str(file)) if isAsLoaded else Image(shown.array[None], shown.ijk_to_ras, {})
+    try:
+        placed = place_scan(image, AS_STORED)
+    except InputError as error:
+        raise InputError(_("The scan does not state its voxel size. Type it under Volumes, Image Spacing.")) from error
+    if isAsLoaded and not _isSamePicture(placed.upright(), shown.upright()):
+        raise InputError(_("Slicer has misread this file's orientation or voxel size. Convert it to NIfTI."))
+    if not placed.oriented:
+        store(node, "isOriented", False)  # a saved scene writes the file anew, with an orientation
+    return stored(node, "isOriented", True)
+
+
+def _isSamePicture(first: Volume, second: Volume) -> bool:
+    return (
+        first.array.shape == second.array.shape
+        and np.allclose(first.axes_mm, second.axes_mm, atol=0.01)
+        and np.allclose(first.array[::3, ::3, ::3], second.array[::3, ::3, ::3], rtol=1e-3, equal_nan=True)
+    )
 
 
 def _scaled(shown: Volume, factors: ArrayLike) -> Volume:

@@ -10,8 +10,9 @@ from tracersep.colours import GREY, NOT_COUNTED, OUTLINE
 from tracersep.pet import ACCEPTED, NOT_ASSESSED, REJECTED, Lesion
 
 NAMES = {ACCEPTED: "Lesion", REJECTED: "Rejected", NOT_ASSESSED: "Not assessed"}
-COLOURS = {ACCEPTED: OUTLINE, REJECTED: (0.0, 0.8, 1.0), NOT_ASSESSED: (0.1, 0.85, 0.2)}
-"""Each stands out on a grey image and on the colours of the fusion."""
+IN_FUSION, UNTICKED = (0.1, 0.95, 0.2), (0.0, 0.8, 1.0)
+"""The colour of an accepted lesion on a PET in colours, where orange is lost, and that of any other."""
+OUR_COLOURS = (OUTLINE, IN_FUSION, UNTICKED, GREY, NOT_COUNTED)  # the last two are format 1's
 OUR_NAME = re.compile(rf"(({'|'.join(NAMES.values())}) \d+( \(\w+\))?)?")
 
 # Slicer's serialised terminology: context~category~type~modifier~anatomic context~region~modifier.
@@ -27,13 +28,13 @@ CODES = {
 }
 
 
-def describeSegment(segment: Any, lesion: Lesion) -> None:
+def describeSegment(segment: Any, lesion: Lesion, isOnGrey: bool) -> None:
     """Name and colour it after the lesion, unless the user has. Undo may have brought back an earlier look."""
     name = f"{NAMES[lesion.status]} {lesion.label}" + (f" ({lesion.tag})" if lesion.tag else "")
     if segment.GetName() != name and OUR_NAME.fullmatch(segment.GetName()):
         segment.SetName(name)
-    if any(np.allclose(segment.GetColor(), ours, atol=0.01) for ours in (*COLOURS.values(), GREY, NOT_COUNTED)):
-        segment.SetColor(*COLOURS[lesion.status])
+    if any(np.allclose(segment.GetColor(), ours, atol=0.01) for ours in OUR_COLOURS):
+        segment.SetColor(*(UNTICKED if lesion.status != ACCEPTED else OUTLINE if isOnGrey else IN_FUSION))
     # Without this tag, Slicer's own DICOM export would call the segment manual.
     segment.SetTag("DICOM.SegmentAlgorithmType", "SEMIAUTOMATIC" if lesion.edited else "AUTOMATIC")
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import qt
 
+LAST_COLUMN_PIXELS = 40
+
 
 class Table:
     """A read-only QTableWidget, whose first column may hold ticks.
@@ -23,6 +25,7 @@ class Table:
         widget.wordWrap = False
         widget.verticalHeader().hide()
         widget.verticalHeader().defaultSectionSize = round(0.8 * widget.verticalHeader().defaultSectionSize)
+        widget.horizontalHeader().defaultSectionSize = LAST_COLUMN_PIXELS
         widget.horizontalHeader().highlightSections = False
         widget.horizontalHeader().defaultAlignment = qt.Qt.AlignLeft | qt.Qt.AlignVCenter
         widget.horizontalHeader().stretchLastSection = True
@@ -41,7 +44,8 @@ class Table:
                 cell.setToolTip(f"<p>{html.escape(text)}</p>")  # a narrow panel cuts the text short
         for cells, ticked in zip(self._cells, ticks, strict=False):
             cells[0].setCheckState(qt.Qt.Checked if ticked else qt.Qt.Unchecked)
-        self.widget.resizeColumnsToContents()
+        for column in range(len(head) - 1):  # the last takes what is left
+            self.widget.resizeColumnToContents(column)
         lineCount = max(label.count("\n") + 1 for label in head) + min(max(len(rows), self.leastRows), self.mostRows)
         height = (lineCount + 0.6) * self.widget.verticalHeader().defaultSectionSize  # with room for a scroll bar
         self.widget.setFixedHeight(round(height))

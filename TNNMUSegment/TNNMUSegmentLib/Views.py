@@ -1,10 +1,10 @@
 """What the slice views show: the three planes, fused where there is a CT, and methods side by side."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import qt
 import slicer
 from slicer.i18n import tr as _
 
@@ -27,7 +27,7 @@ FUSION_COLOURS = {0: (0, 0, 0), 64: (0, 0, 0.6), 115: (0.55, 0, 0.65), 165: (1, 
 """Slicer's PET colours end in white, which a CT beneath turns grey."""
 FUSION_OPACITY = 0.6
 SOFT_TISSUE_HU = (-160, 240)
-CHEST_MM, CLOSE_UP_MM = 360.0, 160.0
+CHEST_MM, CLOSE_UP_MM = 360.0, 110.0
 
 
 def descriptions() -> dict[int, str]:
@@ -39,7 +39,7 @@ def descriptions() -> dict[int, str]:
     described[COMPONENTS_LAYOUT] = layouts.beside(montage, layouts.plot_view(SCORES_VIEW, _("Scores")))
     for count in range(1, len(METHODS) + 2):
         views = [layouts.slice_view(f"{METHOD_VIEW}{index}", str(index + 1), "Axial") for index in range(count)]
-        described[METHODS_LAYOUT + count] = layouts.grid(views, min(math.ceil(math.sqrt(count)), MOST_COLUMNS))
+        described[METHODS_LAYOUT + count] = layouts.grid(views, 2 if count == 4 else min(count, MOST_COLUMNS))
     return described
 
 
@@ -47,6 +47,23 @@ def arrange(number: int) -> bool:
     """Switch to one of the layouts. False where Slicer has no window."""
     releaseSegmentations()
     return layouts.show_layout(number, descriptions()[number])
+
+
+def restore() -> None:
+    """Put back what a saved scene does not hold."""
+    layouts.style_views()
+    Mip.resetClipping()
+    matchBackgrounds()
+
+
+def matchBackgrounds() -> None:
+    """Make the space round an inverted grey PET white in our layouts, and give the planes back their black after."""
+    manager = slicer.app.layoutManager()
+    for tag in layouts.shown_tags():
+        if tag.startswith((*PLANES, METHOD_VIEW)) and (widget := manager.sliceWidget(tag)):
+            display = widget.sliceLogic().GetBackgroundLayer().GetVolumeDisplayNode()
+            isWhite = manager.layout in layouts.OUR_LAYOUTS and display and display.GetColorNodeID() == INVERTED_GREY
+            widget.sliceView().setBackgroundColor(qt.QColor("white" if isWhite else "black"))
 
 
 def isComparing() -> bool:
@@ -80,6 +97,7 @@ def showScan(scanNode: Any, ctNode: Any, top: float) -> None:
         if composite.GetLayoutName() in PLANES or composite.GetLayoutName().startswith(METHOD_VIEW):
             setLayers(composite, ctNode or scanNode, scanNode if ctNode else None)
     showOverlays(scanNode)
+    matchBackgrounds()
 
 
 def showOverlays(scanNode: Any) -> None:
@@ -115,7 +133,6 @@ def showMethods(nodes: Sequence[Any]) -> None:
         logic = layouts.slice_logic(f"{METHOD_VIEW}{index}")
         view = logic.GetSliceNode()
         layouts.set_caption(view.GetLayoutName(), stored(node, "method"))
-        view.SetLayoutLabel(stored(node, "method"))
         view.SetViewGroup(METHODS_LAYOUT)  # linked views follow only their own group
         view.SetOrientationToAxial()
         _zoom(view, CLOSE_UP_MM)

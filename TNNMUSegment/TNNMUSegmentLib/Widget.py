@@ -17,7 +17,7 @@ from tracersep.errors import InputError
 from tracersep.io.suv import SPELLINGS
 from tracersep.io.tracers import NUCLIDES
 from tracersep.pet import METHODS, PetResult
-from tracersep.scene.panels import WarningBox, fill_combo
+from tracersep.scene.panels import WarningBox, fill_combo, reveal
 from tracersep.scene.review import ReviewPanel
 from tracersep.scene.settings import Settings
 from tracersep.scene.widget import ModuleWidget
@@ -58,6 +58,7 @@ class TNNMUSegmentWidget(ModuleWidget):
         if not self.parent.isEntered:
             if scanNode is not self.logic.scanNode:  # Slicer has put the new scan under the last one's outlines
                 Views.showOverlays(None)
+                Views.matchBackgrounds()
         elif scanNode is not self.logic.scanNode:
             self.onScan(scanNode)
         else:
@@ -104,6 +105,7 @@ class TNNMUSegmentWidget(ModuleWidget):
             Views.showOverlays(node)
             self.logic.scan(progress)
             self.logic.showReview()
+        reveal(self.ui.scanSelector)
 
     def onCt(self, node: Any) -> None:
         self.logic.selectCt(node)

@@ -229,7 +229,7 @@ class Host:
             return None
         if name not in self._widgets:
             parent = qSlicerScriptedLoadableModuleWidget()
-            QtWidgets.QVBoxLayout(parent)
+            QtWidgets.QVBoxLayout(parent).setContentsMargins(0, 0, 0, 0)
             self._widgets[name] = getattr(sys.modules[name], name + "Widget")(wrap(parent))
             self._widgets[name].setup()
         unwrap(self._widgets[name].parent).isEntered = True
@@ -314,13 +314,14 @@ class Host:
         self.settle()
 
     def panel_width(self, widget):
-        """The width that Slicer would give the panel, with every section open and its scroll bar."""
+        """The width that the panel needs, with every section open and its scroll bar. Slicer grants the ideal one."""
         panel = unwrap(widget.parent)
         for section in panel.findChildren(widgets.ctkCollapsibleButton):
             section.collapsed = False
         panel.show()
         self.settle()
-        width = panel.minimumSizeHint().width() + QtWidgets.QScrollBar().sizeHint().width()
+        contents = [each.minimumSizeHint().width() for each in panel.findChildren(widgets.qMRMLWidget)]
+        width = max(panel.sizeHint().width(), *contents) + QtWidgets.QScrollBar().sizeHint().width()
         panel.hide()
         return width
 

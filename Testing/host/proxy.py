@@ -12,7 +12,9 @@ from . import api
 
 # Qt's value classes have no properties, so the index leaves them out. These members are the same in Qt 5.15.
 VALUE_CLASSES = {
+    "QColor": [],
     "QKeySequence": [],
+    "QSize": ["height", "width"],
     "QSizePolicy": [],
     "QTableWidgetItem": ["checkState", "row", "setCheckState", "setText", "setToolTip", "text"],
     "QWidgetItem": [],

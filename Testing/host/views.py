@@ -32,6 +32,9 @@ class qMRMLSliceView(QtWidgets.QWidget):
     def cornerAnnotation(self):
         return self._labels
 
+    def setBackgroundColor(self, colour):
+        self.background = colour
+
     def scheduleRender(self):
         """Tests draw a view with `render_slice`."""
 
@@ -90,6 +93,8 @@ class qMRMLThreeDWidget(QtWidgets.QWidget):
 
 
 class qSlicerLayoutManager(QtCore.QObject):
+    layoutChanged = QtCore.Signal(int)
+
     def __init__(self, scene, application_logic):
         super().__init__()
         self._application_logic, self._widgets = application_logic, {}
@@ -129,6 +134,7 @@ class qSlicerLayoutManager(QtCore.QObject):
     def setLayout(self, layout):
         assert self._logic.GetLayoutNode().IsLayoutDescription(layout), "Slicer would show the conventional layout"
         self._logic.GetLayoutNode().SetViewArrangement(layout)
+        self.layoutChanged.emit(layout)
 
     def layoutLogic(self):
         return self._logic

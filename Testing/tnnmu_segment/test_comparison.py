@@ -45,7 +45,7 @@ def test_the_table_holds_each_method_against_each_reader_and_the_readers_against
 
     applied.ui.agreementTable.selectRow(3)
     for index, label in enumerate(["current", "th50"]):
-        assert view(index).mrmlSliceNode().GetLayoutLabel() == label
+        assert view(index).overlayCornerAnnotation().GetText(2) == label
         centre = slicer.util.arrayFromVTKMatrix(view(index).mrmlSliceNode().GetSliceToRAS())[:3, 3]
         assert np.linalg.norm(centre - expected.worst_ras) <= 4
         assert np.allclose(phantom().scan.to_index(centre) % 1, 0)  # on a slice, not between two

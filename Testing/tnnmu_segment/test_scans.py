@@ -225,3 +225,29 @@ def test_a_batch_is_accepted_edited_and_excluded_case_by_case(user, tmp_path):
     assert user.logic.result().accepted[0].edited
     gc.collect()
     assert (first(), len(scene_nodes())) == (None, node_count)
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("space: left-posterior-superior\nspace directions: (4,0,0) (0,4,0) (0,0,-4)\nspace origin: (1,2,3)", ""),
+        ("space: left-anterior-superior\nspace directions: (4,0,0) (0,4,0) (0,0,4)\nspace origin: (1,2,3)", "misread"),
+        ("spacings: 4 4 4", "left and right are unknown"),
+        ("content: bare", "voxel size"),
+    ],
+)
+def test_a_file_that_slicer_loaded_is_held_to_its_own_header(user, tmp_path, header, expected):
+    sizes = " ".join(map(str, SCAN.array.shape[::-1]))
+    head = f"NRRD0004\ntype: float\ndimension: 3\nsizes: {sizes}\nendian: little\nencoding: raw\n{header}\n\n"
+    (tmp_path / "pet.nrrd").write_bytes(head.encode() + SCAN.array.astype("<f4").tobytes())
+    user.pick("scanSelector", slicer.modules.volumes.logic().AddArchetypeVolume(str(tmp_path / "pet.nrrd"), "pet"))
+    assert expected in user.ui.unitsLabel.text + user.ui.warningLabel.text
+    assert user.ui.applyButton.enabled == (expected in ("", "left and right are unknown"))
+
+
+def test_slices_without_values_are_refused_and_left_as_they_are(user):
+    voxels = SCAN.array.astype(np.float32)
+    voxels[len(voxels) // 2] = np.nan
+    user.pick("scanSelector", node := add_volume(SCAN.like(voxels), "gap"))
+    assert "without values" in user.ui.applyButton.toolTip
+    assert np.isnan(slicer.util.arrayFromVolume(node)).any()

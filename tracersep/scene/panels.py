@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 
 PANEL_PIXELS = 420
 """The most that a panel may need across, with its scroll bar. It leaves three slice views on a 1366 px screen."""
-FIELD_PIXELS, MARGIN_PIXELS, SPACING_PIXELS = 70, 2, 4
+FIELD_PIXELS, MARGIN_PIXELS, SPACING_PIXELS, SCROLL_BAR_PIXELS = 70, 2, 4, 24
 WARNING_PIXELS = 52
 """About three lines."""
 
@@ -29,6 +29,12 @@ def fit_panel(panel: Any) -> None:
             each.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Preferred)  # else its least is its ideal width
             if each.layout():
                 each.layout().setContentsMargins(*[MARGIN_PIXELS] * 4)
+    panel.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)  # Slicer grants a module its ideal width
+
+
+def fit_width(panel: Any) -> None:
+    """Ask for one steady width, and for more only where a large font needs it."""
+    panel.setMinimumWidth(max(panel.minimumSizeHint.width(), PANEL_PIXELS - SCROLL_BAR_PIXELS))
 
 
 def reveal(widget: Any) -> None:

@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 from tracersep.errors import InputError
 from tracersep.progress import Progress
 from tracersep.scene.export import ask_folder, ensure_reportlab
-from tracersep.scene.panels import fill_combo
+from tracersep.scene.panels import fill_combo, reveal
 from tracersep.scene.settings import STUDY
 from tracersep.scene.widget import ModuleWidget
 
@@ -47,7 +47,7 @@ class ReviewPanel:
     """
 
     def __init__(self, widget: ModuleWidget, section: Any, job: str, logic: Reviewer, edit: Callable[[], None]) -> None:
-        self.widget, self.job, self.logic = widget, job, logic
+        self.widget, self.section, self.job, self.logic = widget, section, job, logic
         self.cases: list[Case] = []
         self.index = 0
         self._study_node: Any = None
@@ -85,6 +85,8 @@ class ReviewPanel:
             raise InputError(_("This batch holds no case for this module. Open it in TracerSep's other module."))
         if self._may_leave():
             self.cases = cases
+            self.section.parentWidget().layout().insertWidget(0, self.section)  # in view beside the results
+            reveal(self.section)
             self._open(next((index for index, case in enumerate(cases) if not _is_decided(case)), 0))
 
     def refresh(self) -> None:

@@ -16,7 +16,7 @@ from tracersep.progress import Progress
 from tracersep.scene.export import ask_export_folder
 from tracersep.scene.jobs import error_dialog, progress_dialog, undone_on_failure
 from tracersep.scene.layouts import style_views
-from tracersep.scene.panels import fit_panel
+from tracersep.scene.panels import fit_panel, fit_width
 from tracersep.scene.segments import segment_edits
 from tracersep.scene.settings import Settings
 
@@ -75,7 +75,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def setup(self) -> None:
         ScriptedLoadableModuleWidget.setup(self)
-        panel = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
+        self.panel = panel = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
         self.layout.addWidget(panel)
         self.ui = slicer.util.childWidgetVariables(panel)
         self._watch = Watch(self.timer(SETTLING_MS, self.settled))
@@ -107,6 +107,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
                 for show in self._showers:
                     show()
                 self.refresh()
+            fit_width(self.panel)
             scene = slicer.mrmlScene
             comings = [(scene, scene.NodeAddedEvent), (scene, scene.NodeRemovedEvent)]
             self._watch.follow([*comings, *segment_edits(), *self.watched()])
