@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Views
 from TNNMUSegmentLib.Masks import SegmentMasks
-from TNNMUSegmentLib.Review import isLesion
+from TNNMUSegmentLib.Records import isLesion
 from TNNMUSegmentLib.Selection import CURRENT, Selection
 from tracersep.agreement import Agreement, compare_all, disagreement, union
 from tracersep.colours import OUTLINE, reader_colour

@@ -54,7 +54,7 @@ class LesionPanel:
         details = [self.selected and self._details(self.selected, units), result and self._totals(result, units)]
         self.ui.detailsLabel.text = "\n".join(each for each in details if each)
         self.ui.summaryLabel.text = result.summary if result else ""
-        self.ui.addButton.text = _("Click in a slice") if self._pointNode else _("Add by clicking")
+        self.ui.addButton.text = _("Click in a slice") if self._pointNode else _("Click to add")
         self.widget.disable(self.ui.editButton, whyNot)
         lesion = self._lesions.get(self.selected or "")
         whyNot = whyNot or (None if lesion else _("Select a lesion in the table."))
@@ -64,7 +64,8 @@ class LesionPanel:
         self.widget.disable(
             self.ui.resetButton, whyNot or (None if isEdited else _("This outline is the method's own."))
         )
-        self._showBoundary(whyNot or self.logic.whyFixed(self.selected))
+        isTicked = lesion is not None and lesion.status == ACCEPTED  # so that stepping through the rest needs no wait
+        self._showBoundary(whyNot or (self.logic.whyFixed(self.selected) if isTicked else _("Tick this row first.")))
 
     def takeTicks(self) -> None:
         for (segmentId, lesion), ticked in zip(self._lesions.items(), self.table.ticks, strict=True):
@@ -111,6 +112,7 @@ class LesionPanel:
         self.logic.edit(self.selected)
 
     def reset(self) -> None:
+        self.logic.review().outline(self.selected)  # if it cannot be made again, say so before asking
         question = _("Discard your edits of this outline?")
         if not self.logic.review().isEditedByHand(self.selected) or slicer.util.confirmOkCancelDisplay(question):
             self.logic.resetOutline(self.selected)

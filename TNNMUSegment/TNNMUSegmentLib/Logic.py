@@ -12,7 +12,8 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from TNNMUSegmentLib import Candidates, Components, Mip, Regions, Scans, Views
 from TNNMUSegmentLib.Comparison import Comparison
 from TNNMUSegmentLib.Masks import holds
-from TNNMUSegmentLib.Review import Review, lesionNodes
+from TNNMUSegmentLib.Records import lesionNodes
+from TNNMUSegmentLib.Review import Review
 from TNNMUSegmentLib.Selection import CT, CURRENT, REGION, Selection
 from tracersep.colours import reader_colour
 from tracersep.contour import Contour
@@ -158,7 +159,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         """Tell why a lesion's boundary cannot be moved, if it cannot."""
         if self.review().isEditedByHand(segmentId):
             return _("This outline was edited by hand, and a new boundary would undo that. Reset it first.")
-        if not self.review().records()[segmentId].parameters["method"].startswith("tnnmu"):
+        if not PetParameters(**self.review().records()[segmentId].parameters).algorithm.factorises:
             return _("Only the TNNMU methods have components and a boundary to move.")
         return None
 
@@ -173,7 +174,8 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
 
     def resetOutline(self, segmentId: str) -> None:
         """Go back to the method's own outline. This is the only way in which an edit is discarded."""
-        self.review().redraw(segmentId, None, None)
+        if segmentId not in self.lesions() or self.lesions()[segmentId].edited:
+            self.review().redraw(segmentId, None, None)
 
     def isReviewed(self) -> bool:
         return stored(self.lesionNode, "reviewed") == self.review().signature()

@@ -1,7 +1,7 @@
 """The lesions of one scan under review, kept in a segmentation node.
 
-The segments are the masks, so measures follow any edit. What a mask cannot say is stored on the node, and so is
-saved with the scene. A segment that the user adds to the node is a manual contour, and is left alone.
+The segments are the masks, so measures follow any edit. A segment that the user adds to the node is a manual contour,
+and is left alone.
 """
 
 import json
@@ -18,87 +18,15 @@ from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Segments
 from TNNMUSegmentLib.Masks import SegmentMasks, fingerprint, holds, without
+from TNNMUSegmentLib.Records import CLICKED, TRANSFORM_ROLE, Record, readRecords, writeRecords
 from tracersep.colours import OUTLINE
 from tracersep.contour import Contour
 from tracersep.errors import InputError
-from tracersep.pet import ACCEPTED, REJECTED, Lesion, Measures, Outline, PetParameters, PetResult, measure, outline
+from tracersep.pet import ACCEPTED, REJECTED, Lesion, Measures, Outline, PetParameters, PetResult, measure, outline, rebuild_outline
 from tracersep.scene.segments import add_segment, add_segmentation, set_segment_mask
 from tracersep.scene.settings import store, stored
 from tracersep.scene.volumes import matrix_between, place_with, placing_transform
 from tracersep.volume import Volume
-
-SCAN_ROLE = "TracerSep.scan"
-TRANSFORM_ROLE = "TracerSep.sharedTransform"
-CLICKED = "clicked"
-
-
-@dataclass(frozen=True)
-class Record:
-    """What is stored beside a segment.
-
-    Attributes
-    ----------
-    found, reason
-        The status that the search gave, or `CLICKED`, and why.
-    written
-        The fingerprint of the mask that was last written. A segment that differs has been edited by hand.
-    inScope
-        Whether the latest search accepts it. A lesion kept from an earlier search may lie outside this one's region.
-    decision
-        The reviewer's status, where it differs from the search's.
-    tau, component
-        The reviewer's choices, where they differ from the method's.
-    notes
-        Warnings from the click that made it.
-    label
-        Its number in the panel and in every export, for as long as it is listed. Format 1 stored none.
-    """
-
-    found: str
-    reason: str
-    seedRas: list[float]
-    side: str | None
-    parameters: dict[str, Any]
-    written: int | None
-    inScope: bool
-    decision: str | None = None
-    tag: str | None = None
-    tau: float | None = None
-    component: int | None = None
-    notes: Sequence[str] = ()
-    label: int = 0
-
-    @property
-    def undecided(self) -> str:
-        return ACCEPTED if self.found == CLICKED else self.found
-
-    @property
-    def status(self) -> str:
-        return self.decision or self.undecided
-
-    @property
-    def isAdjusted(self) -> bool:
-        return self.tau is not None or self.component is not None
-
-
-def lesionNodes() -> dict[Any, Any]:
-    """Return each segmentation that holds lesions, with its scan's node."""
-    nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-    return {node: node.GetNodeReference(SCAN_ROLE) for node in nodes if node.GetAttribute("TracerSep.search")}
-
-
-def isLesion(node: Any, segmentId: str) -> bool:
-    return segmentId in stored(node, "lesions", {})
-
-
-def addLesionNode(scanNode: Any) -> Any:
-    node = add_segmentation(f"{scanNode.GetName()} lesions", scanNode)
-    node.SetNodeReferenceID(SCAN_ROLE, scanNode.GetID())
-    node.SetNodeReferenceID(TRANSFORM_ROLE, node.GetTransformNodeID())
-    node.GetDisplayNode().SetOpacity2DFill(0)  # a fill would change the colours by which uptake is read
-    node.GetDisplayNode().SetSliceIntersectionThickness(2)
-    node.GetDisplayNode().SetAmbient(0.6)
-    return node
 
 
 class Review:
@@ -107,12 +35,16 @@ class Review:
     def __init__(self, node: Any, masks: SegmentMasks, scanChecksum: int, voxelChecksum: int) -> None:
         self.node, self.masks, self.scan = node, masks, masks.scan
         self.scanChecksum, self.voxelChecksum = scanChecksum, voxelChecksum
-        self._outlines: dict[str, Outline] = {}
+        self._outlines: dict[str, Outline | InputError] = {}
+        self._records: tuple[str | None, dict[str, Record]] = None, {}
         self._measures: dict[int, Measures] = {}
         self._completeFormat1()
 
     def records(self) -> dict[str, Record]:
-        return {segmentId: Record(**fields) for segmentId, fields in stored(self.node, "lesions", {}).items()}
+        text = self.node.GetAttribute("TracerSep.lesions")
+        if text != self._records[0]:
+            self._records = text, readRecords(self.node)
+        return self._records[1]
 
     def lesions(self) -> dict[str, Lesion]:
         """Return the lesions as they now stand, in the order found. Their segments are renamed and tagged to match."""
@@ -145,7 +77,8 @@ class Review:
         # A total that includes what the search did not accept is no longer "lung only".
         isInScope = all(record.inScope for record in accepted.values())
         scope, placed = (search["search"], search["lungsPlaced"]) if isInScope else ("points", None)
-        ordered = tuple(sorted(lesions.values(), key=lambda each: (each.status != ACCEPTED, each.label)))
+        whole = (replace(lesion, recipe=stored(self.node, f"recipe.{each}")) for each, lesion in lesions.items())
+        ordered = tuple(sorted(whole, key=lambda each: (each.status != ACCEPTED, each.label)))
         return PetResult(ordered, self.scan.units, PetParameters(**search["parameters"]), scope, placed, tuple(notes))
 
     def signature(self) -> int:
@@ -196,7 +129,7 @@ class Review:
     def accept(self, segmentId: str) -> None:
         """Accept a lesion. A candidate, which the search only sketched, is now outlined by the method."""
         record = self.records()[segmentId]
-        if record.status != ACCEPTED and record.undecided != ACCEPTED and not self._isReshaped(segmentId):
+        if record.isSketch and not self._isReshaped(segmentId):
             with suppress(InputError):  # too faint for the method: the sketch stands
                 self.redraw(segmentId, None, None)
         self.decide(segmentId, ACCEPTED)
@@ -217,11 +150,15 @@ class Review:
         self._keep(segmentId, replace(self.records()[segmentId], tag=tag))
 
     def outline(self, segmentId: str) -> Outline:
-        """Return the factorisation behind a lesion. A reopened scene has none, so it is made again from the seed."""
+        """Return the factorisation behind a lesion. A reopened scene has none, so it is made again."""
         if segmentId not in self._outlines:
-            record = self.records()[segmentId]
-            self._outlines[segmentId] = outline(self.scan, record.seedRas, PetParameters(**record.parameters))
-        return self._outlines[segmentId]
+            try:
+                self._outlines[segmentId] = self._rebuild(segmentId)
+            except InputError as error:
+                self._outlines[segmentId] = error
+        if isinstance(fitted := self._outlines[segmentId], InputError):
+            raise fitted
+        return fitted
 
     def redraw(self, segmentId: str, tau: float | None, component: int | None) -> None:
         """Replace a segment with another threshold of a component. None is the method's own choice."""
@@ -233,7 +170,26 @@ class Review:
         tau = None if tau == fitted.parameters.tau else tau
         component = None if component == fitted.chosen else component
         set_segment_mask(self.node, segmentId, self._inNode(mask))
-        self._keep(segmentId, replace(record, tau=tau, component=component, written=fingerprint(mask, self.scan)))
+        written = fingerprint(mask, self.scan)
+        self._keep(segmentId, replace(record, tau=tau, component=component, written=written, isSketch=False))
+
+    def _rebuild(self, segmentId: str) -> Outline:
+        """Make an outline from its recipe, or in format 1 from its seed. It must give the mask that was stored."""
+        record, recipe = self.records()[segmentId], stored(self.node, f"recipe.{segmentId}")
+        parameters = PetParameters(**record.parameters)
+        if recipe:
+            fitted = rebuild_outline(self.scan, recipe, parameters)
+            isSameScan = stored(self.node, "search")["scanChecksum"] == self.scanChecksum
+            if record.isSketch or record.written is None or not isSameScan:  # there is no such mask to hold it to
+                return fitted
+        with suppress(InputError):
+            fitted = fitted if recipe else outline(self.scan, record.seedRas, parameters)
+            mask = fitted.mask(record.tau, record.component)
+            if mask.array.size and fingerprint(mask, self.scan) == record.written:
+                return fitted
+        raise InputError(
+            _("This stored outline cannot be made again, so it stays as it is. Edit it, or delete it and click anew.")
+        )
 
     def _write(
         self, lesion: Lesion, found: str, parameters: PetParameters, segmentId: str = "", earlier: Record | None = None
@@ -244,14 +200,24 @@ class Review:
             segmentId = add_segment(self.node, Contour("Lesion 0", self._inNode(lesion.mask)), OUTLINE)
         else:
             set_segment_mask(self.node, segmentId, self._inNode(lesion.mask))
-        written = None if lesion.edited else fingerprint(lesion.mask, self.scan)
-        seed, side = list(lesion.seed_ras), lesion.measures.side
-        tag = earlier.tag if earlier else lesion.tag
-        record = Record(found, lesion.reason, seed, side, asdict(parameters), written, found == ACCEPTED, tag=tag)
-        self._keep(segmentId, replace(record, label=earlier.label if earlier else self._freeLabel(lesion.label)))
+        record = Record(
+            found,
+            lesion.reason,
+            list(lesion.seed_ras),
+            lesion.measures.side,
+            asdict(parameters),
+            written=None if lesion.edited else fingerprint(lesion.mask, self.scan),
+            inScope=found == ACCEPTED,
+            tag=earlier.tag if earlier and earlier.tag else lesion.tag,
+            label=earlier.label if earlier else self._freeLabel(lesion.label),
+            isSketch=lesion.status != ACCEPTED,
+            **{name: getattr(lesion, name) for name in ("site", "score", "prompted", "doubts")},
+        )
+        self._keep(segmentId, record)
+        store(self.node, f"recipe.{segmentId}", lesion.recipe)  # apart from the records, which change often
         self.decide(segmentId, (earlier and earlier.decision) or record.status)
         Segments.nameAlgorithm(self.segment(segmentId), parameters.method)
-        if isNew:  # else its terminology may be the user's
+        if isNew or (earlier and earlier.tag != record.tag):  # else its terminology may be the user's
             self.setTag(segmentId, record.tag)
         self._outlines.pop(segmentId, None)
         if lesion.outline:
@@ -267,7 +233,8 @@ class Review:
         """Tell whether the outlines rest on other values than today's. Units matter only to a threshold in SUV."""
         if search["scanChecksum"] == self.scanChecksum:
             return False
-        return search.get("voxelChecksum") != self.voxelChecksum or search["parameters"]["method"].startswith("suv")
+        needsSuv = PetParameters(**search["parameters"]).algorithm.needs_suv
+        return needsSuv or search.get("voxelChecksum") != self.voxelChecksum
 
     def _completeFormat1(self) -> None:
         """Give a scene of format 1 the numbers that it showed, the accepted lesions first, and its second checksum."""
@@ -292,11 +259,14 @@ class Review:
     def _remove(self, segmentId: str) -> None:
         if self.segment(segmentId):
             self.node.RemoveSegment(segmentId)
+        self.node.RemoveAttribute(f"TracerSep.recipe.{segmentId}")
         self._keep(segmentId, None)
 
     def _keep(self, segmentId: str, record: Record | None) -> None:
         records = {**self.records(), segmentId: record}
-        store(self.node, "lesions", {key: asdict(each) for key, each in records.items() if each})
+        kept = {key: each for key, each in records.items() if each}
+        writeRecords(self.node, kept)
+        self._records = self.node.GetAttribute("TracerSep.lesions"), kept
 
     def _mask(self, segmentId: str) -> Volume | None:
         """Return None for a segment that was deleted or erased."""
@@ -312,7 +282,20 @@ class Review:
         if record.decision:
             reason = f"{record.decision} by the reviewer" + (f" (search: {reason})" if record.reason else "")
         edited = record.isAdjusted or self.masks.fingerprint(self.node, segmentId) != record.written
-        return Lesion(record.label, mask, measures, record.status, reason, tuple(record.seedRas), record.tag, edited)
+        return Lesion(
+            record.label,
+            mask,
+            measures,
+            record.status,
+            reason,
+            tuple(record.seedRas),
+            record.tag,
+            edited,
+            site=record.site,
+            score=record.score,
+            prompted=record.prompted or record.found == CLICKED,
+            doubts=tuple(record.doubts),
+        )
 
     def _followScan(self) -> None:
         """When the scan is put under another transform, take the lesions along. Hardening it moves nothing."""

@@ -36,7 +36,7 @@ def describeSegment(segment: Any, lesion: Lesion, isOnGrey: bool) -> None:
     if any(np.allclose(segment.GetColor(), ours, atol=0.01) for ours in OUR_COLOURS):
         segment.SetColor(*(UNTICKED if lesion.status != ACCEPTED else OUTLINE if isOnGrey else IN_FUSION))
     # Without this tag, Slicer's own DICOM export would call the segment manual.
-    segment.SetTag("DICOM.SegmentAlgorithmType", "SEMIAUTOMATIC" if lesion.edited else "AUTOMATIC")
+    segment.SetTag("DICOM.SegmentAlgorithmType", "SEMIAUTOMATIC" if lesion.edited or lesion.prompted else "AUTOMATIC")
 
 
 def codeSegment(segment: Any, tag: str | None) -> None:

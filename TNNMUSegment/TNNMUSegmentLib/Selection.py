@@ -8,7 +8,8 @@ from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Regions, Scans
 from TNNMUSegmentLib.Masks import SegmentMasks
-from TNNMUSegmentLib.Review import Review, addLesionNode, lesionNodes
+from TNNMUSegmentLib.Records import addLesionNode, lesionNodes
+from TNNMUSegmentLib.Review import Review
 from tracersep.errors import InputError
 from tracersep.io.suv import SuvOverrides
 from tracersep.pet import PetParameters, PetResult

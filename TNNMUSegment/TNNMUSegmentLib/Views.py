@@ -9,7 +9,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Mip
-from TNNMUSegmentLib.Review import lesionNodes
+from TNNMUSegmentLib.Records import lesionNodes
 from tracersep.pet import METHODS
 from tracersep.scene import layouts
 from tracersep.scene.settings import store, stored

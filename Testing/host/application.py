@@ -321,7 +321,7 @@ class Host:
         panel.show()
         self.settle()
         contents = [each.minimumSizeHint().width() for each in panel.findChildren(widgets.qMRMLWidget)]
-        width = max(panel.sizeHint().width(), *contents) + QtWidgets.QScrollBar().sizeHint().width()
+        width = max(panel.sizeHint().width(), *contents) + QtWidgets.QScrollBar(QtCore.Qt.Horizontal).sizeHint().width()
         panel.hide()
         return width
 

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 import slicer
 
+from tracersep.errors import InputError
+
 SCENE = Path(__file__).parents[1] / "fixtures" / "format-1" / "pet.mrb"
 
 
@@ -51,3 +53,15 @@ def test_the_typed_values_the_box_and_the_comparison_are_there(opened):
     assert tuple(ui.regionSelector.currentNode().GetSize()) == (70, 70, 36)
     (agreement,) = opened.logic.comparison.agreement()
     assert (agreement.reference, round(agreement.dice, 3), round(agreement.reference_ml, 1)) == ("Reader A", 0.533, 30)
+
+
+def test_an_outline_that_cannot_be_made_again_stays_as_it_is(opened):
+    segment_id, boxed = list(opened.logic.lesions().items())[-1]
+    opened.select("Lesion 5")
+    assert "stays as it is" in opened.ui.boundarySlider.toolTip
+    with pytest.raises(InputError, match="stays as it is"):
+        opened.logic.setBoundary(segment_id, tau=0.16)
+    opened.logic.resetOutline(segment_id)
+    opened.tick("Rejected 6")
+    assert opened.logic.lesions()[segment_id].measures == boxed.measures
+    assert opened.rows()[5][2] == "8.1"

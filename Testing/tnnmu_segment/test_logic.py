@@ -146,7 +146,7 @@ def test_leaving_place_mode_cancels_the_click(user, pet):
     slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
     user.host.settle()
     assert scene_nodes() == before
-    assert user.ui.addButton.text == "Add by clicking"
+    assert user.ui.addButton.text == "Click to add"
 
 
 def test_lesions_lie_on_a_scan_that_is_stored_otherwise_and_transformed(user):

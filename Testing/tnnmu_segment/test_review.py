@@ -243,3 +243,25 @@ def test_a_saved_scene_reopens_with_settings_results_and_edits(applied, tmp_path
     assert applied.logic.result().totals.volume_ml > totals.volume_ml
     applied.press("applyButton")
     assert applied.rows()[applied.row_of("right")] == rows[applied.row_of("right")]
+
+
+def test_a_reopened_outline_is_rebuilt_voxel_for_voxel_though_its_box_cut_it(user, pet, tmp_path):
+    user.press("boxButton")
+    box = user.ui.regionSelector.currentNode()
+    box.SetCenter(np.add(RIGHT, (0, 0, 20)))
+    box.SetSize(70, 70, 50)
+    user.press("applyButton")
+    segment_id, start = user.lesion("right")[0], user.ui.boundarySlider.value
+    boxed = in_world(user.logic.lesionNode, segment_id)
+    assert boxed.sum() < 0.8 * phantom().lesions[0].mask.array.sum()
+    user.ui.boundarySlider.value = start + 30
+    nudged = in_world(user.logic.lesionNode, segment_id)
+    user.paint(segment_id, BESIDE_RIGHT, 10)
+    slicer.mrmlScene.RemoveNode(box)
+
+    user.host.save_and_reopen(tmp_path / "scene.mrb")
+    user.logic.resetOutline(segment_id)
+    user.host.settle()
+    assert np.array_equal(in_world(user.logic.lesionNode, segment_id), boxed)
+    user.ui.boundarySlider.value = start + 30
+    assert np.array_equal(in_world(user.logic.lesionNode, segment_id), nudged)

@@ -223,6 +223,9 @@ def test_a_batch_is_accepted_edited_and_excluded_case_by_case(user, tmp_path):
     unwrap(batch.case_box).activated.emit(1)
     assert np.array_equal(user.logic.result().labels(SCAN) > 0, painted)
     assert user.logic.result().accepted[0].edited
+    user.logic.resetOutline(next(iter(user.logic.lesions())))
+    automatic = read_volume(tmp_path / "out" / "b" / "labels.nii.gz").array
+    assert np.array_equal(user.logic.result().labels(SCAN), automatic)
     gc.collect()
     assert (first(), len(scene_nodes())) == (None, node_count)
 

@@ -9,7 +9,9 @@ from slicer.i18n import tr as _
 
 PANEL_PIXELS = 420
 """The most that a panel may need across, with its scroll bar. It leaves three slice views on a 1366 px screen."""
-FIELD_PIXELS, MARGIN_PIXELS, SPACING_PIXELS, SCROLL_BAR_PIXELS = 70, 2, 4, 24
+CONTENT_PIXELS = PANEL_PIXELS - 60
+"""What that leaves the contents, since Slicer allows the length of a scroll bar."""
+FIELD_PIXELS, MARGIN_PIXELS, SPACING_PIXELS = 70, 2, 4
 WARNING_PIXELS = 52
 """About three lines."""
 
@@ -34,7 +36,7 @@ def fit_panel(panel: Any) -> None:
 
 def fit_width(panel: Any) -> None:
     """Ask for one steady width, and for more only where a large font needs it."""
-    panel.setMinimumWidth(max(panel.minimumSizeHint.width(), PANEL_PIXELS - SCROLL_BAR_PIXELS))
+    panel.setMinimumWidth(max(panel.minimumSizeHint.width(), CONTENT_PIXELS))
 
 
 def reveal(widget: Any) -> None:
@@ -67,7 +69,7 @@ class WarningBox:
         pattern = _("{number} of {count}: {text}") if len(unique) > 1 else "{text}"
         lines = [pattern.format(number=n, count=len(unique), text=text) for n, text in enumerate(unique, 1)]
         self.label.text = "\n".join(f"\N{WARNING SIGN} {line}" for line in lines)
-        self.area.setFixedHeight(min(max(self.label.heightForWidth(PANEL_PIXELS - 80), 0), WARNING_PIXELS))
+        self.area.setFixedHeight(min(max(self.label.heightForWidth(CONTENT_PIXELS), 0), WARNING_PIXELS))
         self.area.visible = bool(unique)
 
 
