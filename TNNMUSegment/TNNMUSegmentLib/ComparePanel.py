@@ -8,12 +8,14 @@ from slicer.i18n import tr as _
 from TNNMUSegmentLib.Comparison import SegmentKey, manualSegments
 from TNNMUSegmentLib.Selection import CURRENT
 from TNNMUSegmentLib.Tables import Table
-from tracersep.agreement import AGREEMENT_LABELS
+from tracersep.agreement import AGREEMENT_LABELS, LESION_LABELS
 from tracersep.pet import METHODS
 from tracersep.report.numbers import number
 from tracersep.scene.panels import reveal
 
 CHOICES = (CURRENT, *METHODS)
+COLUMNS = {"dice": "", **LESION_LABELS, **AGREEMENT_LABELS}
+"""Dice leaves out a method's false lesions, so their count stands beside it."""
 
 
 class ComparePanel:
@@ -41,11 +43,8 @@ class ComparePanel:
         self.widget.disable(self.ui.compareButton, whyNoScan or self._whyNot(bool(segments)))
 
         agreement = () if whyNoScan else self.comparison.agreement()
-        rows = [
-            [each.test, each.reference, *(number(getattr(each, name), 2) for name in AGREEMENT_LABELS)]
-            for each in agreement
-        ]
-        head = [label.replace(" (", "\n(") for label in AGREEMENT_LABELS.values()]
+        rows = [[each.test, each.reference, *(_cell(getattr(each, name)) for name in COLUMNS)] for each in agreement]
+        head = ["\n".join(label.rsplit(" ", 1)) for label in COLUMNS.values()]
         self.agreementTable.fill([_("Method"), _("Against"), *head], rows)
         self.ui.agreementTable.visible = self.ui.legendLabel.visible = bool(rows)
         self.ui.staleLabel.visible = not rows and bool(self.logic.settings["comparison"])
@@ -79,6 +78,10 @@ class ComparePanel:
         if CURRENT in self.logic.settings["methods"] and self.logic.lesionNode is None:
             return _("There are no current lesions yet. Press Apply, or untick them.")
         return None
+
+
+def _cell(value: float | None) -> str:
+    return str(value) if isinstance(value, int) else number(value, 2)
 
 
 def _methodTitle(name: str) -> str:

@@ -86,7 +86,7 @@ class Comparison:
         methods = []
         for index, name in enumerate(names):
             result = self.resultOf(name, part(progress, index / len(names), (index + 1) / len(names)))
-            methods.append(union(name, [Contour("", lesion.mask) for lesion in result.accepted], scan))
+            methods.append(union(name, [Contour(str(each.label), each.mask) for each in result.accepted], scan))
         agreement = compare_all(methods, readers, scan)
         progress(1)
         nodes = [_addNode(method, readers, self.selection.scanNode, scan) for method in methods]

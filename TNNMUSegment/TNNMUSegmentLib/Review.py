@@ -6,14 +6,12 @@ and is left alone.
 
 import json
 import zlib
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from itertools import count
 from typing import Any
 
 import numpy as np
-import slicer
 from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Segments
@@ -22,8 +20,19 @@ from TNNMUSegmentLib.Records import CLICKED, TRANSFORM_ROLE, Record, readRecords
 from tracersep.colours import OUTLINE
 from tracersep.contour import Contour
 from tracersep.errors import InputError
-from tracersep.pet import ACCEPTED, REJECTED, Lesion, Measures, Outline, PetParameters, PetResult, measure, outline, rebuild_outline
-from tracersep.scene.segments import add_segment, add_segmentation, set_segment_mask
+from tracersep.pet import (
+    ACCEPTED,
+    REJECTED,
+    Lesion,
+    Measures,
+    Outline,
+    PetParameters,
+    PetResult,
+    measure,
+    outline,
+    rebuild_outline,
+)
+from tracersep.scene.segments import add_segment, set_segment_mask
 from tracersep.scene.settings import store, stored
 from tracersep.scene.volumes import matrix_between, place_with, placing_transform
 from tracersep.volume import Volume

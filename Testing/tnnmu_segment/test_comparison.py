@@ -8,7 +8,7 @@ import slicer
 from Testing.host.views import render_slice
 from Testing.tnnmu_segment.user import RIGHT, move, phantom, scene_nodes
 from Testing.volumes import ball, grid
-from tracersep.agreement import compare, union
+from tracersep.agreement import compare_lesions, union
 from tracersep.contour import Contour
 from tracersep.pet import PetParameters, delineate
 from tracersep.volume import Volume
@@ -40,8 +40,8 @@ def test_the_table_holds_each_method_against_each_reader_and_the_readers_against
         ("first", "second"),
     ]
     threshold = [Contour("", each.mask) for each in delineate(phantom().scan, PetParameters("th50")).accepted]
-    expected = compare(union("th50", threshold, phantom().scan), on_ct, phantom().scan)
-    assert applied.rows("agreementTable")[3][2] == f"{expected.dice:.2f}"
+    expected = compare_lesions(union("th50", threshold, phantom().scan), on_ct, phantom().scan)
+    assert applied.rows("agreementTable")[3][2:6] == [f"{expected.dice:.2f}", "1", "0", "1"]  # the left one is false
 
     applied.ui.agreementTable.selectRow(3)
     for index, label in enumerate(["current", "th50"]):

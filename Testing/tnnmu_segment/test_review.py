@@ -10,7 +10,7 @@ import slicer
 from Testing.tnnmu_segment.user import LEFT, RIGHT, in_world, phantom, slice_position
 from tracersep.contour import resample_mask
 from tracersep.io.images import read_volume
-from tracersep.pet import delineate
+from tracersep.pet import delineate, rebuild_outline
 from tracersep.scene import layouts
 from tracersep.scene.segments import segment_tag
 
@@ -64,12 +64,13 @@ def test_keys_step_through_the_table_and_decide(applied):
 
 
 def test_a_ticked_candidate_is_outlined_by_the_method_and_stays_so(applied):
-    heart_id, sketch = next((key, each) for key, each in applied.logic.lesions().items() if "heart" in each.reason)
-    (clicked,) = delineate(phantom().scan, points=[sketch.seed_ras]).accepted
+    heart_id = next(key for key, each in applied.logic.lesions().items() if "heart" in each.reason)
+    sketch = next(each for each in delineate(phantom().scan).lesions if "heart" in each.reason)
+    outlined = rebuild_outline(phantom().scan, sketch.recipe).mask()
     applied.tick("heart")
     applied.press("applyButton")
     heart = applied.logic.lesions()[heart_id]
-    assert np.array_equal(heart.mask.array, clicked.mask.array)
+    assert np.array_equal(heart.mask.array, outlined.array)
     assert not heart.edited
 
 
@@ -251,7 +252,7 @@ def test_a_reopened_outline_is_rebuilt_voxel_for_voxel_though_its_box_cut_it(use
     box.SetCenter(np.add(RIGHT, (0, 0, 20)))
     box.SetSize(70, 70, 50)
     user.press("applyButton")
-    segment_id, start = user.lesion("right")[0], user.ui.boundarySlider.value
+    segment_id, start = next(iter(user.logic.lesions())), user.ui.boundarySlider.value
     boxed = in_world(user.logic.lesionNode, segment_id)
     assert boxed.sum() < 0.8 * phantom().lesions[0].mask.array.sum()
     user.ui.boundarySlider.value = start + 30

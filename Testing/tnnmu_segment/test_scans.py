@@ -234,7 +234,7 @@ def test_a_batch_is_accepted_edited_and_excluded_case_by_case(user, tmp_path):
     ("header", "expected"),
     [
         ("space: left-posterior-superior\nspace directions: (4,0,0) (0,4,0) (0,0,-4)\nspace origin: (1,2,3)", ""),
-        ("space: left-anterior-superior\nspace directions: (4,0,0) (0,4,0) (0,0,4)\nspace origin: (1,2,3)", "misread"),
+        ('space: LPS\nspace units: "cm" "cm" "cm"\nspace directions: (.4,0,0) (0,.4,0) (0,0,.4)', "misread"),
         ("spacings: 4 4 4", "left and right are unknown"),
         ("content: bare", "voxel size"),
     ],

@@ -1,0 +1,153 @@
+"""The PET tutorial, and what a reviewer does beside it, in desktop Slicer."""
+
+import json
+
+import numpy as np
+import slicer
+
+from tracersep.scene import layouts
+
+SAMPLE, MODULE = "Simulated FDG PET", "TNNMUSegment"
+
+
+def applied(desktop):
+    desktop.sample(SAMPLE)
+    widget = desktop.module(MODULE)
+    desktop.click(widget.ui.applyButton)
+    return widget
+
+
+def rows(table):
+    return [[table.item(row, n).text() for n in range(table.columnCount)] for row in range(table.rowCount)]
+
+
+def tick(desktop, table, name):
+    desktop.click_cell(table, next(n for n, row in enumerate(rows(table)) if row[0].startswith(name)), tick=True)
+
+
+def first_lesion(widget):
+    return widget.logic.result().accepted[0]
+
+
+def crossing():
+    views = [layouts.view_node(tag, "vtkMRMLSliceNode") for tag in ("Yellow", "Green", "Red")]
+    return np.array([view.GetSliceToRAS().GetElement(axis, 3) for axis, view in enumerate(views)])
+
+
+def dark_share_of_mip():
+    view = slicer.app.layoutManager().viewWidget(layouts.view_node("TNNMUMip", "vtkMRMLViewNode")).threeDView()
+    view.forceRender()
+    picture = view.VTKWidget().grabFramebuffer()
+    middle = [picture.pixelColor(picture.width() // 2, y).lightness() for y in range(picture.height())]
+    return np.mean(np.less(middle, 240))
+
+
+def assert_routine_in_view(desktop, ui):
+    desktop.assert_fits()
+    desktop.assert_in_view(ui.lesionTable, ui.boundarySlider, ui.editButton, ui.reviewedBox, ui.exportButton)
+
+
+def flow_tutorial(desktop):
+    widget = applied(desktop)
+    ui, found = widget.ui, first_lesion(widget)
+    assert np.allclose(crossing(), found.seed_ras, atol=0.1)
+    assert_routine_in_view(desktop, ui)
+    desktop.picture("pet-review", manual=True)
+
+    desktop.click(ui.boundarySlider)  # its middle, which is a smaller outline
+    assert first_lesion(widget).measures.volume_ml < found.measures.volume_ml
+    desktop.click(ui.resetButton)
+    assert first_lesion(widget).measures == found.measures
+
+    desktop.click(ui.compareSection)
+    for method in ("th50", "suv2.5"):
+        tick(desktop, ui.methodTable, method)
+    desktop.click(ui.compareButton)
+    assert [row[0] for row in rows(ui.agreementTable)] == ["current", "th50", "suv2.5"]
+    assert float(rows(ui.agreementTable)[0][2]) > 0.85
+    desktop.assert_fits()
+    desktop.assert_in_view(ui.agreementTable)
+    widths = [slicer.app.layoutManager().sliceWidget(tag).width for tag in layouts.shown_tags()]
+    assert np.ptp(widths) <= 1, widths
+    desktop.picture("pet-compare", manual=True)
+
+    desktop.click(ui.reviewedBox)
+    desktop.chosen_path = desktop.folder
+    desktop.click(ui.exportButton)
+    assert "written" in desktop.read_dialog()
+    written = json.loads((desktop.folder / "result.json").read_text(encoding="utf-8"))
+    assert written["reviewed"]
+    assert abs(written["lesions"][0]["volume_ml"] - found.measures.volume_ml) < 0.01
+    assert (desktop.folder / "report.pdf").is_file()
+
+
+def flow_undo(desktop):
+    widget = applied(desktop)
+    table, seed = widget.ui.lesionTable, first_lesion(widget).seed_ras
+    before = rows(table)
+    desktop.click(widget.ui.editButton)
+    desktop.paint("Red", seed, effect="Erase")
+    erased = rows(table)
+    assert float(erased[0][2]) < float(before[0][2])
+    desktop.undo()
+    assert rows(table) == before
+    desktop.redo()
+    assert rows(table) == erased
+    desktop.module(MODULE)
+    assert_routine_in_view(desktop, widget.ui)
+    assert desktop.panel.width < 430
+
+
+def flow_reopening(desktop):
+    desktop.sample(SAMPLE)
+    widget = desktop.module(MODULE)
+    ui, truth = widget.ui, widget.logic.comparison.readers()[0].mask
+    desktop.click(ui.boxButton)
+    box = ui.regionSelector.currentNode()
+    box.SetCenter(truth.corners_ras().mean(axis=0) + np.array([0, 0, 20]))  # so that it cuts the tumour
+    box.SetSize(80, 80, 50)
+    desktop.click(ui.applyButton)
+    boxed = first_lesion(widget).mask
+    desktop.click(ui.boundarySlider)
+    before = rows(ui.lesionTable)
+    desktop.reopen()
+    assert rows(ui.lesionTable) == before
+    assert dark_share_of_mip() > 0.3
+    desktop.click(ui.resetButton)
+    assert np.array_equal(first_lesion(widget).mask.array, boxed.array)
+
+
+def flow_keys_and_clicks(desktop):
+    widget = applied(desktop)
+    ui, found = widget.ui, first_lesion(widget)
+    names = [row[0] for row in rows(ui.lesionTable)]
+    desktop.key("X")
+    assert [row[0] for row in rows(ui.lesionTable)] == ["Rejected 1", *names[1:]]
+    assert not np.allclose(crossing(), found.seed_ras, atol=20)
+    desktop.click_in_3d("TNNMUMip", found.seed_ras)
+    assert np.allclose(crossing(), found.seed_ras, atol=20)
+    desktop.key("A")
+    assert first_lesion(widget).measures == found.measures
+
+    desktop.key("P")
+    widget.logic.lesionNode.RemoveSegment(widget.lesionPanel.selected)
+    desktop.click(ui.addButton)
+    desktop.click_in_slice("Red", found.seed_ras)
+    desktop.wait_until(lambda: any("click" in row[-1] for row in rows(ui.lesionTable)))
+
+
+def flow_everything_open(desktop):
+    widget = applied(desktop)
+    ui = widget.ui
+    widget.logic.scanNode.SetName("A series whose description goes on and on " * 3)
+    desktop.settle()
+    widget.warnings.show(["A warning that runs over many lines. " * 9] + ["x" * 200])
+    desktop.settle()
+    assert_routine_in_view(desktop, ui)
+    for section in (ui.compareSection, ui.unitsSection, ui.exportSection, ui.batchSection, ui.advancedSection):
+        desktop.click(section)
+    desktop.click(ui.componentsButton)
+    desktop.assert_fits()
+    desktop.picture("pet-components")
+    for label in slicer.util.findChildren(widget.panel, className="QLabel"):
+        assert not (label.visible and label.wordWrap) or label.heightForWidth(label.width) <= label.height, label.name
