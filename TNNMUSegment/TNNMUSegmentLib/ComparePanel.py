@@ -1,5 +1,6 @@
 """The controls that compare methods with manual contours."""
 
+from textwrap import wrap
 from typing import Any
 
 import slicer
@@ -44,7 +45,7 @@ class ComparePanel:
 
         agreement = () if whyNoScan else self.comparison.agreement()
         rows = [[each.test, each.reference, *(_cell(getattr(each, name)) for name in COLUMNS)] for each in agreement]
-        head = ["\n".join(label.rsplit(" ", 1)) for label in COLUMNS.values()]
+        head = ["\n".join(wrap(label, 16)) for label in COLUMNS.values()]
         self.agreementTable.fill([_("Method"), _("Against"), *head], rows)
         self.ui.agreementTable.visible = self.ui.legendLabel.visible = bool(rows)
         self.ui.staleLabel.visible = not rows and bool(self.logic.settings["comparison"])

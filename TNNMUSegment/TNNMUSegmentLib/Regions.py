@@ -44,4 +44,6 @@ def segmentNames(regionNode: Any) -> dict[str, str]:
 
 
 def addBox(centre: list[float]) -> Any:
-    return add_box(_("Search box"), centre, [BOX_MM] * 3)
+    node = add_box(_("Search box"), centre, [BOX_MM] * 3)
+    node.GetDisplayNode().SetVisibility3D(False)  # its handles would cover the lesion in the MIP
+    return node

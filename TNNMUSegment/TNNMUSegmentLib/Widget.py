@@ -50,6 +50,7 @@ class TNNMUSegmentWidget(ModuleWidget):
             self.onScan(self.logic.scanNode)
 
     def exit(self) -> None:
+        super().exit()
         self.lesionPanel.stopAwaiting()
 
     def settled(self) -> None:

@@ -104,7 +104,7 @@ def flow_reopening(desktop):
     ui, truth = widget.ui, widget.logic.comparison.readers()[0].mask
     desktop.click(ui.boxButton)
     box = ui.regionSelector.currentNode()
-    box.SetCenter(truth.corners_ras().mean(axis=0) + np.array([0, 0, 20]))  # so that it cuts the tumour
+    box.SetCenter(truth.corners_ras().mean(axis=0) + np.array([0, 0, 12]))  # so that it cuts the tumour
     box.SetSize(80, 80, 50)
     desktop.click(ui.applyButton)
     boxed = first_lesion(widget).mask
@@ -141,7 +141,7 @@ def flow_everything_open(desktop):
     ui = widget.ui
     widget.logic.scanNode.SetName("A series whose description goes on and on " * 3)
     desktop.settle()
-    widget.warnings.show(["A warning that runs over many lines. " * 9] + ["x" * 200])
+    widget.warnings.show(["A warning that runs over many lines. " * 9, "x" * 200])
     desktop.settle()
     assert_routine_in_view(desktop, ui)
     for section in (ui.compareSection, ui.unitsSection, ui.exportSection, ui.batchSection, ui.advancedSection):

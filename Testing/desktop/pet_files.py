@@ -5,9 +5,8 @@ import csv
 import numpy as np
 
 from Testing.desktop.pet import MODULE, assert_routine_in_view, first_lesion, rows
+from Testing.fixtures import unpack_batches
 from Testing.io import scanner
-from tracersep.cli import main
-from tracersep.io.images import read_volume, write_volume
 from tracersep.phantoms.pet import pet_phantom
 
 
@@ -41,24 +40,20 @@ def flow_one_dicom_patient_after_another(desktop):
 
 
 def flow_batch(desktop):
-    for seed in (0, 1):
-        write_volume(chest(seed), desktop.folder / f"{seed}.nii.gz")
-    (desktop.folder / "cases.csv").write_text("id,scan\na,0.nii.gz\nb,1.nii.gz\n")
-    out = desktop.folder / "out"
-    assert main(["batch", str(desktop.folder / "cases.csv"), "--out", str(out), "--jobs", "1", "--no-report"]) == 0
+    out = unpack_batches(desktop.folder) / "pet"
     widget = desktop.module(MODULE)
     ui, batch = widget.ui, widget.batch
     if ui.batchSection.collapsed:
         desktop.click(ui.batchSection)
     desktop.chosen_path = out
     desktop.click(batch.open_button)
-    desktop.picture("pet-batch")
+    desktop.choose(batch.case_box, "edited: edited")
+    assert rows(ui.lesionTable)[0][2] == "17.2"
     desktop.assert_in_view(batch.accept_button, ui.lesionTable, ui.boundarySlider, ui.editButton)
-    desktop.click(ui.boundarySlider)
-    desktop.click(ui.resetButton)
-    labels = read_volume(out / "a" / "labels.nii.gz")
-    assert np.array_equal(widget.logic.result().labels(labels), labels.array)
-    desktop.click(batch.accept_button)
+    desktop.picture("pet-batch")
     desktop.click(batch.exclude_button)
+    desktop.click(batch.next_button)
+    desktop.click(batch.accept_button)
     with (out / "cohort.csv").open(newline="") as file:
-        assert {row["id"]: row["decision"] for row in csv.DictReader(file)} == {"a": "accepted", "b": "excluded"}
+        decisions = {row["id"]: row["decision"] for row in csv.DictReader(file)}
+    assert (decisions["edited"], decisions["excluded"]) == ("excluded", "accepted")

@@ -122,6 +122,8 @@ class Host:
         self._qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
         self._folder = tempfile.TemporaryDirectory()
         self._main_window = QtWidgets.QMainWindow()
+        self.data_probe = widgets.ctkCollapsibleButton(self._main_window)
+        self.data_probe.setObjectName("DataProbeCollapsibleWidget")
         self._widgets, self.samples, self.selected_module = {}, {}, None
         self.dicom_database, self.segment_editor = ctkDICOMDatabase(), widgets.qMRMLSegmentEditorWidget()
         self._hide_what_the_desktop_lacks()

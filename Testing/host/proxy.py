@@ -15,7 +15,7 @@ VALUE_CLASSES = {
     "QColor": [],
     "QKeySequence": [],
     "QSize": ["height", "width"],
-    "QSizePolicy": [],
+    "QSizePolicy": ["setHorizontalStretch"],
     "QTableWidgetItem": ["checkState", "row", "setCheckState", "setText", "setToolTip", "text"],
     "QWidgetItem": [],
 }

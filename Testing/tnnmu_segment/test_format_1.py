@@ -4,15 +4,15 @@ It is a chest phantom in Bq/mL with typed SUV values. In the order of the table,
 painted; found, with the boundary moved; found; found and rejected; and found in a box that cuts it.
 """
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 import slicer
 
+from Testing.fixtures import FORMAT_1, unpack_batches
+from Testing.host.proxy import unwrap
 from tracersep.errors import InputError
 
-SCENE = Path(__file__).parents[1] / "fixtures" / "format-1" / "pet.mrb"
+SCENE = FORMAT_1 / "pet.mrb"
 
 
 @pytest.fixture
@@ -65,3 +65,12 @@ def test_an_outline_that_cannot_be_made_again_stays_as_it_is(opened):
     opened.tick("Rejected 6")
     assert opened.logic.lesions()[segment_id].measures == boxed.measures
     assert opened.rows()[5][2] == "8.1"
+
+
+def test_a_batchs_edited_case_keeps_its_outline_at_reset(user, tmp_path):
+    user.widget.batch.open_folder(unpack_batches(tmp_path) / "pet")
+    user.widget.batch.case_box.currentIndex = 0
+    unwrap(user.widget.batch.case_box).activated.emit(0)
+    user.press("resetButton")
+    assert "stays as it is" in user.read_dialog()
+    assert user.rows()[0][:3:2] == ["Lesion 1 (primary)", "17.2"]

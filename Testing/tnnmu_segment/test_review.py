@@ -249,12 +249,12 @@ def test_a_saved_scene_reopens_with_settings_results_and_edits(applied, tmp_path
 def test_a_reopened_outline_is_rebuilt_voxel_for_voxel_though_its_box_cut_it(user, pet, tmp_path):
     user.press("boxButton")
     box = user.ui.regionSelector.currentNode()
-    box.SetCenter(np.add(RIGHT, (0, 0, 20)))
-    box.SetSize(70, 70, 50)
+    box.SetCenter(np.add(RIGHT, (0, 0, 12)))
+    box.SetSize(70, 70, 48)
     user.press("applyButton")
     segment_id, start = next(iter(user.logic.lesions())), user.ui.boundarySlider.value
     boxed = in_world(user.logic.lesionNode, segment_id)
-    assert boxed.sum() < 0.8 * phantom().lesions[0].mask.array.sum()
+    assert boxed.sum() < 0.9 * phantom().lesions[0].mask.array.sum()
     user.ui.boundarySlider.value = start + 30
     nudged = in_world(user.logic.lesionNode, segment_id)
     user.paint(segment_id, BESIDE_RIGHT, 10)

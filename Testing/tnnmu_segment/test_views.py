@@ -37,6 +37,12 @@ def test_the_panel_fits_a_laptop_with_every_section_open_and_long_texts(applied,
     assert applied.widget.warnings.area.height < 60
 
 
+def test_on_a_laptop_the_data_probe_is_folded_only_while_the_module_is_open(applied):
+    assert applied.host.data_probe.collapsed
+    applied.press("editButton")
+    assert not applied.host.data_probe.collapsed
+
+
 def test_in_fusion_the_hottest_part_keeps_its_colour(applied):
     add_ct(applied)
     slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *RIGHT, slicer.vtkMRMLSliceNode.CenteredJumpSlice)

@@ -12,6 +12,8 @@ PANEL_PIXELS = 420
 CONTENT_PIXELS = PANEL_PIXELS - 60
 """What that leaves the contents, since Slicer allows the length of a scroll bar."""
 FIELD_PIXELS, MARGIN_PIXELS, SPACING_PIXELS = 70, 2, 4
+TALL_WINDOW_PIXELS = 850
+"""In a lower window the Data Probe, which grows with what it lists, would hide the buttons below the results."""
 WARNING_PIXELS = 52
 """About three lines."""
 
@@ -39,6 +41,19 @@ def fit_width(panel: Any) -> None:
     panel.setMinimumWidth(max(panel.minimumSizeHint.width(), CONTENT_PIXELS))
 
 
+def make_room() -> list[Any]:
+    """On a laptop, narrow the panel that another module widened, and fold the Data Probe. Return what was folded."""
+    window = slicer.util.mainWindow()
+    if window is None or window.height >= TALL_WINDOW_PIXELS:
+        return []
+    for dock in slicer.util.findChildren(window, "PanelDockWidget"):
+        qt.QTimer.singleShot(0, lambda dock=dock: window.resizeDocks([dock], [PANEL_PIXELS], qt.Qt.Horizontal))
+    folded = [each for each in slicer.util.findChildren(window, "DataProbeCollapsibleWidget") if not each.collapsed]
+    for each in folded:
+        each.collapsed = True
+    return folded
+
+
 def reveal(widget: Any) -> None:
     """Scroll Slicer's module panel until this part of it is in view."""
     for _pass in range(3):  # a change of size climbs the nested layouts in several rounds of events
@@ -58,6 +73,7 @@ class WarningBox:
         label.parentWidget().layout().replaceWidget(label, self.area)
         label.styleSheet = "color: #c25400"
         label.alignment = qt.Qt.AlignLeft | qt.Qt.AlignTop
+        label.setMinimumWidth(FIELD_PIXELS)
         self.area.setWidget(label)
         self.area.widgetResizable = True
         self.area.frameShape = qt.QFrame.NoFrame

@@ -16,7 +16,7 @@ from tracersep.progress import Progress
 from tracersep.scene.export import ask_export_folder
 from tracersep.scene.jobs import error_dialog, progress_dialog, undone_on_failure
 from tracersep.scene.layouts import style_views
-from tracersep.scene.panels import fit_panel, fit_width
+from tracersep.scene.panels import fit_panel, fit_width, make_room
 from tracersep.scene.segments import segment_edits
 from tracersep.scene.settings import Settings
 
@@ -54,6 +54,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._tips: dict[str, str] = {}
         self._timers: list[Any] = []
         self._shortcuts: list[Any] = []
+        self._folded: list[Any] = []
         self._observed: Any = None
         self._quiet = False
         ScriptedLoadableModuleWidget.__init__(self, parent)  # last: without a parent, it calls setup()
@@ -95,10 +96,13 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self.parent.removeAction(shortcut)
 
     def enter(self) -> None:
+        self._folded += make_room()
         self._follow_scene()
 
     def exit(self) -> None:
-        """Go on following the scene, since edits are made in the Segment Editor."""
+        """Unfold what `enter` folded, but go on following the scene, since edits are made in the Segment Editor."""
+        while self._folded:
+            self._folded.pop().collapsed = False
 
     def update(self, *_event: Any) -> None:
         """Set every control from the settings."""
