@@ -118,7 +118,7 @@ def rod(shape, radius, suv):
         (0.8 + rod((8, 24, 24), 4, 30.0), (10, 10, 10), 70, 350),
         (trunk(), SPACING_MM, 70, 25),
         (trunk()[:, :, :30], SPACING_MM, 70, 350),
-        (np.where(trunk() > 2, 5, 0.4) * trunk(), SPACING_MM, 70, 150),
+        (np.where(trunk() > 2, 4, 0.05) * trunk(), SPACING_MM, 70, 150),
         (trunk(), (30, 6, 6), 15, 80),
     ],
     ids=["mouse", "phantom as 70 kg", "phantom", "leg", "brain", "hot crop", "low dose", "half", "hot organs", "child"],
@@ -144,6 +144,14 @@ def test_real_crops_keep_their_suv_and_refuse_millicuries(public_data):
         assert plain_conversion(SuvOverrides(**RIGHT), image).units == "SUVbw"
         with pytest.raises(InputError, match="mCi"):
             plain_conversion(SuvOverrides(**RIGHT | {"dose_mbq": 9.46}), image)
+
+
+@pytest.mark.parametrize(("organs", "muscle"), [(1, 1), (1.5, 0.6), (2, 0.2), (2, 0.07)])
+def test_a_real_patient_keeps_the_suv_with_a_tracer_that_leaves_muscle_dark(unzipped, organs, muscle):
+    scan, _ = read_pet(unzipped("sts_001-whole-body-dicom.zip"))
+    image = scan.like(scan.array * np.where(scan.array > 1.3, organs, muscle) / suv_factor(3600))
+    for view in (image, image.crop((slice(0, None), slice(22, 106), slice(22, 106)))):
+        assert plain_conversion(SuvOverrides(**RIGHT), view).units == "SUVbw"
 
 
 def uncorrected(scatter):

@@ -22,8 +22,10 @@ HIGHEST_MEDIAN_AT_LOW_DOSE = 8.0
 LEAST_PHANTOM_ML = 5000.0
 LOWEST_BRIGHT, LOWEST_BRIGHT_AFTER_DAYS, LEAST_TISSUE_ML = 0.15, 0.003, 200.0
 """Resting muscle has an SUV of 0.3 or more, until the tracer has had days to leave it."""
-TRUNK_SHARE, TRUNK_LENGTH_MM, MOST_KG_PER_CM2 = 0.35, 500.0, 0.17
-"""So long a view, with this share of the dose, holds the trunk. Adults weigh about 0.11 kg per cm² of its section."""
+TRUNK_SHARE, TRUNK_LENGTH_MM, TRUNK_SECTION_CM2 = 0.35, 500.0, 400.0
+"""A view with this share of the dose, and a body this long and wide, holds an adult's trunk."""
+MOST_KG_PER_CM2 = 0.17
+"""Adults weigh 0.10 to 0.12 kg per cm² of the trunk's section."""
 MOST_LITRES_PER_KG, BLUR_LITRES = 1.5, 0.5
 LONGEST_UPTAKE_HALF_LIVES = 12
 
@@ -37,12 +39,12 @@ def doubt_of_uptake(uptake_min: float, half_life_s: float) -> str | None:
     """Say why an uptake time that was typed cannot be in minutes, if so."""
     if uptake_min * MINUTE_S > LONGEST_UPTAKE_HALF_LIVES * half_life_s:
         return (
-            f"An uptake time of {uptake_min:g} minutes is over {LONGEST_UPTAKE_HALF_LIVES} half-lives of the nuclide. "
+            f"An uptake time of {uptake_min:g} min is over {LONGEST_UPTAKE_HALF_LIVES} half-lives of the nuclide. "
             "Check the nuclide, and give minutes, not seconds."
         )
     if 0 < uptake_min * MINUTE_S < shortest_uptake_s(half_life_s):
         return (
-            f"An uptake time of {uptake_min:g} minutes is too short for a static scan. Give minutes, not hours; or 0, "
+            f"An uptake time of {uptake_min:g} min is too short for a static scan. Give minutes, not hours; or 0, "
             "if the values are decay corrected to the injection."
         )
     return None
@@ -75,12 +77,18 @@ def doubt_of_suv(
     if any(body.volume_ml >= volume_ml and body.median > suv for volume_ml, suv in limits):
         return f"ordinary tissue would have an SUV of {body.median:.3g}"
     lowest = LOWEST_BRIGHT if half_life_s and half_life_s < 3 * HOUR_S else LOWEST_BRIGHT_AFTER_DAYS
-    if body.volume_ml >= LEAST_TISSUE_ML and body.bright < lowest:
+    if body.volume_ml >= LEAST_TISSUE_ML and max(body.bright, body.total / body.volume_ml) < lowest:
         return f"ordinary tissue would have an SUV of {body.bright:.2g}"
     if not weight_kg or weight_confirmed or not body.is_whole_across:
         return None
     if body.volume_ml / 1000 > MOST_LITRES_PER_KG * weight_kg + BLUR_LITRES:
         return f"the {body.volume_ml / 1000:.0f} litres of body in view weigh more than {weight_kg:g} kg"
-    if share > TRUNK_SHARE and body.length_mm > TRUNK_LENGTH_MM and weight_kg > MOST_KG_PER_CM2 * body.section_cm2:
+    if _shows_trunk(body, share) and weight_kg > MOST_KG_PER_CM2 * body.section_cm2:
         return f"the body in view is too slight for {weight_kg:g} kg, which may be pounds"
     return None
+
+
+def _shows_trunk(body: Body, share: float) -> bool:
+    """Tell whether the outline is a whole trunk's. Where a tracer leaves muscle dark, it may be the organs' alone."""
+    is_even = body.bright < 2 * body.median
+    return is_even and share > TRUNK_SHARE and body.length_mm > TRUNK_LENGTH_MM and body.section_cm2 > TRUNK_SECTION_CM2
