@@ -239,6 +239,7 @@ def test_anonymised_images_and_awkward_names_still_give_conformant_exports(tmp_p
     keys = ["AccessionNumber", "StudyID", "StudyTime", "ReferringPhysicianName"]
     removed = dict.fromkeys([*keys, "PositionReferenceIndicator", "SliceThickness", "Manufacturer"], ...)
     removed |= {"PatientBirthDate": "00000000", "PatientSex": "U", "StudyID": "longer than sixteen"}
+    removed |= {"ReferencedStudySequence": [scanner.item(ReferencedSOPClassUID="", ReferencedSOPInstanceUID="1.2")]}
     scan, source = read_pet(save(pet(pattern(SHAPE), **removed), tmp_path / "pet"))
     mask = ball(scan, 10, CENTRE)
     paths = export(tmp_path, [Segment(Contour("a\\b\n" + "é" * 80, mask), measure(scan, mask))], source)

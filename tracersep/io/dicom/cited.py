@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 from pydicom import Dataset
@@ -94,6 +93,8 @@ def _cited(stack: Stack) -> Cited:
         changes = [identity(first), item(SharedFunctionalGroupsSequence=[shared])]
     else:
         changes = [identity(first), measures, orientation]
-    for dataset, change in product(cited.datasets, changes):
-        dataset.update(change)
+    for dataset in cited.datasets:
+        dataset.pop("ReferencedStudySequence", None)  # optional, and often left half empty
+        for change in changes:
+            dataset.update(change)
     return cited
