@@ -35,6 +35,8 @@ class DynamicStudy:
         The radiopharmaceutical, where known.
     opposite
         The other detector's view of the same frames, as that detector sees it.
+    examination
+        What the header says that the study is of: "renal", "hepatobiliary", "bone" and so on.
     """
 
     frames: NDArray
@@ -46,6 +48,7 @@ class DynamicStudy:
     half_life_s: float | None = None
     tracer: str | None = None
     opposite: "DynamicStudy | None" = None
+    examination: str | None = None
 
     def __post_init__(self) -> None:
         if self.frames.ndim != 4:

@@ -28,6 +28,7 @@ class Detector:
     decay_corrected: bool = False
     tracer: str | None = None
     turned: bool = False
+    examination: str | None = None
 
     @property
     def end_s(self) -> float:
@@ -102,6 +103,7 @@ def detectors_of(study: DynamicStudy) -> list[Detector]:
         units=study.units,
         half_life_s=study.half_life_s,
         tracer=study.tracer,
+        examination=study.examination,
     )
     return [detector, *(detectors_of(study.opposite) if study.opposite else [])]
 
@@ -129,6 +131,7 @@ def as_study(detectors: Sequence[Detector]) -> DynamicStudy:
         units=main.units,
         half_life_s=None if main.decay_corrected else main.half_life_s,
         tracer=main.tracer,
+        examination=main.examination,
         opposite=as_study(others) if others else None,
     )
 

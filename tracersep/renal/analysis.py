@@ -17,6 +17,7 @@ from tracersep.renal.kinetics.kidneys import measure_kidneys
 from tracersep.renal.kinetics.split import Split, fit_models, split_function
 from tracersep.renal.motion import correct_motion, estimate_motion
 from tracersep.renal.preprocessing import edits
+from tracersep.renal.preprocessing.examination import check_is_renal
 from tracersep.renal.preprocessing.frames import Frames, frames_of
 from tracersep.renal.preprocessing.later import later_frames
 from tracersep.renal.result import SIDES, RenalParameters, RenalResult
@@ -61,6 +62,8 @@ def analyse(
     _check(study)
     recorded = len(study.frames)
     study = _posterior_first(_without_lost_frames(study))
+    if not boxes and not any(name.endswith("kidney") for name in regions or {}):
+        check_is_renal(study)
     shifts_mm = estimate_motion(study)
     progress(0.2)
     if parameters.correct_motion:

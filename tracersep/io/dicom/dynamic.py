@@ -89,6 +89,7 @@ def _detector(recording: nm.Recording, start_s: float) -> Detector:
         half_life_s=half_life_s,
         decay_corrected="DECY" in header.texts("CorrectedImage"),
         tracer=header.tracer,
+        examination=header.examination,
     )
 
 

@@ -21,6 +21,7 @@ from pydicom.tag import Tag
 
 from tracersep.errors import InputError
 from tracersep.io.dicom.archive import File, files_at
+from tracersep.io.examinations import examination_in
 from tracersep.io.limits import cut_short
 from tracersep.io.tracers import DAY_S, LABELLED_WITH, NUCLIDES, Nuclide, tracer_in
 from tracersep.source import Patient
@@ -232,6 +233,12 @@ class Header:
         if nuclide and nuclide.name != "F-18":
             return nuclide.name
         return "unrecognised" if re.search("[a-z]{2}", re.sub("fluorine", "", self._drug_text.lower())) else None
+
+    @property
+    def examination(self) -> str | None:
+        """What the radiopharmaceutical, the descriptions and the body part say that the study is of."""
+        described = ("StudyDescription", "SeriesDescription", "ProtocolName", "BodyPartExamined")
+        return examination_in("; ".join([self._drug_text, *map(self.text, described)]))
 
     @property
     def _drug_text(self) -> str:
