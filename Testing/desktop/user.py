@@ -1,6 +1,7 @@
 """Someone at desktop Slicer: their mouse and keys, the dialogs that they answer, and what they see."""
 
 import time
+from itertools import combinations
 from pathlib import Path
 
 import ctk
@@ -41,7 +42,9 @@ class Desktop:
         DICOMUtils.openTemporaryDatabase(str(folder / "database"))
         slicer.util.selectModule("Data")
         slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+        slicer.modules.sequences.setToolBarVisible(False)
         self.window.showNormal()
+        self.settle()
         self.window.setGeometry(0, 0, *self.size)
         self.window.resizeDocks([self._child("PanelDockWidget")], [PANEL_PX], qt.Qt.Horizontal)
         self.settle()
@@ -214,12 +217,17 @@ class Desktop:
             assert (shown.width(), shown.height()) == (widget.width, widget.height), f"{widget.objectName} is cut off."
 
     def assert_fits(self):
-        """Require that the window fits the screen, and that the module's panel needs no more than its share."""
+        """Require that the window fits the screen, that the panel needs only its share, and that nothing overprints."""
         needed = self.window.minimumSizeHint
         size = max(self.window.width, needed.width()), max(self.window.height, needed.height())
         assert size == self.size, f"The window takes {size}, and the screen has {self.size}."
-        panel = slicer.util.getModule(slicer.util.selectedModule()).widgetRepresentation().minimumSizeHint.width()
+        panel = self.panel.minimumSizeHint.width()  # Slicer never gives a module less than its sizeHint
         assert panel <= PANEL_PX, f"The panel needs {panel} px."
+        module = slicer.util.getModule(slicer.util.selectedModule()).widgetRepresentation()
+        for parent in (each for each in slicer.util.findChildren(module) if each.isWidgetType() and each.layout()):
+            shown = [each for each in parent.children() if each.isWidgetType() and each.visible and not each.isWindow()]
+            for one, other in combinations(shown, 2):
+                assert not one.geometry.intersects(other.geometry), f"{one.objectName} overprints {other.objectName}."
 
     @property
     def panel(self):
@@ -232,6 +240,7 @@ class Desktop:
     def picture(self, name, widget=None, manual=False):
         """Save the window, or a part such as `panel` or `views`. `manual` marks a picture of the manual's."""
         self.settle()
+        self.window.errorLogWidget().userViewed()  # puts out the light that Slicer's own messages have lit
         slicer.util.forceRenderAllViews()
         path = (self._manual if manual else self._pictures) / f"{name}.png"
         ctk.ctkWidgetsUtils.grabWidget(widget or self.window).save(str(path))
