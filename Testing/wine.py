@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tomllib
 
+from Testing.data import data_folder
 from Testing.run import ROOT, install_system_packages
 
 FOLDER = ROOT / ".venv-wine"
@@ -52,6 +53,8 @@ def install(environment):
 def main():
     install_system_packages(["wine", "wine64"])
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")} | WINE
+    folders = {"PYTHONPATH": ROOT, "TRACERSEP_DATA": data_folder()}
+    environment |= {name: f"Z:{folder.resolve()}" for name, folder in folders.items() if folder}  # wine's root drive
     if not (FOLDER / "prefix").exists():
         install(environment)
     pytest = ["wine", PYTHON / "python.exe", "-m", "pytest", *(sys.argv[1:] or ["Testing/io", "Testing/cli"])]
