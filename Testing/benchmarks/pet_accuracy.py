@@ -17,11 +17,15 @@ from Testing.benchmarks.tables import print_table
 from Testing.data import data_folder
 from Testing.pet.public import contoured_case, nema_spheres, random_box, random_click
 from tracersep.agreement import dice
-from tracersep.contour import resample_mask
+from tracersep.contour import bounding_box, resample_mask
 from tracersep.errors import InputError
 from tracersep.io.images import read_volume
 from tracersep.pet import METHODS, PetParameters, delineate
+from tracersep.pet.outlining.contrast import postprocess_mask
 
+NO_CORE = "/no-core"
+COLUMNS = (METHODS[0], METHODS[0] + NO_CORE, *METHODS[1:])
+"""The first three are the ablation: the fixed cut, the same without its core, and TNNMU in the cut's place."""
 DRAWS = 3
 """Boxes, and clicks, per contoured scan."""
 FOUND_DICE = 0.5
@@ -32,10 +36,12 @@ ROWS = {
     "  found": (np.mean, ".0%", ">= 95%"),
     "  one click": (np.mean, ".3f", ""),
     "No lesion, most mL accepted": (np.max, ".1f", "<= 2"),
-    "Contoured, box": (np.mean, ".3f", ">= 0.76"),
+    "Contoured, box": (np.mean, ".3f", ">= 0.81"),
+    "  box, core filled": (np.mean, ".3f", ""),
     "  box, first half": (np.mean, ".3f", ""),
     "  box, second half": (np.mean, ".3f", ""),
-    "Contoured, click": (np.mean, ".3f", ">= 0.72"),
+    "Contoured, click": (np.mean, ".3f", ">= 0.79"),
+    "  click, core filled": (np.mean, ".3f", ""),
     "  click, first half": (np.mean, ".3f", ""),
     "  click, second half": (np.mean, ".3f", ""),
     "  one click against another": (np.mean, ".3f", ">= 0.95"),
@@ -49,10 +55,20 @@ ROWS = {
 }
 
 
+def with_core(mask, scan):
+    """The mask with its cold core filled, as the default method fills its own."""
+    box = bounding_box(mask)
+    filled = np.zeros_like(mask)
+    if mask.any():
+        filled[box] = postprocess_mask(mask[box], scan.spacing_mm, mask[box], include_core=True)
+    return filled
+
+
 def labels(scan, method, **where):
     """The label array, or None where the method refuses the scan's units."""
     try:
-        return delineate(scan, PetParameters(method), **where).labels(scan)
+        parameters = PetParameters(method.removesuffix(NO_CORE), include_core=not method.endswith(NO_CORE))
+        return delineate(scan, parameters, **where).labels(scan)
     except InputError:
         if not method.startswith("suv"):
             raise
@@ -74,6 +90,10 @@ def contoured_rows(public, methods, seed):
                 score = np.mean([dice(mask, truth.array) for mask in drawn])
                 yield f"Contoured, {way}", method, score
                 yield f"  {way}, {('first', 'second')[number % 2]} half", method, score
+                if not method.endswith(NO_CORE):
+                    is_filled = PetParameters(method).algorithm.on_contrast
+                    filled = drawn if is_filled else [with_core(mask, scan) for mask in drawn]
+                    yield f"  {way}, core filled", method, np.mean([dice(mask, truth.array) for mask in filled])
                 if is_lung:
                     yield f"Real lung tumour, {way}", method, score
             for pair in combinations(masks["click"], 2):
@@ -115,7 +135,7 @@ def nema_rows(public, methods):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--methods", nargs="+", default=COLUMNS)
     parser.add_argument("--count", type=int, default=35, help="scans with inserted lesions, per host")
     parser.add_argument("--seed", type=int, default=100)
     add_host_option(parser)
@@ -134,7 +154,7 @@ def main():
 
     table = []
     for row, (summarise, style, target) in ROWS.items():
-        cells = (format(summarise(values[row, each]), style) if values[row, each] else "refused" for each in methods)
+        cells = (format(summarise(values[row, each]), style) if values[row, each] else "-" for each in methods)
         table.append([row, target, *cells])
     print_table(["Dice, unless stated", "Target", *methods], table)
     print(f"{len(values['  found', methods[0]])} inserted lesions")

@@ -39,7 +39,9 @@ def pdf_text(path):
     return " ".join(" ".join(page.extract_text() for page in PdfReader(path).pages).split())
 
 
-def test_six_methods_and_two_readers_give_one_table_and_a_corrupt_file_fails_only_its_case(tracersep, cases, tmp_path):
+def test_seven_methods_and_two_readers_give_one_table_and_a_corrupt_file_fails_only_its_case(
+    tracersep, cases, tmp_path
+):
     corrupt = cases.parent / "1" / "pet.nii.gz"
     corrupt.write_bytes(corrupt.read_bytes()[:2000])
     run = tracersep("batch", cases, "--jobs", 2)
@@ -48,9 +50,9 @@ def test_six_methods_and_two_readers_give_one_table_and_a_corrupt_file_fails_onl
     assert "3 of 3" in run.err
     assert "Failed: 7: " in run.out
     assert "truncated" in run.out
-    assert [sum(row["id"] == case_id for row in rows) for case_id in ("007", "7", "'=2+2")] == [13, 12, 13]
+    assert [sum(row["id"] == case_id for row in rows) for case_id in ("007", "7", "'=2+2")] == [15, 14, 15]
     assert {row["status"] for row in rows if row["id"] == "7"} == {"failed"}
-    assert (rows[12]["method"], rows[12]["reader"]) == ("reference_a", "reference_b")
+    assert (rows[14]["method"], rows[14]["reader"]) == ("reference_a", "reference_b")
     assert float(rows[0]["dice"]) == stored(out / "007")["agreement"][0]["dice"]
 
     def scores(method, reader):
@@ -59,14 +61,14 @@ def test_six_methods_and_two_readers_give_one_table_and_a_corrupt_file_fails_onl
     th40 = statistics["dice"]["th40"]
     assert (th40["cases"], th40["failed"]) == (3, 1)
     assert th40["mean"] == pytest.approx(np.mean(scores("th40", "reference_a") + scores("th40", "reference_b")))
-    paired = ttest_rel(scores("tnnmu", "reference_b"), scores("th40", "reference_b"))
+    paired = ttest_rel(scores("local-contrast", "reference_b"), scores("th40", "reference_b"))
     assert th40["readers"]["reference_b"]["p"] == pytest.approx(paired.pvalue)
     assert statistics["leave_one_out"]["reference_a"]["ids"] == list(IDS)
     report = pdf_text(out / "cohort.pdf")
     for words in [
         "Dice of each method",
         "P values",
-        "Volumes, tnnmu",
+        "Volumes, local-contrast",
         "leave-one-out",
         "ICC",
         f"{th40['mean']:.2f} ±",

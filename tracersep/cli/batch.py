@@ -25,8 +25,8 @@ from tracersep.workflows.renal import RenalRequest
 
 REQUESTS: dict[str, type[PetRequest | RenalRequest]] = {"pet": PetRequest, "renal": RenalRequest}
 
-PAPERS_METHODS = ("tnnmu", "th50", "th40", "affinity-propagation", "graph-cut", "random-walk")
-"""The rows of the paper's Table I, which a PET cohort with readers gets unless methods are named."""
+COHORT_METHODS = ("local-contrast", "tnnmu", "th50", "th40", "affinity-propagation", "graph-cut", "random-walk")
+"""The default and the rows of the paper's Table I, which a PET cohort with readers gets unless methods are named."""
 
 COLUMNS = {
     "pet": (*pet.SEARCH, *pet.DECISIONS, *pet.TNNMU, *scan.READING, *pet.CT),
@@ -59,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "workers": WORKERS,
         "output (--overwrite runs every case again)": (*OUTPUT, DICOM, BY),
         "for all cases": [option for option in for_pet if option in for_renal],
-        "for all PET cases (with readers, the default is all of the paper's methods)": [
+        "for all PET cases (with readers, the paper's methods run beside the default)": [
             *PET_COHORT,
             *(option for option in for_pet if option not in for_renal),
         ],
@@ -132,7 +132,7 @@ def _shared_options(cases: CaseList, options: Options, has_readers: bool) -> Row
             raise InputError(f"{option.flag} does not apply to a list of {cases.job} cases. Leave it out.")
     shared = {option.setting: options[option.setting] for option in by_job[cases.job] if option.setting in options}
     if cases.job == "pet" and has_readers:
-        shared.setdefault("methods", PAPERS_METHODS)
+        shared.setdefault("methods", COHORT_METHODS)
     request = REQUESTS[cases.job].from_options(shared | {cases.input_column: ""})
     if isinstance(request, PetRequest):
         shared["methods"] = [parameters.method for parameters in request.methods]

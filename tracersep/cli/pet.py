@@ -23,7 +23,7 @@ METHOD = Option(
     "--method",
     "NAME",
     f"{', '.join(METHODS)}, or any other threshold, such as th41 or suv3; repeat it to compare others with the first "
-    f"(default: {PetParameters.method})",
+    f"(default: {METHODS[0]})",
     str.lower,
     key="methods",
     repeats=True,

@@ -299,7 +299,7 @@ def _outline_as_one(job: _Job) -> None:
     mask = drawn.mask()
     if not mask.array.size:
         return
-    if drawn.factorisation is not None:
+    if job.parameters.algorithm.factorises:
         job.add(mask, place, drawn)
         return
     mask = mask.upright()

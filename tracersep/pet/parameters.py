@@ -7,6 +7,7 @@ from tracersep.pet.outlining.methods import Method, method_named
 
 LARGEST_ORDER = 20
 MOST_COMPONENTS = 21
+_OF_TNNMU_ALONE = ("order", "component_count", "alpha")
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class PetParameters:
     ----------
     method
         One of `METHODS`, or any threshold: "th41" is 41% of the maximum, and "suv3" an SUV of 3.
+        By default "local-contrast", or "tnnmu" if its D, M or alpha is changed.
     order
         D, the highest power in the mapping to a multichannel image (equation 3).
     component_count
@@ -24,9 +26,10 @@ class PetParameters:
     alpha
         The weight of predictability against entropy in choosing the tumour component (equation 10).
     tau
-        The threshold on that component (equation 11). A lower one gives a larger outline.
+        The threshold on that component (equation 11), which also moves the level of `local-contrast`.
+        A lower one gives a larger outline.
     include_core
-        Whether `tnnmu` takes a cold core into the outline.
+        Whether `local-contrast` and `tnnmu` take a cold core into the outline.
 
     Examples
     --------
@@ -34,7 +37,7 @@ class PetParameters:
     8
     """
 
-    method: str = "tnnmu"
+    method: str = ""
     order: int = 8
     component_count: int = 9
     alpha: float = 0.5
@@ -42,6 +45,9 @@ class PetParameters:
     include_core: bool = True
 
     def __post_init__(self) -> None:
+        if not self.method:
+            is_tuned = any(getattr(self, name) != getattr(PetParameters, name) for name in _OF_TNNMU_ALONE)
+            object.__setattr__(self, "method", "tnnmu" if is_tuned else "local-contrast")
         method_named(self.method)
         if self.order not in range(1, LARGEST_ORDER + 1):
             raise InputError(f"The order D is {self.order}. Give a whole number from 1 to {LARGEST_ORDER}.")

@@ -100,7 +100,17 @@ def test_the_slider_shrinks_the_outline_as_a_new_run_would(scan):
 
 
 def test_a_lower_order_gives_a_larger_outline(scan):
-    assert voxels(scan, order=3).sum() > voxels(scan).sum() > voxels(scan, order=14).sum()
+    assert voxels(scan, order=3).sum() > voxels(scan, method="tnnmu").sum() > voxels(scan, order=14).sum()
+
+
+def test_the_default_draws_with_no_factorisation_and_tnnmu_with_one(scan, monkeypatch):
+    monkeypatch.setattr("tracersep.pet.outlining.outlines.factorise", lambda *_: pytest.fail("It factorised."))
+    assert delineate(scan, points=[CENTRE]).parameters.method == "local-contrast"
+    monkeypatch.undo()
+    drawn = outline(scan, CENTRE, PetParameters("tnnmu", include_core=False))
+    assert np.array_equal(drawn.mask().array, drawn.mask(component=drawn.chosen).array)
+    assert overlap(drawn.mask(), scan, 22) > 0.85
+    assert PetParameters(order=5).method == "tnnmu"
 
 
 def test_another_component_can_be_chosen(scan):

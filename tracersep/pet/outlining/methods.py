@@ -31,7 +31,7 @@ class Method:
     Attributes
     ----------
     select
-        Gives the voxels of a neighbourhood that it selects. None for TNNMU, which factorises instead.
+        Gives the voxels of a neighbourhood that it selects. None for the methods whose boundary tau moves.
     on_contrast
         Whether it works on one lesion's local contrast. The others work on uptake, and take a box as a whole.
     """
@@ -39,9 +39,10 @@ class Method:
     select: Callable[[Neighbourhood], NDArray[np.bool_]] | None = None
     on_contrast: bool = False
     needs_suv: bool = False
+    factorises: bool = False
 
     @property
-    def factorises(self) -> bool:
+    def has_tau(self) -> bool:
         return self.select is None
 
 
@@ -91,14 +92,16 @@ def _graph_mask(solve: Callable[..., NDArray], place: Neighbourhood) -> NDArray[
 
 
 _TABLE = {
-    "tnnmu": Method(on_contrast=True),
-    "tnnmu-paper": Method(),
+    "local-contrast": Method(on_contrast=True),
+    "tnnmu": Method(on_contrast=True, factorises=True),
+    "tnnmu-paper": Method(factorises=True),
     "affinity-propagation": Method(_affinity_propagation),
     "graph-cut": Method(partial(_graph_mask, graph_cut)),
     "random-walk": Method(partial(_graph_mask, random_walk)),
     "majority-vote": Method(_majority_vote),
 }
 METHODS = (
+    "local-contrast",
     "tnnmu",
     "tnnmu-paper",
     "th40",

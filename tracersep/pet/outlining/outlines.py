@@ -15,10 +15,6 @@ from tracersep.pet.parameters import DEFAULTS, PetParameters
 from tracersep.volume import Volume
 
 CONTRAST_BINS = 128
-CONTRASTS, INTENSITIES = (0.0, EDGE, 0.8), (0.0, 0.71, 1.0)
-"""What is factorised for each contrast. The paper's D and tau cut at an intensity of about 0.71: the lesion's edge."""
-BAND_WEIGHTS = (0.96, 0.02, 0.02)
-"""The shares of the histogram given to background, flank and plateau, so that a lesion's size does not move the cut."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +29,21 @@ class Component:
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """A lesion's neighbourhood and its factorisation, from which a mask follows at little cost."""
+    """A lesion's neighbourhood and a method, from which a mask follows at little cost."""
 
     place: Neighbourhood
     parameters: PetParameters
-    factorisation: Factorisation | None
-    """None for the comparison methods, which have no components and no tau."""
+
+    @cached_property
+    def factorisation(self) -> Factorisation | None:
+        """TNNMU's components; None for the comparison methods.
+
+        `local-contrast` draws without them, and factorises only for a reviewer who asks for a component.
+        """
+        place, method = self.place, self.parameters.algorithm
+        if method.on_contrast:
+            return factorise(np.maximum(place.contrast, 1e-9), self.parameters, CONTRAST_BINS)
+        return factorise(place.image.array * place.allowed, self.parameters) if method.factorises else None
 
     @property
     def seed_ras(self) -> tuple[float, ...]:
@@ -47,8 +52,8 @@ class Outline:
 
     @property
     def chosen(self) -> int | None:
-        """The index of the tumour component."""
-        return None if self.factorisation is None else self.factorisation.chosen
+        """The index of the tumour component, if the method draws with one."""
+        return self.factorisation.chosen if self.parameters.algorithm.factorises and self.factorisation else None
 
     @property
     def components(self) -> tuple[Component, ...]:
@@ -64,19 +69,29 @@ class Outline:
 
         Another threshold or component needs no new factorisation.
         """
-        place, parameters, factorisation = self.place, self.parameters, self.factorisation
-        if select := parameters.algorithm.select:
-            return place.mask_on_scan(place.own_part(select(place)))
-        assert factorisation is not None
-        selected = factorisation.threshold(parameters.tau if tau is None else tau, component)
-        if not parameters.algorithm.on_contrast:
-            return place.mask_on_scan(place.own_part(factorisation.fold(selected)))
-        working, fine = factorisation.fold(selected), selected[self._bins]
-        return place.mask_on_scan(place.postprocess(working, fine, parameters.include_core))
+        place, method = self.place, self.parameters.algorithm
+        tau = self.parameters.tau if tau is None else tau
+        if method.select:
+            return place.mask_on_scan(place.own_part(method.select(place)))
+        if component is None and not method.factorises:
+            level = EDGE * np.sqrt(tau / PetParameters.tau)
+            return self._postprocessed(place.contrast >= level, self._fine_contrast >= level)
+        assert self.factorisation is not None
+        selected = self.factorisation.threshold(tau, component)
+        if not method.on_contrast:
+            return place.mask_on_scan(place.own_part(self.factorisation.fold(selected)))
+        return self._postprocessed(self.factorisation.fold(selected), selected[self._bins])
+
+    def _postprocessed(self, working: NDArray, fine: NDArray) -> Volume:
+        return self.place.mask_on_scan(self.place.postprocess(working, fine, self.parameters.include_core))
+
+    @cached_property
+    def _fine_contrast(self) -> NDArray:
+        return self.place.refined(self.place.contrast)
 
     @cached_property
     def _bins(self) -> NDArray:
-        """Each voxel's place in the factorisation's tables. `tnnmu` factorises on the working grid."""
+        """Each voxel's place in the factorisation's tables. Contrast is factorised on the working grid."""
         assert self.factorisation is not None
         if not self.parameters.algorithm.on_contrast:
             return self.factorisation.bins
@@ -85,21 +100,12 @@ class Outline:
 
 def outline_in(place: Neighbourhood, parameters: PetParameters) -> Outline:
     """Run a method on a neighbourhood."""
-    if not parameters.algorithm.factorises:
-        return Outline(place, parameters, None)
-    if not parameters.algorithm.on_contrast:
-        return Outline(place, parameters, factorise(place.image.array * place.allowed, parameters))
-    intensity = np.interp(place.contrast, CONTRASTS, INTENSITIES) + 1e-9
-    bands = np.digitize(place.contrast, CONTRASTS[1:])
-    weights = (BAND_WEIGHTS / np.maximum(np.bincount(bands.ravel(), minlength=3), 1))[bands]
-    return Outline(place, parameters, factorise(intensity, parameters, CONTRAST_BINS, weights))
+    return Outline(place, parameters)
 
 
 def quick_mask(place: Neighbourhood, parameters: PetParameters) -> Volume:
-    """Nearly the mask of `tnnmu` at the paper's D and tau, without the cost of factorising."""
-    place = replace(place, is_sketch=True)
-    fine = place.refined(place.contrast) >= EDGE
-    return place.mask_on_scan(place.postprocess(place.contrast >= EDGE, fine, parameters.include_core))
+    """Sketch the mask of `local-contrast` on a coarser grid."""
+    return Outline(replace(place, is_sketch=True), PetParameters(include_core=parameters.include_core)).mask()
 
 
 def rebuild_outline(scan: Volume, recipe: Recipe, parameters: PetParameters = DEFAULTS) -> Outline:

@@ -53,9 +53,7 @@ class Factorisation:
         return table[self.bins]
 
 
-def factorise(
-    image: NDArray, parameters: PetParameters, bin_count: int = 2048, weights: NDArray | None = None
-) -> Factorisation:
+def factorise(image: NDArray, parameters: PetParameters, bin_count: int = 2048) -> Factorisation:
     """Run steps 1 to 4 of Algorithm 1. The result's `threshold` and `fold` are steps 5 and 6.
 
     Parameters
@@ -66,11 +64,9 @@ def factorise(
         D, M and alpha are used.
     bin_count
         Intensities are rounded to this many levels, and NMU runs on the levels weighted by their counts.
-    weights
-        How much each voxel counts, if not all alike.
     """
     unfolded = unfold(image, bin_count)
-    counts = np.bincount(unfolded, None if weights is None else weights.ravel(), bin_count).astype(float)
+    counts = np.bincount(unfolded, minlength=bin_count).astype(float)
     channels = map_to_powers(np.linspace(0, 1, bin_count), parameters.order)
     sources = separate_sources(channels, counts, parameters.component_count)
     ranges = np.ptp(sources, axis=1, keepdims=True)

@@ -113,7 +113,9 @@ def _method(result: PetResult) -> str:
     if chosen.algorithm.factorises:
         method += f" (Kopriva et al. 2017), D {chosen.order}, M {chosen.component_count}"
         method += f", alpha {chosen.alpha:g}, tau {chosen.tau:g}"
-    if chosen.method == "tnnmu":
+    elif chosen.algorithm.has_tau:
+        method += f", tau {chosen.tau:g}"
+    if chosen.algorithm.on_contrast:
         method += ", cold core included" if chosen.include_core else ", cold core left out"
     return f"Method: {method}."
 

@@ -132,7 +132,7 @@ def _refused_rows(task: Task, analysis: PetAnalysis) -> list[Row]:
 
 def _dice_grids(task: Task, analysis: PetAnalysis) -> Row:
     """Score the lesions that are not false against each reader, at every D and tau."""
-    tuned = [each for each in (analysis.result, *analysis.others) if each.parameters.method.startswith("tnnmu")]
+    tuned = [each for each in (analysis.result, *analysis.others) if each.parameters.algorithm.factorises]
     if not (tuned and task.readers and task.leave_one_out):
         return {}
     scan, result = analysis.scan, tuned[0]
