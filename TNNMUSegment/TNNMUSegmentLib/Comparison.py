@@ -106,7 +106,11 @@ class Comparison:
     def agreement(self) -> tuple[Agreement, ...]:
         """Return the last run's table; nothing once a lesion, a manual contour or the choice of them has changed."""
         last = self.settings["comparison"]
-        return tuple(Agreement(**row) for row in last["rows"]) if last and last["of"] == self._signature() else ()
+        if not last:
+            return ()
+        then, now = last["of"], self._signature()
+        then[-1]["method"] = now[-1]["method"]  # the compared methods go by their own names
+        return tuple(Agreement(**row) for row in last["rows"]) if then == now else ()
 
     def show(self, row: int = 0) -> None:
         """Show the methods side by side, at the worst disagreement of one row of `agreement()`."""

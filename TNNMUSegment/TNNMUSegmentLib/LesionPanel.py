@@ -39,6 +39,7 @@ class LesionPanel:
         on(self.ui.componentTable, "itemSelectionChanged()", self.takeComponent)
         on(self.ui.boundarySlider, "valueChanged(int)", self.takeBoundary)
         on(self.ui.tagBox, "currentIndexChanged(int)", self.takeTag)
+        on(self.ui.advancedSection, "contentsCollapsed(bool)", widget.update)
         on(self.ui.addButton, "clicked()", self.awaitClick)
         on(self.ui.editButton, "clicked()", self.edit)
         on(self.ui.resetButton, "clicked()", self.reset)
@@ -202,7 +203,9 @@ class LesionPanel:
         tau, chosen = self.logic.settings["tau"], None
         if not whyNot:
             try:
-                components, (tau, chosen) = self.logic.components(self.selected), self.logic.boundary(self.selected)
+                tau, chosen = self.logic.boundary(self.selected)
+                fitted = self.logic.review().outline(self.selected)
+                components = () if self.ui.advancedSection.collapsed else fitted.components  # they take time
             except InputError as error:
                 whyNot = str(error)
         for control in (self.ui.boundarySlider, self.ui.componentTable, self.ui.componentsButton):
@@ -214,4 +217,4 @@ class LesionPanel:
             for index, each in enumerate(components, 1)
         ]
         self.componentTable.fill([_("Component"), _("Predictability"), _("Entropy"), _("Complexity")], rows)
-        self.componentTable.select(chosen)
+        self.componentTable.select(chosen if rows else None)

@@ -1,6 +1,7 @@
 """Everything that the module does, for the Widget and for scripts."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -147,9 +148,12 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         self.review().setTag(segmentId, tag)
 
     def boundary(self, segmentId: str) -> tuple[float, int | None]:
-        """Return a lesion's tau, and the index of its component; None for a method that has no components."""
+        """Return a lesion's tau, and the index of its component; None where it was drawn without one."""
         record = self.review().records()[segmentId]
-        component = self.review().outline(segmentId).chosen if record.component is None else record.component
+        component = record.component
+        if component is None:
+            with suppress(InputError):  # a stored outline that cannot be made again
+                component = self.review().outline(segmentId).chosen
         return record.tau or record.parameters["tau"], component
 
     def components(self, segmentId: str) -> tuple[Component, ...]:
@@ -159,8 +163,8 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         """Tell why a lesion's boundary cannot be moved, if it cannot."""
         if self.review().isEditedByHand(segmentId):
             return _("This outline was edited by hand, and a new boundary would undo that. Reset it first.")
-        if not PetParameters(**self.review().records()[segmentId].parameters).algorithm.factorises:
-            return _("Only the TNNMU methods have components and a boundary to move.")
+        if not PetParameters(**self.review().records()[segmentId].parameters).algorithm.has_tau:
+            return _("Only local-contrast and the TNNMU methods have a boundary to move.")
         return None
 
     def setBoundary(self, segmentId: str, tau: float | None = None, component: int | None = None) -> None:

@@ -191,6 +191,8 @@ class Review:
             isSameScan = stored(self.node, "search")["scanChecksum"] == self.scanChecksum
             if record.isSketch or record.written is None or not isSameScan:  # there is no such mask to hold it to
                 return fitted
+        elif parameters.method == "tnnmu":  # format 1's name for it
+            parameters = replace(parameters, method="local-contrast")
         with suppress(InputError):
             fitted = fitted if recipe else outline(self.scan, record.seedRas, parameters)
             mask = fitted.mask(record.tau, record.component)

@@ -16,7 +16,7 @@ from TNNMUSegmentLib.Selection import CT, REGION
 from tracersep.errors import InputError
 from tracersep.io.suv import SPELLINGS
 from tracersep.io.tracers import NUCLIDES
-from tracersep.pet import METHODS, PetResult
+from tracersep.pet import METHODS, PetParameters, PetResult
 from tracersep.scene.panels import WarningBox, fill_combo, reveal
 from tracersep.scene.review import ReviewPanel
 from tracersep.scene.settings import Settings
@@ -87,6 +87,9 @@ class TNNMUSegmentWidget(ModuleWidget):
         for control in (self.ui.reviewedBox, self.ui.exportButton):
             self.disable(control, whyNoResult)
         self.ui.reviewedBox.checked = result is not None and self.logic.isReviewed()
+        isTnnmu = PetParameters(self.settings["method"]).algorithm.factorises
+        for control in (self.ui.orderBox, self.ui.componentCountBox, self.ui.alphaBox):
+            self.disable(control, None if isTnnmu else _("Choose a TNNMU method to set this."))
         self.lesionPanel.refresh(result, whyNoResult)
         self.comparePanel.refresh(whyNoScan)
         self.batch.refresh()

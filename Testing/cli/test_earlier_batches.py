@@ -1,24 +1,15 @@
 """Two reviewed batches that version 0.1.0 wrote, with their inputs, in the folder /cohort."""
 
-import json
-import zipfile
-from pathlib import Path
-
 import pytest
 
 from Testing.cli.conftest import stored, table
+from Testing.fixtures import unpack_batches
 from tracersep.io.cohort import list_cases, load_case, record_decision
-
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1" / "batches.zip"
 
 
 @pytest.fixture
 def cohort(tmp_path):
-    with zipfile.ZipFile(FIXTURE) as archive:
-        archive.extractall(tmp_path)
-    for path in [*tmp_path.glob("*/batch.json"), *tmp_path.glob("*/*/review.json")]:
-        path.write_text(path.read_text().replace('"/cohort/', json.dumps(f"{tmp_path.as_posix()}/")[:-1]))
-    return tmp_path
+    return unpack_batches(tmp_path)
 
 
 def test_the_pet_cases_open_with_their_decisions_edits_and_readers(cohort):

@@ -7,6 +7,7 @@ _ENTRY = re.compile(r"^(?=\[(?:DEBUG|INFO|WARNING|ERROR|CRITICAL|FATAL)\]\[)", r
 # Python's tracebacks and PythonQt's complaints arrive as CRITICAL. VTK's warnings and Qt's are faults too.
 _FAULT = re.compile(r"\[(ERROR|CRITICAL|FATAL)\]|\[WARNING\]\[(VTK|Qt)\]")
 _NOT_OURS = (
+    "applying modality transform",  # DCMTK warns of it whenever the DICOM module loads a PET.
     "QXcbConnection",  # A dialog asks for the focus on a display that has no window manager.
     "updateAllSegmentsFromMRML",  # Slicer logs it, with no extension too, on closing a scene of several segmentations.
 )

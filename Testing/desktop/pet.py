@@ -13,6 +13,8 @@ SAMPLE, MODULE = "Simulated FDG PET", "TNNMUSegment"
 def applied(desktop):
     desktop.sample(SAMPLE)
     widget = desktop.module(MODULE)
+    for section in slicer.util.findChildren(widget.panel, className="ctkCollapsibleButton"):
+        section.collapsed = True  # as an earlier flow may not have left it
     desktop.click(widget.ui.applyButton)
     return widget
 
@@ -145,7 +147,7 @@ def flow_everything_open(desktop):
     desktop.settle()
     assert_routine_in_view(desktop, ui)
     for section in (ui.compareSection, ui.unitsSection, ui.exportSection, ui.batchSection, ui.advancedSection):
-        desktop.click(section)
+        section.collapsed = False
     desktop.click(ui.componentsButton)
     desktop.assert_fits()
     desktop.picture("pet-components")

@@ -34,6 +34,7 @@ class qMRMLWidget(QtWidgets.QWidget):
 @fake
 class ctkCollapsibleButton(QtWidgets.QGroupBox):
     text = property(QtWidgets.QGroupBox.title, QtWidgets.QGroupBox.setTitle)
+    contentsCollapsed = Signal(bool)
     _collapsed = False
 
     def __init__(self, parent=None):
@@ -49,6 +50,7 @@ class ctkCollapsibleButton(QtWidgets.QGroupBox):
     def collapsed(self, collapsed):
         self._collapsed = collapsed
         self.setMaximumHeight(self.fontMetrics().height() + 6 if collapsed else 1 << 20)
+        self.contentsCollapsed.emit(collapsed)
 
 
 class qMRMLSortFilterProxyModel(QtCore.QObject):

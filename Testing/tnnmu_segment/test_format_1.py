@@ -68,7 +68,8 @@ def test_an_outline_that_cannot_be_made_again_stays_as_it_is(opened):
 
 
 def test_a_batchs_edited_case_keeps_its_outline_at_reset(user, tmp_path):
-    user.widget.batch.open_folder(unpack_batches(tmp_path) / "pet")
+    user.host.chosen_path = unpack_batches(tmp_path) / "pet"
+    user.host.click(user.widget.batch.open_button)
     user.widget.batch.case_box.currentIndex = 0
     unwrap(user.widget.batch.case_box).activated.emit(0)
     user.press("resetButton")

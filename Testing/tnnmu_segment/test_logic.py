@@ -71,7 +71,7 @@ def test_segments_carry_terminology_and_the_algorithm(applied):
     segment = applied.logic.review().segment(applied.lesion("right")[0])
     assert "SCT^4147007^Mass" in segment.GetTerminology()
     assert segment_tag(segment, "DICOM.SegmentAlgorithmType") == "AUTOMATIC"
-    assert segment_tag(segment, "DICOM.SegmentAlgorithmName").endswith("tnnmu")
+    assert segment_tag(segment, "DICOM.SegmentAlgorithmName").endswith("local-contrast")
 
 
 def test_a_ct_is_fused_under_the_pet_and_refused_as_one(user):

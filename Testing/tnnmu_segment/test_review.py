@@ -99,6 +99,7 @@ def test_the_slider_moves_one_boundary_without_factorising(applied, monkeypatch)
 def test_components_are_scored_shown_and_can_be_chosen(applied):
     applied.select("right")
     segment_id, before = applied.lesion("right")
+    applied.ui.advancedSection.collapsed = False
     assert len(applied.rows("componentTable")) == 9
     applied.press("componentsButton")
     assert layouts.shown_tags() == ["TNNMUComponents", "TNNMUScores"]

@@ -155,7 +155,9 @@ def test_the_export_is_the_command_lines(user, tmp_path):
 
     corners = [*np.subtract(TUMOUR_RAS, 29), *np.add(TUMOUR_RAS, 29)]
     words = ["pet", tmp_path / "pet", "--box", *corners, "--reference", tmp_path / "reader.nii.gz"]
-    assert main([*map(str, words), "--method", "tnnmu", "--method", "th40", "--out", str(tmp_path / "cli")]) == 0
+    assert (
+        main([*map(str, words), "--method", "local-contrast", "--method", "th40", "--out", str(tmp_path / "cli")]) == 0
+    )
     ours, theirs = (json.loads((tmp_path / name / "result.json").read_text()) for name in ("slicer", "cli"))
     for key in ("parameters", "lesions", "totals", "agreement", "input", "warnings", "files"):
         assert ours[key] == theirs[key]

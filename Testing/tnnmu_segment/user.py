@@ -28,6 +28,7 @@ class User:
         self.host = host
         self.widget = host.select_module("TNNMUSegment")
         self.ui, self.logic = self.widget.ui, self.widget.logic
+        self.ui.advancedSection.collapsed = True
 
     def press(self, name):
         self.host.click(getattr(self.ui, name))

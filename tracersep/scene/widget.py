@@ -182,6 +182,8 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def disable(self, control: Any, reason: str | None) -> None:
         """Disable a control, with the reason as its tooltip. With no reason, give it back its own tooltip."""
         tip = self._tips.setdefault(control.objectName, control.toolTip)
+        if reason:
+            control.clearFocus()  # or Qt passes the focus on, and the panel scrolls after it
         control.enabled = not reason
         control.toolTip = reason or tip
 
