@@ -1,6 +1,9 @@
 """Image files that lack something, through the commands."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +12,7 @@ import SimpleITK as sitk
 
 from Testing.volumes import ball, grid
 from tracersep.contour import Contour
-from tracersep.io.images import write_segmentation, write_volume
+from tracersep.io.images import read_image, write_segmentation, write_volume
 
 GRID = grid((12, 60, 100), (4, 4, 4))
 LESION = ball(GRID, 14, (60, 0, 0))
@@ -55,3 +58,26 @@ def test_a_marker_smaller_than_a_voxel_is_named_and_the_rest_is_measured(tracers
     assert (volumes["GTV"], "Marker" in volumes) == (pytest.approx(4 / 3 * np.pi * 1.4**3, rel=0.01), False)
     assert any(warning.startswith("Marker is not measured") for warning in stored("out")["warnings"])
     assert "holds no voxel" in tracersep("measure", "pet.nii", "both.seg.nrrd::Marker", status=2).err
+
+
+@pytest.mark.parametrize("encoding", ["cp437", "cp1252"])
+def test_a_run_under_any_name_finishes_on_a_console_that_cannot_show_it(tmp_path, encoding):
+    folder = tmp_path / "Müller" / "王"
+    folder.mkdir(parents=True)
+    write_volume(SCAN, folder / "王.nii.gz")
+    write_volume(LESION, folder / "肺.nrrd")
+    command = [sys.executable, "-m", "tracersep", "measure", "王.nii.gz", "肺.nrrd", "--no-report", "--out", "结果"]
+    environment = os.environ | {"PYTHONIOENCODING": encoding, "TMPDIR": str(folder.parent)}
+    run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=False)
+    assert (run.returncode, run.stderr) == (0, b"")
+    assert [(each["name"], each["mean"]) for each in stored(folder / "结果")["contours"]] == [("肺", 8)]
+    assert read_image(folder / "结果" / "contours.seg.nrrd").fields["Segment0_Name"] == "肺"
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="only Windows has drives")
+def test_a_missing_output_drive_is_named(tracersep):
+    drive = next(f"{letter}:" for letter in "QRSTUV" if not Path(f"{letter}:/").exists())
+    write_volume(SCAN, "pet.nii")
+    Path("cases.csv").write_text("id,scan\na,pet.nii")
+    for command in (("pet", "pet.nii"), ("batch", "cases.csv"), ("demo",)):
+        assert f"The drive {drive}" in tracersep(*command, "--out", f"{drive}/results", status=2).err

@@ -8,6 +8,8 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
+MAX_PATH = 260
+"""Windows' limit, for programs that do not ask for longer paths."""
 _WORKING_FOLDER = threading.RLock()
 
 
@@ -30,7 +32,8 @@ def itk_can_open(path: Path) -> bool:
     It is handed names as UTF-8, which Windows reads in its legacy code page and which a Latin-1 name on Linux has no
     spelling in. It also knows formats by their lower-case suffixes only.
     """
-    return os.fspath(path.absolute()).isascii() and "".join(path.suffixes[-2:]).islower()
+    name = os.fspath(path.absolute())
+    return name.isascii() and len(name) < MAX_PATH and "".join(path.suffixes[-2:]).islower()
 
 
 @contextmanager
