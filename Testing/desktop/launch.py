@@ -39,6 +39,7 @@ def run_in_slicer(slicer, script, job, log, *options):
     if sys.platform == "linux" and "DISPLAY" not in os.environ:
         command = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1920x1080x24 -dpi 96", *command]
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment["SLICER_EXTENSIONS_MANAGER_SERVER_URL"] = ""  # no look-up before the settings say so
     environment["TRACERSEP_DESKTOP_JOB"] = json.dumps({**job, "report": str(report)})
     with log.open("wb") as output:
         subprocess.run(command, cwd=scratch, env=environment, stdout=output, stderr=output, timeout=TIME_LIMIT_S)
