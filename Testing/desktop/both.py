@@ -34,7 +34,7 @@ def load_pet(desktop, seed, name):
     for label, series in {"PET": pet, "CT": ct}.items():
         facts = {"SeriesInstanceUID": generate_uid(), "SeriesDescription": f"{label} {seed}", **patient}
         scanner.save([scanner.change(image, **facts) for image in series], desktop.folder / name / label)
-    (node,) = (node for node in desktop.load_dicom(desktop.folder / name) if "PET" in node.GetName())
+    (node,) = (node for node in desktop.load_dicom(desktop.folder / name, browser=True) if "PET" in node.GetName())
     return node, phantom.lesions[0].mask.array.sum() * phantom.lesions[0].mask.voxel_ml
 
 
@@ -42,7 +42,7 @@ def load_renogram(desktop, left_percent):
     folder = desktop.folder / f"renal {left_percent}"
     folder.mkdir()
     write_nm(renal_phantom(RenalPatient(left_percent=left_percent, matrix=64)).study, folder / "study.dcm")
-    desktop.load_dicom(folder)
+    desktop.load_dicom(folder, browser=True)
 
 
 def apply(desktop, module):
@@ -81,6 +81,15 @@ def assert_shows_none_of(earlier):
     assert not stale, f"The last patient is still on screen: {stale}"
 
 
+def assert_no_view_is_blank():
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        if view.IsMappedInLayout():
+            layer = slicer.app.layoutManager().sliceWidget(view.GetLayoutName()).sliceLogic().GetBackgroundLayer()
+            lowest, highest = layer.GetReslice().GetOutput().GetScalarRange()
+            assert highest > lowest, f"{view.GetName()} shows no image."
+            assert min(view.GetFieldOfView()[:2]) > 50, f"{view.GetName()} shows {view.GetFieldOfView()} mm."
+
+
 def left_percent(renal):
     return float(renal.ui.summaryLabel.text.partition("%")[0].split()[-1])
 
@@ -96,6 +105,7 @@ def flow_one_patient_after_another(desktop):
         desktop.picture(f"renogram-{seed}")
         assert abs(left_percent(renal) - left) < 3
         assert_shows_none_of(earlier)
+        assert_no_view_is_blank()
         desktop.assert_fits()
 
         earlier = node_ids()
@@ -109,6 +119,7 @@ def flow_one_patient_after_another(desktop):
         desktop.picture(f"pet-{seed}")
         assert abs(pet.logic.result().totals.volume_ml / true_ml - 1) < 0.3
         assert_shows_none_of(earlier)
+        assert_no_view_is_blank()
         desktop.assert_fits()
 
 

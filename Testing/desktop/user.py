@@ -78,17 +78,26 @@ class Desktop:
         button.click()
         self.settle()
 
-    def load_dicom(self, folder):
-        """Import a folder into the DICOM database, and load its new series as the DICOM module does."""
+    def load_dicom(self, folder, browser=False):
+        """Import a folder into the DICOM database, load its new series, and return the new nodes.
+
+        With `browser`, go to the DICOM module and press Load. Otherwise the present module stays open.
+        """
         database = slicer.dicomDatabase
 
         def series():
             studies = (study for patient in database.patients() for study in database.studiesForPatient(patient))
             return [uid for study in studies for uid in database.seriesForStudy(study)]
 
-        known = series()
+        known, before = series(), set(slicer.mrmlScene.GetNodes())
         DICOMUtils.importDicom(str(folder))
-        loaded = DICOMUtils.loadSeriesByUID([uid for uid in series() if uid not in known])
+        new = [uid for uid in series() if uid not in known]
+        if browser:
+            page = self.module("DICOM").browserWidget
+            page.onSeriesSelected(new)
+            self.click(page.loadButton)
+            return [node for node in slicer.util.getNodesByClass("vtkMRMLStorableNode") if node not in before]
+        loaded = DICOMUtils.loadSeriesByUID(new)
         self.settle()
         return [slicer.mrmlScene.GetNodeByID(node_id) for node_id in loaded]
 
