@@ -1,4 +1,6 @@
-"""Fakes that only VBFactorAnalysis needs: the sequence controls, and what a DICOM plugin builds on."""
+"""Fakes that only VBFactorAnalysis needs: the sequence controls, plot and table views, and what a DICOM plugin builds on."""
+
+from types import SimpleNamespace
 
 import slicer
 import vtk
@@ -39,6 +41,40 @@ class qMRMLSequenceBrowserSeekWidget(QtWidgets.QSlider):
             self.browser.SetSelectedItemNumber(number)
 
 
+class qMRMLPlotView(QtWidgets.QWidget):
+    def __init__(self):
+        super().__init__()
+        self._chart = vtk.vtkChartXY()
+
+    def chart(self):
+        return self._chart
+
+
+class qMRMLPlotViewControllerWidget(QtWidgets.QWidget):
+    visible = True
+
+
+class qMRMLPlotWidget(QtWidgets.QWidget):
+    def __init__(self):
+        super().__init__()
+        self._view, self._bar = qMRMLPlotView(), qMRMLPlotViewControllerWidget()
+
+    def plotView(self):
+        return self._view
+
+    def plotController(self):
+        return self._bar
+
+
+class qMRMLTableWidget(QtWidgets.QWidget):
+    def __init__(self):
+        super().__init__()
+        self._view = QtWidgets.QTableWidget(1, 3, self)
+
+    def tableView(self):
+        return self._view
+
+
 class DICOMLoadable:
     __slots__ = ("confidence", "files", "name", "selected", "tooltip", "warning")
 
@@ -71,5 +107,8 @@ def install(host):
     """Called once, when the rest of the host is in place."""
     from .application import provide
 
+    slicer.modules.sequences = SimpleNamespace(  # the index lacks this module's own class
+        logic=slicer.modules.sequences.logic, setToolBarActiveBrowserNode=lambda browser: None
+    )
     provide("DICOMLib", DICOMLoadable=DICOMLoadable, DICOMPlugin=DICOMPlugin)
     slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAboutToBeRemovedEvent, remove_tree_item)

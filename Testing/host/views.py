@@ -9,6 +9,8 @@ import vtk
 from PySide6 import QtCore, QtWidgets
 from vtk.util.numpy_support import vtk_to_numpy
 
+from .renal_fakes import qMRMLPlotWidget, qMRMLTableWidget
+
 VIEW_SIZE = (400, 400)
 MANAGERS = {
     "vtkMRMLSliceNode": ("Slice", ["vtkMRMLSegmentationsDisplayableManager2D", "vtkMRMLMarkupsDisplayableManager"]),
@@ -99,6 +101,7 @@ class qSlicerLayoutManager(QtCore.QObject):
         super().__init__()
         self._application_logic, self._widgets = application_logic, {}
         self._three_d_widgets = defaultdict(qMRMLThreeDWidget)
+        self._other_widgets = {}
         self._slice_logics = vtk.vtkCollection()
         application_logic.SetSliceLogics(self._slice_logics)
         self._logic = slicer.vtkMRMLLayoutLogic()
@@ -141,6 +144,10 @@ class qSlicerLayoutManager(QtCore.QObject):
 
     def mrmlSliceLogics(self):
         return self._slice_logics
+
+    def viewWidget(self, view):
+        kind = {"vtkMRMLPlotViewNode": qMRMLPlotWidget, "vtkMRMLTableViewNode": qMRMLTableWidget}[view.GetClassName()]
+        return self._other_widgets.setdefault(view.GetID(), kind())
 
     def sliceViewNames(self):
         return list(self._widgets)

@@ -141,9 +141,12 @@ def test_export_stops_to_show_numbers_that_differ_from_the_accepted_ones(user, t
     assert "Unreviewed" in user.ui.summaryLabel.text
 
 
-def test_a_still_patients_motion_is_charted_in_millimetres(user):
+def test_the_checks_chart_no_rounding_noise_as_motion_and_hide_no_point_under_the_legend(user):
     user.analyse()
     assert user.logic.outputs.get("renogram.motion").GetYAxisRange() == (-10, 10)
+    user.choose(user.ui.pageBox, "Checks")
+    view = slicer.mrmlScene.GetSingletonNode(user.views.CHART, "vtkMRMLPlotViewNode")
+    assert not slicer.app.layoutManager().viewWidget(view).plotView().chart().GetLegend().GetInline()
 
 
 def test_no_planar_view_has_a_slider_that_would_move_off_its_image(user):

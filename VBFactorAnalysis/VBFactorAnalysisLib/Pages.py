@@ -6,11 +6,11 @@ from typing import Any
 import slicer
 import vtk
 
-from tracersep.scene.nodes import is_derived
+from tracersep.scene.nodes import is_derived, remove_node
 from tracersep.scene.settings import STUDY, Settings
 
 from . import Results, Studies, Views
-from .Outputs import Outputs
+from .Outputs import Outputs, ownerOf
 from .Record import FACTORS, Run, storedRun
 
 MODELS_PAGE, CHECKS_PAGE = "models", "checks"
@@ -67,6 +67,7 @@ class SceneFollower:
         self._wasImported = False
         scene = slicer.mrmlScene
         scene.AddObserver(scene.NodeAboutToBeRemovedEvent, self._stopPlaying)
+        scene.AddObserver(scene.StartCloseEvent, self._removeSegmentations)
         scene.AddObserver(scene.EndImportEvent, self._noteImport)
         scene.AddObserver(scene.EndBatchProcessEvent, self._follow, -10)  # after the layout manager has made the views
         slicer.app.applicationLogic().GetSelectionNode().AddObserver("ModifiedEvent", self._follow)
@@ -76,6 +77,11 @@ class SceneFollower:
         """Remove a deleted study's browser, which would log errors."""
         if node.IsA("vtkMRMLSequenceNode") and not scene.IsBatchProcessing():
             Outputs(node).drop("study.browser")
+
+    def _removeSegmentations(self, *_event: Any) -> None:
+        """Remove them before their images, whose removal from a closing scene makes the Data module log errors."""
+        for node in filter(ownerOf, slicer.util.getNodesByClass("vtkMRMLSegmentationNode")):
+            remove_node(node)
 
     def _noteImport(self, *_event: Any) -> None:
         self._wasImported = True

@@ -8,6 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from tracersep.scene import layouts
+from tracersep.scene.charts import show_chart, show_table
 from tracersep.scene.layouts import beside, column, grid, plot_view, row, slice_view, table_view
 from tracersep.scene.nodes import leave_unsaved
 from tracersep.scene.volumes import moved_points, volume_from_node
@@ -77,24 +78,22 @@ def showRenogram(outputs: Outputs, view: str | None, withChecks: bool = False) -
     composite.SetForegroundVolumeID(_idOf(images[UPTAKE]))
     composite.SetForegroundOpacity(0)
     if withChecks:
-        _showChart(CHART, outputs.get("renogram.patlak"))
-        _showChart(SECOND_CHART, outputs.get("renogram.motion"))
+        show_chart(CHART, outputs.get("renogram.patlak"))
+        show_chart(SECOND_CHART, outputs.get("renogram.motion"))
     else:
-        _showChart(CHART, outputs.get("renogram.chart"))
+        show_chart(CHART, outputs.get("renogram.chart"))
         showTable(outputs.get("renogram.table"))
 
 
 def showTable(table: Any) -> None:
     """Show a table, or with None empty its view."""
-    view = layouts.view_node(TABLE, "vtkMRMLTableViewNode")
-    if view and view.GetTableNode() is not table:
-        view.SetTableNodeID(_idOf(table))
+    show_table(TABLE, table)
 
 
 def showCurves(outputs: Outputs, view: str | None, frame: Any, segmentation: Any) -> None:
     if _arrange(CURVES):
         _showImages(outputs, view, {PLAY: (frame, segmentation)})
-        _showChart(CHART, outputs.get("curves.chart"))
+        show_chart(CHART, outputs.get("curves.chart"))
 
 
 def sheetsOf(cells: dict[str, int]) -> list[list[str]]:
@@ -111,10 +110,10 @@ def showCells(outputs: Outputs, view: str | None, cells: Sequence[str], areModel
     """Show each factor's image, under its ROI, with its curve."""
     if not _arrange(MODELS if areModels else FIRST_GRID + len(cells)):
         return
-    images = {}
     for number, cell in enumerate(cells):
-        images[cellTag(number)] = outputs.get(f"{cell}.image"), outputs.get(f"{cell}.roi")
-        _showChart(cellTag(number), outputs.get(f"{cell}.chart"))
+        show_chart(cellTag(number), outputs.get(f"{cell}.chart"), has_bar=False)
+    slicer.app.processEvents()  # the images are fitted to the room that the charts leave
+    images = {cellTag(n): (outputs.get(f"{cell}.image"), outputs.get(f"{cell}.roi")) for n, cell in enumerate(cells)}
     _showImages(outputs, view, images)
 
 
@@ -124,8 +123,8 @@ def cellTag(number: int) -> str:
 
 
 def _grid(count: int) -> str:
-    cells = [row(slice_view(tag, tag[-2:]), plot_view(tag, tag[-2:])) for tag in map(cellTag, range(count))]
-    return grid(cells, COLUMNS if count > ROWS else 1)
+    views = [view(tag, tag[-2:]) for tag in map(cellTag, range(count)) for view in (slice_view, plot_view)]
+    return grid(views, 2 * (COLUMNS if count > ROWS else 1))
 
 
 def _arrange(number: int) -> bool:
@@ -134,10 +133,6 @@ def _arrange(number: int) -> bool:
 
 def _idOf(node: Any) -> str | None:
     return node.GetID() if node else None
-
-
-def _showChart(tag: str, chart: Any) -> None:
-    layouts.view_node(tag, "vtkMRMLPlotViewNode").SetPlotChartNodeID(_idOf(chart))
 
 
 def _showImages(outputs: Outputs, view: str | None, images: dict[str, tuple[Any, Any]]) -> None:
@@ -189,7 +184,7 @@ def _face(logic: Any, image: Any) -> None:
 
 
 def _sideMarks(outputs: Outputs, image: Any, view: str) -> Any:
-    """Mark L and R in the upper corners, as points in the patient, which stay right if a view is turned."""
+    """Mark L and R at the sides, as points in the patient, which stay right if a view is turned."""
     marks = outputs.make("sides", "vtkMRMLMarkupsFiducialNode", _("sides"))
     marks.CreateDefaultDisplayNodes()
     leave_unsaved(marks)
@@ -198,7 +193,7 @@ def _sideMarks(outputs: Outputs, image: Any, view: str) -> Any:
     volume = volume_from_node(image)
     rows, columns = volume.array.shape[1:]
     for letter, across in zip(SIDE_LETTERS[view], (0.04, 0.86), strict=True):
-        marks.AddControlPoint(volume.to_ras([0, 0.1 * rows, across * columns]).tolist(), letter)
+        marks.AddControlPoint(volume.to_ras([0, 0.5 * rows, across * columns]).tolist(), letter)
     marks.SetFixedNumberOfControlPoints(True)
     marks.SetLocked(True)
     display = marks.GetDisplayNode()

@@ -169,6 +169,8 @@ class VBFactorAnalysisWidget(ModuleWidget):
         played = "renogram.play" if isRenogram else "study"
         isPlaying = self.logic.studyNode and not sheets and not isAway
         browser = self.logic.outputs.get(f"{played}.browser") if isPlaying else None
+        if browser:
+            slicer.modules.sequences.setToolBarActiveBrowserNode(browser)
         for player in (ui.playWidget, ui.seekWidget):
             player.setMRMLSequenceBrowserNode(browser)
             player.visible = browser is not None

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import qt
 import slicer
 import vtk
 from numpy.typing import ArrayLike
 
 from tracersep.colours import Colour
+from tracersep.scene.layouts import share_equally, view_node
 from tracersep.scene.nodes import clear_chart
 
 
@@ -65,6 +67,30 @@ def fill_chart(
         chart.SetTitleFontSize(14)
         chart.SetAxisTitleFontSize(12)
         chart.SetLegendFontSize(12)
+
+
+def show_chart(tag: str, chart: Any, *, has_bar: bool = True) -> None:
+    """Put a chart, or None, into a plot view of the present layout. Its legend stands beside the lines, not on them."""
+    view = view_node(tag, "vtkMRMLPlotViewNode")
+    view.SetPlotChartNodeID(chart.GetID() if chart else None)
+    widget = slicer.app.layoutManager().viewWidget(view)
+    widget.plotView().chart().GetLegend().SetInline(False)
+    widget.plotController().visible = has_bar
+    share_equally(widget)
+
+
+def show_table(tag: str, table: Any) -> None:
+    """Put a table, or None, into a table view, if there is one. Its first column wraps, so that all are in view."""
+    view = view_node(tag, "vtkMRMLTableViewNode")
+    if view and view.GetTableNode() is not table:
+        view.SetTableNodeID(table.GetID() if table else None)
+    if table and view and (widget := slicer.app.layoutManager().viewWidget(view)):
+        rows, columns = widget.tableView().verticalHeader(), widget.tableView().horizontalHeader()
+        rows.visible = False
+        for header in (rows, columns):
+            header.setSectionResizeMode(qt.QHeaderView.ResizeToContents)
+        if columns.count():
+            columns.setSectionResizeMode(0, qt.QHeaderView.Stretch)
 
 
 def _add_series(line: Series, chart: Any, x_title: str, y_title: str) -> Any:

@@ -36,7 +36,7 @@ def row(*items: str) -> str:
 
 def beside(main: str, side: str) -> str:
     """Put a wide view or layout beside a narrow one, with a splitter between them."""
-    items = f'<item splitSize="700">{main}</item><item splitSize="300">{side}</item>'
+    items = f'<item splitSize="660">{main}</item><item splitSize="340">{side}</item>'
     return f'<layout type="horizontal" split="true">{items}</layout>'
 
 
@@ -110,6 +110,14 @@ def slice_logic(tag: str) -> Any:
     return slicer.app.layoutManager().sliceWidget(tag).sliceLogic()
 
 
+def share_equally(widget: Any) -> None:
+    """Give a view as much room as its neighbours, whatever its labels, and whether or not it has a bar."""
+    policy = qt.QSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Ignored)
+    policy.setHorizontalStretch(1)
+    policy.setVerticalStretch(1)
+    widget.setSizePolicy(policy)
+
+
 def _style_view(tag: str) -> None:
     widget = slicer.app.layoutManager().sliceWidget(tag)
     labels, caption = widget.sliceView().cornerAnnotation(), widget.overlayCornerAnnotation()
@@ -117,10 +125,11 @@ def _style_view(tag: str) -> None:
         text.SetBackgroundColor(0, 0, 0)
         text.SetBackgroundOpacity(0.6)
     if tag not in ("Red", "Green", "Yellow"):
-        widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Ignored)  # equal shares, whatever their labels
+        share_equally(widget)
     if look := stored(widget.mrmlSliceNode(), "look"):
         labels.SetVisibility(False)
-        caption.SetMinimumFontSize(14)
+        caption.SetMinimumFontSize(1)  # below it, the caption would vanish
+        caption.SetMaximumLineHeight(1)
         caption.SetMaximumFontSize(14)
         caption.SetText(caption.UpperLeft, look["caption"])
         widget.sliceController().visible = look["has_bar"]
