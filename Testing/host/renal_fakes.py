@@ -103,6 +103,15 @@ def remove_tree_item(scene, event, node):
         tree.RemoveItem(item, False, False)
 
 
+def remove_empty_tree_items(scene, event):
+    """As the Subject Hierarchy module does with the names that a saved scene keeps of its unsaved nodes."""
+    tree, items = scene.GetSubjectHierarchyNode(), vtk.vtkIdList()
+    tree.GetItemChildren(tree.GetSceneItemID(), items, True)
+    for item in map(items.GetId, range(items.GetNumberOfIds())):
+        if not tree.GetItemLevel(item) and not tree.GetItemDataNode(item):
+            tree.RemoveItem(item, False, False)
+
+
 def install(host):
     """Called once, when the rest of the host is in place."""
     from .application import provide
@@ -112,3 +121,4 @@ def install(host):
     )
     provide("DICOMLib", DICOMLoadable=DICOMLoadable, DICOMPlugin=DICOMPlugin)
     slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAboutToBeRemovedEvent, remove_tree_item)
+    slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndBatchProcessEvent, remove_empty_tree_items)

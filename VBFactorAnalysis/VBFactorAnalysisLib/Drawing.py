@@ -23,6 +23,8 @@ from .Outputs import Outputs
 
 BLACK_PERCENTILE = 99.8
 """A few hot pixels must not bleach the rest of an image."""
+RESIDUAL_RANGE = (0.75, 2.0)
+"""Noise alone is 1, and is drawn pale. What the factors leave unexplained stands out dark."""
 
 
 def drawRates(outputs: Outputs, study: DynamicStudy) -> Any:
@@ -87,7 +89,8 @@ def drawFactors(
         add_segment(roi, Contour(title, study.volume(result.masks[index])), colour(index))
         outlineOnly(roi)
     title = _("{model} residual").format(model=result.parameters.model.upper())
-    _drawImage(outputs, f"{group}.{len(titles)}", study, result.residual, title)
+    residual = _drawImage(outputs, f"{group}.{len(titles)}", study, result.residual, title)
+    residual.GetDisplayNode().SetWindowLevelMinMax(*RESIDUAL_RANGE)
     drawCharts(outputs, Charts.factorCharts(group, result, names))
     return len(titles) + 1
 

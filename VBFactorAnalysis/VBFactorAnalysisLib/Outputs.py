@@ -3,7 +3,6 @@
 from typing import Any
 
 import slicer
-import vtk
 
 from tracersep.scene.nodes import OWNER, leave_unsaved, mark_derived, remove_node
 from tracersep.scene.volumes import add_volume
@@ -62,15 +61,6 @@ class Outputs:
     def leaveUnsaved(self, *groups: str) -> None:
         for node in self._nodes(groups):
             leave_unsaved(node)
-
-    def prune(self) -> None:
-        """Clear the folder of the names that a saved scene keeps of the nodes that it left out."""
-        tree, children = slicer.mrmlScene.GetSubjectHierarchyNode(), vtk.vtkIdList()
-        if folder := self._folder():
-            tree.GetItemChildren(folder, children)
-        for item in map(children.GetId, range(children.GetNumberOfIds())):
-            if tree.GetItemDataNode(item) is None and tree.GetItemLevel(item) != "Folder":
-                tree.RemoveItem(item, False, True)
 
     def roles(self) -> list[str]:
         roles: list[str] = []

@@ -55,7 +55,7 @@ def publish(edits: Edits, analysis: Analysis, isNewFit: bool) -> Run:
 
 def restore(outputs: Outputs, run: Run) -> None:
     """Draw whatever of a recorded result is not in the scene, without analysing anything."""
-    outputs.prune()
+    outputs.drop(*(f"{group}." for group in run.cells if not outputs.get(f"{group}.0.image")))  # ROIs alone
     charts = stored(outputs.studyNode, "charts", {})
     Drawing.drawCharts(outputs, {role: Chart.fromJson(each) for role, each in charts.items() if not outputs.get(role)})
     if run.table and not outputs.get("renogram.table"):

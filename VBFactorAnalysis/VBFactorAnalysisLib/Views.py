@@ -148,7 +148,7 @@ def _showImages(outputs: Outputs, view: str | None, images: dict[str, tuple[Any,
         composite.SetLabelVolumeID(None)
         composite.SetDoPropagateVolumeSelection(False)  # a volume loaded later must not appear under these overlays
         caption = image.GetName().removeprefix(outputs.named("")) if image else ""
-        layouts.set_caption(tag, caption, has_bar=bool(image) and image.GetImageData().GetDimensions()[2] > 1)
+        layouts.set_caption(tag, caption, has_bar=bool(image) and image.GetImageData().GetDimensions()[2] > 1, on_white=True)
         if image:
             _face(logic, image)
             for node in filter(ownerOf, filter(None, (overlay, marks))):
@@ -192,7 +192,7 @@ def _sideMarks(outputs: Outputs, image: Any, view: str) -> Any:
     marks.RemoveAllControlPoints()
     volume = volume_from_node(image)
     rows, columns = volume.array.shape[1:]
-    for letter, across in zip(SIDE_LETTERS[view], (0.04, 0.86), strict=True):
+    for letter, across in zip(SIDE_LETTERS[view], (0.06, 0.84), strict=True):
         marks.AddControlPoint(volume.to_ras([0, 0.5 * rows, across * columns]).tolist(), letter)
     marks.SetFixedNumberOfControlPoints(True)
     marks.SetLocked(True)

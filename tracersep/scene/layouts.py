@@ -76,12 +76,13 @@ def show_layout(number: int, description: str) -> bool:
     return True
 
 
-def set_caption(tag: str, text: str, *, has_bar: bool = True) -> None:
+def set_caption(tag: str, text: str, *, has_bar: bool = True, on_white: bool = False) -> None:
     """Give one of our own slice views a caption, in place of Slicer's corner labels, which it cuts to fit.
 
     Without its bar, the view has no slider to move off a planar image, and needs next to no width.
+    `on_white` suits a black-on-white image, which would else stand between black bands.
     """
-    store(view_node(tag, "vtkMRMLSliceNode"), "look", {"caption": text, "has_bar": has_bar})
+    store(view_node(tag, "vtkMRMLSliceNode"), "look", {"caption": text, "has_bar": has_bar, "on_white": on_white})
     _style_view(tag)
 
 
@@ -114,7 +115,6 @@ def share_equally(widget: Any) -> None:
     """Give a view as much room as its neighbours, whatever its labels, and whether or not it has a bar."""
     policy = qt.QSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Ignored)
     policy.setHorizontalStretch(1)
-    policy.setVerticalStretch(1)
     widget.setSizePolicy(policy)
 
 
@@ -133,6 +133,8 @@ def _style_view(tag: str) -> None:
         caption.SetMaximumFontSize(14)
         caption.SetText(caption.UpperLeft, look["caption"])
         widget.sliceController().visible = look["has_bar"]
+        widget.sliceView().setBackgroundColor(qt.QColor("white" if look["on_white"] else "black"))
+        widget.setContentsMargins(*[2 if look["on_white"] else 0] * 4)  # or white neighbours would run together
         widget.sliceView().scheduleRender()
 
 

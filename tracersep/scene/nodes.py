@@ -39,7 +39,13 @@ def is_derived(node: Any) -> bool:
 
 
 def leave_unsaved(node: Any) -> None:
-    """Keep a node that can be made again, and its display nodes, out of saved scenes and the Save dialog."""
+    """Keep a node that can be made again, and its display nodes, out of saved scenes and the Save dialog.
+
+    A segmentation is only hidden. Slicer would still save its segments' names, and log errors on reading them.
+    """
+    if node.IsA("vtkMRMLSegmentationNode"):
+        node.SetHideFromEditors(True)
+        return
     for each in (node, *owned_nodes(node, "display"), *owned_nodes(node, "storage")):
         each.SetSaveWithScene(False)
 
