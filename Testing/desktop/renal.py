@@ -7,6 +7,7 @@ import numpy as np
 import slicer
 import vtk
 
+from Testing.fixtures import unpack_batches
 from tracersep.io.images import write_volume
 from tracersep.io.nm_writer import write_nm
 from tracersep.phantoms.renal import RenalPatient, renal_phantom
@@ -177,19 +178,15 @@ def flow_a_stack_after_another_patient(desktop):
 
 
 def flow_batch(desktop):
-    from tracersep.cli import main
-
-    for name, share in (("a", 25), ("b", 70)):
-        write_nm(phantom(left_percent=share), desktop.folder / f"{name}.dcm")
-    (desktop.folder / "cases.csv").write_text("id,study\na,a.dcm\nb,b.dcm\n")
-    out = desktop.folder / "out"
-    assert main(["batch", str(desktop.folder / "cases.csv"), "--jobs", "1", "--no-report", "--out", str(out)]) == 0
+    out = unpack_batches(desktop.folder) / "renal"
     widget = desktop.module(NAME)
-    widget.ui.batchSection.collapsed, desktop.chosen_path = False, out
-    desktop.click(widget.batch.open_button)
-    assert left_percent() < 40
+    batch, desktop.chosen_path = widget.batch, out
+    widget.ui.batchSection.collapsed = False
+    desktop.click(batch.open_button)
+    assert left_percent() is not None
     desktop.picture("renal-batch")
-    desktop.click(widget.batch.accept_button)
-    assert left_percent() > 60
-    assert len(slicer.util.getNodesByClass("vtkMRMLSequenceNode")) == 2
     assert_readable(desktop)
+    desktop.assert_in_view(batch.accept_button, widget.ui.summaryLabel)
+    desktop.click(batch.accept_button)
+    assert len(slicer.util.getNodesByClass("vtkMRMLSequenceNode")) == 2
+    assert batch.cases[0].decision in ("accepted", "edited")

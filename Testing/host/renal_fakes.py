@@ -103,6 +103,14 @@ def remove_tree_item(scene, event, node):
         tree.RemoveItem(item, False, False)
 
 
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def add_tree_item(scene, event, node):
+    """It also lists each chart's line, at the top of the tree."""
+    if node.IsA("vtkMRMLPlotSeriesNode") and not scene.IsImporting():
+        tree = scene.GetSubjectHierarchyNode()
+        tree.CreateItem(tree.GetSceneItemID(), node)
+
+
 def remove_empty_tree_items(scene, event):
     """As the Subject Hierarchy module does with the names that a saved scene keeps of its unsaved nodes."""
     tree, items = scene.GetSubjectHierarchyNode(), vtk.vtkIdList()
@@ -122,3 +130,4 @@ def install(host):
     provide("DICOMLib", DICOMLoadable=DICOMLoadable, DICOMPlugin=DICOMPlugin)
     slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAboutToBeRemovedEvent, remove_tree_item)
     slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndBatchProcessEvent, remove_empty_tree_items)
+    slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAddedEvent, add_tree_item)

@@ -75,6 +75,8 @@ def drawCharts(outputs: Outputs, charts: Mapping[str, Chart]) -> None:
     for role, chart in charts.items():
         leave_unsaved(node := outputs.make(role, "vtkMRMLPlotChartNode", chart.title))
         fill_chart(node, chart.lines, chart.title, chart.xTitle, chart.yTitle, chart.yRange)
+        for index in range(len(chart.lines)):
+            outputs.file(node.GetNthPlotSeriesNode(index), under=node)
 
 
 def drawFactors(

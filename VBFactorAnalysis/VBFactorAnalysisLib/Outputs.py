@@ -70,12 +70,13 @@ class Outputs:
     def named(self, title: str) -> str:
         return f"{self.studyNode.GetName()}: {title}"
 
-    def file(self, node: Any) -> None:
-        """Put a node into the study's folder."""
+    def file(self, node: Any, under: Any = None) -> None:
+        """Put a node into the study's folder, or under one that is there."""
         tree = slicer.mrmlScene.GetSubjectHierarchyNode()
         folder = self._folder() or tree.CreateFolderItem(tree.GetSceneItemID(), "TracerSep")
         tree.SetItemAttribute(folder, OWNER, "folder")
-        tree.SetItemParent(tree.GetItemByDataNode(node) or tree.CreateItem(folder, node), folder)
+        parent = tree.GetItemByDataNode(under) if under else folder
+        tree.SetItemParent(tree.GetItemByDataNode(node) or tree.CreateItem(parent, node), parent)
 
     def hangUnder(self, frame: Any) -> None:
         """Make the study's frame its one entry in the tree, with the folder closed under it."""
