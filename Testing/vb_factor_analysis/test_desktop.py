@@ -112,7 +112,7 @@ def test_a_reopened_scene_draws_the_rest_again_without_analysing(user, tmp_path,
     assert all(np.array_equal(user.chart()[name][1], line[1]) for name, line in lines.items())
     user.logic.outputs.get("renogram.play.browser").SetSelectedItemNumber(60)
     played = slicer.util.arrayFromVolume(user.image(user.views.PLAY))
-    assert np.allclose(played, study.frames[60] / study.frame_duration_s[60])
+    assert np.allclose(played, study.frames[60])
     assert user.logic.outputs.get("sides").GetDisplayVisibility()
     user.choose(user.ui.pageBox, "Factors")
     assert len(user.cells()) > 2
@@ -154,3 +154,14 @@ def test_no_planar_view_has_a_slider_that_would_move_off_its_image(user):
     user.analyse()
     for tag in (user.views.UPTAKE, user.views.PLAY):
         assert not slicer.app.layoutManager().sliceWidget(tag).sliceController().visible
+
+
+def test_the_scene_shares_its_frames_with_the_analysis_and_a_changed_picture_reaches_neither(user):
+    user.analyse()
+    frames = user.logic.result().study.frames
+    for sequence in (user.logic.studyNode, user.logic.outputs.get("renogram.play")):
+        assert np.shares_memory(slicer.util.arrayFromVolume(sequence.GetNthDataNode(30)), frames)
+    shown = user.image(user.views.PLAY)
+    slicer.util.arrayFromVolume(shown)[:] = 0
+    slicer.util.arrayFromVolumeModified(shown)
+    assert np.array_equal(frames, phantom().study.frames)

@@ -53,7 +53,7 @@ def test_one_press_shows_the_sample_under_its_regions_with_curves_and_table(user
     assert np.array_equal(user.region("right kidney"), result.regions["right kidney"])
 
 
-def test_the_study_plays_as_loaded_and_then_as_count_rates(user):
+def test_the_study_plays_as_loaded_and_then_scaled_to_one_frame_length(user):
     user.open(user.file(phantom().study))
     unwrap(user.ui.seekWidget).setValue(40)
     assert np.array_equal(slicer.util.arrayFromVolume(user.image(user.views.PLAY)), phantom().study.frames[40])
@@ -62,7 +62,7 @@ def test_the_study_plays_as_loaded_and_then_as_count_rates(user):
     for frame in (3, 40):
         unwrap(user.ui.seekWidget).setValue(frame)
         shown = slicer.util.arrayFromVolume(user.image(user.views.PLAY))
-        assert np.allclose(shown, study.frames[frame] / study.frame_duration_s[frame])
+        assert np.allclose(shown, 20 * study.frames[frame] / study.frame_duration_s[frame])
 
 
 def test_export_writes_the_command_lines_files_and_numbers(user, tmp_path):

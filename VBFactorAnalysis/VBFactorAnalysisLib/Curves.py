@@ -14,6 +14,7 @@ from tracersep.io.results.dynamic import contour_curves, write_columns
 from tracersep.io.results.folder import replacing
 from tracersep.scene.charts import Series
 from tracersep.scene.segments import contour_from_segment
+from tracersep.scene.settings import stored
 from tracersep.study import DynamicStudy
 
 from . import Charts, Drawing, Sequences, Studies
@@ -85,11 +86,12 @@ def _drawnOn(outputs: Outputs, study: DynamicStudy, segmentation: Any) -> tuple[
         sequence = studyNode
     if sequence is None:
         return study, volume
+    frames, ijkToRas = Sequences.framesOf(sequence)
     if sequence is outputs.get("renogram.play"):
         if not np.allclose(Sequences.indexValues(sequence), study.frame_start_s):
             raise InputError(_("The frame times have changed since the analysis. Press Apply first."))
         study = replace(study, units="counts/s" if study.units == "counts" else study.units)
-    frames, ijkToRas = Sequences.framesOf(sequence)
+        frames = frames / stored(sequence, "frameS", 1.0)
     count = len(frames)  # a second series is not in the sequence that was loaded
     startS, durationS = study.frame_start_s[:count], study.frame_duration_s[:count]
     shown = replace(

@@ -1,6 +1,7 @@
 """Results as volume, segmentation, chart and table nodes."""
 
 from collections.abc import Mapping, Sequence
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from tracersep.renal.result import RenalResult
 from tracersep.scene.charts import fill_chart, fill_table
 from tracersep.scene.nodes import leave_unsaved, remove_node
 from tracersep.scene.segments import add_segment, add_segmentation
+from tracersep.scene.settings import store
 from tracersep.scene.volumes import place_with
 from tracersep.study import DynamicStudy
 
@@ -27,16 +29,18 @@ RESIDUAL_RANGE = (0.75, 2.0)
 """Noise alone is 1, and is drawn pale. What the factors leave unexplained stands out dark."""
 
 
-def drawRates(outputs: Outputs, study: DynamicStudy) -> Any:
+def drawFrames(outputs: Outputs, study: DynamicStudy) -> Any:
     """Make the study as analysed playable, and return its current frame, which alone is saved.
 
-    It shows rates, so that its brightness does not jump with the frames' length.
+    Frames are scaled to the commonest length, so that its brightness does not jump, and most need no copy.
     """
-    rates = (frame / each for frame, each in zip(study.frames, _seconds(study), strict=True))  # singly, for memory
+    frameS, gains = _gains(study)
+    frames = (frame if gain == 1 else gain * frame for frame, gain in zip(study.frames, gains, strict=True))
     for role in ("renogram.play.browser", "renogram.play"):
         remove_node(outputs.get(role))
-    sequence = Sequences.addSequence(outputs.named(_("as analysed")), rates, study.frame_start_s, study.ijk_to_ras)
+    sequence = Sequences.addSequence(outputs.named(_("as analysed")), frames, study.frame_start_s, study.ijk_to_ras)
     frame = outputs.keepPlayer("renogram.play", outputs.keep("renogram.play", sequence))
+    store(sequence, "frameS", frameS)
     for node in (sequence, outputs.get("renogram.play.browser")):
         leave_unsaved(node)
     return frame
@@ -47,7 +51,7 @@ def drawStudy(outputs: Outputs, result: RenalResult) -> None:
     study = result.study
     kidneys = [mask for name, mask in result.regions.items() if name.endswith("kidney") and mask.any()]
     pixels = np.any(kidneys, axis=0) if kidneys else np.ones(study.frames.shape[2:], bool)
-    setGreys(drawRates(outputs, study), study.frames[:, 0, pixels] / _seconds(study)[:, np.newaxis])
+    setGreys(drawFrames(outputs, study), study.frames[:, 0, pixels] * _gains(study)[1][:, np.newaxis])
     seekPastUptake(outputs, study, result.uptake_window_s)
 
 
@@ -122,5 +126,8 @@ def _drawImage(outputs: Outputs, cell: str, study: DynamicStudy, image: NDArray,
     return node
 
 
-def _seconds(study: DynamicStudy) -> NDArray[np.float32]:
-    return (study.frame_duration_s if study.units == "counts" else np.ones(len(study.frames))).astype(np.float32)
+def _gains(study: DynamicStudy) -> tuple[float, NDArray[np.float32]]:
+    """Return the commonest length of a frame of counts, and what scales each frame to it. Rates need no scaling."""
+    seconds = study.frame_duration_s if study.units == "counts" else np.ones(len(study.frames))
+    frameS = float(mode(seconds))
+    return frameS, (frameS / seconds).astype(np.float32)

@@ -64,7 +64,7 @@ def restore(outputs: Outputs, run: Run) -> None:
     if run.window and alignment and outputs.get("renogram.play.frame") and not outputs.get("renogram.play"):
         with suppress(InputError):  # a further series is gone, and the saved frame stands still
             study = _realigned(outputs, run, Alignment(**alignment))
-            Drawing.drawRates(outputs, study)
+            Drawing.drawFrames(outputs, study)
             Drawing.seekPastUptake(outputs, study, run.window)
 
 

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 import slicer
+import vtk
 from numpy.typing import NDArray
 from slicer.i18n import tr as _
+from vtk.util.numpy_support import numpy_to_vtk
 
 from tracersep.errors import InputError
 from tracersep.scene.volumes import volume_from_node
@@ -15,7 +17,10 @@ SECONDS = {"s": 1.0, "ms": 0.001, "min": 60.0}
 
 
 def addSequence(name: str, frames: Iterable[NDArray], startS: NDArray, ijkToRas: NDArray) -> Any:
-    """Add a sequence of frames (time, k, j, i), indexed by the second at which each starts."""
+    """Add a sequence of frames (time, k, j, i), indexed by the second at which each starts.
+
+    It shares their memory. Slicer copies a frame to show it, so nothing that is done to that copy reaches them.
+    """
     sequence = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceNode", name)
     sequence.SetIndexName("time")
     sequence.SetIndexUnit("s")
@@ -23,8 +28,18 @@ def addSequence(name: str, frames: Iterable[NDArray], startS: NDArray, ijkToRas:
     volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(ijkToRas))
     with slicer.util.NodeModify(sequence):
         for frame, start in zip(frames, startS, strict=True):
-            slicer.util.updateVolumeFromArray(volume, frame)
-            sequence.SetDataNodeAtValue(volume, f"{start:.10g}")
+            image = vtk.vtkImageData()
+            image.SetDimensions(*frame.shape[::-1])
+            image.GetPointData().SetScalars(numpy_to_vtk(frame.ravel()))
+            sequence.SetDataNodeAtValue(volume, f"{start:.10g}").SetAndObserveImageData(image)
+    return sequence
+
+
+def addStack(name: str, frames: NDArray, startS: NDArray, ijkToRas: NDArray) -> Any:
+    """Add a sequence of one array's frames, which `framesOf` then gives back without a copy."""
+    stack = np.ascontiguousarray(frames, np.float32)
+    sequence = addSequence(name, stack, startS, ijkToRas)
+    sequence.stack = stack
     return sequence
 
 
@@ -66,6 +81,9 @@ def framesOf(sequence: Any) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
         each.array.shape != first.array.shape or not np.allclose(each.ijk_to_ras, first.ijk_to_ras) for each in others
     ):
         raise InputError(_("The sequence's frames differ in size or position. Resample them to one grid."))
+    stack = getattr(sequence, "stack", np.zeros(0))
+    if [each.array.ctypes.data for each in volumes] == [frame.ctypes.data for frame in stack]:
+        return stack, first.ijk_to_ras
     return np.array([volume.array for volume in volumes], np.float32), first.ijk_to_ras
 
 

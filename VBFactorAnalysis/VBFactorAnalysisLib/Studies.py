@@ -93,7 +93,7 @@ def addStudy(loaded: Loaded, name: str) -> Any:
     name = slicer.mrmlScene.GenerateUniqueName(name)
     if isinstance(loaded.content, DynamicStudy):
         parts: list[Any] = [loaded.content]
-        node = Sequences.addSequence(name, parts[0].frames, parts[0].frame_start_s, parts[0].ijk_to_ras)
+        node = Sequences.addStack(name, parts[0].frames, parts[0].frame_start_s, parts[0].ijk_to_ras)
     else:
         parts = _uprightIfKnown(loaded.content)
         node = _addDetector(parts[0], name)
@@ -184,7 +184,7 @@ def _uprightIfKnown(detectors: list[Detector]) -> list[Detector]:
 
 def _addDetector(detector: Detector, name: str) -> Any:
     geometry = planar_geometry(detector.facing.view, *detector.pixel_mm)
-    return Sequences.addSequence(name, detector.frames[:, np.newaxis], detector.start_s, geometry)
+    return Sequences.addStack(name, detector.frames[:, np.newaxis], detector.start_s, geometry)
 
 
 def _loadForeign(node: Any, isStatic: bool) -> Loaded:
