@@ -322,8 +322,8 @@ class Host:
             section.collapsed = False
         panel.show()
         self.settle()
-        contents = [each.minimumSizeHint().width() for each in panel.findChildren(widgets.qMRMLWidget)]
-        width = max(panel.sizeHint().width(), *contents) + QtWidgets.QScrollBar(QtCore.Qt.Horizontal).sizeHint().width()
+        contents = unwrap(widget.panel).minimumSizeHint().width()
+        width = max(panel.sizeHint().width(), contents) + QtWidgets.QScrollBar(QtCore.Qt.Horizontal).sizeHint().width()
         panel.hide()
         return width
 

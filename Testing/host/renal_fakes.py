@@ -125,7 +125,9 @@ def install(host):
     from .application import provide
 
     slicer.modules.sequences = SimpleNamespace(  # the index lacks this module's own class
-        logic=slicer.modules.sequences.logic, setToolBarActiveBrowserNode=lambda browser: None
+        logic=slicer.modules.sequences.logic,
+        setToolBarActiveBrowserNode=lambda browser: None,
+        setToolBarVisible=lambda visible: None,
     )
     provide("DICOMLib", DICOMLoadable=DICOMLoadable, DICOMPlugin=DICOMPlugin)
     slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAboutToBeRemovedEvent, remove_tree_item)

@@ -158,9 +158,10 @@ def test_no_planar_view_has_a_slider_that_would_move_off_its_image(user):
 
 def test_the_scene_shares_its_frames_with_the_analysis_and_a_changed_picture_reaches_neither(user):
     user.analyse()
-    frames = user.logic.result().study.frames
-    for sequence in (user.logic.studyNode, user.logic.outputs.get("renogram.play")):
-        assert np.shares_memory(slicer.util.arrayFromVolume(sequence.GetNthDataNode(30)), frames)
+    analysis, played = user.logic.analysis(), user.logic.outputs.get("renogram.play")
+    frames = analysis.result.study.frames
+    for sequence, analysed in ((user.logic.studyNode, analysis.study.frames), (played, frames)):
+        assert np.shares_memory(slicer.util.arrayFromVolume(sequence.GetNthDataNode(30)), analysed)
     shown = user.image(user.views.PLAY)
     slicer.util.arrayFromVolume(shown)[:] = 0
     slicer.util.arrayFromVolumeModified(shown)

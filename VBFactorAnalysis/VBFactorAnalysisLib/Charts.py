@@ -98,7 +98,9 @@ def _renogram(result: RenalResult) -> Chart:
     lines.append(Series(_("Uptake window"), window, [0, top, top, 0], GREY, dashed=True))
     if result.parameters.furosemide_s is not None:
         lines.append(Series(_("Furosemide"), [result.parameters.furosemide_s / 60] * 2, [0, top], colour(2)))
-    return timeChart(_("Renogram"), lines, _("Counts/s, less background"))
+    lowest = min(float(np.nanmin(line.y)) for line in lines)
+    bottom = lowest if lowest < -0.05 * top else 0.0  # noise before the bolus is not worth a quarter of the chart
+    return timeChart(_("Renogram"), lines, _("Counts/s, less background"), (bottom, top))
 
 
 def _motion(result: RenalResult) -> Chart:

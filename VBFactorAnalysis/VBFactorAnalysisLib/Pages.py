@@ -96,6 +96,8 @@ class SceneFollower:
             return
         if wasImported and self._settings().node(STUDY):
             slicer.util.getModuleWidget("VBFactorAnalysis")  # it is the panel that makes the numbers follow an edit
+            if all(map(ownerOf, slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode"))):
+                slicer.modules.sequences.setToolBarVisible(False)  # the panel has a player, and a laptop little height
             show(self._settings())
         elif loaded and not is_derived(loaded):  # it may be another patient's
             self._settings()[AWAY] = True

@@ -148,7 +148,9 @@ def _showImages(outputs: Outputs, view: str | None, images: dict[str, tuple[Any,
         composite.SetLabelVolumeID(None)
         composite.SetDoPropagateVolumeSelection(False)  # a volume loaded later must not appear under these overlays
         caption = image.GetName().removeprefix(outputs.named("")) if image else ""
-        layouts.set_caption(tag, caption, has_bar=bool(image) and image.GetImageData().GetDimensions()[2] > 1, on_white=True)
+        layouts.set_caption(
+            tag, caption, has_bar=bool(image) and image.GetImageData().GetDimensions()[2] > 1, on_white=True
+        )
         if image:
             _face(logic, image)
             for node in filter(ownerOf, filter(None, (overlay, marks))):
