@@ -7,7 +7,7 @@ import numpy as np
 import slicer
 import vtk
 
-from Testing.fixtures import FORMAT_1, unpack_batches
+from Testing.fixtures import unpack_batches
 from tracersep.io.images import write_volume
 from tracersep.io.nm_writer import write_nm
 from tracersep.phantoms.renal import RenalPatient, renal_phantom
@@ -125,16 +125,6 @@ def flow_undo_and_reopen(desktop):
     desktop.picture("renal-reopened")
     exported = export(desktop, widget, "out")
     assert (exported["reviewed"], round(exported["left_percent"], 1)) == (True, edited)
-
-
-def flow_scene_of_the_first_version(desktop):
-    desktop.open_scene(FORMAT_1 / "renal.mrb")
-    widget = desktop.module(NAME)
-    desktop.picture("renal-format-1")
-    chart = widget.logic.outputs.get("renogram.chart")
-    print([chart.GetNthPlotSeriesNode(n).GetName() for n in range(chart.GetNumberOfPlotSeriesNodes())])
-    assert left_percent() == 26.5
-    assert 0
 
 
 def flow_data_tree(desktop):

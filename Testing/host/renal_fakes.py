@@ -111,6 +111,13 @@ def add_tree_item(scene, event, node):
         tree.CreateItem(tree.GetSceneItemID(), node)
 
 
+def drop_first_line(scene, event):
+    """As the selector in a plot view's bar does to the chart that the view shows, when a scene is imported."""
+    for view in slicer.util.getNodesByClass("vtkMRMLPlotViewNode"):
+        if (chart := view.GetPlotChartNode()) and chart.GetNumberOfPlotSeriesNodes():
+            chart.RemoveNthPlotSeriesNodeID(0)
+
+
 def remove_empty_tree_items(scene, event):
     """As the Subject Hierarchy module does with the names that a saved scene keeps of its unsaved nodes."""
     tree, items = scene.GetSubjectHierarchyNode(), vtk.vtkIdList()
@@ -125,11 +132,10 @@ def install(host):
     from .application import provide
 
     slicer.modules.sequences = SimpleNamespace(  # the index lacks this module's own class
-        logic=slicer.modules.sequences.logic,
-        setToolBarActiveBrowserNode=lambda browser: None,
-        setToolBarVisible=lambda visible: None,
+        logic=slicer.modules.sequences.logic, setToolBarActiveBrowserNode=lambda browser: None
     )
     provide("DICOMLib", DICOMLoadable=DICOMLoadable, DICOMPlugin=DICOMPlugin)
     slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAboutToBeRemovedEvent, remove_tree_item)
     slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndBatchProcessEvent, remove_empty_tree_items)
     slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAddedEvent, add_tree_item)
+    slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, drop_first_line)

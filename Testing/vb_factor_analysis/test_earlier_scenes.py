@@ -59,6 +59,7 @@ def test_it_opens_with_its_table_regions_and_edits(reader):
     assert logic.boxes() == {"right": [23, 33, 40, 46]}
     assert ui.factorBox.itemText(1) == "2 liver"
     assert (ui.windowStartSpinBox.value, ui.windowEndSpinBox.value, ui.furosemideMinEdit.text) == (60, 135, "10")
+    assert list(reader.chart())[:4] == ["Left kidney", "Left pelvis", "Right kidney", "Right pelvis"]
     assert reader.chart()["Furosemide"][0].tolist() == [10, 10]
     assert logic.studyNode.GetNumberOfDataNodes() == 30
 

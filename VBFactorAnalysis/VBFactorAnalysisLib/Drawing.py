@@ -13,7 +13,7 @@ from tracersep.contour import Contour
 from tracersep.factors import FactorResult
 from tracersep.renal.result import RenalResult
 from tracersep.scene.charts import fill_chart, fill_table
-from tracersep.scene.nodes import leave_unsaved, remove_node
+from tracersep.scene.nodes import chart_lines, leave_unsaved, remove_node
 from tracersep.scene.segments import add_segment, add_segmentation
 from tracersep.scene.settings import store
 from tracersep.scene.volumes import place_with
@@ -79,8 +79,8 @@ def drawCharts(outputs: Outputs, charts: Mapping[str, Chart]) -> None:
     for role, chart in charts.items():
         leave_unsaved(node := outputs.make(role, "vtkMRMLPlotChartNode", chart.title))
         fill_chart(node, chart.lines, chart.title, chart.xTitle, chart.yTitle, chart.yRange)
-        for index in range(len(chart.lines)):
-            outputs.file(node.GetNthPlotSeriesNode(index), under=node)
+        for line in chart_lines(node):
+            outputs.file(line, under=node)
 
 
 def drawFactors(

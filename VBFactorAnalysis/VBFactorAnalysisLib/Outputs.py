@@ -88,11 +88,13 @@ class Outputs:
 
     def removeAll(self) -> None:
         """Take the study and all its nodes out of the scene."""
-        folder = self._folder()
-        self.drop("")
-        remove_node(self.studyNode)
+        folder, frame = self._folder(), self.get("study.frame")
+        for node in (*self._nodes(("",)), self.studyNode):
+            if node is not frame:
+                remove_node(node)
         if folder:
             slicer.mrmlScene.GetSubjectHierarchyNode().RemoveItem(folder, False, False)
+        remove_node(frame)  # last, since the rest hangs under it
 
     def _nodes(self, groups: tuple[str, ...]) -> list[Any]:
         return [node for role in self.roles() if role.startswith(groups) and (node := self.get(role))]

@@ -6,7 +6,7 @@ from typing import Any
 import slicer
 import vtk
 
-from tracersep.scene.nodes import is_derived, remove_node
+from tracersep.scene.nodes import chart_lines, is_derived, remove_node
 from tracersep.scene.settings import STUDY, Settings
 
 from . import Results, Studies, Views
@@ -65,10 +65,11 @@ class SceneFollower:
         self._settings = settings
         self._activeId: str | None = None
         self._wasImported = False
+        self._lines: dict[Any, list[Any]] = {}
         scene = slicer.mrmlScene
         scene.AddObserver(scene.NodeAboutToBeRemovedEvent, self._stopPlaying)
         scene.AddObserver(scene.StartCloseEvent, self._removeSegmentations)
-        scene.AddObserver(scene.EndImportEvent, self._noteImport)
+        scene.AddObserver(scene.EndImportEvent, self._noteImport, 10)  # before the plot views hear of it
         scene.AddObserver(scene.EndBatchProcessEvent, self._follow, -10)  # after the layout manager has made the views
         slicer.app.applicationLogic().GetSelectionNode().AddObserver("ModifiedEvent", self._follow)
 
@@ -85,10 +86,22 @@ class SceneFollower:
 
     def _noteImport(self, *_event: Any) -> None:
         self._wasImported = True
+        charts = filter(ownerOf, slicer.util.getNodesByClass("vtkMRMLPlotChartNode"))
+        self._lines = {chart: chart_lines(chart) for chart in charts}
+
+    def _mendCharts(self) -> None:
+        """Put back the line that a plot view's own selector takes out of its chart when a scene is imported."""
+        while self._lines:
+            chart, lines = self._lines.popitem()
+            if chart_lines(chart) != lines:
+                chart.RemoveAllPlotSeriesNodeIDs()
+                for line in lines:
+                    chart.AddAndObservePlotSeriesNodeID(line.GetID())
 
     def _follow(self, *_event: Any) -> None:
         if slicer.mrmlScene.IsBatchProcessing():
             return
+        self._mendCharts()
         activeId = slicer.app.applicationLogic().GetSelectionNode().GetActiveVolumeID()
         loaded = slicer.mrmlScene.GetNodeByID(activeId) if activeId not in (None, self._activeId) else None
         wasImported, self._wasImported, self._activeId = self._wasImported, False, activeId
@@ -96,8 +109,6 @@ class SceneFollower:
             return
         if wasImported and self._settings().node(STUDY):
             slicer.util.getModuleWidget("VBFactorAnalysis")  # it is the panel that makes the numbers follow an edit
-            if all(map(ownerOf, slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode"))):
-                slicer.modules.sequences.setToolBarVisible(False)  # the panel has a player, and a laptop little height
             show(self._settings())
         elif loaded and not is_derived(loaded):  # it may be another patient's
             self._settings()[AWAY] = True

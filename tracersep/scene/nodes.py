@@ -62,11 +62,15 @@ def remove_node(node: Any) -> None:
             slicer.mrmlScene.RemoveNode(each)
 
 
+def chart_lines(chart: Any) -> list[Any]:
+    return list(filter(None, map(chart.GetNthPlotSeriesNode, range(chart.GetNumberOfPlotSeriesNodes()))))
+
+
 def clear_chart(chart: Any) -> None:
     """Remove a chart's series and their tables from the scene."""
-    lines = [chart.GetNthPlotSeriesNode(index) for index in range(chart.GetNumberOfPlotSeriesNodes())]
+    lines = chart_lines(chart)
     chart.RemoveAllPlotSeriesNodeIDs()
-    for series in filter(None, lines):
+    for series in lines:
         remove_node(series.GetTableNode())
         remove_node(series)
 
