@@ -1,4 +1,4 @@
-"""Fakes that only VBFactorAnalysis needs: the sequence controls, plot and table views, and what a DICOM plugin builds on."""
+"""Fakes that VBFactorAnalysis needs: sequence controls, plot and table views, the Data tree and DICOM plugins."""
 
 from types import SimpleNamespace
 
