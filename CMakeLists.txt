@@ -8,7 +8,7 @@ set(EXTENSION_CATEGORY "Nuclear Medicine")
 set(EXTENSION_CONTRIBUTORS "TracerSep contributors")
 set(EXTENSION_DESCRIPTION "Outlines lung tumours in PET, and reports kidney function from dynamic scintigraphy by factor analysis. For research use.")
 set(EXTENSION_ICONURL "${EXTENSION_HOMEPAGE}/raw/main/Resources/Icons/TracerSep.png")
-set(EXTENSION_SCREENSHOTURLS "${EXTENSION_HOMEPAGE}/raw/main/Resources/Screenshots/reports.png")
+set(EXTENSION_SCREENSHOTURLS "${EXTENSION_HOMEPAGE}/raw/main/Resources/Screenshots/overview.png")
 set(EXTENSION_DEPENDS "NA")
 
 find_package(Slicer REQUIRED)

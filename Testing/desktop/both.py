@@ -29,7 +29,12 @@ def load_pet(desktop, seed, name):
         scanner.change(image, PixelData=plane.astype("<i2").tobytes())
         for image, plane in zip(scanner.ct(suv.shape, **place), hounsfield, strict=True)
     ]
-    patient = {"PatientName": name, "PatientID": str(seed), "StudyDescription": "Simulated"}
+    patient = {
+        "SpecificCharacterSet": "ISO_IR 192",
+        "PatientName": name,
+        "PatientID": str(seed),
+        "StudyDescription": "Simulated",
+    }
     patient |= {"StudyInstanceUID": generate_uid(), "FrameOfReferenceUID": generate_uid()}
     for label, series in {"PET": pet, "CT": ct}.items():
         facts = {"SeriesInstanceUID": generate_uid(), "SeriesDescription": f"{label} {seed}", **patient}
@@ -141,6 +146,15 @@ def flow_one_scene_holds_both_results(desktop):
         assert pet.ui.summaryLabel.text == summary
         assert_shows_none_of(renal_nodes)
         desktop.reopen()
+
+
+def flow_an_arabic_name_reaches_the_report(desktop):
+    load_pet(desktop, 1, "السلامي^محمد")
+    pet = apply(desktop, PET)
+    desktop.chosen_path = desktop.folder
+    desktop.click(pet.ui.exportButton)
+    desktop.read_dialog()
+    assert b"/FontFile2" in (desktop.folder / "report.pdf").read_bytes(), "The report carries no font of the system's."
 
 
 def flow_pet_scene_of_format_1(desktop):
