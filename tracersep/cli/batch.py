@@ -57,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for_pet, for_renal = ([option for option in COLUMNS[job] if option.type is not path] for job in ("pet", "renal"))
     groups = {
         "workers": WORKERS,
-        "output (--overwrite runs every case again)": (*OUTPUT, DICOM, BY),
+        "output (--overwrite runs every case again)": (*OUTPUT, DICOM, pet.MARGIN, BY),
         "for all cases": [option for option in for_pet if option in for_renal],
         "for all PET cases (with readers, the paper's methods run beside the default)": [
             *PET_COHORT,

@@ -47,6 +47,7 @@ TNNMU = (
 REFERENCE = Option(
     "--reference", "CONTOUR", f"a reader's contour; may be repeated. {CONTOUR_HELP}", key="contours", repeats=True
 )
+MARGIN = Option("--margin-mm", "MM", "with --dicom, add each lesion with this margin to the RTSTRUCT", number)
 CT = (
     Option(
         "--ct", "CT", "the CT, as DICOM or an image file (default: the export's own). DICOM exports then cite it", path
@@ -76,7 +77,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "method": (METHOD, *TNNMU),
         "comparison": (REFERENCE, CONSENSUS),
         "reading the scan": (*READING, *CT),
-        "output": (*OUTPUT, DICOM),
+        "output": (*OUTPUT, DICOM, MARGIN),
     }
     add_options(parser, groups)
 

@@ -11,7 +11,7 @@ from tracersep.errors import InputError, private
 from tracersep.io.dicom.cited import cite_ct, cite_pet, identity
 from tracersep.io.dicom.findings import Segment
 from tracersep.io.dicom.header import headers_of, suppress_dicom_logging
-from tracersep.io.dicom.rtstruct import write_rtstruct
+from tracersep.io.dicom.rtstruct import structures_of, write_rtstruct
 from tracersep.io.dicom.writing import item, new_instance, reference_to, save
 from tracersep.io.limits import Files
 from tracersep.source import Source
@@ -37,6 +37,7 @@ def write_dicom_segments(
     method: str,
     ct: Files | None = None,
     transformed: bool = False,
+    margin_mm: float | None = None,
 ) -> list[Path]:
     """Write segmentation.dcm, rtstruct.dcm and, where segments have measures, measurements.dcm.
 
@@ -50,6 +51,8 @@ def write_dicom_segments(
         A CT of the same patient and frame of reference, to cite instead and on whose grid to write.
     transformed
         The masks were moved into the CT's space by the user's transform, so its frame of reference may differ.
+    margin_mm
+        Add to the RTSTRUCT each outline widened by this much.
     """
     require_dicom(source)
     if not segments:
@@ -60,10 +63,11 @@ def write_dicom_segments(
     with suppress_dicom_logging():
         pet = cite_pet(source)
         cited = pet if ct is None else cite_ct(ct, pet, transformed=transformed)
+        outlines = segments
         segments = [_on_grid(segment, cited.stack.grid) for segment in segments]
         stored = segmentation(cited, segments, method)
         save(stored, paths[0])
-        write_rtstruct(paths[1], cited, segments, method)
+        write_rtstruct(paths[1], cited, structures_of(outlines, cited.stack.grid, ct is not None, margin_mm), method)
         if any(segment.measures for segment in segments):
             paths.append(folder / "measurements.dcm")
             save(measurement_report(pet, cited, stored, segments, units, method), paths[2])

@@ -1,6 +1,6 @@
 """Between a slice's mask and its polygons. Points are (row, column), with pixel centres at whole numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,16 +34,30 @@ def fill(polygons: Sequence[NDArray], shape: tuple[int, ...]) -> NDArray[np.bool
 
 
 def trace(mask: NDArray[np.bool_]) -> list[NDArray[np.float64]]:
-    """One polygon round each piece. Holes are joined to it as keyholes, which no reader can mistake for a piece."""
-    padded = np.pad(mask, 1)
+    """Draw one polygon round each piece. Holes are joined to it as keyholes, which no reader mistakes for a piece."""
+    return [corners - 1 for corners, _ in _borders(np.pad(mask, 1))]
+
+
+def trace_level(field: NDArray) -> list[NDArray[np.float64]]:
+    """Do the same where a field is positive, with each vertex between two pixels where it crosses zero."""
+    field = np.pad(field, 1, constant_values=-np.inf)
+    polygons = []
+    for _, sides in _borders(field > 0):
+        pixels, outward = sides[:, :2], np.array(_STEPS)[sides[:, 2]]
+        inside, outside = field[tuple(pixels.T)], field[tuple((pixels + outward).T)]
+        is_keyhole = outside > 0
+        share = np.where(is_keyhole, CORNER, inside / (inside - np.where(is_keyhole, 0, outside)))
+        polygons.append(pixels + share[:, np.newaxis] * outward - 1)
+    return polygons
+
+
+def _borders(padded: NDArray[np.bool_]) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64]]]:
     walls = np.stack([padded & ~np.roll(padded, (-down, -right), axis=(0, 1)) for down, right in _STEPS])
     _cut_to_holes(padded, walls)
     unvisited = walls[3].copy()
-    polygons = []
     for row, column in np.argwhere(unvisited).tolist():
         if unvisited[row, column]:
-            polygons.append(_follow(walls, unvisited, row, column) - 1)
-    return polygons
+            yield _follow(walls, unvisited, row, column)
 
 
 def _pixels_on(vertices: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -82,13 +96,19 @@ def _cut_to_holes(mask: NDArray[np.bool_], walls: NDArray[np.bool_]) -> None:
             walls[0, row, column - 1] = walls[2, row, column] = True
 
 
-def _follow(walls: NDArray[np.bool_], unvisited: NDArray[np.bool_], row: int, column: int) -> NDArray[np.float64]:
-    """Walk with the wall on the left, from under a pixel's top wall until back there, noting each corner."""
-    corners = []
+def _follow(
+    walls: NDArray[np.bool_], unvisited: NDArray[np.bool_], row: int, column: int
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Walk with the wall on the left, from under a pixel's top wall until back there.
+
+    Return each corner, and each wall as its pixel's row and column and the index of the step across it.
+    """
+    corners, sides = [], []
     start = (row, column, heading := 0)
     while True:
         left = (heading - 1) % 4
         (down, right), (left_down, left_right) = _STEPS[heading], _STEPS[left]
+        sides.append((row, column, left))
         if heading == 0:
             unvisited[row, column] = False
         if walls[heading, row, column]:
@@ -100,4 +120,4 @@ def _follow(walls: NDArray[np.bool_], unvisited: NDArray[np.bool_], row: int, co
                 corners.append((row + CORNER * (left_down - down), column + CORNER * (left_right - right)))
                 row, column, heading = row + left_down, column + left_right, left
         if (row, column, heading) == start:
-            return np.array(corners)
+            return np.array(corners), np.array(sides)

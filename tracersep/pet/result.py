@@ -49,6 +49,10 @@ class Lesion:
         Whether a user's point, box or region found it.
     doubts
         What to check, as phrases that follow "Lesion 2".
+    name
+        What the reviewer called it.
+    is_moved
+        It is `edited` only by another tau or component, and no voxel of it was painted.
     """
 
     label: int
@@ -65,6 +69,8 @@ class Lesion:
     score: float | None = None
     prompted: bool = False
     doubts: tuple[str, ...] = ()
+    name: str | None = None
+    is_moved: bool = False
 
     @property
     def is_normal(self) -> bool:
@@ -76,7 +82,7 @@ class Lesion:
         mask = on_grid(mask, scan)
         measures = measure(scan, mask)
         measures = replace(measures, side=self.measures.side or measures.side)
-        return replace(self, mask=mask, measures=measures, edited=edited)
+        return replace(self, mask=mask, measures=measures, edited=edited, is_moved=False)
 
 
 @dataclass(frozen=True)
@@ -186,7 +192,7 @@ class PetResult:
 
     def labels(self, scan: Volume) -> NDArray:
         """The accepted lesions' labels on the scan's grid, and 0 elsewhere. Where two overlap, the first counts."""
-        labels = np.zeros(scan.array.shape, np.min_scalar_type(len(self.lesions)))
+        labels = np.zeros(scan.array.shape, np.min_scalar_type(max((each.label for each in self.lesions), default=0)))
         for lesion in reversed(self.accepted):
             box = scan.box_around(lesion.mask.corners_ras())
             labels[box][resample_mask(lesion.mask, scan.crop(box))] = lesion.label

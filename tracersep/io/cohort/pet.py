@@ -56,6 +56,9 @@ def _cells(values: Row, *keys: str) -> Row:
 def load(folder: Path, files: PetFiles) -> PetAnalysis:
     """Return the stored lesions on the scan as it now reads: an edit may be older than a corrected weight."""
     given, stored = files.read(), read_pet_result(folder)
-    lesions = tuple(lesion.with_mask(given.scan, lesion.mask, edited=lesion.edited) for lesion in stored.lesions)
+    lesions = tuple(
+        replace(each.with_mask(given.scan, each.mask, edited=each.edited), is_moved=each.is_moved)
+        for each in stored.lesions
+    )
     result = replace(stored, lesions=lesions, units=given.scan.units)
     return PetAnalysis(given.scan, given.source, result, given.references, ct=given.ct, ct_source=given.ct_source)

@@ -32,6 +32,10 @@ class Segment:
         A person changed the outline; or chose it, with a point, a box or a region.
     tag
         None, "primary", "node" or "metastasis".
+    structure_name
+        Its name in the RTSTRUCT, if not the contour's.
+    is_painted
+        A person drew its voxels, so it is never smoothed.
     """
 
     contour: Contour
@@ -39,12 +43,12 @@ class Segment:
     edited: bool = False
     tag: str | None = None
     prompted: bool = False
+    structure_name: str = ""
+    is_painted: bool = False
 
     @property
     def label(self) -> str:
-        """The name as a DICOM long string: 64 bytes, with no control character or backslash, which separates values."""
-        text = "".join(char if char.isprintable() and char != "\\" else " " for char in self.contour.name)
-        return text.strip().encode()[:64].decode(errors="ignore") or "Lesion"
+        return long_string(self.contour.name)
 
     @property
     def algorithm_type(self) -> str:
@@ -54,3 +58,9 @@ class Segment:
     def description(self) -> str:
         origin = "Edited by hand" if self.edited else "Chosen by hand" if self.prompted else "Automatic"
         return f"{origin}, {STATUS}"
+
+
+def long_string(name: str, room: int = 64) -> str:
+    """Fit a name into so many bytes, with no control character or backslash, which separates DICOM's values."""
+    text = "".join(char if char.isprintable() and char != "\\" else " " for char in name)
+    return text.strip().encode()[:room].decode(errors="ignore") or "Lesion"

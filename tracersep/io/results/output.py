@@ -15,6 +15,8 @@ from tracersep.io.results.text import write_json
 from tracersep.progress import Progress, silent
 from tracersep.source import Source
 
+MARGINS_MM = (1, 50)
+
 
 @dataclass(frozen=True)
 class OutputOptions:
@@ -28,6 +30,8 @@ class OutputOptions:
         Replace earlier results. Files that a user edited or added are spared all the same.
     dicom
         Also write the DICOM objects, which cite the original images.
+    margin_mm
+        Add to the RTSTRUCT each lesion with this margin.
     reviewed
         Someone has accepted the result.
     batch_key
@@ -39,11 +43,18 @@ class OutputOptions:
     overwrite: bool = False
     dicom: bool = False
     reviewed: bool = False
+    margin_mm: float | None = None
     batch_key: str | None = None
 
     def __post_init__(self) -> None:
         if self.anonymous and self.dicom:
             raise InputError("DICOM files must name the patient, so they cannot be anonymous. Choose one of the two.")
+        if self.margin_mm is not None and not self.dicom:
+            raise InputError("A margin is a structure of the RTSTRUCT. Ask for the DICOM export too, with --dicom.")
+        if self.margin_mm is not None and not MARGINS_MM[0] <= self.margin_mm <= MARGINS_MM[1]:
+            raise InputError(
+                f"The margin is {self.margin_mm:g} mm. Give {MARGINS_MM[0]} to {MARGINS_MM[1]} millimetres."
+            )
 
 
 DEFAULTS = OutputOptions()

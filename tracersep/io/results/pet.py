@@ -1,5 +1,6 @@
 """The result folder of `pet`."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from tracersep.agreement import union
 from tracersep.contour import Contour
 from tracersep.io.images import write_segmentation, write_volume
+from tracersep.io.privacy import names_patient
 from tracersep.io.results.folder import INDEX
 from tracersep.io.results.masks import MASKS, read_masks, write_masks
 from tracersep.io.results.measure import write_agreement, write_measures
@@ -19,7 +21,20 @@ from tracersep.volume import Volume
 
 RECIPES = "outlines.json"
 """What each outline was made from, by label, so that a review can move its boundary."""
-_DESCRIPTION = ["site", "status", "reason", "tag", "edited", "score", "prompted", "doubts", "seed_ras"]
+TARGETS = {None: "GTV", "primary": "GTVp", "node": "GTVn", "metastasis": "GTVm"}
+_DESCRIPTION = [
+    "name",
+    "site",
+    "status",
+    "reason",
+    "tag",
+    "edited",
+    "is_moved",
+    "score",
+    "prompted",
+    "doubts",
+    "seed_ras",
+]
 
 
 @dataclass(frozen=True)
@@ -60,13 +75,19 @@ class PetAnalysis:
 
     def write(self, folder: Path, options: OutputOptions = DEFAULTS, progress: Progress = silent) -> tuple[str, ...]:
         """Write the result folder, and return notes on any files that were spared or left out."""
-        scan, result = self.scan, self.result
+        lesions = (
+            replace(each, name=None)
+            if each.name and (options.anonymous or names_patient(each.name, self.source))
+            else each
+            for each in self.result.lesions
+        )
+        scan, result = self.scan, replace(self.result, lesions=tuple(lesions))
         with output(folder, "pet", self.source, options, progress) as out:
             methods = [union(each.parameters.method, _contours(each), scan) for each in [result, *self.others]]
             readers = out.named(self.references, "reference")
             out.warnings += self._warnings()
             out.inputs["ct"] = None if self.ct is None else out.described(self.ct_source or Source())
-            out.content = self._content() | {"references": [each.name for each in readers]}
+            out.content = self._content(result) | {"references": [each.name for each in readers]}
             write_volume(scan.like(result.labels(scan)), out.file("labels.nii.gz"))
             write_segmentation(_contours(result), scan, out.file("segmentation.seg.nrrd"))
             write_masks(out.file(MASKS), {str(lesion.label): lesion.mask for lesion in result.lesions})
@@ -103,8 +124,8 @@ class PetAnalysis:
         refused = [f"{method} gave no outline. {reason}" for method, reason in self.refusals.items()]
         return [*self.result.warnings, *further, *refused]
 
-    def _content(self) -> Row:
-        result, lesions = self.result, [_lesion(lesion) for lesion in self.result.lesions]
+    def _content(self, result: PetResult) -> Row:
+        lesions = [_lesion(lesion) for lesion in result.lesions]
         given = {name: value for name, value in {"points": self.points, "box": self.box}.items() if value}
         return {
             "parameters": asdict(result.parameters) | given,
@@ -166,7 +187,7 @@ def read_pet_result(folder: Path) -> PetResult:
 
 
 def _contours(result: PetResult) -> list[Contour]:
-    return [Contour(f"Lesion {lesion.label}", lesion.mask) for lesion in result.accepted]
+    return [Contour(lesion.name or f"Lesion {lesion.label}", lesion.mask) for lesion in result.accepted]
 
 
 def _lesion(lesion: Lesion) -> Row:
@@ -181,6 +202,7 @@ def _write_dicom(out: Output, result: PetResult, ct: CitedCt | None) -> None:
         out.staging.notes.append("No lesion is accepted, so no DICOM segmentation, measurements or RTSTRUCT were made.")
         return
     to_ct = ct.to_ct if ct else None
+    tags = Counter(lesion.tag for lesion in result.accepted)
     segments = [
         Segment(
             Contour(contour.name, to_ct(each.mask)) if to_ct else contour,
@@ -188,6 +210,8 @@ def _write_dicom(out: Output, result: PetResult, ct: CitedCt | None) -> None:
             each.edited,
             each.tag,
             each.prompted,
+            structure_name=each.name or TARGETS[each.tag] + str(each.label) * (tags[each.tag] > 1),
+            is_painted=each.edited and not each.is_moved,
         )
         for contour, each in zip(_contours(result), result.accepted, strict=True)
     ]
@@ -199,6 +223,7 @@ def _write_dicom(out: Output, result: PetResult, ct: CitedCt | None) -> None:
         method=result.parameters.method,
         ct=ct.files if ct else None,
         transformed=to_ct is not None,
+        margin_mm=out.options.margin_mm,
     )
     for path in paths:
         path.rename(out.file(path.name))

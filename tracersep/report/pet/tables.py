@@ -32,7 +32,7 @@ def site_of(lesion: Lesion) -> str:
 def lesion_table(result: PetResult) -> list[Flowable]:
     rows = []
     for lesion in result.accepted:
-        name = ", ".join(filter(None, [str(lesion.label), lesion.tag, "edited" * lesion.edited]))
+        name = ", ".join(filter(None, [str(lesion.label), lesion.name, lesion.tag, "edited" * lesion.edited]))
         rows.append(measure_row(name, lesion.measures, site_of(lesion)))
     totals, by_tag = result.totals, result.totals_by_tag
     if any(each.count < totals.count for each in by_tag.values()):

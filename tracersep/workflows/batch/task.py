@@ -67,7 +67,7 @@ class Task:
     def settings_key(self) -> str:
         """A digest of all that shapes the result but the files, which count by content wherever they lie."""
         asked = asdict(self.request, dict_factory=_without_paths) if self.request else self.problem
-        shown = [self.output.report, self.output.anonymous, self.output.dicom]
+        shown = [self.output.report, self.output.anonymous, self.output.dicom, self.output.margin_mm]
         return digest([__version__, asked, self.methods, self.experts, self.leave_one_out, shown])
 
     @property
