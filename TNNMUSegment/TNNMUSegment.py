@@ -53,6 +53,6 @@ class TNNMUSegment(ScriptedLoadableModule):
         register_layouts(Views.descriptions())
         slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, lambda *_: qt.QTimer.singleShot(0, Views.restore))
         if manager := slicer.app.layoutManager():
-            manager.connect("layoutChanged(int)", lambda: Views.matchBackgrounds())
+            manager.connect("layoutChanged(int)", lambda: Views.followLayout())
         icon = self.resourcePath("Icons/TNNMUSegment.png")
         register_sample("Simulated FDG PET", icon, lambda: TNNMUSegmentLogic().loadSample())

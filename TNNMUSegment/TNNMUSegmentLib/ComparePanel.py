@@ -15,7 +15,9 @@ from tracersep.report.numbers import number
 from tracersep.scene.panels import reveal
 
 CHOICES = (CURRENT, *METHODS)
-COLUMNS = {"dice": "", **LESION_LABELS, **AGREEMENT_LABELS}
+COLUMNS = (
+    dict.fromkeys(["dice", "lesions_found", "lesions_missed", "lesions_false"], "") | AGREEMENT_LABELS | LESION_LABELS
+)
 """Dice leaves out a method's false lesions, so their count stands beside it."""
 
 

@@ -53,8 +53,10 @@ class LesionPanel:
         units = unit_label(result.units) if result else ""
         self._showTable(units)
         details = [self.selected and self._details(self.selected, units), result and self._totals(result, units)]
+        details.append(self.selected and _("Keys: N next, P previous, A accept, X reject."))
         self.ui.detailsLabel.text = "\n".join(each for each in details if each)
-        self.ui.summaryLabel.text = result.summary if result else ""
+        hint = _("Press Apply to find the lesions.") if self.ui.applyButton.enabled else ""
+        self.ui.summaryLabel.text = result.summary if result else hint
         self.ui.addButton.text = _("Click in a slice") if self._pointNode else _("Click to add")
         self.widget.disable(self.ui.editButton, whyNot)
         lesion = self._lesions.get(self.selected or "")

@@ -10,7 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from TNNMUSegmentLib import Candidates, Components, Mip, Regions, Scans, Views
+from TNNMUSegmentLib import Candidates, Components, Cts, Mip, Regions, Scans, Views
 from TNNMUSegmentLib.Comparison import Comparison
 from TNNMUSegmentLib.Masks import holds
 from TNNMUSegmentLib.Records import lesionNodes
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from tracersep.io.results.pet import PetAnalysis
 
 COMPONENT_NODES = "componentNodes"
-READERS_ROLE = "TracerSep.readers"
+CASE_CT_ROLE = "TracerSep.caseCt"
 
 
 class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
@@ -259,7 +259,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
             dicom=bool(dicom),
             reviewed=self.isReviewed(),
         )
-        citedCt = Scans.citedCt(self.settings.node(CT), self.scanNode) if dicom == "ct" else None
+        citedCt = Cts.citedCt(self.settings.node(CT), self.scanNode) if dicom == "ct" else None
         analysis = self.reviewedCase()
         compared = self.settings["methods"] if self.comparison.agreement() else []
         names = [name for name in compared if name not in (CURRENT, analysis.result.parameters.method)]
@@ -273,7 +273,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
     # A batch's cases: what `tracersep.scene.review` needs
 
     def openCase(self, name: str, analysis: "PetAnalysis") -> None:
-        self._addStudy(analysis.scan, analysis.source, analysis.references, name)
+        self._addStudy(analysis.scan, analysis.source, analysis.references, name, analysis.ct, analysis.ct_source)
         review = self.review(analysis.result)
         store(review.node, "opened", review.signature())
         self.showReview()
@@ -283,7 +283,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
             self.selectScan(None)
         Mip.remove(scanNode)
         lesions = [node for node, itsScan in lesionNodes().items() if itsScan is scanNode]
-        for node in [*lesions, scanNode.GetNodeReference(READERS_ROLE), scanNode]:
+        for node in [*lesions, *map(scanNode.GetNodeReference, (Views.READERS_ROLE, CASE_CT_ROLE)), scanNode]:
             remove_node(node)
 
     def isCaseEdited(self) -> bool:
@@ -293,16 +293,26 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         from tracersep.io.results.pet import PetAnalysis
 
         scan, box = self.scan(), stored(self.lesionNode, "given", {}).get("box")
-        return PetAnalysis(scan.volume, scan.source, self.result(), tuple(self.comparison.readers()), box=box)
+        readers, (ct, ctSource) = tuple(self.comparison.readers()), self._selection.ct()
+        return PetAnalysis(scan.volume, scan.source, self.result(), readers, box=box, ct=ct, ct_source=ctSource)
 
-    def _addStudy(self, scan: Volume, source: Source, references: Sequence[Contour], name: str) -> None:
-        """Add a scan and its readers' contours, and select them."""
+    def _addStudy(
+        self,
+        scan: Volume,
+        source: Source,
+        references: Sequence[Contour],
+        name: str,
+        ct: Volume | None = None,
+        ctSource: Source | None = None,
+    ) -> None:
+        """Add a scan, its CT and its readers' contours, and select them."""
         self.selectScan(Scans.addScan(scan, source, name))
-        self.selectCt(None)
+        self.selectCt(ctNode := ct and Cts.addCt(ct, ctSource or Source(), f"{name} CT"))
+        self.scanNode.SetNodeReferenceID(CASE_CT_ROLE, ctNode and ctNode.GetID())
         if references:
             node = add_segmentation(f"{name} readers", self.scanNode)
             node.GetDisplayNode().SetOpacity2DFill(0)
             node.GetDisplayNode().SetVisibility3D(False)
-            self.scanNode.SetNodeReferenceID(READERS_ROLE, node.GetID())
+            self.scanNode.SetNodeReferenceID(Views.READERS_ROLE, node.GetID())
             segmentIds = [add_segment(node, each, reader_colour(index)) for index, each in enumerate(references)]
             self.comparison.selectReaders([(node, each) for each in segmentIds])

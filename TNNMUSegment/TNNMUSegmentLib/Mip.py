@@ -19,7 +19,7 @@ VIEW = "TNNMUMip"
 MIP_ROLE = "TracerSep.mip"
 MIP_DARKEST = 0.7
 """Short of black, or the uptake in front of a lesion would hide its surface."""
-WIDEST_MM = 540.0
+WIDEST_MM = 420.0
 AIM_MM = 6.0
 """How far a click may miss a focus."""
 DRAG_PIXELS = 3
@@ -117,6 +117,7 @@ def _addMip(scanNode: Any, view: Any, top: float) -> None:
     view.SetBoxVisible(False)
     view.SetAxisLabelsVisible(False)
     view.SetOrientationMarkerType(view.OrientationMarkerTypeCube)
+    view.SetOrientationMarkerSize(view.OrientationMarkerSizeSmall)
 
     opacity, black = vtk.vtkPiecewiseFunction(), vtk.vtkColorTransferFunction()
     for value, level in ((0, 0), (top, MIP_DARKEST)):
@@ -147,6 +148,7 @@ def _faceFront(view: Any, scanNode: Any) -> None:
     camera.SetFocalPoint(*centre)
     camera.SetPosition(*(centre + np.array([0, 2 * size.max(), 0])))
     camera.SetViewUp(0, 0, 1)
-    heightMm = max(size[2], min(size[0], WIDEST_MM))
+    widget = slicer.app.layoutManager().threeDWidget(view.GetName()).threeDView()
+    heightMm = max(size[2], min(size[0], WIDEST_MM) * widget.height / widget.width)
     view.SetFieldOfView(heightMm / 2)  # the view gives this to its camera as the parallel scale
     camera.ResetClippingRange()

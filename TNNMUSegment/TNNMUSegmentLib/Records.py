@@ -90,7 +90,7 @@ def addLesionNode(scanNode: Any) -> Any:
     node.SetNodeReferenceID(TRANSFORM_ROLE, node.GetTransformNodeID())
     node.GetDisplayNode().SetOpacity2DFill(0)  # a fill would change the colours by which uptake is read
     node.GetDisplayNode().SetSliceIntersectionThickness(2)
-    node.GetDisplayNode().SetAmbient(0.6)
+    node.GetDisplayNode().SetAmbient(0.8)
     return node
 
 

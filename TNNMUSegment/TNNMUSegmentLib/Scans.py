@@ -4,7 +4,7 @@ import json
 import zlib
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,12 +16,9 @@ from tracersep.io.gaps import fill_padding
 from tracersep.io.suv import NO_OVERRIDES, SUL, Facts, SuvOverrides, convert, plain_conversion
 from tracersep.progress import Progress
 from tracersep.scene.settings import restored_source, store, stored
-from tracersep.scene.volumes import add_volume, dicom_files, matrix_between, volume_from_node
+from tracersep.scene.volumes import add_volume, dicom_files, volume_from_node
 from tracersep.source import Source
 from tracersep.volume import SUV, Volume
-
-if TYPE_CHECKING:
-    from tracersep.io.results.pet import CitedCt
 
 SUV_CODE = "{SUVbw}g/ml"
 WINDOW_TOP_SUV = 6.0
@@ -83,26 +80,6 @@ def version(node: Any) -> tuple[Any, ...]:
     return node.GetImageData().GetMTime(), place, node.GetAttribute("DICOM.instanceUIDs"), units and units.GetAsString()
 
 
-def citedCt(ctNode: Any, scanNode: Any) -> "CitedCt":
-    """Return the CT for a DICOM export to cite, with the lesions where the views show them on it."""
-    from tracersep.io.dicom import folder, header, stack
-    from tracersep.io.results.pet import CitedCt
-
-    files = dicom_files(ctNode) if ctNode else ()
-    if not files:
-        raise InputError(_("To cite the CT, load it through the DICOM module and choose it as the CT."))
-    with header.suppress_dicom_logging():
-        grids = [stack.stack_slices(series).grid for series in folder.find_series(files, ["CT"]).series]
-    if not any(_liesAt(volume_from_node(ctNode), grid.upright().corners_ras()) for grid in grids):
-        raise InputError(_("The CT no longer lies where its files say. Load it again, and do not harden or crop it."))
-    matrix = matrix_between(scanNode, ctNode, volume_from_node(scanNode))
-    if matrix is None:
-        raise InputError(_("A warp lies between the PET and the CT. Use a linear registration, or cite the PET."))
-    if np.allclose(matrix, np.eye(4), atol=1e-6):
-        return CitedCt(files)
-    return CitedCt(files, lambda mask: Volume(mask.array, matrix @ mask.ijk_to_ras))
-
-
 def _fromDicom(
     node: Any, shown: Volume, files: tuple[Path, ...], overrides: SuvOverrides, progress: Progress
 ) -> Scan | None:
@@ -113,13 +90,13 @@ def _fromDicom(
     factors = _sliceFactors(shown.upright().array, volume.upright().array)
     if factors is None:
         return None
-    if not _liesAt(shown, volume.upright().corners_ras()):
+    if not liesAt(shown, volume.upright().corners_ras()):
         volume, source = replace(volume.upright(), ijk_to_ras=shown.upright().ijk_to_ras), _uncitable(source)
     _remember(node, volume, source, factors.tolist(), overrides)
     return _scan(shown, volume, source, factors)
 
 
-def _liesAt(shown: Volume, cornersRas: ArrayLike) -> bool:
+def liesAt(shown: Volume, cornersRas: ArrayLike) -> bool:
     return np.allclose(shown.upright().corners_ras(), cornersRas, rtol=0, atol=0.5)
 
 
@@ -162,7 +139,7 @@ def _fromMemory(shown: Volume, memory: dict[str, Any], overrides: SuvOverrides) 
             _("This scan's DICOM files are not in the database, so its SUV cannot be changed. Undo what you typed.")
         )
     source = restored_source(memory["source"])
-    if source.dicom_files and not _liesAt(shown, memory["corners"]):
+    if source.dicom_files and not liesAt(shown, memory["corners"]):
         source = _uncitable(source)
     volume = replace(_scaled(shown, memory["factors"]), units=memory["units"], tracer=memory["tracer"])
     return _scan(shown, volume, source, memory["factors"])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from slicer.i18n import tr as _
 
-from TNNMUSegmentLib import Regions, Scans
+from TNNMUSegmentLib import Cts, Regions, Scans
 from TNNMUSegmentLib.Masks import SegmentMasks
 from TNNMUSegmentLib.Records import addLesionNode, lesionNodes
 from TNNMUSegmentLib.Review import Review
@@ -15,6 +15,8 @@ from tracersep.io.suv import SuvOverrides
 from tracersep.pet import PetParameters, PetResult
 from tracersep.progress import Progress, silent
 from tracersep.scene.settings import STUDY, Settings
+from tracersep.source import Source
+from tracersep.volume import Volume
 
 if TYPE_CHECKING:
     from tracersep.workflows.pet import PetRequest
@@ -61,6 +63,9 @@ class Selection:
         if isinstance(self._read[1], InputError):
             raise self._read[1]
         return self._read[1]
+
+    def ct(self) -> tuple[Volume | None, Source | None]:
+        return Cts.readCt(self.settings.node(CT), self.scanNode)
 
     def request(self, method: str | None = None, points: Sequence[Sequence[float]] = ()) -> "PetRequest":
         """Put the panel's values into the command line's request: for these points, or else for the chosen region."""

@@ -1,5 +1,6 @@
 """What the slice views show: the three planes, fused where there is a CT, and methods side by side."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,19 +22,24 @@ REVIEW_LAYOUT, COMPONENTS_LAYOUT = 7400, 7401
 METHODS_LAYOUT = 7410  # plus the number of views
 FORMAT_1_LAYOUTS = range(7451, 7472)
 """A view for each component, too wide for a laptop. A scene that was saved in one opens in the three planes."""
+RENAL_LAYOUTS = range(7500, 7600)
+READERS_ROLE = "TracerSep.readers"
 MOST_COLUMNS = 3
 INVERTED_GREY = "vtkMRMLColorTableNodeInvertedGrey"
-FUSION_COLOURS = {0: (0, 0, 0), 64: (0, 0, 0.6), 115: (0.55, 0, 0.65), 165: (1, 0.1, 0.05), 255: (1, 0.95, 0)}
+FUSION_COLOURS = {0: (0, 0, 0), 20: (0.05, 0, 0), 95: (0.95, 0.05, 0), 175: (1, 0.6, 0), 255: (1, 1, 0)}
 """Slicer's PET colours end in white, which a CT beneath turns grey."""
-FUSION_OPACITY = 0.6
+FUSION_OPACITY = 0.55
+FUSION_RANGE = 1.6
+"""Colours reach this much higher than greys, so that a tumour is not one flat yellow."""
 SOFT_TISSUE_HU = (-160, 240)
-CHEST_MM, CLOSE_UP_MM = 360.0, 110.0
+CHEST_MM, CLOSE_UP_MM = 320.0, 110.0
 
 
 def descriptions() -> dict[int, str]:
     """Describe every layout, by its number."""
     axial, coronal, sagittal = (layouts.slice_view(tag, tag[0], *look) for tag, look in PLANES.items())
-    review = layouts.grid([axial, layouts.three_d_view(Mip.VIEW, "MIP"), coronal, sagittal], 2)
+    planes = layouts.column(axial, layouts.row(coronal, sagittal))
+    review = layouts.beside(planes, layouts.three_d_view(Mip.VIEW, "MIP"))
     montage = layouts.slice_view(COMPONENT_VIEW, _("Components"), "Axial")
     described = dict.fromkeys([REVIEW_LAYOUT, *FORMAT_1_LAYOUTS], review)
     described[COMPONENTS_LAYOUT] = layouts.beside(montage, layouts.plot_view(SCORES_VIEW, _("Scores")))
@@ -53,6 +59,13 @@ def restore() -> None:
     """Put back what a saved scene does not hold."""
     layouts.style_views()
     Mip.resetClipping()
+    matchBackgrounds()
+
+
+def followLayout() -> None:
+    """Keep this patient's outlines out of the other module's views, which show another."""
+    if slicer.app.layoutManager().layout in RENAL_LAYOUTS:
+        showOverlays(None)
     matchBackgrounds()
 
 
@@ -85,10 +98,13 @@ def isInPlanes(volumeNode: Any) -> bool:
 def showScan(scanNode: Any, ctNode: Any, top: float) -> None:
     """Put a PET, over its CT if it has one, in the three planes, and hide what belongs to other scans."""
     display = scanNode.GetDisplayNode()
-    if not stored(scanNode, "isWindowed"):  # once only: after that the window is the user's
+    ours = stored(scanNode, "windowTop")
+    if not stored(scanNode, "isWindowed") or (ours and math.isclose(display.GetWindow(), ours, rel_tol=1e-4)):
+        top *= FUSION_RANGE if ctNode else 1  # until the user sets a window of their own
         display.AutoWindowLevelOff()
         display.SetWindowLevelMinMax(0, top)
         store(scanNode, "isWindowed", True)
+        store(scanNode, "windowTop", top)
     if ctNode and ctNode.GetDisplayNode().GetAutoWindowLevel():  # which makes soft tissue too pale to carry colours
         ctNode.GetDisplayNode().AutoWindowLevelOff()
         ctNode.GetDisplayNode().SetWindowLevelMinMax(*SOFT_TISSUE_HU)
@@ -101,9 +117,12 @@ def showScan(scanNode: Any, ctNode: Any, top: float) -> None:
 
 
 def showOverlays(scanNode: Any) -> None:
-    """Show this scan's lesions and MIP, and no other's. None hides them all."""
+    """Show this scan's lesions, readers and MIP, and no other's. None hides them all."""
     for node, itsScan in lesionNodes().items():
         node.SetDisplayVisibility(scanNode is not None and itsScan is scanNode)
+    for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+        if readers := node.GetNodeReference(READERS_ROLE):
+            readers.SetDisplayVisibility(node is scanNode)
     Mip.showOnly(scanNode)
 
 

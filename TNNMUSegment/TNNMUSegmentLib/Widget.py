@@ -46,6 +46,7 @@ class TNNMUSegmentWidget(ModuleWidget):
     def enter(self) -> None:
         super().enter()
         self.settled()
+        Views.showOverlays(self.logic.scanNode)
         if self.logic.scanNode and not Views.isOnScreen(self.logic.scanNode):
             self.onScan(self.logic.scanNode)
 

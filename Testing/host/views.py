@@ -80,6 +80,7 @@ class qMRMLThreeDView(QtWidgets.QWidget):
     def __init__(self):
         super().__init__()
         self._renderer, self._interactor = offscreen()
+        self.resize(*VIEW_SIZE)
 
     def interactor(self):
         return self._interactor

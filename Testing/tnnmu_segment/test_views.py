@@ -47,7 +47,7 @@ def test_in_fusion_the_hottest_part_keeps_its_colour(applied):
     add_ct(applied)
     slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *RIGHT, slicer.vtkMRMLSliceNode.CenteredJumpSlice)
     red, green, blue = render_slice("Red")[200, 200].astype(int)
-    assert min(red, green) > blue + 100
+    assert red > green > blue + 50
 
 
 def test_a_rejected_outline_is_not_grey(applied):
@@ -106,3 +106,11 @@ def test_choosing_the_stored_units_is_no_change_of_the_values(user):
     slicer.util.arrayFromVolumeModified(node)
     user.host.settle()
     assert "values changed" in user.ui.warningLabel.text
+
+
+def test_the_last_patients_outlines_stay_out_of_a_renogram_and_come_back(applied):
+    applied.host.select_module(None)
+    layouts.show_layout(7599, layouts.row(layouts.slice_view("Other", "O")))
+    assert not applied.logic.lesionNode.GetDisplayVisibility()
+    applied.host.select_module("TNNMUSegment")
+    assert applied.logic.lesionNode.GetDisplayVisibility()

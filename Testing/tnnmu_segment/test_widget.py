@@ -85,4 +85,4 @@ def test_reload_gives_a_working_panel_and_leaves_the_shared_package(user, pet):
     again = User(user.host)
     again.click_at(RIGHT)
     assert again.ui.summaryLabel.text.startswith("1 lesion")
-    assert old.ui.summaryLabel.text == ""
+    assert old.ui.summaryLabel.text.startswith("Press Apply")
