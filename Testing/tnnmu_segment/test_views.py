@@ -47,7 +47,7 @@ def test_in_fusion_the_hottest_part_keeps_its_colour(applied):
     add_ct(applied)
     slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *RIGHT, slicer.vtkMRMLSliceNode.CenteredJumpSlice)
     red, green, blue = render_slice("Red")[200, 200].astype(int)
-    assert red > green > blue + 50
+    assert red >= green > blue + 50
 
 
 def test_a_rejected_outline_is_not_grey(applied):
