@@ -257,6 +257,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
             anonymous=self.settings["anonymous"],
             overwrite=overwrite,
             dicom=bool(dicom),
+            margin_mm=self.settings["margin_mm"] if dicom else None,
             reviewed=self.isReviewed(),
         )
         citedCt = Cts.citedCt(self.settings.node(CT), self.scanNode) if dicom == "ct" else None

@@ -38,6 +38,8 @@ class Record:
         Its number in the panel and in every export, for as long as it is listed. Format 1 stored none.
     isSketch
         Whether the mask is the search's sketch of a candidate, and not yet the method's outline.
+    moved
+        The fingerprint of a batch's reviewed mask, if only its boundary had been moved.
     site, score, prompted, doubts
         As in `Lesion`.
     """
@@ -56,6 +58,7 @@ class Record:
     notes: Sequence[str] = ()
     label: int = 0
     isSketch: bool = False
+    moved: int | None = None
     site: str = UNKNOWN_SITE
     score: float | None = None
     prompted: bool = False

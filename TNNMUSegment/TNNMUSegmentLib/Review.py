@@ -208,7 +208,7 @@ class Review:
         isNew = not (segmentId and self.segment(segmentId))
         if isNew:
             self._remove(segmentId)
-            segmentId = add_segment(self.node, Contour("Lesion 0", self._inNode(lesion.mask)), OUTLINE)
+            segmentId = add_segment(self.node, Contour(lesion.name or "Lesion 0", self._inNode(lesion.mask)), OUTLINE)
         else:
             set_segment_mask(self.node, segmentId, self._inNode(lesion.mask))
         record = Record(
@@ -221,6 +221,7 @@ class Review:
             inScope=found == ACCEPTED,
             tag=earlier.tag if earlier and earlier.tag else lesion.tag,
             label=earlier.label if earlier else self._freeLabel(lesion.label),
+            moved=fingerprint(lesion.mask, self.scan) if lesion.is_moved else None,
             isSketch=lesion.status != ACCEPTED,
             **{name: getattr(lesion, name) for name in ("site", "score", "prompted", "doubts")},
         )
@@ -292,7 +293,8 @@ class Review:
         reason = "added by a click" if record.found == CLICKED else record.reason
         if record.decision:
             reason = f"{record.decision} by the reviewer" + (f" (search: {reason})" if record.reason else "")
-        edited = record.isAdjusted or self.masks.fingerprint(self.node, segmentId) != record.written
+        drawn = self.masks.fingerprint(self.node, segmentId)
+        edited = record.isAdjusted or drawn != record.written
         return Lesion(
             record.label,
             mask,
@@ -302,6 +304,8 @@ class Review:
             tuple(record.seedRas),
             record.tag,
             edited,
+            name=Segments.usersName(self.segment(segmentId)),
+            is_moved=edited and drawn in (record.written, record.moved),
             site=record.site,
             score=record.score,
             prompted=record.prompted or record.found == CLICKED,

@@ -31,12 +31,16 @@ CODES = {
 def describeSegment(segment: Any, lesion: Lesion, isOnGrey: bool) -> None:
     """Name and colour it after the lesion, unless the user has. Undo may have brought back an earlier look."""
     name = f"{NAMES[lesion.status]} {lesion.label}" + (f" ({lesion.tag})" if lesion.tag else "")
-    if segment.GetName() != name and OUR_NAME.fullmatch(segment.GetName()):
+    if segment.GetName() != name and usersName(segment) is None:
         segment.SetName(name)
     if any(np.allclose(segment.GetColor(), ours, atol=0.01) for ours in OUR_COLOURS):
         segment.SetColor(*(UNTICKED if lesion.status != ACCEPTED else OUTLINE if isOnGrey else IN_FUSION))
     # Without this tag, Slicer's own DICOM export would call the segment manual.
     segment.SetTag("DICOM.SegmentAlgorithmType", "SEMIAUTOMATIC" if lesion.edited or lesion.prompted else "AUTOMATIC")
+
+
+def usersName(segment: Any) -> str | None:
+    return None if OUR_NAME.fullmatch(segment.GetName()) else segment.GetName()
 
 
 def codeSegment(segment: Any, tag: str | None) -> None:

@@ -33,7 +33,14 @@ class Selection:
     def __init__(self, parameterNode: Callable[[], Any]) -> None:
         self.settings = Settings(
             parameterNode,
-            {**PARAMETERS, "methods": [CURRENT], "dicom": None, "anonymous": False, "comparison": None},
+            {
+                **PARAMETERS,
+                "methods": [CURRENT],
+                "dicom": None,
+                "margin_mm": None,
+                "anonymous": False,
+                "comparison": None,
+            },
             {**OVERRIDES, "regionSegment": None, "readers": []},
         )
         self._read: tuple[Any, Scans.Scan | InputError] | None = None

@@ -59,24 +59,26 @@ def restore() -> None:
     """Put back what a saved scene does not hold."""
     layouts.style_views()
     Mip.resetClipping()
-    matchBackgrounds()
+    stylePlanes()
 
 
 def followLayout() -> None:
     """Keep this patient's outlines out of the other module's views, which show another."""
     if slicer.app.layoutManager().layout in RENAL_LAYOUTS:
         showOverlays(None)
-    matchBackgrounds()
+    stylePlanes()
 
 
-def matchBackgrounds() -> None:
-    """Make the space round an inverted grey PET white in our layouts, and give the planes back their black after."""
+def stylePlanes() -> None:
+    """Put white round an inverted grey PET in our layouts, and give the planes back their usual look in others."""
     manager = slicer.app.layoutManager()
     for tag in layouts.shown_tags():
         if tag.startswith((*PLANES, METHOD_VIEW)) and (widget := manager.sliceWidget(tag)):
             display = widget.sliceLogic().GetBackgroundLayer().GetVolumeDisplayNode()
             isWhite = manager.layout in layouts.OUR_LAYOUTS and display and display.GetColorNodeID() == INVERTED_GREY
             widget.sliceView().setBackgroundColor(qt.QColor("white" if isWhite else "black"))
+            if tag in ("Green", "Yellow"):  # too narrow for their corner labels, which the axial view has in full
+                widget.sliceView().cornerAnnotation().SetVisibility(manager.layout != REVIEW_LAYOUT)
 
 
 def isComparing() -> bool:
@@ -113,7 +115,7 @@ def showScan(scanNode: Any, ctNode: Any, top: float) -> None:
         if composite.GetLayoutName() in PLANES or composite.GetLayoutName().startswith(METHOD_VIEW):
             setLayers(composite, ctNode or scanNode, scanNode if ctNode else None)
     showOverlays(scanNode)
-    matchBackgrounds()
+    stylePlanes()
 
 
 def showOverlays(scanNode: Any) -> None:

@@ -60,7 +60,7 @@ class TNNMUSegmentWidget(ModuleWidget):
         if not self.parent.isEntered:
             if scanNode is not self.logic.scanNode:  # Slicer has put the new scan under the last one's outlines
                 Views.showOverlays(None)
-                Views.matchBackgrounds()
+                Views.stylePlanes()
         elif scanNode is not self.logic.scanNode:
             self.onScan(scanNode)
         else:
@@ -88,6 +88,7 @@ class TNNMUSegmentWidget(ModuleWidget):
         for control in (self.ui.reviewedBox, self.ui.exportButton):
             self.disable(control, whyNoResult)
         self.ui.reviewedBox.checked = result is not None and self.logic.isReviewed()
+        self.disable(self.ui.marginBox, None if self.settings["dicom"] else _("Choose DICOM objects first."))
         isTnnmu = PetParameters(self.settings["method"]).algorithm.factorises
         for control in (self.ui.orderBox, self.ui.componentCountBox, self.ui.alphaBox):
             self.disable(control, None if isTnnmu else _("Choose a TNNMU method to set this."))
@@ -149,6 +150,7 @@ class TNNMUSegmentWidget(ModuleWidget):
         self.bind_number(ui.tauBox, "tau")
         self.bind_flag(ui.coreBox, "include_core")
         self.bind_choice(ui.dicomBox, "dicom", [(None, _("None")), ("pet", _("On the PET")), ("ct", _("On the CT"))])
+        self.bind_optional(ui.marginBox, "margin_mm")
         self.bind_flag(ui.anonymousBox, "anonymous")
 
     def _showInput(self) -> None:

@@ -267,3 +267,15 @@ def test_a_reopened_outline_is_rebuilt_voxel_for_voxel_though_its_box_cut_it(use
     assert np.array_equal(in_world(user.logic.lesionNode, segment_id), boxed)
     user.ui.boundarySlider.value = start + 30
     assert np.array_equal(in_world(user.logic.lesionNode, segment_id), nudged)
+
+
+def test_the_result_knows_a_users_name_and_a_moved_boundary_from_a_painted_one(applied):
+    segment_id = applied.lesion("right")[0]
+    applied.logic.review().segment(segment_id).SetName("GTVp")
+    applied.logic.setBoundary(segment_id, tau=0.3)
+    assert [(each.name, each.is_moved) for _, each in map(applied.lesion, ("right", "left"))] == [
+        ("GTVp", True),
+        (None, False),
+    ]
+    applied.paint(segment_id, BESIDE_RIGHT, 10)
+    assert not applied.lesion("right")[1].is_moved

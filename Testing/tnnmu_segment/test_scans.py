@@ -187,6 +187,11 @@ def test_dicom_objects_cite_the_pet_or_the_ct_through_the_users_transform(user, 
     (read,) = read_contours(path, scan, Source())
     assert dice(resample_mask(read.mask, SCAN), np.roll(resample_mask(mask, SCAN), 5, axis=2)) == 1
 
+    user.ui.marginBox.value = 5.0
+    user.export(tmp_path / "margin")
+    plain, grown = (pydicom.dcmread(tmp_path / name / "rtstruct.dcm") for name in ("on-ct", "margin"))
+    assert len(grown.StructureSetROISequence) > len(plain.StructureSetROISequence)
+
     move(ct, (0, 8, 0))
     ct.HardenTransform()
     assert "no longer lies where its files say" in user.export(tmp_path / "hardened")

@@ -114,3 +114,11 @@ def test_the_last_patients_outlines_stay_out_of_a_renogram_and_come_back(applied
     assert not applied.logic.lesionNode.GetDisplayVisibility()
     applied.host.select_module("TNNMUSegment")
     assert applied.logic.lesionNode.GetDisplayVisibility()
+
+
+def test_after_reopening_the_mips_camera_is_told_to_see_as_far_as_the_scan(applied, tmp_path):
+    camera, resets = slicer.vtkMRMLViewLogic.GetCameraNode(slicer.mrmlScene, "TNNMUMip"), []
+    tag = camera.AddObserver(camera.ResetCameraClippingEvent, lambda *_: resets.append(applied.logic.scanNode))
+    applied.host.save_and_reopen(tmp_path / "scene.mrb")
+    camera.RemoveObserver(tag)
+    assert resets[-1] is applied.logic.scanNode is not None
