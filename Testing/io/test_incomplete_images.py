@@ -8,9 +8,11 @@ from scipy import ndimage
 
 from Testing.io.test_image_headers import meta, nrrd
 from Testing.volumes import ball, grid
+from tracersep.agreement import union
 from tracersep.contour import resample_mask
 from tracersep.errors import InputError
 from tracersep.io.contours import read_contours
+from tracersep.io.ct import read_ct
 from tracersep.io.dynamic import read_dynamic
 from tracersep.io.geometry import Geometry
 from tracersep.io.images import write_volume
@@ -48,6 +50,13 @@ def test_a_mask_without_geometry_takes_the_scans_if_it_has_its_matrix(tmp_path, 
     for other in (LESION.T, LESION[5:]):
         with pytest.raises(InputError, match="mask's file does not say where"):
             read_contours(bare(other, tmp_path, name), SCAN, Source())
+
+
+def test_joined_labels_and_a_ct_do_not_hide_their_missing_geometry(tmp_path):
+    contours = read_contours(bare(1 * BODY + LESION, tmp_path, "a.mha"), SCAN, Source())
+    assert union("both", contours, SCAN).warnings == contours[0].warnings != ()
+    with pytest.raises(InputError, match="CT does not say where"):
+        read_ct(bare(1000 * BODY - 1000, tmp_path, "b.nii"), SCAN, Source())
 
 
 def test_a_mask_that_kept_only_its_voxel_size_takes_the_scans_place(tmp_path):

@@ -133,7 +133,8 @@ def consensus(readers: Sequence[Contour], grid: Volume) -> Contour:
 def union(name: str, contours: Sequence[Contour], grid: Volume) -> JoinedContour:
     """Take the voxels that any of the contours includes; none where there are no contours."""
     patches = [patch_of(contour.mask, grid) for contour in contours]
-    return JoinedContour(name, painted(canvas(patches), patches).volume(grid), parts=tuple(contours))
+    warnings = tuple(dict.fromkeys(warning for contour in contours for warning in contour.warnings))
+    return JoinedContour(name, painted(canvas(patches), patches).volume(grid), warnings, parts=tuple(contours))
 
 
 def disagreement(test: Contour, reference: Contour, grid: Volume) -> tuple[Contour, Contour]:

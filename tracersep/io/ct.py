@@ -9,7 +9,7 @@ import numpy as np
 
 from tracersep.errors import InputError
 from tracersep.io.ct_grid import Slice, coverage, downsample, is_tilted
-from tracersep.io.geometry import AS_STORED, Geometry, check_stated
+from tracersep.io.geometry import AS_STORED, Geometry, check_stated, is_placed
 from tracersep.io.images import is_image_file, read_image
 from tracersep.io.limits import Files
 from tracersep.io.pet import read_pet
@@ -135,7 +135,7 @@ def _read_image_file(path: Path, scan: Volume, progress: Progress) -> tuple[Volu
     grid = image.volume()
     if min(grid.array.shape) == 1:
         raise InputError("The CT has only one slice. Give a 3-D CT.")
-    if not image.oriented:
+    if not is_placed(image, scan):
         raise InputError("The CT does not say where it lies in the patient. Export it again with its geometry.")
     _check_overlap(grid, scan)
     volume = _in_hu(downsample(grid, scan, lambda level: (grid.array[level], 1, 0), progress))

@@ -111,6 +111,11 @@ def place_mask(image: Image, scan: Volume, source: Source) -> Image:
     return image
 
 
+def is_placed(image: Image, scan: Volume) -> bool:
+    """Tell whether an image's header places it in the patient. A writer's default does so only if it spans the scan."""
+    return image.oriented and (_is_sized(image) or _same_field(image.volume(), scan))
+
+
 def _is_plausible(sizes_mm: Sequence[float]) -> bool:
     return all(VOXEL_MM[0] <= size <= VOXEL_MM[1] for size in sizes_mm)
 
