@@ -172,6 +172,9 @@ def flow_a_stack_after_another_patient(desktop):
         assert not ui.applyButton.enabled
         desktop.assert_in_view(field)
         field.insert(text)
+    desktop.click(ui.leftBoxCheckBox)
+    desktop.picture("renal-box")
+    desktop.click(ui.leftBoxCheckBox)
     desktop.click(ui.applyButton)
     assert abs(left_percent() - 70) < 8
     assert_reviewable(desktop, ui)

@@ -10,6 +10,7 @@ from pypdf import PdfReader
 from Testing.host.proxy import unwrap
 from tracersep.cli import main
 from tracersep.colours import colour, region_colour
+from tracersep.phantoms.clinic import other_phantom
 from tracersep.renal import RenalParameters, analyse
 
 from .user import ENTRY, node_ids, phantom
@@ -127,6 +128,25 @@ def test_a_side_without_a_region_gets_its_box_on_that_side(user):
     user.host.click(user.ui.leftBoxCheckBox)
     assert user.logic.boxes()["left"][3] < np.nonzero(user.region("right kidney"))[1].min()
     assert "out of date" not in user.ui.summaryLabel.text
+
+
+def test_a_study_that_is_not_renal_gets_no_numbers(user):
+    user.open(user.file(other_phantom(0, "hepatobiliary").study))
+    user.host.click(user.ui.applyButton)
+    assert "does not look like a renal study" in user.host.dialogs.pop()
+    assert "no result" in user.ui.summaryLabel.text
+    assert user.ui.leftBoxCheckBox.enabled
+
+
+def test_a_box_can_be_placed_before_any_result_and_reaches_the_analysis(user):
+    user.open(user.file(phantom().study))
+    user.host.click(user.ui.rightBoxCheckBox)
+    assert user.image(user.views.PLAY) is user.logic.outputs.get("renogram.uptake")
+    assert user.logic.outputs.get("box.right").GetDisplayVisibility()
+    top, first, bottom, last = box = user.logic.boxes()["right"]
+    assert phantom().masks["right kidney"][top : bottom + 1, first : last + 1].any()
+    user.apply()
+    assert user.logic.analysis().boxes == {"right": tuple(box)}
 
 
 def test_a_deleted_region_is_drawn_again(user):

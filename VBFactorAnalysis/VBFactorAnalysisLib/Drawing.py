@@ -60,12 +60,13 @@ def seekPastUptake(outputs: Outputs, study: DynamicStudy, windowS: Sequence[floa
     outputs.get("renogram.play.browser").SetSelectedItemNumber(number)
 
 
-def drawUptake(outputs: Outputs, result: RenalResult) -> None:
-    """Sum the frames of the uptake window."""
-    study, (startS, endS) = result.study, result.uptake_window_s
+def drawUptake(outputs: Outputs, study: DynamicStudy, windowS: Sequence[float]) -> Any:
+    """Sum the frames of the uptake window, and return that image."""
+    startS, endS = windowS
     during = (study.frame_start_s + study.frame_duration_s > startS) & (study.frame_start_s < endS)
     uptake = study.frames[during].sum(axis=0, dtype=np.float32)
-    setGreys(outputs.makeImage("renogram.uptake", study.volume(uptake), _("uptake phase")), uptake)
+    setGreys(node := outputs.makeImage("renogram.uptake", study.volume(uptake), _("uptake phase")), uptake)
+    return node
 
 
 def drawTable(outputs: Outputs, columns: Mapping[str, Sequence[str]]) -> None:

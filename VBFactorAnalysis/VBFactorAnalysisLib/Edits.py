@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 
+import numpy as np
 from slicer.i18n import tr as _
 
 from tracersep import __version__
 from tracersep.io.results.dynamic import RenalAnalysis
 from tracersep.io.results.text import plain
 from tracersep.scene.settings import Settings, store, stored
+from tracersep.volume import Volume
 
-from . import Boxes, Inputs, Studies
+from . import Boxes, Drawing, Inputs, Studies
 from .Inputs import Corrections
 from .Outputs import Outputs
 from .Record import Choices, Fit, Method, Picture, Review
@@ -17,6 +19,8 @@ from .Regions import Regions
 
 INJECTION_SITE = "injection site"
 """The factors are fitted without this region, so an edit of it needs a new fit."""
+EARLY_S = 300.0
+"""The kidneys stand out within this time, also where the camera was started early."""
 
 
 class Edits:
@@ -38,10 +42,11 @@ class Edits:
         return self.settings["boxes"] | Boxes.pixelBoxes(self.outputs)
 
     def setBoxed(self, side: str, isBoxed: bool) -> None:
+        kidney = self._kidney(side) if isBoxed else None
         self.outputs.drop(Boxes.ROLE + side)
         self.settings["boxes"] = {each: box for each, box in self.settings["boxes"].items() if each != side}
-        if isBoxed:
-            Boxes.addBox(self.outputs, side, self.regions.mask(f"{side} kidney"))
+        if kidney:
+            Boxes.addBox(self.outputs, side, kidney)
 
     def discard(self) -> None:
         self.outputs.drop(Boxes.ROLE)
@@ -76,13 +81,25 @@ class Edits:
         store(self.outputs.studyNode, "named", plain(self._fit()))
         return notes
 
+    def _kidney(self, side: str) -> Volume:
+        """Return a side's region. Before any renogram it is empty, and a picture is drawn for its box to lie on."""
+        if self.regions.node:
+            return self.regions.mask(f"{side} kidney")
+        study = Inputs.readStudy(self.outputs.studyNode, Inputs.reading(self.settings), needsView=True)[0]
+        if self._isPictureChanged():
+            self.outputs.drop(Boxes.ROLE)
+        image = Drawing.drawUptake(self.outputs, study, study.frame_start_s[0] + np.array([0, EARLY_S]))
+        store(image, "picture", self._picture())
+        store(image, "view", study.view)
+        return study.volume(np.zeros(study.frames.shape[1:], bool))
+
     def _picture(self) -> Picture:
         reading = Inputs.reading(self.settings)
         view = reading.view or Studies.header(self.outputs.studyNode).view
         return Picture(view, reading.secondView if view == "anterior" else None, reading.pixelMm)
 
     def _isPictureChanged(self) -> bool:
-        drawnOn = stored(self.regions.node, "picture")
+        drawnOn = stored(self.regions.node or self.outputs.get("renogram.uptake"), "picture")
         return drawnOn is not None and Picture(*drawnOn) != self._picture()
 
     def _fit(self) -> Fit:

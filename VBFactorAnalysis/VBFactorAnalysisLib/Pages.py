@@ -7,9 +7,9 @@ import slicer
 import vtk
 
 from tracersep.scene.nodes import chart_lines, is_derived, remove_node
-from tracersep.scene.settings import STUDY, Settings
+from tracersep.scene.settings import STUDY, Settings, stored
 
-from . import Results, Studies, Views
+from . import Boxes, Results, Studies, Views
 from .Outputs import Outputs, ownerOf
 from .Record import FACTORS, Run, storedRun
 
@@ -30,6 +30,8 @@ def show(settings: Settings) -> None:
         Views.showCells(outputs, run.view, found[min(settings["sheet"], len(found)) - 1], page == MODELS_PAGE)
     elif run and run.isRenogram:
         Views.showRenogram(outputs, run.view, withChecks=page == CHECKS_PAGE)
+    elif Boxes.boxNodes(outputs):
+        Views.showBoxes(outputs, stored(outputs.get("renogram.uptake"), "view"))
     else:
         Views.showStudy(outputs, certainView(settings, outputs.get("study.frame")))
     settings[AWAY] = False
@@ -105,6 +107,9 @@ class SceneFollower:
         activeId = slicer.app.applicationLogic().GetSelectionNode().GetActiveVolumeID()
         loaded = slicer.mrmlScene.GetNodeByID(activeId) if activeId not in (None, self._activeId) else None
         wasImported, self._wasImported, self._activeId = self._wasImported, False, activeId
+        for node in Studies.allStudies() if wasImported else ():
+            if run := storedRun(node):
+                Results.restore(Outputs(node), run)
         if not Views.areShown():
             return
         if wasImported and self._settings().node(STUDY):

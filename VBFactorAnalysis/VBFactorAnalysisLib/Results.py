@@ -76,7 +76,7 @@ def _publishRenogram(edits: Edits, analysis: RenalAnalysis, revised: Run | None)
         shifts = result.shifts_mm * result.parameters.correct_motion
         store(outputs.studyNode, "alignment", plain(Alignment(result.study.frame_start_s.tolist(), shifts.tolist())))
     if revised is None or window != revised.window:
-        Drawing.drawUptake(outputs, result)
+        Drawing.drawUptake(outputs, result.study, window)
     table, charts = Charts.resultTable(result), Charts.renogramCharts(result)
     Drawing.drawTable(outputs, table)
     Drawing.drawCharts(outputs, charts)

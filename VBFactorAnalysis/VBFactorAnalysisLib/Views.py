@@ -65,6 +65,14 @@ def showStudy(outputs: Outputs, view: str | None) -> None:
         _showImages(outputs, view, {PLAY: (outputs.get("study.frame"), None)})
 
 
+def showBoxes(outputs: Outputs, view: str | None) -> None:
+    """Show the boxes of a study that has no renogram yet."""
+    if _arrange(STUDY):
+        _showImages(outputs, view, {PLAY: (outputs.get("renogram.uptake"), None)})
+        for box in boxNodes(outputs).values():
+            _showIn(PLAY, box)
+
+
 def showRenogram(outputs: Outputs, view: str | None, withChecks: bool = False) -> None:
     """Show the regions on the uptake image and the study, with curves and table, or Patlak plot and motion."""
     if not _arrange(CHECKS if withChecks else RENOGRAM):

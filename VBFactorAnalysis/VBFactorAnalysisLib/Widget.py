@@ -60,6 +60,9 @@ class VBFactorAnalysisWidget(ModuleWidget):
         if self.logic.studyNode is None and (studies := Studies.allStudies()):
             with error_dialog():
                 self.logic.selectStudy(studies[-1])
+        elif self.logic.studyNode and not Views.areShown() and not self.settings[AWAY]:
+            with error_dialog():
+                self.logic.show()
         super().enter()
 
     def watched(self) -> list[tuple[Any, int]]:
@@ -177,29 +180,34 @@ class VBFactorAnalysisWidget(ModuleWidget):
 
     def _refreshRenogram(self, run: Run | None) -> None:
         ui = self.ui
-        ui.correctionsSection.visible = ui.editButton.visible = bool(run and run.isRenogram)
+        isRenogram = bool(run and run.isRenogram)
+        ui.editButton.visible = isRenogram
+        ui.correctionsSection.visible = isRenogram or self.settings["analysis"] == RENOGRAM
+        noResult = None if isRenogram else _("Press Apply first.")
+        for control in (ui.windowStartSpinBox, ui.windowEndSpinBox, ui.factorBox, ui.factorNameBox):
+            self.disable(control, noResult)
+        noWindow = None if self.settings["uptakeWindowS"] else _("The window is the automatic one.")
+        self.disable(ui.automaticWindowButton, noWindow)
+        boxes = self.logic.boxes() if self.logic.studyNode else {}
+        for side, tick in self._boxTicks.items():
+            tick.checked = side in boxes
+            self.disable(tick, self.logic.whatIsMissing())
+        isEdited = boxes or self.settings["factorNames"] or (isRenogram and self.logic.regions.edited())
+        self.disable(ui.discardButton, None if isEdited else _("Nothing has been edited."))
         if run is None or run.window is None:
+            ui.windowStartSpinBox.value = ui.windowEndSpinBox.value = 0
+            fill_combo(ui.factorBox, [], -1)
             return
         chosen = self.settings["uptakeWindowS"]
         for spinBox, value in zip((ui.windowStartSpinBox, ui.windowEndSpinBox), chosen or run.window, strict=True):
             if spinBox.value != round(value):
                 spinBox.value = value
-        self.disable(ui.automaticWindowButton, None if chosen else _("The window is the automatic one."))
         names = [self.settings["factorNames"].get(str(index), name) for index, name in enumerate(run.names)]
         row = min(max(ui.factorBox.currentIndex, 0), len(names) - 1)
         fill_combo(ui.factorBox, [f"{number} {name}" for number, name in enumerate(names, 1)], row)
         if names:
             ui.factorNameBox.currentIndex = ui.factorNameBox.findText(names[row])
-        noRegions, boxes = (
-            None if self.logic.regions.node else _("Press Apply to draw the regions again."),
-            self.logic.boxes(),
-        )
-        self.disable(ui.editButton, noRegions)
-        for side, tick in self._boxTicks.items():
-            tick.checked = side in boxes
-            self.disable(tick, noRegions)
-        isEdited = self.logic.regions.edited() or self.settings["factorNames"] or boxes
-        self.disable(ui.discardButton, None if isEdited else _("Nothing has been edited."))
+        self.disable(ui.editButton, None if self.logic.regions.node else _("Press Apply to draw the regions again."))
 
     def _refreshResult(self, run: Run | None) -> None:
         """Show the numbers, unless they no longer answer to the settings or to the images on screen."""
