@@ -13,7 +13,7 @@ from tracersep.scene.panels import PANEL_PIXELS
 from tracersep.scene.volumes import add_volume
 from tracersep.volume import Volume
 
-from .test_studies import plugin_load
+from .test_studies import plugin_load, segments_on
 from .user import phantom
 
 
@@ -72,6 +72,7 @@ def test_the_next_image_takes_the_last_patients_pictures_and_numbers_off_the_scr
     assert len(ours) == 4
     assert all(map(is_derived, slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")))
     scan = load_volume()
+    lesions, mine = segments_on(scan, all=np.s_[:]), segments_on(user.logic.outputs.get("study.frame"), all=np.s_[:])
     user.host.settle()
     assert on_screen() == {scan}
     assert "Left" not in user.ui.summaryLabel.text
@@ -79,6 +80,7 @@ def test_the_next_image_takes_the_last_patients_pictures_and_numbers_off_the_scr
 
     user.choose(user.ui.pageBox, "Renogram")
     assert (user.table, on_screen()) == (table, ours)
+    assert (lesions.GetDisplayVisibility(), mine.GetDisplayVisibility()) == (0, 1)
     plugin_load(user.file(phantom(left_percent=70).study, "next.dcm"))
     assert on_screen() == {user.logic.outputs.get("study.frame")}
 

@@ -15,6 +15,8 @@ from tracersep.scene.volumes import moved_points, volume_from_node
 
 from .Boxes import boxNodes
 from .Outputs import Outputs, ownerOf
+from .Sequences import sequenceBehind
+from .Studies import originalOf
 
 STUDY, RENOGRAM, CHECKS, CURVES, MODELS, FIRST_GRID = 7500, 7501, 7502, 7503, 7504, 7510
 LAYOUTS = range(7500, 7600)
@@ -146,6 +148,7 @@ def _idOf(node: Any) -> str | None:
 def _showImages(outputs: Outputs, view: str | None, images: dict[str, tuple[Any, Any]]) -> None:
     """Fill slice views, by tag, with a volume and a segmentation. No overlay of another page or study stays on."""
     _hideOverlays()
+    _hideOthersOutlines(outputs, [overlay for _image, overlay in images.values()])
     filled = [image for image, _overlay in images.values() if image]
     marks = _sideMarks(outputs, filled[0], view) if view and filled else None
     for tag, (image, overlay) in images.items():
@@ -170,6 +173,18 @@ def _hideOverlays() -> None:
         for node in filter(ownerOf, slicer.util.getNodesByClass(kind)):
             node.SetDisplayVisibility(False)
             node.GetDisplayNode().RemoveAllViewNodeIDs()
+
+
+def _hideOthersOutlines(outputs: Outputs, wanted: Sequence[Any]) -> None:
+    """Hide segmentations of other images, such as another patient's lesions, which Slicer draws in every view."""
+    original = originalOf(outputs.studyNode)
+    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+        image = node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
+        source = image and (ownerOf(image) or sequenceBehind(image) or image)
+        if node in wanted:
+            node.SetDisplayVisibility(True)
+        elif not source or source not in (outputs.studyNode, original):
+            node.SetDisplayVisibility(False)
 
 
 def _showIn(tag: str, node: Any) -> None:
