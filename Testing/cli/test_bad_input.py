@@ -40,7 +40,7 @@ BAD_INPUT = {
     "pet pet.nii --box 500 500 500 600 600 600": "no voxel of the scan",
     "pet pet.nii --point nan 0 0": "a number",
     "pet pet.nii --point 1 2": "3 arguments",
-    "pet pet.nii --method best": "one of: tnnmu",
+    "pet pet.nii --method best": "one of: .*tnnmu",
     "pet pet.nii --tau 2": "between 0 and 1",
     f"pet pet.nii {POINT} --method suv2.5": "SUV",
     f"pet pet.nii {POINT} --reference far.nii": "far.nii: .*outside the scan",

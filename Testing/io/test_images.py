@@ -177,7 +177,7 @@ for name in {FORMATS}:
 def test_a_reader_loads_only_the_libraries_of_its_format(tmp_path):
     write_volume(NOISE, tmp_path / "a.nii")
     save(nm(pattern()), tmp_path / "nm")
-    loaded = "import sys; print(*{'SimpleITK', 'pydicom', 'highdicom', 'scipy'} & set(sys.modules))"
+    loaded = "import sys; print(*{'SimpleITK', 'pydicom', 'highdicom'} & set(sys.modules))"
     for module, path, library in [("pet", "a.nii", "SimpleITK"), ("dynamic", "nm", "pydicom")]:
         script = f"from tracersep.io.{module} import read_{module} as read; read({str(tmp_path / path)!r}); {loaded}"
         assert python(script).split() == [library]

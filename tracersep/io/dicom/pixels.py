@@ -1,5 +1,6 @@
 """Stored pixel values, before any rescaling."""
 
+from io import BytesIO
 from math import prod
 from typing import Any
 
@@ -68,11 +69,10 @@ def _is_native(header: Header) -> bool:
 
 def _read_pixel_data(header: Header) -> Any:
     with header.file.open() as file:
-        stream = header.dataset.buffer or file  # pydicom keeps a deflated file's content
+        # pydicom keeps a deflated file's content. A zip's checksum is compared only if nothing of a file is skipped.
+        stream = header.dataset.buffer or (BytesIO(file.read()) if header.file.member else file)
         stream.seek(header.pixel_span.start)
-        pixels = next(data_element_generator(stream, *header.dataset.original_encoding))
-        stream.read()  # a zip's checksum is checked at the file's end
-    return pixels
+        return next(data_element_generator(stream, *header.dataset.original_encoding))
 
 
 def _decode_with_itk(pixels: Any, module: dict[str, int], frames: int, syntax: uid.UID) -> NDArray:
