@@ -81,3 +81,17 @@ def test_no_layer_imports_from_above_it(part):
 @pytest.mark.parametrize("part", sorted(ABOVE_THE_CORE.keys() - {"scene"}))
 def test_only_the_scene_imports_slicer(part):
     assert not imports(part) & SLICER
+
+
+def test_no_two_files_import_each_other():
+    def file_of(name):
+        return name if name in FILES else name.rpartition(".")[0]
+
+    graph = {module: {file_of(name) for name in imported_names(module)} & FILES.keys() for module in FILES}
+    assert set(TopologicalSorter(graph).static_order()) == FILES.keys()
+
+
+@pytest.mark.parametrize("job", ["pet.delineate", "renal.analyse", "factors.separate"])
+def test_the_interfaces_run_a_job_only_through_its_workflow(job):
+    interfaces = [module for module in FILES if module.startswith(("tracersep.cli", "tracersep.scene", "TNNMU", "VB"))]
+    assert [module for module in interfaces if f"tracersep.{job}" in imported_names(module)] == []
