@@ -34,17 +34,31 @@ def apply_decisions(
     lesions = list(result.lesions)
     decided: dict[int, bool] = {}
     for decision in decisions:
-        distances = [_distance_mm(lesion, decision.point_ras) for lesion in result.lesions]
-        place = " ".join(f"{mm:g}" for mm in decision.point_ras)
-        if min(distances, default=np.inf) > REACH_MM:
-            if strict:
-                raise InputError(f"No focus is listed at {place}. Check the place, or outline it there with --point.")
+        focus = focus_at(result, decision.point_ras, strict=strict)
+        if focus is None:
             continue
-        index = int(np.argmin(distances))
+        index, place = result.lesions.index(focus), _place(decision.point_ras)
         if decided.setdefault(index, decision.accepted) != decision.accepted:
             raise InputError(f"The focus at {place} is both accepted and rejected. Decide on one.")
         lesions[index] = _decided(scan, result, lesions[index], decision)
     return result.with_lesions(lesions) if decisions else result
+
+
+def focus_at(result: PetResult, point_ras: tuple[float, ...], *, strict: bool = True) -> Lesion | None:
+    """Find the listed focus at a point. With `strict`, it is an error that there is none."""
+    distances = [_distance_mm(lesion, point_ras) for lesion in result.lesions]
+    if min(distances, default=np.inf) <= REACH_MM:
+        return result.lesions[int(np.argmin(distances))]
+    if strict:
+        raise InputError(
+            f"No focus is listed at {_place(point_ras)}. Check the place, or outline it there with --point."
+        )
+    return None
+
+
+def is_decided(lesion: Lesion) -> bool:
+    """Tell whether a user has decided on this focus, or pointed it out, or edited it."""
+    return lesion.prompted or lesion.edited or "by the reviewer" in lesion.reason
 
 
 def outlined_in_full(scan: Volume, result: PetResult, lesion: Lesion) -> Lesion:
@@ -60,8 +74,12 @@ def _decided(scan: Volume, result: PetResult, lesion: Lesion, decision: Decision
     if not decision.accepted:
         return replace(lesion, status=REJECTED, reason="Rejected by the reviewer.")
     if lesion.status != ACCEPTED:
-        lesion = replace(outlined_in_full(scan, result, lesion), status=ACCEPTED, reason="Accepted by the reviewer.")
-    return replace(lesion, tag=decision.tag or lesion.tag)
+        lesion = outlined_in_full(scan, result, lesion)
+    return replace(lesion, status=ACCEPTED, reason="Accepted by the reviewer.", tag=decision.tag or lesion.tag)
+
+
+def _place(point_ras: tuple[float, ...]) -> str:
+    return " ".join(f"{mm:g}" for mm in point_ras)
 
 
 def _distance_mm(lesion: Lesion, point_ras: tuple[float, ...]) -> float:
