@@ -18,6 +18,7 @@ _PALETTE: tuple[Colour, ...] = (
     (0.2, 0.2, 0.2),
 )
 OUTLINE, NOT_COUNTED = _PALETTE[0], _PALETTE[6]
+REFERENCE_REGION, NEW_LESION = _PALETTE[2], _PALETTE[1]
 _REGIONS = {
     "left kidney": _PALETTE[0],
     "right kidney": _PALETTE[1],

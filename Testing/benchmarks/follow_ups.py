@@ -25,7 +25,9 @@ class Posture:
         turn = Rotation.from_rotvec(rng.uniform(-1, 1, 3) * (3, 3, 5), degrees=True).as_matrix()
         shift = rng.uniform(-1, 1, 3) * (30, 60, 300)
         bend = rng.uniform(-1, 1, 3) * (12, 12, 6)
-        return cls(scan.corners_ras().mean(axis=0), shift, turn * rng.uniform(0.97, 1.03), bend, rng.uniform(-12, 12), dome_mm)
+        return cls(
+            scan.corners_ras().mean(axis=0), shift, turn * rng.uniform(0.97, 1.03), bend, rng.uniform(-12, 12), dome_mm
+        )
 
     def to_baseline(self, ras):
         points = (np.asarray(ras) - self.centre - self.shift) @ self.turn + self.centre
@@ -43,14 +45,14 @@ def rescanned(scan, posture, rng):
     """The scan in that posture, with voxels of 3 to 5.5 mm, and up to 30 mm shorter at each end."""
     spacing = np.array([*[rng.uniform(3.6, 5.5)] * 2, rng.uniform(3, 5)])
     corners = scan.corners_ras() + posture.shift
-    low = corners.min(axis=0) + (-20, -20, rng.uniform(15, 30))
-    high = corners.max(axis=0) + (20, 20, -rng.uniform(15, 30))
+    low = corners.min(axis=0) + np.array([-20, -20, rng.uniform(15, 30)])
+    high = corners.max(axis=0) + np.array([20, 20, -rng.uniform(15, 30)])
     ijk_to_ras = np.diag([*spacing * (-1, -1, 1), 1])
     ijk_to_ras[:3, 3] = high[0], high[1], low[2]
     grid = Volume(np.empty(((high - low) / spacing)[::-1].astype(int), np.float32), ijk_to_ras)
     plane = np.moveaxis(np.indices((1, *grid.array.shape[1:]))[:, 0], 0, -1)
     for level in range(len(grid.array)):
-        index = scan.to_index(posture.to_baseline(grid.to_ras(plane + (level, 0, 0))))
+        index = scan.to_index(posture.to_baseline(grid.to_ras(np.add(plane, (level, 0, 0)))))
         index[..., 0] = index[..., 0].clip(0, len(scan.array) - 1)
         grid.array[level] = ndimage.map_coordinates(scan.array, np.moveaxis(index, -1, 0), order=1)
     return replace(scan, array=grid.array, ijk_to_ras=ijk_to_ras)

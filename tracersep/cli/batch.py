@@ -29,7 +29,7 @@ COHORT_METHODS = ("local-contrast", "tnnmu", "th50", "th40", "affinity-propagati
 """The default and the rows of the paper's Table I, which a PET cohort with readers gets unless methods are named."""
 
 COLUMNS = {
-    "pet": (*pet.SEARCH, *pet.DECISIONS, *pet.TNNMU, *scan.READING, *pet.CT),
+    "pet": (*pet.SEARCH, *pet.DECISIONS, *pet.REGIONS, *pet.TNNMU, *scan.READING, *pet.CT),
     "renal": (*renal.ANALYSIS, *renal.CORRECTIONS, *study.READING),
 }
 """The options that a case list may set for each case."""

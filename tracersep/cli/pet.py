@@ -67,6 +67,10 @@ DECISIONS = (
         "--tag", "R A S TAG", f"count it as one of: {', '.join(TAGS)}", _number_or_tag, repeats=True, prefix="lesion_"
     ),
 )
+REGIONS = (
+    Option("--liver", "R A S", "move the liver's 3 cm reference sphere here", number, prefix="centre_"),
+    Option("--aorta", "R A S", "move the aorta's reference cylinder here", number, prefix="centre_"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,6 +78,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     groups = {
         "where to look (default: the lungs), in RAS millimetres as Slicer shows them": SEARCH,
         "review: each may be repeated": DECISIONS,
+        "reference regions": REGIONS,
         "method": (METHOD, *TNNMU),
         "comparison": (REFERENCE, CONSENSUS),
         "reading the scan": (*READING, *CT),

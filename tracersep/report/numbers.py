@@ -17,3 +17,8 @@ def number(value: float | None, decimals: int = 1) -> str:
     if decimals and 0 < abs(value) < 10.0**-decimals:
         return f"{value:.2g}"
     return f"{value:z.{0 if abs(value) >= 1000 else decimals}f}"
+
+
+def change(percent: float | None) -> str:
+    """Write a change in percent, with its sign."""
+    return NOT_MEASURED if percent is None else f"{percent:+z.0f}%"

@@ -11,6 +11,7 @@ from tracersep.io.results.pet import CitedCt, PetAnalysis
 from tracersep.io.results.text import from_values
 from tracersep.pet import PetParameters, PetResult, delineate
 from tracersep.pet.decisions import Decision, apply_decisions
+from tracersep.pet.response import place_references
 from tracersep.progress import Progress, part, silent
 
 Point = tuple[float, ...]
@@ -29,6 +30,8 @@ class PetRequest:
         Where to look, in RAS millimetres. The box is two opposite corners, as six numbers.
     decisions
         Which of the foci found to accept, reject or tag.
+    liver_ras, aorta_ras
+        The centres of the reference regions, if the user moves them.
     """
 
     input: PetFiles | PetInput
@@ -36,6 +39,8 @@ class PetRequest:
     points: tuple[Point, ...] = ()
     box: tuple[float, ...] | None = None
     decisions: tuple[Decision, ...] = ()
+    liver_ras: Point | None = None
+    aorta_ras: Point | None = None
 
     @classmethod
     def from_options(cls, options: Options) -> "PetRequest":
@@ -47,6 +52,8 @@ class PetRequest:
             tuple(map(tuple, options.get("points", ()))),
             tuple(options["box"]) if "box" in options else None,
             _decisions(options),
+            liver_ras=tuple(options["liver"]) if "liver" in options else None,
+            aorta_ras=tuple(options["aorta"]) if "aorta" in options else None,
         )
 
     @property
@@ -67,6 +74,9 @@ class PetRequest:
                 refusals[method.method] = error.anonymous
         is_ct_named = isinstance(self.input, PetFiles) and self.input.ct is not None
         ct_files = given.ct_source.dicom_files if is_ct_named and given.ct_source else ()
+        regions = None
+        if self.liver_ras or self.aorta_ras:
+            regions = place_references(given.scan, result.accepted, liver_ras=self.liver_ras, aorta_ras=self.aorta_ras)
         return PetAnalysis(
             given.scan,
             given.source,
@@ -79,6 +89,7 @@ class PetRequest:
             ct=given.ct,
             ct_source=given.ct_source,
             cited_ct=CitedCt(ct_files) if ct_files else None,
+            regions=regions,
         )
 
     def _delineate(self, given: PetInput, method: PetParameters, progress: Progress) -> PetResult:

@@ -15,6 +15,7 @@ from tracersep.io.results.measure import write_agreement, write_measures
 from tracersep.io.results.output import DEFAULTS, Output, OutputOptions, output
 from tracersep.io.results.text import Row, from_values, read_json, write_json
 from tracersep.pet import ACCEPTED, Lesion, Measures, PetParameters, PetResult
+from tracersep.pet.response import Reference, place_references
 from tracersep.progress import Progress, silent
 from tracersep.source import Source
 from tracersep.volume import Volume
@@ -59,6 +60,8 @@ class PetAnalysis:
         Where the user said to look, for the record.
     ct, ct_source
         The CT that was used, and where it came from.
+    regions
+        The liver's and the aorta's reference regions. With None they are placed on writing, after an unaided search.
     """
 
     scan: Volume
@@ -72,6 +75,7 @@ class PetAnalysis:
     ct: Volume | None = None
     ct_source: Source | None = None
     cited_ct: CitedCt | None = None
+    regions: Mapping[str, Reference] | None = None
 
     def write(self, folder: Path, options: OutputOptions = DEFAULTS, progress: Progress = silent) -> tuple[str, ...]:
         """Write the result folder, and return notes on any files that were spared or left out."""
@@ -82,12 +86,16 @@ class PetAnalysis:
             for each in self.result.lesions
         )
         scan, result = self.scan, replace(self.result, lesions=tuple(lesions))
+        regions = self.regions or {}
+        if self.regions is None and result.search in ("lungs", "body"):
+            regions = place_references(scan, result.accepted)
         with output(folder, "pet", self.source, options, progress) as out:
             methods = [union(each.parameters.method, _contours(each), scan) for each in [result, *self.others]]
             readers = out.named(self.references, "reference")
             out.warnings += self._warnings()
             out.inputs["ct"] = None if self.ct is None else out.described(self.ct_source or Source())
             out.content = self._content(result) | {"references": [each.name for each in readers]}
+            out.content["reference_regions"] = region_values(regions)
             write_volume(scan.like(result.labels(scan)), out.file("labels.nii.gz"))
             write_segmentation(_contours(result), scan, out.file("segmentation.seg.nrrd"))
             write_masks(out.file(MASKS), {str(lesion.label): lesion.mask for lesion in result.lesions})
@@ -114,6 +122,7 @@ class PetAnalysis:
                     ct=self.ct,
                     references=readers,
                     agreement=agreement,
+                    regions=list(regions.values()),
                     reviewed=reviewed,
                 )
         return tuple(out.staging.notes)
@@ -184,6 +193,12 @@ def read_pet_result(folder: Path) -> PetResult:
     return PetResult(
         tuple(lesions), stored["units"], parameters, stored["search"], stored["lungs_placed"], tuple(stored["notes"])
     )
+
+
+def region_values(regions: Mapping[str, Reference]) -> Row:
+    """Return what result.json says of the reference regions, by organ."""
+    names = ("centre_ras", "mean", "sd", "by_hand")
+    return {organ: {name: getattr(region, name) for name in names} for organ, region in regions.items()}
 
 
 def _contours(result: PetResult) -> list[Contour]:

@@ -21,7 +21,7 @@ REACH_MM = 15.0
 """Two outlines are one lesion if, once registered, they come this close: about what a breath moves the diaphragm."""
 TOUCHING_MM = 4.0
 """A further outline this close is a part that has split off, or will merge."""
-VARIABLE_SITES = ("abdomen", "pelvis")
+VARIABLE_SITES = ("abdomen", "pelvis", "retroperitoneum")
 """Where bowel and ureter light up from one day to the next."""
 
 Point = tuple[float, ...]
@@ -191,8 +191,8 @@ class _Pairer:
         )
 
     def _at_new_place(self, pair: Pair, is_sure: bool) -> Pair:
-        has_doubled = pair.trend > 0 and (pair.peak_change_percent or 100) >= 100
-        if pair.baseline.stands_out and not has_doubled:
+        least_rise = 2 if pair.baseline.stands_out else 1 + CHANGE_PERCENT / 100
+        if (pair.followup.peak or 0) < least_rise * (pair.baseline.peak or 0):
             return pair if is_sure else replace(pair, doubt="is in both scans, but counted at follow-up only")
         is_clear = pair.trend > 0 and (pair.followup.peak or 0) > (self.reference.mean if self.reference else 0)
         return replace(pair, status=NEW, doubt="" if is_sure or is_clear else "is too faint to be surely new")

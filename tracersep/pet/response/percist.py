@@ -88,10 +88,11 @@ def _apply_rules(pairs: Sequence[Pair], threshold: float | None) -> Verdict:
     left = [pair for pair in pairs if pair.status not in (VANISHED, NOT_COMPARED)]
     first = max(old, key=lambda pair: pair.baseline.peak or 0, default=None)
     second = max(left, key=lambda pair: pair.followup.peak or 0, default=first)
-    before, after = first and first.baseline.peak, second and second.followup.peak
+    before, after = first.baseline.peak if first else None, second.followup.peak if second else None
 
     def verdict(category: str | None, reason: str) -> Verdict:
-        return Verdict(category, reason, before, after, first and first.number, second and second.number)
+        numbers = first.number if first else None, second.number if second else None
+        return Verdict(category, reason, before, after, *numbers)
 
     if new := [pair for pair in pairs if pair.status == NEW]:
         return replace(verdict(PMD, f"There is a new lesion ({_listed(new)})."), rests_on_new_lesion=True)

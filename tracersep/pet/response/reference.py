@@ -54,7 +54,8 @@ def body_grid(scan: Volume) -> Volume:
 
 def is_scanned_at(scan: Volume, ras: ArrayLike) -> NDArray[np.bool_]:
     """Tell which points (..., 3) lie within the scan."""
-    return (np.abs(scan.to_index(ras) + 0.5 - np.divide(scan.array.shape, 2)) <= np.divide(scan.array.shape, 2)).all(-1)
+    index = scan.to_index(ras) + 0.5
+    return np.asarray(((index >= 0) & (index <= scan.array.shape)).all(axis=-1))
 
 
 def place_references(

@@ -20,14 +20,14 @@ CEILING = 3.5
 """The multiple of the body's median at which uptake is cut off: about the liver's."""
 LEAST_OVERLAP = 0.5
 """The share of the shorter scan that both must cover."""
-LEVELS = ((130.0, 16.0, 4), (70.0, 8.0, 4), (40.0, 0.0, 5))
-"""The SD of the window and of the images' blur, in millimetres, and the number of steps."""
+WINDOWS_MM = (130.0,) * 5 + (70.0,) * 4 + (40.0,) * 4
+"""The window's SD at each step."""
 NODE_STEPS = np.array([3, 3, 3])
 """Each step is solved at every third voxel, which is finer than the smallest window."""
 DAMPING = 0.05
 """Of the mean squared gradient. It holds still what shows no structure to go by."""
-OUTLIER = 0.25
-"""A difference that counts half, in images where air is 0 and muscle 1: about that between muscle and blood."""
+OUTLIER = 0.1
+"""A difference that counts half, in images where air is 0 and muscle 1. An arm that has moved counts for nothing."""
 NEIGHBOURHOOD_MM = 20.0
 MOST_MISFIT = 0.25
 """The share of a neighbourhood that may be body in one scan and air in the other, as where an arm has moved."""
@@ -76,10 +76,8 @@ def register(baseline: Volume, followup: Volume) -> Registration:
     fixed, moving = _normal_tissues(baseline), _normal_tissues(followup)
     voxels = np.indices(fixed.array.shape, np.float32)
     flow = np.zeros_like(voxels) + _table_shift(fixed.array, moving.array).reshape(3, 1, 1, 1)
-    for window_mm, blur_mm, count in LEVELS:
-        first, second = (ndimage.gaussian_filter(each.array, blur_mm / STEP_MM) for each in (fixed, moving))
-        for _ in range(count):
-            flow += _lucas_kanade(first, *_warp(second, voxels + flow), window_mm)
+    for window_mm in WINDOWS_MM:
+        flow += _lucas_kanade(fixed.array, *_warp(moving.array, voxels + flow), window_mm)
     warped, seen = _warp(moving.array, voxels + flow)
     bodies = [each > np.sqrt(AIR) for each in (fixed.array, warped)]
     lone = seen & (np.minimum(fixed.array, warped) < np.maximum(fixed.array, warped) / 2) & (bodies[0] != bodies[1])

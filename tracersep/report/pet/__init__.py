@@ -7,14 +7,15 @@ from reportlab.lib.units import mm
 from reportlab.platypus import Flowable, KeepTogether
 
 from tracersep.agreement import Agreement
-from tracersep.colours import NOT_COUNTED, OUTLINE, reader_colour
+from tracersep.colours import NOT_COUNTED, OUTLINE, REFERENCE_REGION, reader_colour
 from tracersep.contour import Contour, trimmed
 from tracersep.pet import NOT_ASSESSED, REJECTED, Lesion, Measures, PetResult
+from tracersep.pet.response import Reference
 from tracersep.report import page
 from tracersep.report.numbers import number, unit_label
 from tracersep.report.page import heading, side_by_side, text
 from tracersep.report.pet import tables
-from tracersep.report.pet.pictures import Drawn, nearby, planes, projections
+from tracersep.report.pet.pictures import Drawn, nearby, planes, projections, reference_outlines
 from tracersep.source import Source
 from tracersep.volume import Volume
 
@@ -32,6 +33,7 @@ def write_pet_report(
     ct: Volume | None = None,
     references: Sequence[Contour] = (),
     agreement: Sequence[Agreement] = (),
+    regions: Sequence[Reference] = (),
     reviewed: bool = False,
 ) -> None:
     """Write the projections, the tables, and planes of each lesion and suspicious focus with the readers' contours."""
@@ -40,9 +42,10 @@ def write_pet_report(
     accepted = {Drawn(each.mask, OUTLINE, str(each.label)): _title("Lesion", each, result) for each in result.accepted}
     doubted = {_dashed(each): _title("Not counted: focus", each, result) for each in suspicious}
     readers = _drawn(references)
-    outlines = [*readers, *accepted, *doubted, *map(_dashed, rejected)]
+    outlines = [*readers, *accepted, *doubted, *map(_dashed, rejected), *reference_outlines(regions)]
     legend = {"accepted lesion": OUTLINE} if accepted else {}
     legend |= {"not counted (dashed)": NOT_COUNTED} if suspicious or rejected else {}
+    legend |= {_region(each, result.units): REFERENCE_REGION for each in regions}
     legend |= {contour.name: reader_colour(index) for index, contour in enumerate(references)}
     pictures, more_pictures = _pictures(scan, (accepted or readers) | doubted, outlines, ct)
     body = [
@@ -96,6 +99,11 @@ def _drawn(contours: Sequence[Contour]) -> dict[Drawn, str]:
     """Return the contours that are not empty, each with its title."""
     outlines = {Drawn(trimmed(each.mask), reader_colour(index)): each.name for index, each in enumerate(contours)}
     return {drawn: name for drawn, name in outlines.items() if drawn.mask.array.size}
+
+
+def _region(region: Reference, units: str) -> str:
+    uptake = f"mean {number(region.mean, 2)}, SD {number(region.sd, 2)} ({unit_label(units)})"
+    return f"{region.organ[0].upper()}, {region.organ}: {uptake}"
 
 
 def _dashed(lesion: Lesion) -> Drawn:

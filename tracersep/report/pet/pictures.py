@@ -1,14 +1,15 @@
 """A PET's projections and planes, as radiologists view them: the patient's right is on the left."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.colours import Colour
+from tracersep.colours import REFERENCE_REGION, Colour
 from tracersep.contour import resample_mask
+from tracersep.pet.response import Reference
 from tracersep.report.numbers import number
 from tracersep.report.pet.fusion import ct_greys, fused
 from tracersep.report.pictures import Overlay, Picture
@@ -32,15 +33,22 @@ class Drawn:
     dashed: bool = False
 
 
-def projections(scan: Volume, outlines: Sequence[Drawn], width: float, height: float) -> tuple[Picture, Picture]:
+def reference_outlines(regions: Iterable[Reference]) -> list[Drawn]:
+    """Outline PERCIST's reference regions, each labelled by its organ's initial."""
+    return [Drawn(region.mask, REFERENCE_REGION, region.organ[0].upper()) for region in regions]
+
+
+def projections(
+    scan: Volume, outlines: Sequence[Drawn], width: float, height: float, black: float | None = None
+) -> tuple[Picture, Picture]:
     """Draw the body's maximum-intensity projections from the front and from the left, which share `width`.
 
-    Both have one magnification, and a grey scale that brain and bladder do not set.
+    Both have one magnification, and a grey scale that ends at `black`, or else one that brain and bladder do not set.
     """
     scan = scan.upright()
     images = {axis: _finite(np.fmax.reduce(scan.array, axis=axis)) for axis in (FRONTAL, LATERAL)}
     body = images[FRONTAL][images[FRONTAL] > images[FRONTAL].mean() / 2]
-    black = min(4 * float(np.median(body)), float(body.max())) if body.size else 1.0
+    black = black or (min(4 * float(np.median(body)), float(body.max())) if body.size else 1.0)
     shadows = [_shadows(scan, drawn.mask) for drawn in outlines]
     columns = {axis: _body_columns(image, black, [each[axis] for each in shadows]) for axis, image in images.items()}
     widths_mm = {axis: (side.stop - side.start) * scan.spacing_mm[3 - axis] for axis, side in columns.items()}

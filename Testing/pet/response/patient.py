@@ -1,0 +1,55 @@
+"""One simulated patient, scanned twice, with outlines that are the truth."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from Testing.benchmarks.follow_ups import Posture, rescanned, with_noise
+from tracersep.pet import Lesion, PetParameters, PetResult, measure
+from tracersep.pet.response import Timepoint, assess_response
+from tracersep.pet.response.reference import body_grid
+from tracersep.pet.response.registration import register
+from tracersep.phantoms.pet import pet_phantom
+from tracersep.phantoms.pet_lesions import Tumour, insert_tumour
+
+RIGHT, LEFT, LIVER, BELLY = (75, -10, 30), (-80, -30, 40), (70, 0, -135), (-60, 40, -230)
+
+
+@cache
+def scans():
+    """The two scans without lesions, in SUL, and the posture of the second."""
+    scan = pet_phantom(tumours=(), superior_mm=(-320, 180), spacing_mm=(5, 5, 5)).scan
+    scan, rng = replace(scan, array=0.7 * scan.array, units="SUL"), np.random.default_rng(0)
+    posture = Posture.draw(scan, -60, rng)
+    return scan, with_noise(rescanned(scan, posture, rng), rng, 0.08), posture
+
+
+@cache
+def registration():
+    return register(*map(body_grid, scans()[:2]))
+
+
+def later(ras):
+    """Where a place of the baseline lies in the follow-up."""
+    return tuple(scans()[2].to_followup(np.array(ras, float)).tolist())
+
+
+def lesion(ras, sul, volume_ml=12, *, outlined=True, **attributes):
+    return ras, sul, volume_ml, outlined, attributes
+
+
+def timepoint(index, lesions, **facts):
+    scan, masks = scans()[index], []
+    for ras, sul, volume_ml, outlined, attributes in lesions:
+        scan, mask = insert_tumour(scan, Tumour(later(ras) if index else ras, volume_ml, sul, heterogeneity=0))
+        masks += [(mask, attributes)] * outlined
+    found = [Lesion(0, mask, measure(scan, mask, 0), **attributes) for mask, attributes in masks]
+    return Timepoint(scan, PetResult((), "SUL", PetParameters(), "body").with_lesions(found), **facts)
+
+
+def response(before, after, corrections=(), **options):
+    first, second = (
+        each if isinstance(each, Timepoint) else timepoint(index, each) for index, each in enumerate((before, after))
+    )
+    return assess_response(first, second, corrections, **{"registration": registration()} | options)

@@ -1,0 +1,134 @@
+from dataclasses import replace
+
+import pytest
+
+from Testing.pet.response.patient import BELLY, LEFT, LIVER, RIGHT, later, lesion, response, timepoint
+from tracersep.errors import InputError
+from tracersep.pet import NOT_ASSESSED, REJECTED
+from tracersep.pet.response import Correction
+from tracersep.pet.response.pairing import trend
+
+TWO = [lesion(RIGHT, 10), lesion(LEFT, 4)]
+
+
+@pytest.mark.parametrize(
+    ("after", "category", "rule"),
+    [
+        ([], "CMR", "No lesion can be told"),
+        ([lesion(RIGHT, 5)], "PMR", "down by"),
+        ([lesion(RIGHT, 2, 5, outlined=False)], "PMR", "down by"),
+        ([lesion(LEFT, 4)], "PMR", "down by"),
+        ([lesion(RIGHT, 8), lesion(LEFT, 4)], "SMD", "less than 30%"),
+        ([lesion(RIGHT, 3), lesion(LEFT, 6.3)], "SMD", "another lesion has grown (pair 2)"),
+        ([lesion(RIGHT, 15), lesion(LEFT, 2)], "PMD", "up by"),
+        ([lesion(RIGHT, 10, 35), lesion(LEFT, 4)], "PMD", "extent"),
+        ([lesion(RIGHT, 3), lesion(LIVER, 6)], "PMD", "new lesion (pair 3)"),
+    ],
+)
+def test_each_rule_decides_its_category(after, category, rule):
+    found = response(TWO, after)
+    assert (found.category, rule in found.summary) == (category, True), found.summary
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"), [(10, 7, -1), (10, 7.1, 0), (2, 1.3, 0), (2, 2.7, 0), (5, 6.5, 1)]
+)
+def test_a_change_must_reach_both_30_percent_and_0_8(before, after, expected):
+    assert trend(before, after) == expected
+
+
+def test_the_changes_are_the_true_ones():
+    found = response([lesion(RIGHT, 10, 30)], [lesion(RIGHT, 5, 15)])
+    changes = found.peak_change_percent, found.volume_change_percent, found.tlg_change_percent
+    assert changes == pytest.approx((-50, -50, -75), abs=4)
+
+
+def test_a_vanished_lesion_is_measured_at_its_old_place_even_in_the_liver():
+    found = response([lesion(RIGHT, 10), lesion(LIVER, 8)], [])
+    lung, liver = (pair.followup for pair in found.pairs)
+    assert found.category == "CMR"
+    assert lung.centre_ras == pytest.approx(later(RIGHT), abs=6)
+    assert lung.peak < 0.7 < 1.8 < liver.peak < 2.4
+
+
+def test_a_lesion_that_splits_is_not_new():
+    parts = [lesion((75, -10, 14), 5, 4), lesion((75, -10, 46), 5, 4)]
+    found = response([lesion(RIGHT, 10, 60)], parts)
+    assert (found.category, [pair.followup.labels for pair in found.pairs]) in [
+        ("PMR", [each]) for each in ((1, 2), (2, 1))
+    ]
+
+
+def test_a_lesion_that_was_missed_at_baseline_is_not_new():
+    found = response([lesion(RIGHT, 10), lesion(LEFT, 4, outlined=False)], [lesion(RIGHT, 5), lesion(LEFT, 4)])
+    assert (found.category, found.pairs[1].status) == ("PMR", "paired")
+
+
+def test_a_faint_baseline_has_no_category():
+    found = response([lesion(RIGHT, 2.5)], [])
+    assert (found.category, "No lesion is measurable" in found.summary) == (None, True)
+
+
+def test_new_uptake_in_the_belly_is_progression_only_once_confirmed():
+    after = [lesion(RIGHT, 5), lesion(BELLY, 12, site="abdomen")]
+    found = response(TWO, after)
+    assert (found.category, "It is PMR or PMD. Pair 3 may be bowel" in found.summary) == (None, True)
+    assert response(TWO, after, [Correction(followup_ras=later(BELLY))]).category == "PMD"
+    assert response(TWO, timepoint(1, after, reviewed=True)).category == "PMD"
+    assert response(TWO, [after[0], lesion(BELLY, 12, site="bowel", status=REJECTED)]).category == "PMR"
+
+
+def test_a_new_focus_that_nobody_assessed_withholds_the_category():
+    assert response(TWO, [lesion(RIGHT, 5), lesion(LIVER, 7, status=NOT_ASSESSED)]).category is None
+
+
+def test_an_organ_that_lights_up_beside_an_old_place_is_not_the_lesion():
+    organ = lesion((75, 30, 30), 20, 60, site="heart", status=REJECTED)
+    assert response([lesion(RIGHT, 8)], [organ]).category == "CMR"
+    assert response([lesion((75, 25, 30), 8)], [organ]).category is None
+
+
+def test_what_the_reviewer_rejects_at_follow_up_has_vanished():
+    scar = lesion(RIGHT, 5, status=REJECTED, reason="Rejected by the reviewer.")
+    assert response(TWO, [scar]).category == "CMR"
+
+
+def test_a_lesion_beyond_the_follow_up_withholds_the_category():
+    found = response([*TWO, lesion((60, 0, -312), 6, 3)], [])
+    assert (found.category, found.peak_change_percent, found.pairs[1].status) == (None, None, "not compared")
+
+
+def test_the_user_can_join_and_part_a_pair():
+    before, after = [lesion(RIGHT, 10)], [lesion(LEFT, 10)]
+    assert response(before, after).category == "PMD"
+    assert response(before, after, [Correction(RIGHT, later(LEFT))]).category == "SMD"
+    parted = response(before, before, [Correction(followup_ras=later(RIGHT)), Correction(baseline_ras=RIGHT)])
+    assert [pair.status for pair in parted.pairs] == ["vanished", "new"]
+    with pytest.raises(InputError, match="both paired and"):
+        response(before, after, [Correction(RIGHT, later(LEFT)), Correction(RIGHT)])
+
+
+def test_a_wrong_scale_is_not_a_response():
+    after = timepoint(1, TWO)
+    scan = replace(after.scan, array=0.6 * after.scan.array)
+    result = after.result.with_lesions(each.with_mask(scan, each.mask, edited=False) for each in after.result.lesions)
+    found = response(TWO, replace(after, scan=scan, result=result))
+    assert found.category is None
+    assert found.warnings[0].startswith("Comparability check failed. The liver's SUL")
+    assert response(TWO, found.followup, allow_incomparable=True).category == "PMR"
+
+
+@pytest.mark.parametrize(
+    ("facts", "category", "failures"),
+    [
+        ({"uptake_min": 72}, "SMD", 0),
+        ({}, "SMD", 0),
+        ({"uptake_min": 80}, None, 1),
+        ({"uptake_min": 48}, None, 1),
+        ({"scanner": "other", "dose_mbq": 200}, "SMD", 2),
+    ],
+)
+def test_failed_checks_are_named_and_an_uptake_time_bars_the_category(facts, category, failures):
+    found = response(timepoint(0, TWO, uptake_min=60, scanner="one", dose_mbq=300), timepoint(1, TWO, **facts))
+    assert (found.category, len(found.failures)) == (category, failures)
+    assert any("uptake time is unknown" in each for each in found.warnings) == ("uptake_min" not in facts)

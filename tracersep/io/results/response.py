@@ -1,0 +1,132 @@
+"""The result folder of `response`."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from tracersep.io.results.folder import check_folder, withdraw
+from tracersep.io.results.output import DEFAULTS, OutputOptions, output
+from tracersep.io.results.pet import PetAnalysis, region_values
+from tracersep.io.results.text import Row, write_csv
+from tracersep.pet.response import TIMEPOINTS, Correction, Pair, Response
+from tracersep.progress import Progress, part, silent
+from tracersep.source import Source
+
+_FINDING = ("peak", "volume_ml", "tlg", "centre_ras")
+
+
+@dataclass(frozen=True, eq=False)
+class ResponseAnalysis:
+    """Two scans with their lesions, and the response between them.
+
+    Attributes
+    ----------
+    corrections, allow_incomparable
+        What the user asked, for the record.
+    notes
+        Warnings about the pair of scans, beside the response's own.
+    """
+
+    baseline: PetAnalysis
+    followup: PetAnalysis
+    response: Response
+    corrections: tuple[Correction, ...] = ()
+    allow_incomparable: bool = False
+    interval_days: float | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Failed checks first, and each scan's own warnings last."""
+        first, second = ((*each.source.warnings, *each.result.warnings) for each in (self.baseline, self.followup))
+        shared = [each for each in first if each in second and not each.startswith("Lesion")]
+        own = [
+            f"{name.capitalize()}: {each}"
+            for name, warnings in zip(TIMEPOINTS.values(), (first, second), strict=True)
+            for each in warnings
+            if each not in shared
+        ]
+        return (*self.response.warnings, *self.notes, *(f"Both scans: {each}" for each in shared), *own)
+
+    def write(self, folder: Path, options: OutputOptions = DEFAULTS, progress: Progress = silent) -> tuple[str, ...]:
+        """Write the result folder, with each scan's `pet` files in a folder of its own, and return any notes."""
+        options, response = replace(options, dicom=False, margin_mm=None), self.response
+        for each in (folder, *(folder / key for key in TIMEPOINTS)):
+            check_folder(each, overwrite=options.overwrite)
+        with output(folder, "response", self._source(), options, part(progress, 0, 0.5)) as out:
+            out.warnings += self.warnings
+            out.inputs = {key: out.described(getattr(self, key).source) for key in TIMEPOINTS} | {"path": None}
+            out.content = self._content()
+            write_csv(out.file("pairs.csv"), [_flat(row) for row in out.content["pairs"]], ["pair", "status", "site"])
+            if options.report:
+                from tracersep.report.response import write_response_report
+
+                path = out.file("report.pdf")
+                write_response_report(path, response, out.source, self.warnings, reviewed=options.reviewed)
+            progress(0.5)
+            withdraw(folder)  # an earlier result.json no longer describes the scans' folders
+            for key, regions in zip(TIMEPOINTS, response.references, strict=True):
+                reviewed = options.reviewed or getattr(response, key).reviewed
+                analysis = replace(getattr(self, key), regions=regions)
+                notes = analysis.write(folder / key, replace(options, report=False, reviewed=reviewed))
+                out.staging.notes += [f"In {key}: {note}" for note in notes]
+            out.progress = silent  # too late to cancel
+        return tuple(out.staging.notes)
+
+    def _source(self) -> Source:
+        first, second = self.baseline.source.patient, self.followup.source.patient
+        patient = first or second
+        if first and second:
+            both = zip(asdict(first).items(), asdict(second).values(), strict=True)
+            patient = replace(
+                first, **{key: " and ".join(dict.fromkeys(filter(None, [one, other]))) for (key, one), other in both}
+            )
+        return Source(self.baseline.source.path, patient)
+
+    def _content(self) -> Row:
+        response, verdict = self.response, self.response.verdict
+        asked = {"corrections": self.corrections, "allow_incomparable": self.allow_incomparable}
+        scans = {
+            key: {
+                "target": getattr(verdict, f"{key}_target"),
+                "peak": getattr(verdict, f"{key}_peak"),
+                "reviewed": getattr(response, key).reviewed,
+                "totals": getattr(response, key).result.totals,
+                "reference_regions": region_values(regions),
+            }
+            for key, regions in zip(TIMEPOINTS, response.references, strict=True)
+        }
+        return {
+            "parameters": asdict(response.baseline.result.parameters) | asked,
+            "comparable": not response.failures,
+            "checks": response.checks,
+            "category": response.category,
+            "reason": verdict.reason,
+            "summary": response.summary,
+            "units": response.baseline.scan.units,
+            "peak_change_percent": response.peak_change_percent,
+            "volume_change_percent": response.volume_change_percent,
+            "tlg_change_percent": response.tlg_change_percent,
+            "reference": response.organ,
+            "measurable_from": response.threshold,
+            "interval_days": self.interval_days,
+            **scans,
+            "pairs": [_pair(pair) for pair in response.pairs],
+        }
+
+
+def _pair(pair: Pair) -> Row:
+    findings = {
+        key: {"lesions": finding.labels} | {name: getattr(finding, name) for name in _FINDING}
+        for key, finding in zip(TIMEPOINTS, (pair.baseline, pair.followup), strict=True)
+    }
+    outcome = {"peak_change_percent": pair.peak_change_percent, "by_hand": pair.by_hand, "doubt": pair.doubt or None}
+    return {"pair": pair.number, "status": pair.status, "site": pair.site, **findings, **outcome}
+
+
+def _flat(pair: Row) -> Row:
+    """Give each scan's values columns of their own."""
+    row = {name: value for name, value in pair.items() if name not in TIMEPOINTS}
+    for key in TIMEPOINTS:
+        row[f"{key}_lesions"] = " ".join(map(str, pair[key]["lesions"]))
+        row |= {f"{key}_{name}": pair[key][name] for name in _FINDING}
+    return row
