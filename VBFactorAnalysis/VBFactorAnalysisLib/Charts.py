@@ -11,6 +11,7 @@ from tracersep.colours import GREY, colour, region_colour
 from tracersep.factors import FactorResult
 from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, RenalResult
 from tracersep.scene.charts import Series
+from tracersep.volume import UNKNOWN_UNITS
 
 LEAST_MOTION_MM = 10.0
 """The motion chart spans at least this much either way, so that a still patient's line is flat."""
@@ -59,8 +60,9 @@ def factorTitles(result: FactorResult, names: Sequence[str]) -> list[str]:
 
 def factorCharts(group: str, result: FactorResult, names: Sequence[str] = ()) -> dict[str, Chart]:
     """Return, by role, each factor's curve; last, CFA's kernels and input, or else the lower bound."""
+    units = _("Unknown units") if result.units == UNKNOWN_UNITS else result.units
     charts = [
-        timeChart(title, [Series(title, result.time_s / 60, curve, colour(index))], result.units)
+        timeChart(title, [Series(title, result.time_s / 60, curve, colour(index))], units)
         for index, (title, curve) in enumerate(zip(factorTitles(result, names), result.curves, strict=True))
     ]
     if result.kernels is None or result.lag_s is None or result.input_curve is None:

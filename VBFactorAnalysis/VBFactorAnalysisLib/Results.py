@@ -123,7 +123,8 @@ def _realigned(outputs: Outputs, run: Run, alignment: Alignment) -> DynamicStudy
     if Inputs.withCompanions(reading, outputs.studyNode) != reading:
         raise InputError(_("The study's further series have changed."))
     study = Inputs.readStudy(outputs.studyNode, reading, needsView=True)[0]
-    kept = np.isin(study.frame_start_s, alignment.startS)
+    isKept = np.isin(study.frame_start_s, alignment.startS)
+    kept = slice(None) if isKept.all() else isKept  # a slice copies nothing
     startS, durationS = study.frame_start_s[kept], study.frame_duration_s[kept]
     study = replace(study, frames=study.frames[kept], frame_start_s=startS, frame_duration_s=durationS, opposite=None)
     return correct_motion(study, np.array(alignment.shiftsMm))

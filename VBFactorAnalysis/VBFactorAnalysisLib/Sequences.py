@@ -28,10 +28,7 @@ def addSequence(name: str, frames: Iterable[NDArray], startS: NDArray, ijkToRas:
     volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(ijkToRas))
     with slicer.util.NodeModify(sequence):
         for frame, start in zip(frames, startS, strict=True):
-            image = vtk.vtkImageData()
-            image.SetDimensions(*frame.shape[::-1])
-            image.GetPointData().SetScalars(numpy_to_vtk(frame.ravel()))
-            sequence.SetDataNodeAtValue(volume, f"{start:.10g}").SetAndObserveImageData(image)
+            _share(sequence.SetDataNodeAtValue(volume, f"{start:.10g}"), frame)
     return sequence
 
 
@@ -41,6 +38,16 @@ def addStack(name: str, frames: NDArray, startS: NDArray, ijkToRas: NDArray) -> 
     sequence = addSequence(name, stack, startS, ijkToRas)
     sequence.stack = stack
     return sequence
+
+
+def sharedFramesOf(sequence: Any) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+    """Return `framesOf` one of our own sequences. A reopened one then holds that array, in place of its own."""
+    frames, ijkToRas = framesOf(sequence)
+    if frames is not getattr(sequence, "stack", None):
+        sequence.stack = frames
+        for node, frame in zip(frameNodes(sequence), frames, strict=True):
+            _share(node, frame)
+    return frames, ijkToRas
 
 
 def addBrowser(sequence: Any, frame: Any = None) -> tuple[Any, Any]:
@@ -102,3 +109,10 @@ def evenFrameS(sequence: Any) -> float | None:
     if len(values) < 2 or values[1] == 1 or not np.allclose(values, np.arange(len(values)) * values[1], rtol=1e-4):
         return None
     return float(values[1]) * SECONDS[sequence.GetIndexUnit()]
+
+
+def _share(volumeNode: Any, frame: NDArray) -> None:
+    image = vtk.vtkImageData()
+    image.SetDimensions(*frame.shape[::-1])
+    image.GetPointData().SetScalars(numpy_to_vtk(frame.ravel()))
+    volumeNode.SetAndObserveImageData(image)

@@ -162,7 +162,7 @@ def loadedFrom(node: Any) -> Loaded:
         values: dict[str, Any] = {name: np.array(value) if name in ARRAYS else value for name, value in part.items()}
         if sequence is None or sequence.GetNumberOfDataNodes() != len(part.get("start_s") or part["frame_start_s"]):
             raise InputError(_("Frames of this study have been deleted or added. Load it again."))
-        frames, ijkToRas = Sequences.framesOf(sequence)
+        frames, ijkToRas = Sequences.sharedFramesOf(sequence)
         if not kept.isPlanar:
             values["ijk_to_ras"] = ijkToRas
             return Loaded(DynamicStudy(frames, **values), source, kept.timed, kept.sized)

@@ -138,8 +138,9 @@ class VBFactorAnalysisWidget(ModuleWidget):
             selector.setCurrentNode(each)
         missing = self.logic.whatIsMissing()
         ui.descriptionLabel.text = f"{Studies.header(node).describe() if node else ''} {missing or ''}".strip()
-        if node is not self._askedOf or (node and missing):  # open where the file leaves a question, and else closed
-            ui.acquisitionSection.collapsed, self._askedOf = not (node and missing), node
+        isAsked = bool(node and missing and (Studies.header(node).isPlanar or not Studies.header(node).timed))
+        if isAsked or node is not self._askedOf:  # open where the file leaves a question, and else closed
+            ui.acquisitionSection.collapsed, self._askedOf = not isAsked, node
         self.disable(ui.applyButton, missing)
 
         noStudy = None if node else missing
