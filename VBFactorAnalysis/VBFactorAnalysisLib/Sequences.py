@@ -88,7 +88,7 @@ def framesOf(sequence: Any) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
         each.array.shape != first.array.shape or not np.allclose(each.ijk_to_ras, first.ijk_to_ras) for each in others
     ):
         raise InputError(_("The sequence's frames differ in size or position. Resample them to one grid."))
-    stack = getattr(sequence, "stack", np.zeros(0))
+    stack: Any = getattr(sequence, "stack", ())
     if [each.array.ctypes.data for each in volumes] == [frame.ctypes.data for frame in stack]:
         return stack, first.ijk_to_ras
     return np.array([volume.array for volume in volumes], np.float32), first.ijk_to_ras
