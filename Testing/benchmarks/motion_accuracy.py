@@ -1,66 +1,81 @@
-"""Motion correction on simulated patients: `python -m Testing.benchmarks.motion_accuracy [PATIENTS]`."""
+"""Motion correction on the simulated clinic's patients.
+
+Run as `python -m Testing.benchmarks.motion_accuracy [PATIENTS [FIRST_SEED]]`. The method was developed on lower seeds.
+"""
 
 import sys
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
 from Testing.benchmarks.tables import print_table
-from tracersep.phantoms.renal import random_patient, renal_phantom
-from tracersep.renal.motion import correct_motion, estimate_motion
+from tracersep.phantoms.clinic import OTHER_KINDS, Move, clinic_phantom, draw_case, other_phantom
+from tracersep.renal.motion import estimate_motion
 
-FIRST_SEED = 2000
-"""The thresholds were chosen on seeds below 200."""
 DISTANCE_MM = 10.0
+DRIFT_STEPS = 10
 
 
-def true_jump_mm(study, patient):
-    moved = np.clip((study.frame_start_s - patient.motion_s) / study.frame_duration_s + 1, 0, 1)
-    return np.outer(moved, patient.motion_mm) * [1, 1 if study.view == "posterior" else -1]
+def with_bad_frame(study, frame, random):
+    """Return the study with one frame displaced by about 20 mm, dimmed, and perhaps half blank."""
+    frames = study.frames.copy()
+    frames[frame] = random.binomial(np.roll(frames[frame], round(20 / study.pixel_mm[0]), axis=1), 0.5)
+    frames[frame, :, : random.integers(2) * frames.shape[2] // 2] = 0
+    return replace(study, frames=frames)
 
 
-def mean_error_mm(study, true_mm):
-    """Over the time after the first minute."""
-    weights = study.frame_duration_s * (study.frame_mid_s > 60)
-    return np.average(np.linalg.norm(estimate_motion(study) - true_mm, axis=1), weights=weights)
+def trials(seed):
+    """Yield the name, the study and the true shifts of each trial on one patient, and on one other study."""
+    random, case = np.random.default_rng([seed, 6]), draw_case(seed)
+    direction = random.uniform(0, 2 * np.pi)
+    mm = DISTANCE_MM * np.array([np.cos(direction), np.sin(direction)])
+
+    def after(earliest_s, latest_s):
+        return case.protocol.injection_s + random.uniform(earliest_s, latest_s)
+
+    def renal(*moves):
+        phantom = clinic_phantom(seed, replace(case, protocol=replace(case.protocol, moves=moves)))
+        return phantom.study, phantom.shifts_mm
+
+    still, rest = renal()
+    yield "Still", still, rest
+    for span in ((30, 60), (60, 180), (180, 1100)):
+        yield f"Jump at {span[0]} to {span[1]} s", *renal(Move(after(*span), tuple(mm)))
+    times_s = np.linspace(after(60, 200), after(500, 1200), DRIFT_STEPS)
+    yield "Drift", *renal(*(Move(at_s, tuple(mm / DRIFT_STEPS)) for at_s in times_s))
+    latest_s = random.choice([120, 1100])
+    yield "Deep breath", *renal(Move(after(40, latest_s), (random.uniform(12, 25), 0), random.uniform(5, 20), True))
+    frame = np.searchsorted(still.frame_start_s, after(40, latest_s))
+    yield "One bad frame", with_bad_frame(still, frame, random), rest
+    kind = list(OTHER_KINDS)[seed % len(OTHER_KINDS)]
+    for name, moves in (("still", ()), ("jump", (Move(random.uniform(70, 280), tuple(mm)),))):
+        other = other_phantom(seed, kind, moves)
+        if not moves or other.study.frame_start_s[-1] > moves[0].at_s + 20:
+            yield f"Other studies, {name}", other.study, other.shifts_mm
 
 
-def errors_mm(seed):
-    """For one patient: still, with a jump at any time from 50 s, and with a drift."""
-    patient = replace(random_patient(seed), motion_mm=(0.0, 0.0))
-    move_mm = DISTANCE_MM * np.array([np.cos(seed), np.sin(seed)])
-    still = renal_phantom(patient, seed).study
-    jumping = replace(patient, motion_mm=tuple(move_mm))
-    jumped = renal_phantom(jumping, seed).study
-    drift_s = 300 if seed % 2 else still.frame_mid_s[-1] - 60
-    drift_mm = np.outer(np.clip((still.frame_mid_s - 60) / drift_s, 0, 1), move_mm)
-    return (
-        np.linalg.norm(estimate_motion(still), axis=1).max(),
-        mean_error_mm(jumped, true_jump_mm(jumped, jumping)),
-        mean_error_mm(correct_motion(still, -drift_mm), drift_mm),
-    )
+def lasting_error_mm(study, true_mm, found_mm):
+    """Return the error that is exceeded for a tenth of the time since the patient first moved, or of the study."""
+    counted = np.flatnonzero(true_mm.any(axis=1) | ~true_mm.any())
+    errors = np.linalg.norm(found_mm - true_mm, axis=1)[counted]
+    return float(np.quantile(errors, 0.9, weights=study.frame_duration_s[counted], method="inverted_cdf"))
 
 
-def main(count=100):
-    seeds = range(FIRST_SEED, FIRST_SEED + count)
-    still, jump, drift = np.array([errors_mm(seed) for seed in seeds]).T
-    moment_s = np.array([random_patient(seed).motion_s for seed in seeds])
-    cropped = np.array([random_patient(seed).cropped for seed in seeds])
-    print(f"Still patients given any shift: {np.count_nonzero(still)} of {count}; largest {still.max():.1f} mm\n")
-    groups = {
-        "Jump at 50 to 70 s": jump[moment_s < 70],
-        "Jump at 70 to 150 s": jump[(moment_s >= 70) & (moment_s < 150)],
-        "Later jump": jump[moment_s >= 150],
-        "Drift over 5 min or the whole study": drift,
-        "Of these, jumps in tight crops": jump[cropped],
-        "Of these, drifts in tight crops": drift[cropped],
-    }
+def print_errors(errors):
     rows = [
-        [name, len(errors), f"{np.median(errors):.1f}", sum(errors <= 2), f"{errors.max():.1f}"]
-        for name, errors in groups.items()
-        if len(errors)
+        (name, len(mm), sum(e <= 2 for e in mm), sum(e == 0 for e in mm), f"{np.median(mm):.1f}", f"{max(mm):.1f}")
+        for name, mm in errors.items()
     ]
-    print_table(["Motion of 10 mm", "Studies", "Median error, mm", "Within 2 mm", "Worst, mm"], rows)
+    print_table(("Trial", "Studies", "Within 2 mm", "No lasting shift", "Median error, mm", "Worst, mm"), rows)
+
+
+def main(patients=100, first_seed=2000):
+    errors = defaultdict(list)
+    for seed in range(first_seed, first_seed + patients):
+        for name, study, true_mm in trials(seed):
+            errors[name].append(lasting_error_mm(study, true_mm, estimate_motion(study)))
+    print_errors(errors)
 
 
 if __name__ == "__main__":

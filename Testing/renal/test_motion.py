@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from Testing.benchmarks.motion_accuracy import mean_error_mm, true_jump_mm
+from Testing.benchmarks.motion_accuracy import lasting_error_mm, with_bad_frame
 from tracersep.errors import InputError
+from tracersep.phantoms.clinic import Move, clinic_phantom, draw_case, other_phantom
 from tracersep.phantoms.renal import RenalPatient, SimulatedKidney, renal_phantom
 from tracersep.renal.motion import correct_motion, estimate_motion
 from tracersep.renal.preprocessing.frames import mirrored
@@ -59,13 +60,40 @@ def test_a_still_patient_is_left_exactly_as_recorded(changes):
 def test_a_jump_is_measured_to_a_fraction_of_a_pixel(changes):
     changes = {"motion_mm": (8.0, -6.0), **changes}
     study = study_of(**changes)
-    assert mean_error_mm(study, true_jump_mm(study, replace(PATIENT, **changes))) < 1.2
+    after = (study.frame_start_s - changes["motion_s"]) / study.frame_duration_s + 1
+    true_mm = np.outer(after.clip(0, 1), (8, -6 if study.view == "posterior" else 6))
+    assert lasting_error_mm(study, true_mm, estimate_motion(study)) < 1.2
+
+
+def clinic_patient(seed, *moves):
+    case = draw_case(seed)
+    protocol = replace(case.protocol, phases=PATIENT.phases, matrix=64, injection_s=3, moves=moves)
+    return clinic_phantom(seed, replace(case, protocol=protocol))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_jump_half_a_minute_after_the_injection_is_found(seed):
+    patient = clinic_patient(seed, Move(36, (6, 8)))
+    assert lasting_error_mm(patient.study, patient.shifts_mm, estimate_motion(patient.study)) < 2
+
+
+@pytest.mark.parametrize("at_s", [60, 400])
+def test_a_deep_breath_or_a_bad_frame_leaves_no_lasting_shift(at_s):
+    breathing, still = clinic_patient(1, Move(at_s, (20, 0), 12, breath=True)).study, clinic_patient(1).study
+    faulty = with_bad_frame(still, np.searchsorted(still.frame_start_s, at_s), np.random.default_rng(0))
+    for study in (breathing, faulty):
+        assert not estimate_motion(study)[study.frame_start_s > at_s + 40].any()
+
+
+@pytest.mark.parametrize("kind", ["hepatobiliary", "gastric", "first pass"])
+def test_tracer_that_travels_is_not_taken_for_motion(kind):
+    assert not estimate_motion(other_phantom(1, kind).study).any()
 
 
 def test_a_drift_is_followed():
     study = study_of()
     drift_mm = np.outer(study.frame_mid_s / 900, [-6, 8])
-    assert mean_error_mm(moved(study, drift_mm), drift_mm) < 2
+    assert lasting_error_mm(study, drift_mm, estimate_motion(moved(study, drift_mm))) < 2
 
 
 def test_a_twitch_moves_only_its_own_frames():

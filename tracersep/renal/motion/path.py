@@ -1,0 +1,90 @@
+"""The patient's path: the fewest jumps, twitches and drifts that explain the shifts matched within a study."""
+
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracersep.renal.motion.matching import REWEIGHTINGS, trust
+
+TEMPLATE_S = 50.0
+"""Each image is matched with the sum of those in this much time after it."""
+WANDER_MM, APPARENT_MM = 1.1, 0.5
+"""The tracer's own progress looks like motion. While the time since its arrival grows e-fold, the whole picture seems
+to wander by the first of these, and any one match errs by the second."""
+OWN_NOISE = 0.3
+"""The share of a match's variance that it does not have in common with other matches of the same images."""
+EVIDENCE = 22.0
+"""The chi-square that a movement must explain. Noise gives it to one of 400 movements in one study of 150."""
+SMALLEST_MM = 2.0
+"""Less is not worth the blur of a correction."""
+DRIFT_KNOTS = 12
+BEFORE_JUMP = (0, 0.25, 0.5, 0.75)
+"""The share of an image that may have been recorded before a jump."""
+
+
+class PathModel:
+    """Which sums of images are compared, and how each possible movement would show in them."""
+
+    def __init__(self, age_s: NDArray, counts: NDArray) -> None:
+        count, index = len(age_s), np.arange(len(age_s))
+        stops = np.maximum(np.searchsorted(age_s, age_s + TEMPLATE_S, side="right"), index + 3).clip(max=count)
+        spans = [(first, first + 1, first + 1, stops[first]) for first in range(count - 1)]
+        for width in (2**power for power in range(2, int(np.log2(count)))):
+            for lag in (width, 2 * width):
+                spans += [(a, a + width, a + lag, min(a + lag + width, count)) for a in range(0, count - lag, width)]
+        self.spans = np.array(spans)
+        inside = (index >= self.spans[:, ::2, None]) & (index < self.spans[:, 1::2, None])
+        means = inside * counts / (inside @ counts)[..., None]
+        self.difference = means[:, 1] - means[:, 0]
+        self.apparent_mm = APPARENT_MM * self.difference @ np.log(age_s)
+        knots_s = np.linspace(age_s[0] ** 0.5, age_s[-1] ** 0.5, DRIFT_KNOTS) ** 2
+        drifts = [np.interp(age_s, ends_s, (0, 1)) for ends_s in combinations(knots_s, 2)]
+        twitches = np.eye(count)[1:]
+        jumps = [np.tri(count).T[1:] - before * twitches for before in BEFORE_JUMP]
+        self.moves = np.vstack([*jumps, twitches, drifts])
+        log_age = np.log(age_s / age_s[0])
+        self.wander = WANDER_MM**2 * np.minimum.outer(log_age, log_age)
+
+    def fit(self, path_mm: NDArray, left_mm: NDArray, variance: NDArray) -> NDArray:
+        """Return the path (image, 2), given the shifts (match, 2) that were left when `path_mm` had been undone."""
+        difference, count = self.difference, len(path_mm)
+        shifts_mm = difference @ path_mm + left_mm
+        # An image's counting noise displaces it alike in every match, and is known from its own match.
+        jitter = variance[: count - 1] / (difference[: count - 1] ** 2).sum(axis=1, keepdims=True)
+        jitter = np.vstack([jitter, jitter[-1]]).T
+        own = OWN_NOISE * variance + self.apparent_mm[:, None] ** 2
+        weights = np.ones(len(own))
+        for _ in range(REWEIGHTINGS):
+            weighted = difference.T * (weights / own.T)[:, None]
+            information, pull = weighted @ difference, weighted @ shifts_mm.T[..., None]
+            damping = np.linalg.inv(np.eye(count) + information @ (self.wander + jitter[:, None] * np.eye(count)))
+            path_mm = _select(self.moves, damping @ information, (damping @ pull)[..., 0])
+            misfit = (shifts_mm - difference @ path_mm) ** 2 / (variance + self.apparent_mm[:, None] ** 2)
+            weights = trust(misfit.sum(axis=1) - 2)
+        return path_mm
+
+
+def _select(moves: NDArray, information: NDArray, pull: NDArray) -> NDArray:
+    """Add the movement that explains most, and drop any that it makes needless, until none is worth adding.
+
+    `information` (axis, image, image) and `pull` (axis, image) are the natural parameters of the path's likelihood.
+    """
+    weighted, pull = moves @ information, pull @ moves.T
+    own = (weighted * moves).sum(axis=2)
+    chosen: list[int] = []
+    tried = np.zeros(len(moves), bool)
+    while True:
+        cross = weighted @ moves[chosen].T
+        covariance = np.linalg.inv(cross[:, chosen])
+        sizes_mm = np.einsum("aij,aj->ai", covariance, pull[:, chosen])
+        worth = (sizes_mm**2 / np.einsum("aii->ai", covariance)).sum(axis=0) * (np.hypot(*sizes_mm) > SMALLEST_MM)
+        if chosen and worth.min() < EVIDENCE:
+            chosen.pop(int(worth.argmin()))
+            continue
+        unexplained = own - (cross @ covariance * cross).sum(axis=2)
+        gain = ((pull - np.einsum("ami,ai->am", cross, sizes_mm)) ** 2 / unexplained.clip(1e-6)).sum(axis=0) * ~tried
+        if not gain.max() > EVIDENCE:
+            return moves[chosen].T @ sizes_mm.T
+        chosen.append(int(gain.argmax()))
+        tried[chosen[-1]] = True
