@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from tracersep.renal.motion.matching import REWEIGHTINGS, trust
 
 TEMPLATE_S = 50.0
-"""Each image is matched with the sum of those in this much time after it."""
+"""Each image is matched with the sum of those in this much time after it; early on, when the image changes
+fast, only in as much time as has gone by."""
 WANDER_MM, APPARENT_MM = 1.1, 0.5
 """The tracer's own progress looks like motion. While the time since its arrival grows e-fold, the whole picture seems
 to wander by the first of these, and any one match errs by the second."""
@@ -19,6 +20,7 @@ EVIDENCE = 22.0
 SMALLEST_MM = 2.0
 """Less is not worth the blur of a correction."""
 DRIFT_KNOTS = 12
+RECHOSEN = 3
 BEFORE_JUMP = (0, 0.25, 0.5, 0.75)
 """The share of an image that may have been recorded before a jump."""
 
@@ -28,7 +30,9 @@ class PathModel:
 
     def __init__(self, age_s: NDArray, counts: NDArray) -> None:
         count, index = len(age_s), np.arange(len(age_s))
-        stops = np.maximum(np.searchsorted(age_s, age_s + TEMPLATE_S, side="right"), index + 3).clip(max=count)
+        stops = np.maximum(np.searchsorted(age_s, age_s + age_s.clip(max=TEMPLATE_S), side="right"), index + 3).clip(
+            max=count
+        )
         spans = [(first, first + 1, first + 1, stops[first]) for first in range(count - 1)]
         for width in (2**power for power in range(2, int(np.log2(count)))):
             for lag in (width, 2 * width):
@@ -66,25 +70,28 @@ class PathModel:
 
 
 def _select(moves: NDArray, information: NDArray, pull: NDArray) -> NDArray:
-    """Add the movement that explains most, and drop any that it makes needless, until none is worth adding.
+    """Add the movement that explains most, and choose the oldest ones again, until none is worth adding.
 
     `information` (axis, image, image) and `pull` (axis, image) are the natural parameters of the path's likelihood.
     """
     weighted, pull = moves @ information, pull @ moves.T
     own = (weighted * moves).sum(axis=2)
-    chosen: list[int] = []
-    tried = np.zeros(len(moves), bool)
-    while True:
+
+    def with_best(chosen: list[int]) -> list[int]:
         cross = weighted @ moves[chosen].T
-        covariance = np.linalg.inv(cross[:, chosen])
-        sizes_mm = np.einsum("aij,aj->ai", covariance, pull[:, chosen])
-        worth = (sizes_mm**2 / np.einsum("aii->ai", covariance)).sum(axis=0) * (np.hypot(*sizes_mm) > SMALLEST_MM)
-        if chosen and worth.min() < EVIDENCE:
-            chosen.pop(int(worth.argmin()))
-            continue
-        unexplained = own - (cross @ covariance * cross).sum(axis=2)
-        gain = ((pull - np.einsum("ami,ai->am", cross, sizes_mm)) ** 2 / unexplained.clip(1e-6)).sum(axis=0) * ~tried
-        if not gain.max() > EVIDENCE:
-            return moves[chosen].T @ sizes_mm.T
-        chosen.append(int(gain.argmax()))
-        tried[chosen[-1]] = True
+        regression = cross @ np.linalg.inv(cross[:, chosen])
+        left = pull - np.einsum("ami,ai->am", regression, pull[:, chosen])
+        sizes_mm = left / (own - (regression * cross).sum(axis=2)).clip(1e-6)
+        gain = (left * sizes_mm).sum(axis=0)
+        best = int(gain.argmax())
+        return [*chosen, best] if gain[best] > EVIDENCE and np.hypot(*sizes_mm[:, best]) > SMALLEST_MM else chosen
+
+    chosen: list[int] = []
+    for _ in range(len(information[0])):
+        if len(more := with_best(chosen)) == len(chosen):
+            break
+        chosen = more
+        for _ in more[:RECHOSEN]:
+            chosen = with_best(chosen[1:])
+    sizes_mm = np.linalg.solve((weighted @ moves[chosen].T)[:, chosen], pull[:, chosen, None])
+    return moves[chosen].T @ sizes_mm[..., 0].T
