@@ -10,12 +10,15 @@ from tracersep.factors import MODELS, NOISE_MODELS, FactorParameters
 from tracersep.io.inputs.files import Options
 from tracersep.workflows.factors import FactorRequest
 
+MOTION = Option("--no-motion-correction", "", "leave the frames where they are", key="correct_motion", constant=False)
 MODEL = (
     Option("--model", "NAME", f"{', '.join(MODELS)} (default: {FactorParameters.model})", choices=MODELS),
     Option("--noise", "NAME", f"{', '.join(NOISE_MODELS)} (default: {FactorParameters.noise})", choices=NOISE_MODELS),
     Option("--max-factors", "N", f"keep at most so many (default: {FactorParameters.max_factors})", int),
     Option("--max-iterations", "N", f"stop unconverged after these (default: {FactorParameters.max_iterations})", int),
     Option("--tolerance", "NATS", f"of convergence (default: {FactorParameters.tolerance:g})", number),
+    Option("--first-pass", "", "separate the heart's chambers, as is done unasked in a short study", constant=True),
+    MOTION,
     Option("--region", "MASK", "analyse only the pixels in this mask"),
     Option(
         "--contour",

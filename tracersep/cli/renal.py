@@ -3,6 +3,7 @@
 import argparse
 import re
 
+from tracersep.cli.factors import MOTION
 from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, number, output_folder, path
 from tracersep.cli.streams import say
 from tracersep.cli.study import READING, READING_TITLE, add_study_argument
@@ -35,7 +36,7 @@ ANALYSIS = (
     Option("--depths-mm", "LEFT RIGHT", "the kidneys' depths, to correct for attenuation", number),
     Option("--transplant", "", "the kidney is a graft (default: judged by the view and its place)"),
     Option("--no-transplant", "", "the kidneys are the patient's own", key="transplant", constant=False),
-    Option("--no-motion-correction", "", "leave the frames where they are", key="correct_motion", constant=False),
+    MOTION,
 )
 CORRECTIONS = (
     Option("--uptake-window-s", "START END", "the uptake phase", number),

@@ -16,6 +16,10 @@ SHORTEST_BIN_S = 10.0
 FEWEST_BINS = 12
 FIRST_BIN_S = 50.0
 """The bolus goes round within the first bin. Seen any more finely, each of its stations would become a factor."""
+FIRST_PASS_STUDY_S, FIRST_PASS_FRAME_S = 360.0, 3.0
+"""A study no longer than this, which starts with frames no longer than this, was made to see those stations."""
+FIRST_PASS_BIN_S, BIN_GROWTH = 0.5, 0.1
+"""Its bins last this long, or this share of the time since the bolus came."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,17 +106,27 @@ def _fill_gaps(block: NDArray[np.float32], duration_s: NDArray) -> NDArray[np.fl
     return (np.take_along_axis(block, source, axis=0) * duration_s[:, None] / duration_s[source]).astype(np.float32)
 
 
-def time_bins(start_s: NDArray, duration_s: NDArray, totals: NDArray) -> NDArray[np.intp]:
-    """Number each frame by its time bin: one bin to the end of the first pass, then short frames joined."""
+def time_bins(
+    start_s: NDArray, duration_s: NDArray, totals: NDArray, first_pass: bool | None = False
+) -> NDArray[np.intp]:
+    """Number each frame by its time bin: one bin to the end of the first pass, then short frames joined.
+
+    To follow the `first_pass`, bins instead start short and lengthen as the bolus spreads.
+    """
     total_s = duration_s.sum()
     shortest_s = max(total_s / MOST_BINS, min(SHORTEST_BIN_S, total_s / FEWEST_BINS))
     rate = totals / duration_s
     arrival_s = start_s[np.argmax(rate >= np.median(rate) / 4)]
-    closes_s = arrival_s + min(FIRST_BIN_S, total_s / 4)
+    if first_pass is None:
+        first_pass = total_s <= FIRST_PASS_STUDY_S and duration_s[0] <= FIRST_PASS_FRAME_S
+    lengths_s = np.full(len(start_s), shortest_s)
+    if first_pass:
+        lengths_s = np.maximum((start_s - arrival_s) * BIN_GROWTH, FIRST_PASS_BIN_S)
+    closes_s = arrival_s + (FIRST_PASS_BIN_S if first_pass else min(FIRST_BIN_S, total_s / 4))
     bins = np.zeros(len(start_s), np.intp)
     for index in range(1, len(bins)):
         opens = start_s[index] + duration_s[index] / 2 > closes_s
         bins[index] = bins[index - 1] + opens
         if opens:
-            closes_s = start_s[index] + shortest_s
+            closes_s = start_s[index] + lengths_s[index]
     return bins if bins[-1] >= 2 else np.arange(len(bins))

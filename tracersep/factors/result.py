@@ -32,6 +32,9 @@ class FactorParameters:
         A fit that has not settled by then is returned as not converged.
     tolerance
         The fit has converged when ten iterations raise the lower bound by less than this, in nats per fitted value.
+    first_pass
+        Whether to follow the bolus from one blood pool to the next, so that the heart's chambers separate. Otherwise
+        all blood is one factor. None follows it in a study of up to six minutes that starts with short frames.
 
     Examples
     --------
@@ -45,6 +48,7 @@ class FactorParameters:
     remove_ghosts: bool = True
     max_iterations: int = 2000
     tolerance: float = 2e-5
+    first_pass: bool | None = None
 
     def __post_init__(self) -> None:
         if self.model not in MODELS:
@@ -86,6 +90,8 @@ class FactorResult:
         The share of the variance of the fitted pixels' rates that the fit explains. Counting noise keeps it below 1.
     lower_bound
         On the log evidence, after each iteration that was kept. It never falls.
+    motion_factors
+        The indices of factors that are only motion: a displaced copy of something that another factor shows.
     """
 
     images: NDArray[np.float32]
@@ -104,3 +110,4 @@ class FactorResult:
     lower_bound: NDArray[np.float64]
     parameters: FactorParameters
     warnings: tuple[str, ...]
+    motion_factors: tuple[int, ...] = ()

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from tracersep.factors.cells import neighbouring_cells
 from tracersep.factors.convolution import Convolution, Convolved
+from tracersep.factors.copies import motion_factors
 from tracersep.factors.counts import Counts, read_counts
 from tracersep.factors.engine import SEARCH_TOLERANCE, Engine, Fit
 from tracersep.factors.ghosts import remove_ghosts
@@ -66,7 +67,7 @@ def separate(
     ((2, 1, 16, 16), True)
     """
     counts = read_counts(study, mask)
-    table = tabulate(counts, isotropic=parameters.noise == "isotropic")
+    table = tabulate(counts, parameters.noise == "isotropic", parameters.first_pass)
     fit, warnings = _fit_freely(table, parameters, part(progress, 0.1, 0.4))
     if parameters.remove_ghosts:
         neighbours = neighbouring_cells(table.cell_of, counts.magnitude.reshape(counts.shape) > 0)
@@ -92,6 +93,7 @@ def separate(
         scale = image.sum() if study.units == "counts" else image[bright].mean()
         image /= scale
         curve *= scale
+    copies = motion_factors(images, curves, study.volume(images[0]).spacing_mm)
     progress(1)
     return FactorResult(
         images=images,
@@ -109,7 +111,8 @@ def separate(
         iterations=fit.iterations,
         lower_bound=np.array(fit.bounds),
         parameters=parameters,
-        warnings=(*_input_warnings(counts), *warnings, *_convergence_warnings(fit)),
+        warnings=(*_input_warnings(counts), *warnings, *_convergence_warnings(fit), *_motion_warnings(copies)),
+        motion_factors=copies,
     )
 
 
@@ -164,6 +167,14 @@ def _input_warnings(counts: Counts) -> list[str]:
     if counts.has_gaps:
         warnings.append("Some pixels are NaN in some frames only. Each such gap was filled from the frame before.")
     return warnings
+
+
+def _motion_warnings(copies: tuple[int, ...]) -> list[str]:
+    return [
+        f"Factor {index + 1} is only motion: it appears as the patient or an organ moves, and is a displaced copy of "
+        "what other factors show. Do not read its curve as an organ's."
+        for index in copies
+    ]
 
 
 def _convergence_warnings(fit: Fit) -> list[str]:

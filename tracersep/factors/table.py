@@ -60,7 +60,7 @@ class Voxels:
     explained_variance: float
 
 
-def tabulate(counts: Counts, isotropic: bool) -> Table:
+def tabulate(counts: Counts, isotropic: bool, first_pass: bool | None = False) -> Table:
     """Sum the study into a table, and scale it: unless `isotropic`, as in correspondence analysis (equation 3)."""
     cell_of = group_voxels(counts.magnitude.reshape(counts.shape))
     frame_counts = np.zeros((cell_of.max() + 1, len(counts.frames)))
@@ -73,7 +73,7 @@ def tabulate(counts: Counts, isotropic: bool) -> Table:
 
     if frame_counts.sum() <= 0:
         raise InputError("The study's values add up to no more than zero. Give images of activity, not differences.")
-    bin_of = time_bins(counts.start_s, counts.duration_s, frame_magnitude)
+    bin_of = time_bins(counts.start_s, counts.duration_s, frame_magnitude, first_pass)
     voxel_variance = np.ones(len(cell_of), np.float32) if isotropic else counts.magnitude[counts.voxels]
     frame_variance = counts.exposure.astype(float) ** 2 if isotropic else frame_magnitude
     cell_scale = np.sqrt(np.bincount(cell_of, voxel_variance))

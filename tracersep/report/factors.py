@@ -116,7 +116,8 @@ def _cell_widths() -> list[float]:
 def _factor_cell(study: DynamicStudy, result: FactorResult, index: int) -> Flowable:
     curve = Series(result.time_s / 60, result.curves[index], colour(index))
     chart = Chart([curve], _cell_widths()[1], _ROW, x_label=MINUTES, y_label=result.units)
-    return side_by_side([factor_picture(study, result, index, _ROW, f"Factor {index + 1}"), chart], _cell_widths())
+    caption = f"Factor {index + 1}" + ": only motion" * (index in result.motion_factors)
+    return side_by_side([factor_picture(study, result, index, _ROW, caption), chart], _cell_widths())
 
 
 def _kernel_chart(result: FactorResult) -> Flowable:

@@ -27,16 +27,27 @@ PixelBox = tuple[int, int, int, int]
 
 @dataclass(frozen=True, eq=False)
 class FactorAnalysis:
-    """A study, its factors, and the contours whose time-activity curves are wanted."""
+    """A study, its factors, and the contours whose time-activity curves are wanted.
+
+    `shifts_mm` is the motion that has been undone in `study`; None if none was looked for.
+    """
 
     study: DynamicStudy
     source: Source
     result: FactorResult
     contours: tuple[Contour, ...] = ()
+    shifts_mm: NDArray | None = None
 
     def write(self, folder: Path, options: OutputOptions = DEFAULTS, progress: Progress = silent) -> tuple[str, ...]:
         return write_factor_results(
-            folder, self.study, self.result, self.source, contours=self.contours, options=options, progress=progress
+            folder,
+            self.study,
+            self.result,
+            self.source,
+            contours=self.contours,
+            shifts_mm=self.shifts_mm,
+            options=options,
+            progress=progress,
         )
 
 
@@ -78,6 +89,7 @@ def write_factor_results(
     source: Source,
     *,
     contours: Sequence[Contour] = (),
+    shifts_mm: NDArray | None = None,
     options: OutputOptions = DEFAULTS,
     progress: Progress = silent,
 ) -> tuple[str, ...]:
@@ -96,6 +108,7 @@ def write_factor_results(
     with output(folder, "factors", source, options, progress) as out:
         out.warnings += result.warnings
         out.content = {"parameters": result.parameters, **_write_factors(out, study, result)}
+        out.content["largest_shift_mm"] = None if shifts_mm is None else _write_motion(out, study, shifts_mm)
         means, columns = contour_curves(study, out.named(contours, "contour"))
         if contours:
             write_columns(out.file("contour_curves.csv"), columns)
@@ -154,7 +167,7 @@ def write_renal_results(
             "transplant": result.transplant,
             "view": study.view,
             "uptake_window_s": result.uptake_window_s,
-            "largest_shift_mm": np.linalg.norm(result.shifts_mm, axis=1).max(),
+            "largest_shift_mm": _write_motion(out, study, result.shifts_mm),
             **_write_factors(out, study, result.factors, result.factor_names),
         }
         outlines = [Contour(name, study.volume(mask)) for name, mask in result.regions.items()]
@@ -163,13 +176,18 @@ def write_renal_results(
             write_masks(out.file(MASKS), {name: study.volume(mask) for name, mask in regions.items()})
         write_csv(out.file("kidneys.csv"), [{"side": side, **row} for side, row in kidneys.items() if row], ["side"])
         write_columns(out.file("kidney_curves.csv"), _kidney_curves(result))
-        down_mm, along_mm = result.shifts_mm.T
-        write_columns(out.file("motion.csv"), {**_times(study), "down_rows_mm": down_mm, "along_columns_mm": along_mm})
         if options.report:
             from tracersep.report.renal import write_renal_report
 
             write_renal_report(out.file("report.pdf"), result, out.source, reviewed=options.reviewed)
     return tuple(out.staging.notes)
+
+
+def _write_motion(out: Output, study: DynamicStudy, shifts_mm: NDArray) -> float:
+    """Write the patient's path, and return the largest shift."""
+    down_mm, along_mm = shifts_mm.T
+    write_columns(out.file("motion.csv"), {**_times(study), "down_rows_mm": down_mm, "along_columns_mm": along_mm})
+    return float(np.hypot(down_mm, along_mm).max())
 
 
 def _write_factors(out: Output, study: DynamicStudy, result: FactorResult, names: Sequence[str] = ()) -> Row:
@@ -191,7 +209,12 @@ def _write_factors(out: Output, study: DynamicStudy, result: FactorResult, names
     return {
         "units": result.units,
         "factors": [
-            {"number": index + 1, "name": names[index] if names else None, "peak_s": result.time_s[curve.argmax()]}
+            {
+                "number": index + 1,
+                "name": names[index] if names else None,
+                "peak_s": result.time_s[curve.argmax()],
+                "is_motion": index in result.motion_factors,
+            }
             for index, curve in enumerate(result.curves)
         ],
         "converged": result.converged,

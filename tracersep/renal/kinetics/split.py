@@ -158,7 +158,7 @@ def fit_models(
     return {
         model: separate(
             uptake,
-            FactorParameters(model, UPTAKE_FACTORS),
+            FactorParameters(model, UPTAKE_FACTORS, first_pass=False),
             mask=mask,
             progress=part(progress, index / len(MODELS), (index + 1) / len(MODELS)),
         )
