@@ -117,6 +117,15 @@ def test_a_renal_report_is_one_page_with_every_measure(tmp_path, renogram):
     assert f"Tmax (s) {renogram.kidneys['left'].tmax_s:.0f} {renogram.kidneys['right'].tmax_s:.0f}" in page
 
 
+def test_a_two_view_report_shows_no_one_view_share_beside_its_headline(tmp_path, renogram):
+    splits = dict.fromkeys(renogram.splits, 40.0) | {"integral": 41.5, "geometric_mean": 50.0}
+    write_renal_report(tmp_path / "a.pdf", replace(renogram, left_percent=50.0, splits=splits), Source())
+    (page,) = pages(tmp_path / "a.pdf")
+    assert "Geometric mean 50.0 50.0" in page
+    assert "Integral +1.5" in page
+    assert "41.5" not in page
+
+
 def test_a_side_without_a_kidney_reads_no_function_detected(tmp_path, renogram):
     one_sided = replace(renogram, kidneys={**renogram.kidneys, "left": None})
     write_renal_report(tmp_path / "a.pdf", one_sided, Source())

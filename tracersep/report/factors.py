@@ -18,7 +18,7 @@ from tracersep.source import Source
 from tracersep.study import DynamicStudy
 
 _SIDES = {"posterior": ("L", "R"), "anterior": ("R", "L"), None: ("", "")}
-_MONTAGE_PICTURES = 10
+_MONTAGE_PICTURES = 6
 _ROW = 33 * mm
 MINUTES = "Time (min)"
 
@@ -40,7 +40,13 @@ def write_factor_report(
         series = Series(result.time_s / 60, result.input_curve, GREY, "Input curve")
         cells.append(Chart([series], page.column_width(2), _ROW, x_label=MINUTES, y_label="Relative"))
     rows = [side_by_side(cells[first : first + 2], [page.column_width(2)] * 2) for first in range(0, len(cells), 2)]
-    body = [text(fit_summary(result), page.LEAD), heading("Study"), montage(study), heading("Factors"), *rows]
+    body = [
+        text(fit_summary(result), page.LEAD),
+        heading("Study (min:s, on one square-root scale)"),
+        montage(study),
+        heading("Factors"),
+        *rows,
+    ]
     if contour_curves:
         shades = {name: reader_colour(index) for index, name in enumerate(contour_curves)}
         curves = [Series(result.time_s / 60, curve, shades[name]) for name, curve in contour_curves.items()]
@@ -68,22 +74,44 @@ def describe_study(study: DynamicStudy) -> str:
     return f"Study: {len(study.frames)} frames over {minutes:.1f} min, {view}."
 
 
-def montage(study: DynamicStudy) -> Flowable:
-    """The study summed over intervals that lengthen with time, each on its own scale."""
+def montage(study: DynamicStudy, scaled_to: NDArray | None = None) -> Flowable:
+    """Show the study over intervals that lengthen with time, on one square-root scale, set by `scaled_to`."""
     start_s, end_s = study.frame_start_s, study.frame_start_s + study.frame_duration_s
-    wanted_s = start_s[0] + (end_s[-1] - start_s[0]) * np.linspace(0, 1, _MONTAGE_PICTURES + 1)[:-1] ** 1.6
+    wanted_s = start_s[0] + (end_s[-1] - start_s[0]) * np.linspace(0, 1, _MONTAGE_PICTURES + 1)[:-1] ** 2
     firsts = np.unique(np.abs(start_s[:, None] - wanted_s).argmin(axis=0))
+    spans = list(zip(firsts, [*firsts[1:], len(start_s)], strict=True))
+    images = [np.sqrt(mean_rate(study, slice(*span)).clip(0)) for span in spans]
+    black = brightest(study, images, scaled_to)
     size = page.column_width(_MONTAGE_PICTURES)
-    pictures = []
-    for first, stop in zip(firsts, [*firsts[1:], len(start_s)], strict=True):
-        caption = f"{_clock(start_s[first])}\N{EN DASH}{_clock(end_s[stop - 1])}"
-        image = np.nansum(study.frames[first:stop], axis=0)
-        pictures.append(study_picture(study, image, size, 1.3 * size, caption=caption))
+    captions = [f"{_clock(start_s[first])}\N{EN DASH}{_clock(end_s[stop - 1])}" for first, stop in spans]
+    pictures = [
+        study_picture(study, image, size, 1.3 * size, caption=caption, black=black)
+        for image, caption in zip(images, captions, strict=True)
+    ]
     return side_by_side(pictures, [size] * len(pictures))
 
 
+def mean_rate(study: DynamicStudy, frames: slice | NDArray) -> NDArray:
+    """Return the mean activity in some frames, so that intervals of unequal length can be compared."""
+    total: NDArray = np.nansum(study.frames[frames].astype(np.float32, copy=False), axis=0)
+    return total / (study.frame_duration_s[frames].sum() if study.units == "counts" else len(study.frames[frames]))
+
+
+def brightest(study: DynamicStudy, images: Sequence[NDArray], within: NDArray | None = None) -> float:
+    """Return the value to draw black. A few hot pixels must not bleach the rest."""
+    shown = (image if study.is_planar else _projected(study, image) for image in images)
+    return max(float(np.nanpercentile(image if within is None else image * within, 99.8)) for image in shown)
+
+
 def study_picture(
-    study: DynamicStudy, image: NDArray, width: float, height: float, *, caption: str, overlays: Sequence[Overlay] = ()
+    study: DynamicStudy,
+    image: NDArray,
+    width: float,
+    height: float,
+    *,
+    caption: str,
+    overlays: Sequence[Overlay] = (),
+    black: float | None = None,
 ) -> Picture:
     """An image on the study's grid, with the patient's sides marked where they are known."""
     if study.is_planar:
@@ -94,7 +122,7 @@ def study_picture(
             study.volume(image).upright().spacing_mm[::2],
             _SIDES["anterior"],
         )
-    black = float(np.nanpercentile(flat, 99.8))  # a few hot pixels must not bleach the rest
+    black = black or brightest(study, [image])
     return Picture(flat, pixel_mm, width, height, black=black, overlays=overlays, sides=sides, caption=caption)
 
 

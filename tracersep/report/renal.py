@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from reportlab.lib.units import mm
 from reportlab.platypus import Flowable
 
@@ -10,27 +11,38 @@ from tracersep.colours import GREY, colour, region_colour
 from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, RenalResult
 from tracersep.report import page
 from tracersep.report.charts import Chart, Series
-from tracersep.report.factors import MINUTES, describe_study, factor_picture, fit_summary, montage, study_picture
+from tracersep.report.factors import (
+    MINUTES,
+    brightest,
+    describe_study,
+    factor_picture,
+    fit_summary,
+    mean_rate,
+    montage,
+    study_picture,
+)
 from tracersep.report.numbers import number
 from tracersep.report.page import heading, side_by_side, table, text
 from tracersep.report.pictures import Overlay
 from tracersep.source import Source
 
-_REGIONS = 62 * mm
-_SMALL_CHART = 34 * mm
+_WITH_DEPTH = ("geometric_mean", "depth_corrected")
+_LATE_MIN = 3
+_REGIONS = 50 * mm
+_SMALL_CHART = 30 * mm
 _FACTORS_IN_A_ROW = 8
 
 
 def write_renal_report(path: Path, result: RenalResult, source: Source, *, reviewed: bool = False) -> None:
     """Split function, regions, curves and measures, then the study and the factors that they came from."""
-    curves_width, half, third = page.WIDTH - _REGIONS - page.GAP, page.column_width(2), page.column_width(3)
+    curves_width, half, third = page.WIDTH - 2 * (_REGIONS + page.GAP), page.column_width(2), page.column_width(3)
     checks = [_factor_curves(result, third), _patlak_plot(result, third), _motion(result, third)]
     body = [
         text(result.summary, page.LEAD),
-        side_by_side([_regions(result), _renogram(result, curves_width)], [_REGIONS, curves_width]),
+        side_by_side([*_regions(result), _renogram(result, curves_width)], [_REGIONS, _REGIONS, curves_width]),
         side_by_side([_split_table(result, half), _measure_table(result, half)], [half, half]),
-        heading("Study (min:s, each picture on its own scale)"),
-        montage(result.study),
+        heading("Study (min:s, on one square-root scale)"),
+        montage(result.study, _kidney_pixels(result)),
         heading(fit_summary(result.factors)),
         *_factor_pictures(result),
         side_by_side(checks, [third] * 3),
@@ -52,17 +64,32 @@ def _method(result: RenalResult) -> str:
     )
 
 
-def _regions(result: RenalResult) -> Flowable:
-    study, (start_s, end_s) = result.study, result.uptake_window_s
-    during = (study.frame_start_s + study.frame_duration_s > start_s) & (study.frame_start_s < end_s)
+def _kidney_pixels(result: RenalResult) -> NDArray | None:
+    """Return where the kidneys are. The pictures are scaled to them, since a full bladder would bleach them."""
+    masks = [mask for name, mask in result.regions.items() if name.endswith("kidney")]
+    return np.any(masks, axis=0) if masks else None
+
+
+def _regions(result: RenalResult) -> list[Flowable]:
+    """Show the regions on the uptake phase, and on the last minutes, when a dilated pelvis or a gallbladder is full."""
+    study, end_s = result.study, result.study.frame_start_s + result.study.frame_duration_s
     overlays = [
         Overlay(mask, region_colour(name), dashed=name.endswith("background"))
         for name, mask in result.regions.items()
         if not name.endswith("parenchyma")  # the kidney less its pelvis
     ]
-    caption = f"Uptake phase, {study.view} view; backgrounds dashed"
-    image = np.nansum(study.frames[during], axis=0)
-    return study_picture(study, image, _REGIONS, _REGIONS, caption=caption, overlays=overlays)
+    windows_s = {
+        f"Uptake phase, {study.view} view": result.uptake_window_s,
+        f"Last {_LATE_MIN} min; backgrounds dashed": (end_s[-1] - 60 * _LATE_MIN, np.inf),
+    }
+    pictures: list[Flowable] = []
+    for caption, (from_s, to_s) in windows_s.items():
+        image = mean_rate(study, (end_s > from_s) & (study.frame_start_s < to_s))
+        black = brightest(study, [image], _kidney_pixels(result))
+        pictures.append(
+            study_picture(study, image, _REGIONS, _REGIONS, caption=caption, overlays=overlays, black=black)
+        )
+    return pictures
 
 
 def _renogram(result: RenalResult, width: float) -> Flowable:
@@ -87,12 +114,19 @@ def _renogram(result: RenalResult, width: float) -> Flowable:
 
 
 def _split_table(result: RenalResult, width: float) -> list[Flowable]:
+    """List the split by each method. Beside a result that allows for depth, those that do not are only compared."""
+    splits, note = result.splits, result.depth_note
+    if deep := {method: splits[method] for method in _WITH_DEPTH if splits.get(method) is not None}:
+        flat = {method: left for method, left in splits.items() if method not in _WITH_DEPTH and left is not None}
+        basis, *_ = [result.parameters.model] if result.parameters.model else list(flat)
+        others = [f"{SPLIT_LABELS[name]} {left - flat[basis]:+.1f}" for name, left in flat.items() if name != basis]
+        splits = deep
+        note += f" Before that, the checks' left shares differ from the model's by these points: {', '.join(others)}."
     rows = [
         [SPLIT_LABELS[method], number(left), number(None if left is None else 100 - left)]
-        for method, left in result.splits.items()
+        for method, left in splits.items()
     ]
-    headings = ["Split function", "Left (%)", "Right (%)"]
-    return [table(headings, rows, [2, 1, 1], width), text(result.depth_note, page.NOTE)]
+    return [table(["Split function", "Left (%)", "Right (%)"], rows, [2, 1, 1], width), text(note, page.NOTE)]
 
 
 def _measure_table(result: RenalResult, width: float) -> Flowable:
