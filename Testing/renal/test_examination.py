@@ -32,6 +32,11 @@ def test_a_sick_kidney_is_known_by_its_pixels(kind):
     assert check_is_renal(replace(clinic_phantom(0, kind).study, tracer=None)) is None
 
 
+@pytest.mark.parametrize(("seed", "kind"), [(61193, "extravasation"), (61216, "horseshoe")])
+def test_a_depot_is_no_meal_and_a_horseshoe_kidney_no_liver(seed, kind):
+    assert check_is_renal(replace(clinic_phantom(seed, kind).study, tracer=None)) is None
+
+
 def test_a_renal_tracer_settles_it_even_where_no_kidney_works():
     study = phantom(function=0).study
     assert check_is_renal(study) is None

@@ -34,7 +34,7 @@ LEAST_UPTAKE = 0.008
 MINOR_SHARE = 0.35
 """The kidneys clear a little of a liver's tracer too, but less than this share of what the liver does."""
 MOST_HELD = 0.53
-"""An injected tracer fills the whole body, so no organ holds more than this share of the counts at first."""
+"""An injected tracer fills the whole body, so nothing but a small depot under the skin holds more at first."""
 WIDEST = 0.25
 """Against the body's width. A kidney has about 0.17 and a liver 0.35; a wider kidney is a tall sac."""
 UPRIGHT = 1.4
@@ -78,11 +78,10 @@ class Organ:
 
     @property
     def may_be_kidney(self) -> bool:
-        """One that does not drain must show by its place, or by its size, that it is neither gland nor bone."""
+        """One that does not drain must show by its place, or by its size, that it is no liver, gland or bone."""
         is_adults = self.length_mm > SMALLEST_ADULT_MM[0] and self.width_mm > SMALLEST_ADULT_MM[1]
         is_avid = self.uptake > AVID_UPTAKE and self.contrast > DISTINCT
-        is_known = self.drains or self.is_under_blood_pool or (is_adults and is_avid)
-        return is_known and not self.is_too_wide
+        return self.drains or (not self.is_too_wide and (self.is_under_blood_pool or (is_adults and is_avid)))
 
 
 def check_is_renal(study: DynamicStudy) -> None:
@@ -107,7 +106,7 @@ def check_is_renal(study: DynamicStudy) -> None:
 
 def _objection(study: DynamicStudy) -> str | None:
     organs = [organ for organ in find_organs(Frames.of(study)) if organ.length_mm < LONGEST_MM]
-    if any(organ.held > MOST_HELD for organ in organs):
+    if any(organ.held > MOST_HELD and organ.width_mm > SMALLEST_ADULT_MM[1] for organ in organs):
         return "the tracer is in one organ and not in the blood, as after a meal"
     organs = [organ for organ in organs if organ.takes_up]
     liver = max((organ.uptake for organ in organs if organ.is_too_wide), default=0)
