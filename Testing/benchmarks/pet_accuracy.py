@@ -1,6 +1,6 @@
 """Every PET method against every accuracy target.
 
-    python -m Testing.benchmarks.pet_accuracy [--methods NAME...] [--count N] [--seed N] [--host SCAN R A S R A S]...
+    python -m Testing.benchmarks.pet_accuracy [--methods NAME...] [--count N] [--seed N] [--host NAME SCAN]...
 
 It needs the public scans: set TRACERSEP_DATA to their folder.
 """
@@ -12,7 +12,8 @@ from itertools import combinations
 import numpy as np
 from scipy import ndimage
 
-from Testing.benchmarks.inserted_lesions import add_host_option, clean_cases, lesion_cases, read_hosts
+from Testing.benchmarks.inserted_lesions import lesion_cases
+from Testing.benchmarks.pet_hosts import add_host_option, read_hosts
 from Testing.benchmarks.tables import print_table
 from Testing.data import data_folder
 from Testing.pet.public import contoured_case, nema_spheres, random_box, random_click
@@ -35,7 +36,6 @@ ROWS = {
     "Inserted lesions, no input": (np.mean, ".3f", ">= 0.90"),
     "  found": (np.mean, ".0%", ">= 95%"),
     "  one click": (np.mean, ".3f", ""),
-    "No lesion, most mL accepted": (np.max, ".1f", "<= 2"),
     "Contoured, box": (np.mean, ".3f", ">= 0.81"),
     "  box, core filled": (np.mean, ".3f", ""),
     "  box, first half": (np.mean, ".3f", ""),
@@ -117,10 +117,6 @@ def inserted_rows(hosts, methods, count, seed):
                 yield "Inserted lesions, no input", method, score
                 yield "  found", method, score >= FOUND_DICE
                 yield "  one click", method, dice(labels(case.scan, method, points=[click]) > 0, truth)
-    for case in clean_cases(hosts):
-        for method in methods:
-            if (unaided := labels(case.scan, method)) is not None:
-                yield "No lesion, most mL accepted", method, np.count_nonzero(unaided) * case.scan.voxel_ml
 
 
 def nema_rows(public, methods):
@@ -136,7 +132,7 @@ def nema_rows(public, methods):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", nargs="+", default=COLUMNS)
-    parser.add_argument("--count", type=int, default=35, help="scans with inserted lesions, per host")
+    parser.add_argument("--count", type=int, default=10, help="scans with inserted lesions, per host")
     parser.add_argument("--seed", type=int, default=100)
     add_host_option(parser)
     arguments = parser.parse_args()

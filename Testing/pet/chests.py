@@ -38,6 +38,10 @@ def moved(volume, matrix):
     return replace(volume, ijk_to_ras=transform @ volume.ijk_to_ras)
 
 
+def is_found(truth, survey):
+    return any(truth.array[truth.box_around(each.seed_ras, 3)].any() for each in accepted(survey))
+
+
 def accepted(survey):
     return [candidate for candidate in survey.candidates if candidate.status == "accepted"]
 

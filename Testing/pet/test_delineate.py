@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from Testing.pet.chests import clean_chest, with_tumour
 from Testing.pet.public import contoured_case, nema_spheres, random_box, random_click
 from Testing.pet.scans import BOX, CENTRE, overlap, scan_of
 from Testing.volumes import ball, grid
@@ -166,3 +167,36 @@ def test_a_lesion_in_the_lung_has_the_same_outline_unaided_as_after_a_click():
     unaided = delineate(scan)
     clicked = delineate(scan, points=[unaided.accepted[0].seed_ras])
     assert unaided.totals.volume_ml == pytest.approx(clicked.totals.volume_ml, rel=0.01)
+
+
+def test_spread_is_counted_by_default_and_accepted_with_tags_by_the_body_search():
+    phantom = pet_phantom(spread=True)
+    lungs, body = (delineate(phantom.scan, search=search, ct=phantom.ct) for search in ("lungs", "body"))
+    assert lungs.summary.endswith("(lung only). Suspicious foci elsewhere: 2.")
+    (node,) = (each for each in lungs.suspicious if each.site == "mediastinum")
+    assert [warning[:21] for warning in lungs.warnings] == [f"Focus {node.label} (mediastinum)"]
+    assert {each.tag: each.site for each in body.accepted} == {
+        "primary": "right lung",
+        "node": "mediastinum",
+        "metastasis": "liver",
+    }
+    volumes_ml = [totals.volume_ml for totals in body.totals_by_tag.values()]
+    assert volumes_ml == pytest.approx(
+        [each.mask.array.sum() * each.mask.voxel_ml for each in phantom.lesions], rel=0.2
+    )
+    assert {"brain", "heart", "kidney", "bladder"} <= {each.site for each in body.lesions if each.is_normal}
+
+
+@pytest.mark.parametrize(
+    ("place", "site"), [((60, 0, -120), "liver"), ((0, -55, 40), "bone"), ((5, 15, 50), "mediastinum")]
+)
+def test_a_click_on_a_small_lesion_in_warm_tissue_does_not_leak(place, site):
+    scan, _ = with_tumour(clean_chest().scan, place, 1.5, 7)
+    (lesion,) = delineate(scan, points=[place]).accepted
+    assert (lesion.site, lesion.prompted) == (site, True)
+    assert 0.7 < lesion.measures.volume_ml < 3.5
+
+
+def test_an_unknown_search_is_refused(pair):
+    with pytest.raises(InputError, match="lungs, body"):
+        delineate(pair, search="head")

@@ -33,8 +33,13 @@ def run(options: Options) -> None:
         _simulate(staging)
     files = {name: str(folder / "inputs" / written) for name, written in staging.names.items()}
 
-    say("PET: a simulated whole-body scan, against the tumour's true outline")
-    scan = {"scan": files["pet.nii.gz"], "contours": [files["reference.nii.gz"]], "units": SUV}
+    say("PET: a simulated whole-body PET/CT, against the tumour's true outline")
+    scan = {
+        "scan": files["pet.nii.gz"],
+        "ct": files["ct.nii.gz"],
+        "contours": [files["reference.nii.gz"]],
+        "units": SUV,
+    }
     pet.run({**options, **scan, "out": folder / "pet"})
     say(f"\nRenal: a simulated study whose left kidney has {PATIENT.left_percent:g}% of the function")
     renal.run({**options, "study": files["renal.dcm"], "out": folder / "renal"})
@@ -44,7 +49,9 @@ def run(options: Options) -> None:
 def _simulate(staging: Staging) -> None:
     """Write a whole-body scan, two chest slabs that make a cohort with it, and a renal study."""
     with progress_bar("Simulating") as progress:
-        cases = [_write_case(staging, "001", pet_phantom(0), "")]
+        phantom = pet_phantom(0, spread=True)
+        write_volume(phantom.ct, staging.file("ct.nii.gz"))
+        cases = [_write_case(staging, "001", phantom, "")]
         for seed in (1, 2):
             progress((seed + 1) / 5)
             cases.append(_write_case(staging, f"00{seed + 1}", pet_phantom(seed, superior_mm=CHEST_MM), f"-{seed + 1}"))

@@ -9,12 +9,20 @@ from tracersep.cli.terminal import print_records, shown, summary
 from tracersep.io.inputs.files import Options
 from tracersep.io.results.text import Row
 from tracersep.pet import METHODS, NOT_ASSESSED, REJECTED, TAGS, PetParameters, PetResult
+from tracersep.pet.candidates import SEARCHES
 from tracersep.report.numbers import unit_label
 from tracersep.workflows.pet import PetRequest
 
 _LESION_HEADINGS = {"label": "lesion", "site": "site", "tag": "tag", "place": "R A S"}
 
 SEARCH = (
+    Option(
+        "--search",
+        "WHERE",
+        "lungs (the default), or body to accept nodes and metastases too",
+        str.lower,
+        choices=SEARCHES,
+    ),
     Option("--point", "R A S", "the lesion at this point; may be repeated", number, key="points", repeats=True),
     Option("--box", "R A S R A S", "the lesions in the box with these opposite corners", number),
     Option("--region", "MASK", "the lesions in this mask, such as a lung segmentation", path),

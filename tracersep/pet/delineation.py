@@ -10,37 +10,23 @@ from scipy import ndimage
 
 from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
-from tracersep.pet.candidates import SPILL_MM, Candidate, Survey, find_candidates
-from tracersep.pet.detection.extent import Extent
-from tracersep.pet.detection.fusion import FUSED_ML, HEART_ML, heart_contact_ml, holds_ventricle, lesions_in
-from tracersep.pet.detection.search import (
-    CLEAR_CONTRAST,
-    MOST_PEAKS,
-    central,
-    check_point,
-    describe_point,
-    describe_scan,
-    extent_at_click,
-    extents_within,
-    is_at,
-    judged,
-)
-from tracersep.pet.grids import voxel_at
+from tracersep.pet.anatomy.sites import Anatomy, Site, is_crop, map_anatomy
+from tracersep.pet.candidates import Candidate, check_search, find_candidates, site_name
+from tracersep.pet.grids import dilate, voxel_at
 from tracersep.pet.measures import measure
 from tracersep.pet.outlining.methods import check_units
 from tracersep.pet.outlining.neighbourhood import Neighbourhood, neighbourhood
 from tracersep.pet.outlining.outlines import Outline, outline_in, quick_mask
 from tracersep.pet.outlining.recipes import to_recipe
 from tracersep.pet.parameters import DEFAULTS, PetParameters
-from tracersep.pet.result import ACCEPTED, REJECTED, Lesion, PetResult
+from tracersep.pet.prompts import candidate_at, candidates_within, check_point, describe_point, describe_scan
+from tracersep.pet.result import ACCEPTED, NORMAL_SITES, REJECTED, Lesion, PetResult
 from tracersep.progress import Progress, part, silent
 from tracersep.volume import Volume
 
-CROP_MM = 300.0
-"""A scan narrower than this cannot hold a chest, and is taken to have been cropped round a lesion."""
-SLAB_MARGIN_MM = 80.0
-"""This much above and below a lesion at the heart shows enough of the chest to place the ventricle."""
 ORGAN_ML = 1000.0
+FUSED_ML = 2.0
+"""A lesion is fused with the heart from this contact: a border of 3 square centimetres, one coarse voxel deep."""
 RESOLVED_ML = 2.2
 """A sphere of 16 mm, about twice a scanner's resolution. Volumes are validated from 17 mm."""
 SPECK_ML = 0.25
@@ -54,9 +40,11 @@ def delineate(
     points: Sequence[ArrayLike] = (),
     box: ArrayLike | None = None,
     region: Volume | None = None,
+    search: str = "lungs",
+    ct: Volume | None = None,
     progress: Progress = silent,
 ) -> PetResult:
-    """Find, outline and measure the lesions of a PET scan. Given nothing else, search the lungs.
+    """Find, outline and measure the lesions of a PET scan. Given no point, box or region, search for them.
 
     Parameters
     ----------
@@ -66,6 +54,10 @@ def delineate(
         Two opposite corners in RAS millimetres: the lesions inside are outlined.
     region
         The same for a mask on any grid. With a box, both apply; with points, they limit the outlines.
+    search
+        What the search accepts: the lesions of the "lungs", or with "body" nodes and metastases too, tagged.
+    ct
+        A CT in Hounsfield units, on any grid in the scan's space. It says where each focus lies, and shapes no outline.
 
     Raises
     ------
@@ -82,27 +74,34 @@ def delineate(
     check_units(parameters.method, scan.units)
     for point in points:
         check_point(scan, point)
-    job = _Job(scan, parameters, _limits(scan, box, region))
-    lungs_placed = None
-    if len(points):
+    check_search(search)
+    within, lungs_placed = _limits(scan, box, region), None
+    is_prompted = len(points) > 0 or within is not None
+    as_published = parameters.algorithm.factorises and not parameters.algorithm.on_contrast
+    survey = None
+    if not (is_prompted or as_published):
+        survey = find_candidates(scan, search=search, ct=ct, progress=part(progress, 0, 0.5))
+    job = _Job(scan, parameters, within, survey.anatomy if survey else map_anatomy(scan, ct))
+    job.notes.extend(survey.warnings if survey else job.anatomy.ct_warnings)
+    if survey:
+        _outline_surveyed(job, survey.candidates, part(progress, 0.5, 1))
+        search, lungs_placed = "scan" if survey.midline is None else search, survey.lungs is not None
+    elif len(points):
         search = "points"
         _outline_clicks(job, points, progress)
-    elif job.within is not None:
-        search = "box" if region is None else "region"
-        if parameters.algorithm.on_contrast:
-            _outline_within(job, job.within, region is None, progress)
-        else:
-            _outline_as_one(job)
-    elif parameters.algorithm.factorises and not parameters.algorithm.on_contrast:
+    elif within is None:
         search = "scan"
         job.notes.append("As published, TNNMU outlines every hot organ in the scan. Give a box round the tumour.")
         _outline_as_one(job)
     else:
-        lungs_placed = _outline_unaided(job, progress)
-        search = "scan" if job.midline_mm is None else "lungs"
+        search = "box" if region is None else "region"
+        if parameters.algorithm.on_contrast:
+            _outline_within(job, within, region is None, progress)
+        else:
+            _outline_as_one(job)
     progress(1.0)
-    job.lesions = [replace(lesion, prompted=len(points) > 0 or job.within is not None) for lesion in job.lesions]
-    return PetResult((), scan.units, parameters, search, lungs_placed, tuple(job.notes)).with_lesions(job.lesions)
+    lesions = [replace(lesion, prompted=is_prompted) for lesion in job.lesions]
+    return PetResult((), scan.units, parameters, search, lungs_placed, tuple(job.notes)).with_lesions(lesions)
 
 
 def outline(scan: Volume, seed_ras: ArrayLike, parameters: PetParameters = DEFAULTS) -> Outline:
@@ -134,75 +133,60 @@ class _Job:
     scan: Volume
     parameters: PetParameters
     within: Volume | None
-    midline_mm: float | None = None
-    survey: Survey | None = None
+    anatomy: Anatomy
     lesions: list[Lesion] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def outline(self, extent: Volume, avoid: Volume | None, status: str = ACCEPTED, reason: str = "") -> bool:
-        """Outline a rough extent, clear of the lesions before it. False if nothing came of it."""
-        taken = [lesion.mask for lesion in self.lesions] + ([] if avoid is None else [avoid])
-        place = neighbourhood(self.scan, extent, self.within, taken)
+    def outline(self, candidate: Candidate) -> bool:
+        """Outline a candidate, clear of the lesions before it. False if nothing came of it."""
+        taken = [lesion.mask for lesion in self.lesions]
+        place = neighbourhood(self.scan, candidate.extent, self.within, [*taken, candidate.avoid])
         if place is None:
             return False
-        if status != ACCEPTED and self.parameters.algorithm.on_contrast:
+        if candidate.status == REJECTED and candidate.site in NORMAL_SITES:
+            drawn, mask = None, place.mask_on_scan(place.extent)
+        elif candidate.status != ACCEPTED and self.parameters.algorithm.on_contrast:
             drawn, mask = None, quick_mask(place, self.parameters)
         else:
             drawn = outline_in(place, self.parameters)
             mask = drawn.mask()
         if not mask.array.size:
             return False
-        self.add(mask, place, drawn, status, reason)
-        if status == ACCEPTED:
-            self._note_doubts(mask, place.block, place.peak_ras)
+        judged = {name: getattr(candidate, name) for name in ("status", "reason", "site", "score", "tag")}
+        self.lesions.append(replace(self.lesion(mask, place, drawn), doubts=self._doubts(mask, place.block), **judged))
         return True
 
-    def add(
-        self, mask: Volume, place: Neighbourhood, drawn: Outline | None, status: str = ACCEPTED, reason: str = ""
-    ) -> None:
-        measures, recipe = measure(self.scan, mask, self.midline_mm), to_recipe(self.scan, place)
-        self.lesions.append(Lesion(0, mask, measures, status, reason, place.peak_ras, outline=drawn, recipe=recipe))
+    def lesion(self, mask: Volume, place: Neighbourhood, drawn: Outline | None) -> Lesion:
+        """Measure a mask, and record what it was made from."""
+        measures, recipe = measure(self.scan, mask, self.anatomy.midline_mm), to_recipe(self.scan, place)
+        return Lesion(0, mask, measures, seed_ras=place.peak_ras, outline=drawn, recipe=recipe)
+
+    def sited(self, lesion: Lesion) -> Lesion:
+        """Give a lesion that no finder has judged the site of its hottest voxel."""
+        sites = self.anatomy.sites
+        site = Site(sites.array[voxel_at(sites, lesion.seed_ras)])
+        return replace(lesion, site=site_name(site, lesion.seed_ras, self.anatomy))
 
     def holds(self, ras: ArrayLike) -> bool:
-        """Whether a point is in a lesion already outlined."""
+        """Tell whether a point is in a lesion already outlined."""
         return any(each.mask.array[each.mask.box_around(ras, 0.01)].any() for each in self.lesions)
 
-    @property
-    def is_crop(self) -> bool:
-        return bool(np.ptp(self.scan.corners_ras(), axis=0)[:2].max() < CROP_MM)
-
-    def survey_near(self, mask: Volume) -> Survey:
-        """The survey of the slab round a mask, or round the box or region if there is one, which is made once."""
-        if self.survey is None or self.within is None:
-            scan, middle = self.scan.upright(), mask if self.within is None else self.within
-            slices = scan.box_around(middle.corners_ras(), SLAB_MARGIN_MM)[0]
-            slab = scan.crop((slices, *(slice(0, size) for size in scan.array.shape[1:])))
-            self.survey = Survey(None, None, ()) if self.is_crop else find_candidates(slab)
-        return self.survey
-
-    def beside_heart(self, extent: Extent) -> list[Candidate]:
-        """The lung lesions in an extent, if it has taken in the heart as well."""
-        if extent.volume_ml < HEART_ML:
-            return []
-        survey = self.survey_near(extent.mask)
-        return lesions_in(extent.mask, survey) if holds_ventricle(extent.mask, survey) else []
-
-    def _note_doubts(self, mask: Volume, block: Volume, seed_ras: ArrayLike) -> None:
-        lesion, volume_ml = f"The lesion at {describe_point(seed_ras)}", np.count_nonzero(mask.array) * mask.voxel_ml
+    def _doubts(self, mask: Volume, block: Volume) -> tuple[str, ...]:
+        doubts, volume_ml = [], np.count_nonzero(mask.array) * mask.voxel_ml
         if volume_ml > ORGAN_ML:
-            self.notes.append(f"{lesion} is as large as an organ. Check that it is not normal uptake.")
+            doubts.append("is as large as an organ. Check that it is not normal uptake")
         elif volume_ml < RESOLVED_ML:
-            self.notes.append(f"{lesion} is near the scanner's resolution: its volume is uncertain and its uptake low.")
-        if self.survey is not None and heart_contact_ml(mask, self.survey) > FUSED_ML:
-            self.notes.append(
-                f"{lesion} cannot be cleanly parted from the heart, so its volume may be far off. Check that the "
-                "outline holds all of the lesion and none of the heart."
+            doubts.append("is near the scanner's resolution: its volume is uncertain and its uptake low")
+        heart = self.anatomy.sites.like(self.anatomy.hot_heart)
+        heart = heart.crop(heart.box_around(block.corners_ras()))
+        if np.count_nonzero(dilate(resample_mask(mask, heart), 1) & heart.array) * heart.voxel_ml > FUSED_ML:
+            doubts.append(
+                "cannot be cleanly parted from the heart, so its volume may be far off. Check that the outline holds "
+                "all of the lesion and none of the heart"
             )
         limits = {"the scan": self.scan, "the box or region": self.within, "its neighbourhood": block}
-        for name, grid in limits.items():
-            if grid is not None and _reaches_edge(mask, grid):
-                self.notes.append(f"{lesion} reaches the edge of {name}, so it may be larger.")
-                return
+        edges = [name for name, grid in limits.items() if grid is not None and _reaches_edge(mask, grid)]
+        return (*doubts, *(f"reaches the edge of {name}, so it may be larger" for name in edges[:1]))
 
 
 def _reaches_edge(mask: Volume, grid: Volume) -> bool:
@@ -241,15 +225,14 @@ def _outline_clicks(job: _Job, points: Sequence[ArrayLike], progress: Progress) 
     for number, point in enumerate(points):
         progress(number / len(points))
         where = describe_point(point)
-        try:
-            extent = extent_at_click(job.scan.upright(), point)
-        except InputError as error:
-            job.notes.append(str(error))
-            continue
-        seed_ras, rough, avoid = _clicked(job, extent, point)
-        if job.holds(seed_ras):
+        if (candidate := candidate_at(job.scan, job.anatomy, point)) is None:
+            job.notes.append(
+                f"No lesion at {where}: the uptake there does not stand out from its surroundings. Click on the "
+                "lesion's hottest part, or give a box round it."
+            )
+        elif job.holds(candidate.seed_ras):
             job.notes.append(f"The point {where} is in a lesion that is already outlined.")
-        elif not job.outline(rough, avoid):
+        elif not job.outline(candidate):
             limited = "" if job.within is None else " inside the box or region"
             job.notes.append(
                 f"The method {job.parameters.method} selects no voxel of the lesion at {where}{limited}. Try another "
@@ -257,37 +240,11 @@ def _outline_clicks(job: _Job, points: Sequence[ArrayLike], progress: Progress) 
             )
 
 
-def _clicked(job: _Job, extent: Extent, point: ArrayLike) -> tuple[ArrayLike, Volume, Volume | None]:
-    """The peak, the rough extent and the neighbours of the lesion at a click, parted from the heart."""
-    for lesion in job.beside_heart(extent):
-        if is_at(lesion.extent, point, SPILL_MM):  # the heart is given this much of what lies round it
-            return lesion.seed_ras, lesion.extent, lesion.avoid
-    return extent.peak_ras, extent.mask, extent.neighbours
-
-
 def _outline_within(job: _Job, within: Volume, is_box: bool, progress: Progress) -> None:
-    foci = list(judged(extents_within(job.scan.upright(), within, part(progress, 0, 0.5)), within if is_box else None))
-    if all(reason for _, reason in foci):  # a lesion that is fused with a hotter heart passes for its flank
-        _outline_surveyed(job, within)
-    for number, (extent, reason) in enumerate(foci):
-        progress(0.5 + 0.5 * number / len(foci))
-        if job.holds(extent.peak_ras):
-            continue
-        if not (job.beside_heart(extent) and _outline_surveyed(job, within)):
-            job.outline(extent.mask, extent.neighbours, REJECTED if reason else ACCEPTED, reason)
-    if len(foci) > MOST_PEAKS / 2:
-        job.notes.append("There are so many foci that the faintest may not be listed. Search a smaller part at a time.")
-    if foci and not any(lesion.status == ACCEPTED for lesion in job.lesions):
+    candidates = candidates_within(job.scan, job.anatomy, within, is_box, part(progress, 0, 0.5))
+    _outline_all(job, candidates, part(progress, 0.5, 1))
+    if job.lesions and not any(lesion.status == ACCEPTED for lesion in job.lesions):
         job.notes.append("Every focus is faint or reaches in from outside. If one is a lesion, accept it or click it.")
-
-
-def _outline_surveyed(job: _Job, within: Volume) -> bool:
-    """Outline the lung lesions that the survey finds against the heart in a box or mask. False if there are none."""
-    survey, found = job.survey_near(within), False
-    for each in lesions_in(within, survey):
-        if heart_contact_ml(each.extent, survey) > 0:
-            found |= job.holds(each.seed_ras) or job.outline(each.extent, each.avoid)
-    return found
 
 
 def _outline_as_one(job: _Job) -> None:
@@ -300,7 +257,7 @@ def _outline_as_one(job: _Job) -> None:
     if not mask.array.size:
         return
     if job.parameters.algorithm.factorises:
-        job.add(mask, place, drawn)
+        job.lesions.append(job.sited(job.lesion(mask, place, drawn)))
         return
     mask = mask.upright()
     parts, _ = ndimage.label(mask.array, np.ones((3, 3, 3)))
@@ -310,31 +267,30 @@ def _outline_as_one(job: _Job) -> None:
             piece = neighbourhood(job.scan, None, mask.crop(boxes[index]).like(parts[boxes[index]] == index + 1))
             if piece is not None:
                 own = replace(place, piece=voxel_at(place.image, piece.peak_ras))
-                job.add(piece.mask_on_scan(piece.allowed), own, replace(drawn, place=own))
+                lesion = job.lesion(piece.mask_on_scan(piece.allowed), own, replace(drawn, place=own))
+                job.lesions.append(job.sited(lesion))
 
 
-def _outline_unaided(job: _Job, progress: Progress) -> bool:
-    """Outline the candidates of a survey, and say whether it placed the lungs."""
-    job.survey = survey = find_candidates(job.scan, progress=part(progress, 0, 0.4))
-    job.notes.extend(survey.warnings)
-    job.midline_mm = survey.midline
-    if survey.midline is None and job.is_crop:
-        _outline_crop(job)
-    for number, each in enumerate(survey.candidates):
-        progress(0.4 + 0.6 * number / len(survey.candidates))
-        if job.holds(each.seed_ras) or job.outline(each.extent, each.avoid, each.status, each.reason):
-            continue
-        if each.status == ACCEPTED:
+def _outline_surveyed(job: _Job, candidates: Sequence[Candidate], progress: Progress) -> None:
+    """Outline a survey's candidates. In a scan that was cropped round a focus, accept that first."""
+    if is_crop(job.scan):
+        whole = job.scan.upright().like(np.ones(job.scan.upright().array.shape, bool))
+        for main in candidates_within(job.scan, job.anatomy, whole, is_box=True)[:1]:
+            if (
+                main.status == ACCEPTED
+                and main.score >= 0.5
+                and job.outline(replace(main, reason="The main focus of a cropped scan"))
+            ):
+                job.notes.append(
+                    "The scan is a tight crop, so its main focus was accepted. Check that it is the lesion."
+                )
+    _outline_all(job, candidates, progress)
+
+
+def _outline_all(job: _Job, candidates: Sequence[Candidate], progress: Progress) -> None:
+    for number, each in enumerate(candidates):
+        progress(number / len(candidates))
+        if not (job.holds(each.seed_ras) or job.outline(each)) and each.status == ACCEPTED:
             job.notes.append(
                 f"The method {job.parameters.method} selects no voxel of the lesion at {describe_point(each.seed_ras)}."
             )
-    return survey.lungs is not None
-
-
-def _outline_crop(job: _Job) -> None:
-    """Accept the focus in the middle of a scan that was cropped round it."""
-    scan = job.scan.upright()
-    whole = scan.like(np.ones(scan.array.shape, bool))
-    extent = central([each for each in extents_within(scan, whole) if each.contrast >= CLEAR_CONTRAST], whole)
-    if extent is not None and job.outline(extent.mask, extent.neighbours, reason="The main focus of a cropped scan"):
-        job.notes.append("The scan is a tight crop, so its main focus was accepted. Check that it is the lesion.")

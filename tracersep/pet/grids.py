@@ -69,6 +69,11 @@ def dilate(mask: NDArray, voxels: ArrayLike) -> NDArray[np.bool_]:
     return mask
 
 
+def close(mask: NDArray, voxels: ArrayLike) -> NDArray[np.bool_]:
+    """Close the gaps and hollows of a mask that are narrower than twice this many voxels."""
+    return ~dilate(~dilate(mask, voxels), voxels)
+
+
 def fill_holes(mask: NDArray, axis_count: int = 2) -> NDArray[np.bool_]:
     """The mask, and the voxels that have it on both sides along at least this many axes."""
     votes = np.zeros(mask.shape, np.uint8)

@@ -18,7 +18,20 @@ from tracersep.volume import Volume
 ACCEPTED, REJECTED, NOT_ASSESSED = "accepted", "rejected", "not assessed"
 TAGS = ("primary", "node", "metastasis")
 UNKNOWN_SITE = "unknown"
-NORMAL_SITES = ("brain", "heart", "liver", "spleen", "kidney", "ureter", "bladder", "bowel", "marrow", "injection site")
+NORMAL_SITES = (
+    "brain",
+    "heart",
+    "liver",
+    "spleen",
+    "kidney",
+    "ureter",
+    "bladder",
+    "bowel",
+    "marrow",
+    "injection site",
+    "mouth and throat",
+)
+BESIDE_LUNGS = ("hilum", "mediastinum", "chest wall")
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +87,8 @@ class Lesion:
 
     @property
     def is_normal(self) -> bool:
-        """Whether it is normal uptake that nobody has accepted, which a list may fold away."""
-        return self.status != ACCEPTED and self.site in NORMAL_SITES
+        """Whether it is normal uptake which a list may fold away."""
+        return self.status == REJECTED and self.site in NORMAL_SITES
 
     def with_mask(self, scan: Volume, mask: Volume, *, edited: bool = True) -> "Lesion":
         """This lesion with another mask, from any grid, measured afresh."""
@@ -137,7 +150,7 @@ class PetResult:
     lesions
         All of them, whatever their status: the accepted ones first.
     search
-        "lungs" (unaided), "points", "box", "region", or "scan" (no chest in view, or `tnnmu-paper` given nothing).
+        "lungs" or "body", "points", "box", "region", or "scan" (no chest in view, or `tnnmu-paper` given nothing).
     lungs_placed
         None where the lungs were not looked for.
     notes
@@ -156,13 +169,23 @@ class PetResult:
         return tuple(lesion for lesion in self.lesions if lesion.status == ACCEPTED)
 
     @property
+    def suspicious(self) -> tuple[Lesion, ...]:
+        """The foci that look like disease, but lie outside what was searched."""
+        return tuple(lesion for lesion in self.lesions if lesion.status == NOT_ASSESSED)
+
+    @property
     def warnings(self) -> tuple[str, ...]:
         doubts = (
             f"Lesion {each.label} {phrase}."
             for each in self.accepted
             for phrase in (*each.doubts, *each.measures.warnings)
         )
-        return tuple(dict.fromkeys((*self.notes, *doubts)))
+        beside = (
+            f"Focus {each.label} ({each.site}) was not accepted. Review it: it may be a tumour of the lung beside it."
+            for each in self.suspicious
+            if each.site.endswith(BESIDE_LUNGS)
+        )
+        return tuple(dict.fromkeys((*self.notes, *doubts, *beside)))
 
     @property
     def totals(self) -> Totals:
@@ -187,8 +210,7 @@ class PetResult:
             text = "No lesion outlined at the points given."
         else:
             text = f"No lesion found ({totals.scope})."
-        unassessed = sum(lesion.status == NOT_ASSESSED for lesion in self.lesions)
-        return f"{text} Other foci, not assessed: {unassessed}." if unassessed else text
+        return f"{text} Suspicious foci elsewhere: {len(self.suspicious)}." if self.suspicious else text
 
     def labels(self, scan: Volume) -> NDArray:
         """The accepted lesions' labels on the scan's grid, and 0 elsewhere. Where two overlap, the first counts."""

@@ -28,16 +28,23 @@ SCATTER_FRACTION, SCATTER_SIGMA_MM = 0.04, 35.0
 """What scatter correction leaves behind: a faint, wide halo."""
 COUNTS_PER_SUV_ML = 4000.0
 """Counts without attenuation. This gives the liver a noise of about a tenth, as in clinical scans."""
+SOFT_TISSUE_HU = 40.0
+HOUNSFIELD = {"air": -1000.0, "lungs": -800.0, "fat": -100.0, "fluid": 10.0, "bladder": 10.0, "marrow": 300.0}
+SPREAD = (Tumour((12, 12, 58), 4.0, 9.0, seed=1), Tumour((75, 0, -135), 10.0, 9.0, seed=2))
 
 
 @dataclass(frozen=True, eq=False)
 class PetPhantom:
-    """A simulated scan in SUV, and the truth behind it. `organs` holds masks by name, such as "myocardium"."""
+    """A simulated scan in SUV, and the truth behind it. `organs` holds masks by name, such as "myocardium".
+
+    `ct` is a plain CT of the same body and lesions, in Hounsfield units.
+    """
 
     scan: Volume
     lesions: tuple[Contour, ...]
     lungs: Volume
     organs: dict[str, Volume]
+    ct: Volume
 
 
 def pet_phantom(
@@ -50,6 +57,7 @@ def pet_phantom(
     fwhm_mm: float = 7.0,
     superior_mm: tuple[float, float] = FIELD_RAS_MM[2],
     airless: Literal["left", "right"] | None = None,
+    spread: bool = False,
 ) -> PetPhantom:
     """Simulate a scan from the thighs to the top of the head.
 
@@ -67,6 +75,14 @@ def pet_phantom(
         The range of S that the scan covers. (-140, 140) is a chest slab.
     airless
         A side whose lung holds fluid instead of air.
+    spread
+        Whether to add, after the other lesions, a mediastinal node and a metastasis in the liver.
+
+    Examples
+    --------
+    >>> phantom = pet_phantom(superior_mm=(-170, 140), spread=True)
+    >>> len(phantom.lesions), phantom.scan.units, phantom.ct.units
+    (3, 'SUVbw', 'HU')
     """
     rng = np.random.default_rng(seed)
     body = _Body(_grid(spacing_mm, superior_mm), build=rng.uniform((0.92, 0.9, 0.93), (1.08, 1.12, 1.07)))
@@ -76,13 +92,15 @@ def pet_phantom(
     _add_heart(body, rng, heart)
     scan = _acquire(body, fwhm_mm, rng)
 
-    lesions = []
-    for number, tumour in enumerate([_usual_tumour(rng)] if tumours is None else tumours, start=1):
+    lesions, ct = [], np.array([HOUNSFIELD.get(name, SOFT_TISSUE_HU) for name in body.names], np.float32)[body.labels]
+    tumours = [*([_usual_tumour(rng)] if tumours is None else tumours), *(SPREAD if spread else ())]
+    for number, tumour in enumerate(tumours, start=1):
         scan, mask = insert_tumour(scan, tumour, fwhm_mm=fwhm_mm)
         lesions.append(Contour(f"Lesion {number}", mask))
+        ct[scan.box_around(mask.corners_ras())][mask.array] = SOFT_TISSUE_HU
     organs = {name: scan.like(body.labels == label) for label, name in enumerate(body.names) if label}
     lungs = organs.pop("lungs")
-    return PetPhantom(scan, tuple(lesions), lungs, organs)
+    return PetPhantom(scan, tuple(lesions), lungs, organs, Volume(ct, scan.ijk_to_ras, "HU"))
 
 
 def _usual_tumour(rng: np.random.Generator) -> Tumour:

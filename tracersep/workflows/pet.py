@@ -32,6 +32,8 @@ class PetRequest:
         Which of the foci found to accept, reject or tag.
     liver_ras, aorta_ras
         The centres of the reference regions, if the user moves them.
+    search
+        What is accepted where there is no point, box or region: the lesions of the "lungs", or of the whole "body".
     """
 
     input: PetFiles | PetInput
@@ -41,6 +43,7 @@ class PetRequest:
     decisions: tuple[Decision, ...] = ()
     liver_ras: Point | None = None
     aorta_ras: Point | None = None
+    search: str = "lungs"
 
     @classmethod
     def from_options(cls, options: Options) -> "PetRequest":
@@ -54,6 +57,7 @@ class PetRequest:
             _decisions(options),
             liver_ras=tuple(options["liver"]) if "liver" in options else None,
             aorta_ras=tuple(options["aorta"]) if "aorta" in options else None,
+            search=options.get("search", "lungs"),
         )
 
     @property
@@ -93,7 +97,16 @@ class PetRequest:
         )
 
     def _delineate(self, given: PetInput, method: PetParameters, progress: Progress) -> PetResult:
-        found = delineate(given.scan, method, points=self.points, box=self.box, region=given.region, progress=progress)
+        found = delineate(
+            given.scan,
+            method,
+            points=self.points,
+            box=self.box,
+            region=given.region,
+            search=self.search,
+            ct=given.ct,
+            progress=progress,
+        )
         return apply_decisions(given.scan, found, self.decisions, strict=method is self.methods[0])
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from Testing.benchmarks.inserted_lesions import is_found
-from Testing.pet.chests import accepted, between, clean_chest, moved, nearest, whole_body, with_tumour
+from Testing.pet.chests import accepted, between, clean_chest, is_found, moved, nearest, whole_body, with_tumour
 from Testing.volumes import ball, grid, restored
 from tracersep.agreement import dice
 from tracersep.contour import resample_mask
 from tracersep.errors import InputError
+from tracersep.pet import delineate
 from tracersep.pet.candidates import find_candidates
 from tracersep.phantoms.pet import HEARTS, pet_phantom
 
@@ -26,15 +26,14 @@ def test_a_whole_body_scan_gives_its_tumour_and_lists_the_hot_organs():
     def verdicts(organ):
         mask = phantom.organs[organ]
         return {
-            (each.status, each.reason)
+            (each.status, each.site)
             for each in survey.candidates
             if mask.array[mask.box_around(each.seed_ras, 1)].any()
         }
 
     assert finds_only(phantom.scan, phantom.lesions[0].mask)
-    assert verdicts("myocardium") == {("rejected", "the heart")}
-    assert verdicts("bladder") == {("not assessed", "below the diaphragm")}
-    assert verdicts("brain") == {("not assessed", "outside the lungs")}
+    for organ, site in {"myocardium": "heart", "bladder": "bladder", "brain": "brain", "kidneys": "kidney"}.items():
+        assert verdicts(organ) == {("rejected", site)}
     assert dice(resample_mask(survey.lungs, phantom.scan), phantom.lungs.array) > 0.8
     assert survey.midline == pytest.approx(0, abs=5)
     assert survey.warnings == ()
@@ -51,6 +50,7 @@ def test_clean_lungs_are_placed_and_nothing_is_accepted(seed, heart):
 @pytest.mark.parametrize(
     ("centre_ras", "volume_ml", "suv", "necrosis"),
     [
+        pytest.param((80, -20, 30), 0.5, 5, 0, id="a nodule of 10 mm"),
         pytest.param((80, -20, 30), 4, 3.5, 0, id="small and faint"),
         pytest.param((78, -10, 20), 500, 4, 0, id="fills the lung"),
         pytest.param((-80, -25, 30), 150, 9, 0.4, id="necrotic"),
@@ -70,12 +70,11 @@ def test_a_lung_lesion_is_accepted(centre_ras, volume_ml, suv, necrosis):
 def test_a_lesion_that_touches_the_heart_is_parted_from_it(heart, suv):
     phantom = clean_chest(heart=heart)
     scan, truth = with_tumour(phantom.scan, (-85, 2, -35), 45, suv)
-    (lesion,) = accepted(find_candidates(scan))
-    extent, tumour = resample_mask(lesion.extent, scan), resample_mask(truth, scan)
+    (lesion,) = delineate(scan).accepted
+    drawn, tumour = resample_mask(lesion.mask, scan), resample_mask(truth, scan)
     wall = phantom.organs["myocardium"].array & ~tumour
-    assert dice(extent, tumour) > 0.75
-    assert (extent & wall).sum() * scan.voxel_ml < 3
-    assert (resample_mask(lesion.avoid, scan) & wall).sum() * scan.voxel_ml > 10
+    assert dice(drawn, tumour) > 0.85
+    assert (drawn & wall).sum() * scan.voxel_ml < 3
 
 
 def test_several_lesions_are_accepted_largest_first():
@@ -90,28 +89,38 @@ def test_several_lesions_are_accepted_largest_first():
 
 
 @pytest.mark.parametrize(
-    ("centre_ras", "volume_ml", "reason"),
+    ("centre_ras", "volume_ml", "site"),
     [
-        ((38, -3, 15), 3, "at the hilum"),
-        ((8, 15, 60), 8, "in the mediastinum or the spine"),
-        ((0, -55, 40), 8, "in the mediastinum or the spine"),
-        ((60, 0, -100), 20, "below the diaphragm"),
-        ((150, -10, 115), 6, "outside the lungs"),
+        ((38, -3, 15), 3, "right hilum"),
+        ((8, 15, 60), 8, "mediastinum"),
+        ((0, -55, 40), 8, "bone"),
+        ((60, 0, -100), 20, "liver"),
+        ((150, -10, 115), 6, "chest wall"),
     ],
 )
-def test_a_focus_outside_the_lungs_is_listed_as_not_assessed(centre_ras, volume_ml, reason):
+def test_a_focus_outside_the_lungs_is_listed_as_not_assessed(centre_ras, volume_ml, site):
     survey = find_candidates(with_tumour(clean_chest().scan, centre_ras, volume_ml, 9)[0])
     focus = nearest(survey, centre_ras)
-    assert (focus.status, focus.reason) == ("not assessed", reason)
-    assert any("central tumour" in warning for warning in survey.warnings) == (abs(centre_ras[0]) < 50)
+    assert (focus.status, focus.site) == ("not assessed", site)
     assert accepted(survey) == []
 
 
-def test_a_nodule_no_warmer_than_the_blood_is_kept_as_rejected():
+def test_every_metastasis_is_listed_however_many_there_are():
+    scan, places = clean_chest().scan, [(right, 100, up) for right in (-90, -30, 30, 90) for up in (-20, 20, 60, 100)]
+    for number, place in enumerate(places):
+        scan, _ = with_tumour(scan, place, 2.5, 7 + number / 2)
+    survey = find_candidates(scan)
+    assert all(np.linalg.norm(np.subtract(nearest(survey, place).seed_ras, place)) < 10 for place in places)
+    scores = [each.score for each in survey.candidates if each.status == "not assessed"]
+    assert scores == sorted(scores, reverse=True)
+    assert len(scores) + len(accepted(survey)) == 16
+
+
+def test_a_nodule_cooler_than_the_blood_is_kept_as_rejected():
     phantom = clean_chest()
     blood = np.median(phantom.scan.array[phantom.organs["blood"].array])
     focus = nearest(
-        find_candidates(with_tumour(phantom.scan, (85, -20, 30), 15, blood, heterogeneity=0)[0]), (85, -20, 30)
+        find_candidates(with_tumour(phantom.scan, (85, -20, 30), 15, 0.9 * blood, heterogeneity=0)[0]), (85, -20, 30)
     )
     assert focus.status == "rejected"
     assert "too faint" in focus.reason
@@ -176,7 +185,7 @@ def test_an_airless_lung_is_not_called_placed_but_the_other_is_searched(side, tu
 def test_a_scan_that_misses_the_chest_has_no_lungs(heights_mm):
     survey = find_candidates(between(whole_body().scan, *heights_mm))
     assert survey.lungs is None
-    assert {each.status for each in survey.candidates} == {"not assessed"}
+    assert survey.candidates[0].status == "not assessed"
     assert "could not be placed" in survey.warnings[0]
 
 

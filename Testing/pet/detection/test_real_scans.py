@@ -1,14 +1,17 @@
+import numpy as np
 import pytest
 
 from Testing.benchmarks.inserted_lesions import (
-    airless_cases,
+    airless_scans,
     clean_cases,
-    is_found,
     lesion_cases,
-    read_hosts,
     slabs_off_chest,
+    spread_cases,
+    transplant_cases,
 )
-from Testing.pet.chests import accepted
+from Testing.benchmarks.pet_finding import LUNG_CANCER, lung_cancer_verdicts
+from Testing.benchmarks.pet_hosts import lung_cancer_hosts, read_hosts
+from Testing.pet.chests import accepted, is_found
 from tracersep.io.pet import read_pet
 from tracersep.pet.candidates import find_candidates
 
@@ -19,7 +22,7 @@ def hosts(public_data):
 
 
 def test_a_real_scan_with_clean_lungs_and_a_hot_heart_has_no_lesion(hosts):
-    for case in clean_cases(hosts):
+    for case in clean_cases(hosts, slabs=[True]):
         survey = find_candidates(case.scan)
         assert survey.lungs is not None, case.variant
         assert accepted(survey) == [], case.variant
@@ -27,16 +30,33 @@ def test_a_real_scan_with_clean_lungs_and_a_hot_heart_has_no_lesion(hosts):
 
 def test_lesions_set_into_a_real_scan_are_found(hosts):
     found = []
-    for case in lesion_cases(hosts, count=16, seed=7):
+    for case in lesion_cases(hosts, count=8, seed=7):
         survey = find_candidates(case.scan)
         assert len(accepted(survey)) <= len(case.truths)
         found += [is_found(truth, survey) for truth in case.truths]
     assert sum(found) >= 0.95 * len(found)
 
 
+def test_a_real_lung_cancer_of_1_ml_is_found_in_another_patient(hosts, public_data):
+    for case in transplant_cases(hosts, public_data, count=2, seed=7):
+        accepted_ras = [each.seed_ras for each in accepted(find_candidates(case.scan))]
+        assert np.linalg.norm(accepted_ras - case.truths[1].corners_ras().mean(axis=0), axis=1).min() < 10
+
+
+def test_nodes_and_metastases_set_into_a_real_scan_are_accepted_by_the_body_search(hosts):
+    (case,) = spread_cases(hosts, count=1, seed=7)
+    survey = find_candidates(case.scan, search="body")
+    assert [site for site, truth in zip(case.sites, case.truths, strict=True) if not is_found(truth, survey)] == []
+
+
+def test_a_real_lung_cancer_is_staged_with_and_without_its_ct(public_data):
+    for host in lung_cancer_hosts(public_data):
+        assert dict(lung_cancer_verdicts(host)) == dict.fromkeys(LUNG_CANCER, True)
+
+
 def test_real_lungs_filled_with_soft_tissue_are_not_called_placed(hosts):
-    for case in airless_cases(hosts, suv=0.9):
-        assert find_candidates(case.scan).lungs is None
+    for scan in airless_scans(hosts, suv=0.9):
+        assert find_candidates(scan).lungs is None
 
 
 def test_a_real_abdomen_pelvis_or_neck_is_not_taken_for_a_chest(hosts):

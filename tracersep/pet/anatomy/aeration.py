@@ -5,8 +5,6 @@ colder than the chest wall or, where that wall is mostly fat, colder in front th
 lowest part together. Fluid, collapsed lung and the space left by surgery fail at least one of these.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,25 +24,9 @@ LEAST_VOXELS = 50
 """About 10 mL: a smaller sample says nothing."""
 
 
-@dataclass(frozen=True)
-class Aeration:
-    """The sides, "right" and "left", that do not look aerated; and whether both do and are far colder than the body."""
-
-    airless: tuple[str, ...]
-    hollow: bool
-
-    @property
-    def doubt(self) -> str | None:
-        """Why the lungs cannot be taken as placed, if they cannot."""
-        if not self.airless:
-            return None
-        which = "neither lung looks" if len(self.airless) == 2 else f"the {self.airless[0]} lung does not look"
-        return f"{which} aerated (collapse, effusion, surgery or widespread disease)"
-
-
 def aeration(
     image: NDArray, lungs: Mask, plain: Mask, forward: NDArray, basal: Mask, midline_mm: float, chest: Chest
-) -> Aeration:
+) -> tuple[tuple[str, ...], bool]:
     """Compare each lung with the blood, its wall, its own back and the other lung.
 
     Parameters
@@ -55,6 +37,10 @@ def aeration(
         Position in the rib cage, from -1 at its back to 1 at its front.
     basal
         The lower part of the chest.
+
+    Returns
+    -------
+    The sides, "right" and "left", that do not look aerated; and whether both do and are far colder than the body.
     """
     inner = lungs & plain & ~dilate(~lungs, 1)
     around = image[dilate(lungs, 2) & ~lungs & plain]
@@ -75,7 +61,7 @@ def aeration(
         if lopsided or front > AIRLESS_PER_BLOOD * chest.blood or not shows_air:
             airless.append(name)
         hollow &= is_hollow
-    return Aeration(tuple(airless), hollow and not airless)
+    return tuple(airless), hollow and not airless
 
 
 def _median(values: NDArray) -> float:

@@ -71,7 +71,7 @@ class Chest:
 
 
 @dataclass(frozen=True, eq=False)
-class _Trunk:
+class Trunk:
     """The trunk's place in each slice, in voxels, and the voxels of body in each column (slices, columns)."""
 
     midline: NDArray
@@ -120,18 +120,23 @@ def without_air(grid: Volume) -> Volume:
 
 
 def body_mask(image: NDArray) -> NDArray[np.bool_]:
-    """All that the skin encloses."""
+    """Mark the body in a PET."""
+    return inside_skin(image > AIR * tissue_level(image))
+
+
+def inside_skin(tissue: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Add to a mask all that it encloses within each slice."""
     in_plane = ndimage.generate_binary_structure(3, 1) & [[[False]], [[True]], [[False]]]
-    air, count = ndimage.label(image <= AIR * tissue_level(image), in_plane)
+    air, count = ndimage.label(~tissue, in_plane)
     outside = np.zeros(count + 1, bool)
     outside[air[:, [0, -1]]] = outside[air[:, :, [0, -1]]] = True
     outside[0] = False
     return ~outside[air]
 
 
-def find_chest(image: NDArray, body: NDArray[np.bool_]) -> Chest | None:
-    """The landmarks of the part of the scan that is most like a chest, or None if no part could be one."""
-    trunk, tissue = _measure_trunk(body), tissue_level(image)
+def find_chest(image: NDArray, trunk: Trunk, level: int | None = None) -> Chest | None:
+    """Find the landmarks of the chest at a slice, or of the part most like one. None if no part could be one."""
+    tissue = tissue_level(image)
     flanks = {side: trunk.band(image, (42 * side, 102 * side), (0.2, 0.8)) for side in (1, -1)}
     between = trunk.band(image, (-21, 21), (0.4, 0.75))
     centre = np.quantile(np.where(between > HOT_PER_TISSUE * tissue, tissue, between), 0.6, axis=1)
@@ -140,8 +145,8 @@ def find_chest(image: NDArray, body: NDArray[np.bool_]) -> Chest | None:
     solid = np.max([np.median(flank, axis=1) for flank in flanks.values()], axis=0)
 
     contrast = ndimage.uniform_filter1d(trunk.is_wide * _log_ratio(centre, cold), WINDOW_SLICES, mode="mirror")
-    best = int(np.argmax(contrast * _support(solid, cold) * _build(trunk)))
-    if contrast[best] < np.log(LEAST_CONTRAST):
+    best = int(np.argmax(contrast * _support(solid, cold) * _build(trunk))) if level is None else level
+    if level is None and contrast[best] < np.log(LEAST_CONTRAST):
         return None
 
     window = _slices(best, -40, 40)
@@ -171,7 +176,7 @@ def find_chest(image: NDArray, body: NDArray[np.bool_]) -> Chest | None:
     )
 
 
-def _blood(image: NDArray, trunk: _Trunk, slices: slice) -> float:
+def _blood(image: NDArray, trunk: Trunk, slices: slice) -> float:
     """The uptake of the great vessels, on the side of the midline that the heart or a tumour warms less."""
     halves = [trunk.band(image, (0, 24 * side), (0.4, 0.75))[slices] for side in (1, -1)]
     return min(float(np.median(np.quantile(half, 0.7, axis=1))) for half in halves)
@@ -193,7 +198,7 @@ def _support(solid: NDArray, cold: NDArray) -> NDArray:
     return 1 + _log_ratio(below, ndimage.median_filter(cold, WINDOW_SLICES, mode="mirror"))
 
 
-def _build(trunk: _Trunk) -> NDArray:
+def _build(trunk: Trunk) -> NDArray:
     """Per slice, from 0 to 1: how well the body's outline suits a chest.
 
     Its flanks are deep, unlike the neck's. The trunk thins soon above it and goes on below it, unlike at the pelvis.
@@ -208,7 +213,7 @@ def _build(trunk: _Trunk) -> NDArray:
     return weights
 
 
-def _spine_offset_mm(image: NDArray, trunk: _Trunk, middle: slice, blood: float) -> float:
+def _spine_offset_mm(image: NDArray, trunk: Trunk, middle: slice, blood: float) -> float:
     """How far to the right of the trunk's centre the spine lies: the warm ridge between the backs of the lungs."""
     offsets_mm = np.arange(-48, 49, VOXEL_MM)
     band = trunk.band(image, (-48, 48), (0.18, 0.33))[middle].reshape(-1, len(offsets_mm))
@@ -240,7 +245,7 @@ def _lower_end(cold: NDArray, chest: int, lung: float) -> int:
     return int(warm[-1]) + 3 if warm.size else max(chest - round(150 / VOXEL_MM), -2)
 
 
-def _measure_trunk(body: NDArray[np.bool_]) -> _Trunk:
+def measure_trunk(body: NDArray[np.bool_]) -> Trunk:
     """Arms and breasts are left out by looking only at the thickest columns and at the middle."""
     thickness = body.sum(axis=1)
     weights = np.maximum(thickness - 0.6 * thickness.max(axis=1, keepdims=True), 0) + 1e-6
@@ -249,4 +254,4 @@ def _measure_trunk(body: NDArray[np.bool_]) -> _Trunk:
     filled = (body & central[:, None, :]).sum(axis=2) > central.sum(axis=1, keepdims=True) / 2
     depth = filled.sum(axis=1)
     middle = filled @ np.arange(body.shape[1]) / np.maximum(depth, 1)
-    return _Trunk(midline, middle - depth / 2, depth, thickness)
+    return Trunk(midline, middle - depth / 2, depth, thickness)

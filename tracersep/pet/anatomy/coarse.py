@@ -18,7 +18,8 @@ from tracersep.volume import Volume
 Mask = NDArray[np.bool_]
 
 VOXEL_MM = 6.0
-"""About a scanner's resolution. The smallest lesion sought, of 4 mL, is three such voxels wide."""
+"""About a scanner's resolution."""
+VOXEL_ML = VOXEL_MM**3 / 1000
 LARGEST_M3 = 3.0
 """A scan from head to toe covers about one."""
 SMOOTHING_MM = 3.0

@@ -1,20 +1,21 @@
-"""Placing the lungs and their neighbours from the PET alone.
+"""Placing the lungs and their neighbours.
 
 The lungs are what is left of the rib cage, a dome fitted to the chest wall, without the mediastinum, the heart and
-what lies under the diaphragm.
+what lies under the diaphragm. A CT then corrects their border, and shows which of them hold air.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from tracersep.pet.anatomy.aeration import Aeration, aeration
-from tracersep.pet.anatomy.chest import LIVER_SPREAD, Chest, body_mask, find_chest
+from tracersep.pet.anatomy.aeration import aeration
+from tracersep.pet.anatomy.chest import LIVER_SPREAD, Chest, Trunk, find_chest
 from tracersep.pet.anatomy.coarse import Mask, directions, fit_shape, positions_mm, sample
+from tracersep.pet.anatomy.ct import CtAnatomy
 from tracersep.pet.anatomy.heart import ABOVE_DOME_MM, Ventricle, find_ventricle
-from tracersep.pet.grids import dilate
+from tracersep.pet.grids import close, dilate
 
 SQUARENESS, BLUNTNESS = 2.5, 3.0
 """Exponents of the rib cage across and along the body; 2 would make it an ellipsoid."""
@@ -39,6 +40,8 @@ EVENLY_COLD = 0.75
 """The multiple of the blood that most of a lung stays under, unlike bowel and the bones of the pelvis."""
 CLEAR_MEDIASTINUM = 1.85
 """The multiple of the body's median that a mediastinum must reach to be the only landmark."""
+AERATED = 0.6
+"""A lung that holds air in less than this share of its inner part is collapsed, under fluid, or full of tumour."""
 RECESS_MM = 50.0
 """How far the diaphragm falls from its dome to the back of the chest."""
 
@@ -57,6 +60,12 @@ class Thorax:
         The liver, and the spleen if it is as warm.
     beyond_ventricle_mm
         Distance from the left ventricle's outer surface, negative inside.
+    airless, hollow
+        The sides that do not look aerated; and whether both do and are far colder than the body.
+    is_placed
+        Whether the lungs were seen well enough to be called clear.
+    edge, bone
+        From a CT: the part of the fitted lung by the mediastinum that holds no air; and the skeleton.
     """
 
     chest: Chest
@@ -68,8 +77,14 @@ class Thorax:
     liver: Mask
     beyond_ventricle_mm: NDArray
     midline_mm: float
-    aeration: Aeration
+    apex_mm: float
+    half_width_mm: float
+    airless: tuple[str, ...]
+    hollow: bool
+    is_placed: bool
     cut_short: bool
+    edge: Mask | bool = False
+    bone: Mask | bool = False
 
 
 @dataclass(frozen=True)
@@ -84,29 +99,56 @@ class _Cage:
     log_posterior: float
 
 
-def place_lungs(image: NDArray) -> Thorax | None:
+def place_lungs(image: NDArray, body: Mask, trunk: Trunk, ct: CtAnatomy | None) -> Thorax | None:
     """Divide a coarse scan into regions. None if it shows no chest."""
-    body = body_mask(image)
-    chest = find_chest(image, body)
+    level = round(np.nonzero(ct.air)[0].mean()) if ct and ct.air.any() else None
+    chest = find_chest(image, trunk, level)
     if chest is None:
         return None
     logarithm = np.log(np.maximum(image, 0.1 * chest.blood))
     cage = _fit_cage(logarithm, chest)
     thorax = _divide(image, body, chest, cage, find_ventricle(logarithm, chest))
-    return thorax if cage.log_posterior > CLEAR_WALL or _has_signs_of_chest(image, thorax) else None
+    if level is None and cage.log_posterior <= CLEAR_WALL and not _has_signs_of_chest(image, thorax):
+        return None
+    return _corrected(thorax, ct) if ct else thorax
+
+
+def _corrected(thorax: Thorax, ct: CtAnatomy) -> Thorax:
+    """Take the lungs' border from the CT, where it reaches.
+
+    The inner part of the fitted lung stays lung whatever the CT shows: a mass, fluid, collapsed lung, or the liver in
+    another phase of breathing. For the same reason the PET's liver and heart are never lung.
+    """
+    right = positions_mm(ct.air.shape)[2] > thorax.midline_mm
+    inner = ~dilate(~thorax.lungs, (0, 2, 2)) & ~thorax.central
+    aerated = close(ct.air & right, 2) | close(ct.air & ~right, 2) | (dilate(ct.air, 1) & ~thorax.central)
+    organs = close(thorax.liver, 3) | (thorax.beyond_ventricle_mm < 0)
+    lungs = np.where(ct.covered, (inner | (aerated & ~organs)) & ~ct.bone, thorax.lungs)
+    sides = {"right": inner & ct.covered & right, "left": inner & ct.covered & ~right}
+    airless = tuple(name for name, side in sides.items() if ct.air[side].sum() < AERATED * side.sum())
+    is_whole = ct.air.any() and ct.covered[thorax.lungs].mean() > 0.9
+    return replace(
+        thorax,
+        lungs=lungs,
+        edge=thorax.lungs & thorax.central & ~lungs,
+        hila=thorax.hila & ~(ct.covered & ct.air),
+        bone=ct.bone,
+        airless=airless if is_whole else tuple(sorted({*airless, *thorax.airless})),
+        is_placed=bool(is_whole or (thorax.is_placed and not airless)),
+    )
 
 
 def _has_signs_of_chest(image: NDArray, thorax: Thorax) -> bool:
     """Bowel between two flanks of fat can mimic a chest, but its flanks are mottled, and it lacks the landmarks."""
-    chest, air = thorax.chest, thorax.aeration
+    chest = thorax.chest
     right = positions_mm(image.shape)[2] > thorax.midline_mm
     flanks = thorax.lungs & ~thorax.central & ~dilate(image > CLEAR_OF_ORGANS * chest.blood, 2)
     sides = [image[flanks & side] for side in (right, ~right)]
     even = any(np.quantile(side, 0.85) < EVENLY_COLD * chest.blood for side in sides if side.size)
     warm_middle = chest.full_of_blood and chest.blood > CLEAR_MEDIASTINUM * chest.tissue
-    thin_slab = chest.dome_mm < 60 and warm_middle and len(air.airless) < 2  # too short for a liver or shoulders
+    thin_slab = chest.dome_mm < 60 and warm_middle and len(thorax.airless) < 2  # too short for a liver or shoulders
     landmarks = (chest.liver is not None) + (chest.shoulder_mm is not None) + chest.full_of_blood
-    return landmarks == 3 or (even and (landmarks == 2 or air.hollow or thin_slab))
+    return landmarks == 3 or (even and (landmarks == 2 or thorax.hollow or thin_slab))
 
 
 def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ventricle) -> Thorax:
@@ -134,6 +176,7 @@ def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ve
 
     plain = body & (superior > chest.dome_mm + 25) & (lateral_mm > CENTRAL_MM)
     plain &= ~dilate(image > CLEAR_OF_BLOOD * chest.blood, 2)
+    airless, hollow = aeration(image, lungs, plain, forward, height < 0.45, cage.midline_mm, chest)
     return Thorax(
         chest=chest,
         lungs=lungs,
@@ -144,7 +187,11 @@ def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ve
         liver=liver,
         beyond_ventricle_mm=beyond_ventricle_mm,
         midline_mm=cage.midline_mm,
-        aeration=aeration(image, lungs, plain, forward, height < 0.45, cage.midline_mm, chest),
+        apex_mm=cage.apex_mm,
+        half_width_mm=cage.half_width_mm,
+        airless=airless,
+        hollow=hollow,
+        is_placed=not airless,
         cut_short=chest.dome_mm < 0 or cage.apex_mm > superior.max() + 20,
     )
 

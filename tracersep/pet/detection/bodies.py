@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.pet.detection.foci import local_maxima
+from tracersep.pet.ascent import local_maxima
 
-JOINING_CONTACT = 0.15
+JOINING_CONTACT = 0.125
 """Two equal parts are one body if they share this much of their surface. The halves of a ball share a third."""
 
 

@@ -1,126 +1,328 @@
-"""Dividing a coarse scan into hills of uptake."""
+"""The one finder: of the nested regions round each peak, the one that looks most like a mass is a focus."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
-from tracersep.contour import part_at
-from tracersep.pet.anatomy.coarse import VOXEL_MM
-from tracersep.volume import Box
+from tracersep.contour import bounding_box, resample_mask
+from tracersep.pet.anatomy.lungs import CLEAR_OF_BLOOD
+from tracersep.pet.anatomy.sites import Anatomy, Site
+from tracersep.pet.detection.bodies import bodies
+from tracersep.pet.detection.tree import component_tree
+from tracersep.pet.grids import dilate, fill_holes, hottest, steps, uptake
+from tracersep.progress import Progress, silent
+from tracersep.volume import Box, Volume
 
-MARGIN = 5
-"""Voxels kept round a focus, for looking at its surroundings."""
-DISTINCT = 0.72
-"""A summit is a hill of its own if every path to a higher one dips below this share of its height."""
+VOXEL_MM, SMOOTHING_MM = 4.5, 2.5
+LEVEL_STEP = 0.87
+PROMINENT = 0.78
+"""A summit is a peak if every path to a higher one, and to the floor, dips below this share of its height."""
+EVEN = 0.7
+"""A region of normal uptake is a mass of its own if its mean is this share of its peak. Else it is background."""
+LARGE_ML, HUGE_ML = 600.0, 1500.0
+"""Size counts in a region's favour up to the first, and against it from the second: the size of a liver."""
+RELATIVE_SLOPE = 0.6
+"""An edge's slope is divided by this power of its level. At 0 a hot spot wins, and at 1 the faint halo round it."""
+NEARLY_BEST = 0.85
+"""The largest region that scores this share of the best is taken, since a boundary is easier to trim than to find."""
+HOTTER, FAIR = 1.8, 0.5
+"""Two peaks can be one mass if neither is this many times the other, and it has this share of the hotter's score."""
+BOX_SLACK_MM, LOOSE_BOX = 45.0, 0.3
+"""A box is seldom wider than its lesion by more than the slack, so a smaller region's score falls, to this share."""
+NOISE_MM = 4.0
+"""What smoothing by this much takes away counts as noise."""
+RIM = 3
+"""Voxels round a focus that show its background."""
 
 
 @dataclass(frozen=True, eq=False)
 class Focus:
-    """A connected set of voxels: `mask`, within the block `box` of the coarse grid, and its hottest voxel.
+    """A mass of uptake, in a block of the finder's image.
 
-    It `stands_alone` if that voxel is a local maximum of the scan, and not just the top of a slope that was cut off.
+    Attributes
+    ----------
+    active, neighbours
+        Its voxels, without a cold core; and those of the other bodies that touch it at the same level.
+    rim
+        The voxels round it that are clear of its blur and of those bodies.
+    mass_score
+        How much the region that it was cut from looks like a mass.
     """
 
-    summit: tuple[int, ...]
-    peak: float
-    stands_alone: bool
     box: Box
-    mask: NDArray[np.bool_]
+    block: Volume
+    active: NDArray[np.bool_]
+    neighbours: NDArray[np.bool_]
+    rim: NDArray[np.bool_]
+    mass_score: float = 0.0
 
-    @classmethod
-    def of(cls, image: NDArray, voxels: NDArray) -> "Focus":
-        """The part of these voxels (flat indices) that is connected to the hottest of them."""
-        index = np.array(np.unravel_index(voxels, image.shape))
-        summit = index[:, image.flat[voxels].argmax()]
-        starts = np.maximum(index.min(axis=1) - MARGIN, 0)
-        stops = np.minimum(index.max(axis=1) + MARGIN + 1, image.shape)
-        mask = np.zeros(stops - starts, bool)
-        mask[tuple(index - starts[:, None])] = True
-        box = tuple(map(slice, starts.tolist(), stops.tolist()))
-        peak = float(image[tuple(summit)])
-        neighbours = image[tuple(slice(max(place - 1, 0), place + 2) for place in summit)]
-        return cls(tuple(summit), peak, bool(neighbours.max() <= peak), box, part_at(mask, tuple(summit - starts)))
+    @cached_property
+    def summit(self) -> tuple[int, ...]:
+        return hottest(self.block.array, self.active)
+
+    @property
+    def peak(self) -> float:
+        return float(self.block.array[self.summit])
+
+    @property
+    def seed_ras(self) -> NDArray:
+        return self.block.to_ras(self.summit)
+
+    @property
+    def extent(self) -> Volume:
+        return self.block.like(self.active)
 
     @property
     def volume_ml(self) -> float:
-        return float(self.mask.sum()) * VOXEL_MM**3 / 1000
+        return np.count_nonzero(self.active) * self.block.voxel_ml
 
-    def mean(self, array: NDArray) -> float:
-        """The mean over its voxels of an array on the coarse grid: of a mask, the share of it that lies there."""
-        return float(array[self.box][self.mask].mean())
+    @property
+    def total(self) -> float:
+        """Its volume times its mean uptake."""
+        return float(self.block.array[self.active].sum()) * self.block.voxel_ml
+
+    @cached_property
+    def contrast(self) -> float:
+        """Its peak over the upper quartile of its rim, which rises with noise and clutter as well as background."""
+        around = self.block.array[self.rim if self.rim.any() else self.active]
+        return self.peak / (float(np.percentile(around, 75)) + 1e-6 * self.peak)
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether its summit is a local maximum of the image, and not the top of a slope that was cut off."""
+        return bool(self.block.array[tuple(slice(max(at - 1, 0), at + 2) for at in self.summit)].max() <= self.peak)
+
+    def touches(self, mask: NDArray[np.bool_]) -> float:
+        """Give the share of it that lies within two voxels of a mask on the finder's image."""
+        return float(dilate(mask[self.box], 2)[self.active].mean())
+
+    def is_at(self, ras: ArrayLike, slack_mm: float) -> bool:
+        """Tell whether a point is in it or its core, or just beside it."""
+        box = self.block.box_around(ras, slack_mm)
+        return bool(self.active[box].size and fill_holes(self.active)[box].any())
 
 
-def joined(image: NDArray, foci: list[Focus]) -> list[Focus]:
-    """The foci, with those that touch made one."""
-    if len(foci) < 2:
-        return foci
-    union = np.zeros(image.shape, bool)
-    for focus in foci:
-        union[focus.box] |= focus.mask
-    parts, count = ndimage.label(union)
-    voxels = np.flatnonzero(union)
-    return [Focus.of(image, voxels[parts.flat[voxels] == label]) for label in range(1, count + 1)]
+@dataclass(frozen=True, eq=False)
+class _Region:
+    """A node of the tree, in a block of the image. `solid` includes its core."""
+
+    run: tuple[int, int]
+    box: Box
+    active: NDArray[np.bool_]
+    solid: NDArray[np.bool_]
+    score: float
 
 
-def local_maxima(image: NDArray, mask: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """For each voxel of the mask, in array order, the flat index of the summit that steepest ascent leads to."""
-    voxels, order, neighbours = _ranked(image, mask)
-    return _in_array_order(voxels[order][_roots(neighbours.min(axis=1))], order)
+class Finder:
+    """The component tree of the block of a scan between some corners. Every way in asks it for foci.
 
-
-def watershed_basins(image: NDArray, mask: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
-    """The mask's voxels as hills, highest first. Each is an array of flat indices, from its summit downwards.
-
-    This is a watershed in which summits that are not `DISTINCT`, such as those of noise, join their neighbours.
+    Parameters
+    ----------
+    within
+        The user's box or mask, which favours the regions that fit it.
+    without_heart
+        Whether a hot ventricle is left out of the tree. No valley parts it from a tumour that is fused with it.
     """
-    voxels, order, neighbours = _ranked(image, mask)
-    if not voxels.size:
-        return []
-    heights = image.ravel()[voxels[order]].tolist()
-    parents = _roots(neighbours.min(axis=1))
 
-    rank, column = np.nonzero(neighbours < np.arange(len(voxels))[:, None])
-    here, there = parents[rank], parents[neighbours[rank, column]]
-    crossing = np.flatnonzero(here != there)
-    passes = crossing[np.sort(np.unique((here * len(voxels) + there)[crossing], return_index=True)[1])]
-    merged = parents.tolist()
-    for saddle, *pair in zip(rank[passes].tolist(), here[passes].tolist(), there[passes].tolist(), strict=True):
-        higher, lower = sorted(_root(merged, summit) for summit in pair)
-        if heights[saddle] > DISTINCT * heights[lower]:
-            merged[lower] = higher
+    def __init__(
+        self,
+        scan: Volume,
+        corners_ras: ArrayLike,
+        anatomy: Anatomy,
+        within: Volume | None = None,
+        without_heart: bool = True,
+    ) -> None:
+        scan = scan.upright()
+        box = scan.box_around(corners_ras)
+        # Voxels are counted from the scan's corner, so that they do not depend on the query.
+        factors = steps(VOXEL_MM, scan.spacing_mm)
+        box = tuple(slice(side.start - side.start % step, side.stop) for side, step in zip(box, factors, strict=True))
+        sharp = uptake(scan.crop(box), VOXEL_MM)
+        image = ndimage.gaussian_filter(sharp.array, SMOOTHING_MM / sharp.spacing_mm, truncate=2.5)
+        self.image, self.anatomy = sharp.like(image), anatomy
+        self.sites = anatomy.on(self.image, anatomy.sites.array)
+        self.heart = anatomy.on(self.image, anatomy.hot_heart & without_heart)
+        self.inside = np.ones(image.shape, bool) if within is None else resample_mask(within, self.image)
+        self._box_mm = np.zeros(3) if within is None else within.array.shape * within.spacing_mm
+        self.floor, self._ceilings = anatomy.on(self.image, anatomy.floor), anatomy.ceilings()
+        self.tree = component_tree(image, (image > self.floor) & ~self.heart)
+        self._summits = self.tree.summits
+        self._nodes: dict[tuple[int, int], _Region | None] = {}
 
-    owners = _roots(np.array(merged))
-    grouped = np.argsort(owners, kind="stable")
-    return np.split(voxels[order][grouped], np.flatnonzero(np.diff(owners[grouped])) + 1)
+    def peaks(self) -> NDArray[np.intp]:
+        """List the basins whose summits are prominent, and inside the box or mask."""
+        base = np.maximum(self.tree.passes[:-1], self.floor.flat[self._summits])
+        prominent = PROMINENT * self.image.array.flat[self._summits] > base
+        return np.flatnonzero(prominent & self.inside.flat[self._summits])
+
+    def peaks_with(self, basin: int) -> NDArray[np.intp]:
+        """List a basin, and the peaks that could be one mass with it."""
+        peaks, regions = self.peaks(), list(self._regions(basin))
+        start, stop = regions[-1].run if regions else (0, 0)
+        return np.union1d(peaks[(peaks >= start) & (peaks < stop)], basin)
+
+    def foci(self, basins: NDArray, progress: Progress = silent) -> list[Focus]:
+        """Find the foci round these summits, and round the bodies that are cut off them, hottest first."""
+        image, owners = self.image.array, np.zeros(self.sites.shape, np.int32)
+        found: dict[int, Focus] = {}
+        waiting = {int(basin) for basin in basins}
+        seen = set(waiting)
+        while waiting:
+            basin = max(waiting, key=lambda each: (image.flat[self._summits[each]], each))
+            waiting.remove(basin)
+            if owners.flat[self._summits[basin]] or (focus := self._focus(basin, owners, found)) is None:
+                continue
+            found[basin + 1] = focus
+            owners[focus.box][fill_holes(focus.active)] = basin + 1
+            if (left := focus.neighbours & (owners[focus.box] == 0) & ~self.heart[focus.box]).any():
+                top = self.tree.basin_of(self.flat_index(focus.box, hottest(focus.block.array, left)))
+                if top is not None and top not in seen:
+                    waiting.add(top)
+                    seen.add(top)
+            progress(1 - len(waiting) / len(seen))
+        return sorted(found.values(), key=lambda focus: -focus.peak)
+
+    def flat_index(self, box: Box, index: tuple[int, ...]) -> int:
+        """Turn an index in a block of the image into a flat one."""
+        return int(np.ravel_multi_index(tuple(np.add(index, [side.start for side in box])), self.sites.shape))
+
+    def heart_focus(self) -> Focus | None:
+        """Give the hot ventricle that was left out of the tree."""
+        image = self.image.array
+        wall = self.heart & (image > max(self._ceilings[Site.HEART], image.max(where=self.heart, initial=0) / 3))
+        return self._focus_of(wall) if wall.any() else None
+
+    def union(self, foci: list[Focus]) -> Focus:
+        """Make one focus of several."""
+        mask = np.zeros(self.sites.shape, bool)
+        for focus in foci:
+            mask[focus.box] |= focus.active
+        return self._focus_of(mask)
+
+    @cached_property
+    def noise(self) -> float:
+        """The median size of the ripples in ordinary tissue, scaled to the blood pool and as a share of it."""
+        slices = np.flatnonzero((self.sites == Site.LUNG).any(axis=(1, 2)))
+        image = self.image.array[slice(slices[0], slices[-1] + 1) if slices.size else ...] / self.anatomy.blood
+        ripples = (image - ndimage.gaussian_filter(image, NOISE_MM / self._spacing_mm, truncate=2.5))[::2, ::2, ::2]
+        image = image[::2, ::2, ::2]
+        tissue = (image > 0.25) & (image < CLEAR_OF_BLOOD)
+        return float(np.median(np.abs(ripples[tissue]) / np.sqrt(image[tissue]))) if tissue.any() else 0.0
+
+    def _focus_of(self, mask: NDArray[np.bool_]) -> Focus:
+        box = bounding_box(mask)
+        return Focus(box, self.image.crop(box), mask[box], np.zeros_like(mask[box]), np.zeros_like(mask[box]))
+
+    def _focus(self, basin: int, owners: NDArray, found: dict[int, Focus]) -> Focus | None:
+        """Find the best region round a summit, and remove from `found` the foci that it takes in.
+
+        It may take in one of a like uptake that scores little better, as a tumour does its hot spot. It must stop short
+        of any other.
+        """
+        regions, summit = list(self._regions(basin)), self._summits[basin]
+        while regions:
+            scores = np.array([region.score for region in regions])
+            best = np.flatnonzero(scores >= NEARLY_BEST * scores.max())[-1]
+            focus = self._body(regions[best], summit)
+            met = found.keys() & np.unique(owners[focus.box][focus.active]).tolist()
+            held = [other for other in met if _holds(focus, found[other])]
+            is_alike = focus.peak <= HOTTER * self.image.array.flat[summit]
+            if all(is_alike and focus.mass_score >= FAIR * found[other].mass_score for other in held):
+                for other in held:
+                    del found[other]
+                return focus
+            del regions[best:]
+        return None
+
+    def _regions(self, basin: int) -> Iterator[_Region]:
+        """Yield the regions round a summit from the top down, until they become background."""
+        summit, blood = self._summits[basin], self.anatomy.blood
+        height, floor = self.image.array.flat[summit], self.floor.flat[summit]
+        first, last = np.log(
+            np.array([height * np.sqrt(LEVEL_STEP), max(floor * LEVEL_STEP, height / 50)]) / blood
+        ) / np.log(LEVEL_STEP)
+        for step in range(int(np.ceil(first)), int(np.ceil(last))):
+            level = blood * LEVEL_STEP**step
+            run = self.tree.run(basin, level)
+            if (run[0], step) not in self._nodes:
+                self._nodes[run[0], step] = self._region(run, level)
+            if (region := self._nodes[run[0], step]) is None:
+                return
+            yield region
+
+    def _region(self, run: tuple[int, int], level: float) -> _Region | None:
+        voxels, image = self.tree.region(run, level), self.image.array
+        if len(voxels) * self.image.voxel_ml > 2 * HUGE_ML:
+            return None
+        heights = image.ravel()[voxels]
+        is_normal = np.log(heights / self._ceilings[self.sites.ravel()[voxels]]).mean() < 0
+        if is_normal and heights.mean() < EVEN * heights[0]:
+            return None
+        index = np.array(np.unravel_index(voxels, image.shape))
+        starts, stops = np.maximum(index.min(axis=1) - 1, 0), np.minimum(index.max(axis=1) + 2, image.shape)
+        box, active = tuple(map(slice, starts.tolist(), stops.tolist())), np.zeros(stops - starts, bool)
+        active[tuple(index - starts[:, None])] = True
+        solid = fill_holes(active)
+        return _Region(run, box, active, solid, self._score(box, solid, level))
+
+    def _score(self, box: Box, solid: NDArray, level: float) -> float:
+        """Score how much a region looks like a whole mass: by a steep edge, a compact shape, and its size."""
+        image, spacing_mm = self.image.array[box], self._spacing_mm
+        area = fall = cut = 1e-20
+        for axis, step_mm in enumerate(spacing_mm):
+            lines, values = solid.swapaxes(axis, 0), image.swapaxes(axis, 0)
+            faces = lines[1:] != lines[:-1]
+            area += np.count_nonzero(faces) / step_mm
+            cut += np.count_nonzero(lines[[0, -1]]) / step_mm
+            fall += np.abs(values[1:][faces] - values[:-1][faces]).sum(dtype=float) / step_mm**2
+        steepness = fall / area / level**RELATIVE_SLOPE
+
+        points_mm = np.array(np.nonzero(solid)) * spacing_mm[:, None]
+        volume_ml = points_mm.shape[1] * spacing_mm.prod() / 1000
+        compactness = 1000 * volume_ml / (4 / 3 * np.pi * semi_axes_mm(points_mm, spacing_mm).prod())
+        size = np.cbrt(min(volume_ml, LARGE_ML)) * min(1, HUGE_ML / volume_ml)
+        spans_mm = np.ptp(points_mm, axis=1) + BOX_SLACK_MM
+        fits_box = np.sqrt(self.inside[box][solid].mean())
+        fits_box *= max(np.prod(spans_mm / np.maximum(self._box_mm, spans_mm)), LOOSE_BOX)
+        return float(steepness * compactness**3 * area / (area + cut) * size * fits_box)
+
+    @cached_property
+    def _spacing_mm(self) -> NDArray:
+        return self.image.spacing_mm
+
+    def _body(self, region: _Region, summit: int) -> Focus:
+        """Keep the part of a region that is one body with a summit."""
+        shape = self.sites.shape
+        box = tuple(
+            slice(max(side.start - RIM, 0), min(side.stop + RIM, size))
+            for side, size in zip(region.box, shape, strict=True)
+        )
+        inner = tuple(
+            slice(side.start - outer.start, side.stop - outer.start)
+            for side, outer in zip(region.box, box, strict=True)
+        )
+        block = self.image.crop(box)
+        active, solid = np.zeros((2, *block.array.shape), bool)
+        active[inner], solid[inner] = region.active, region.solid
+        own = solid
+        if region.run[1] - region.run[0] > 1:
+            parts = bodies(block.array, self._spacing_mm, solid)
+            own = parts == parts[tuple(np.subtract(np.unravel_index(summit, shape), [side.start for side in box]))]
+        neighbours = (active & ~own) | self.heart[box]
+        return Focus(
+            box, block, own & active, neighbours, dilate(own, RIM) & ~dilate(solid, 1) & ~neighbours, region.score
+        )
 
 
-def _ranked(image: NDArray, mask: NDArray[np.bool_]) -> tuple[NDArray, NDArray, NDArray]:
-    """The mask's flat indices; their order from the highest down; and in that order, their 27 neighbours' ranks."""
-    voxels = np.flatnonzero(mask)
-    order = np.argsort(-image.ravel()[voxels], kind="stable")
-    ranks = np.full(np.add(image.shape, 2), len(voxels), np.int32)
-    padded = np.flatnonzero(np.pad(mask, 1))[order]
-    ranks.ravel()[padded] = np.arange(len(voxels))
-    steps = np.array(list(product((-1, 0, 1), repeat=3))) @ ranks.strides // ranks.itemsize
-    return voxels, order, ranks.ravel()[padded[:, None] + steps]
+def semi_axes_mm(points_mm: NDArray, spacing_mm: NDArray) -> NDArray:
+    """Give the semi-axes, shortest first, of the ellipsoid that has the moments of these voxels (3, n)."""
+    centred = points_mm - points_mm.mean(axis=1, keepdims=True)
+    return np.sqrt(5 * np.linalg.eigvalsh(centred @ centred.T / centred.shape[1] + np.diag(spacing_mm**2 / 12)))
 
 
-def _in_array_order(values: NDArray, order: NDArray) -> NDArray:
-    result = np.empty_like(values)
-    result[order] = values
-    return result
-
-
-def _roots(parents: NDArray) -> NDArray[np.intp]:
-    while not np.array_equal(grandparents := parents[parents], parents):
-        parents = grandparents
-    return parents.astype(np.intp)
-
-
-def _root(parents: list[int], index: int) -> int:
-    while parents[index] != index:
-        index = parents[index]
-    return index
+def _holds(focus: Focus, other: Focus) -> bool:
+    return bool(focus.active[focus.block.box_around(other.seed_ras, 0.01)].any())

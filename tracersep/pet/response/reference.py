@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from tracersep.contour import bounding_box, resample_mask, trimmed
 from tracersep.errors import InputError
-from tracersep.pet.anatomy.chest import LIVER_SPREAD, Chest, body_mask, find_chest, without_air
+from tracersep.pet.anatomy.chest import LIVER_SPREAD, Chest, body_mask, find_chest, measure_trunk, without_air
 from tracersep.pet.anatomy.coarse import VOXEL_MM, coarsen, fit_shape, positions_mm, sample
 from tracersep.pet.grids import dilate, hottest
 from tracersep.pet.result import Lesion
@@ -85,7 +85,7 @@ def place_references(
     {'liver': 2.8, 'aorta': 1.9}
     """
     grid = body_grid(scan) if grid is None else grid
-    chest = find_chest(grid.array, body_mask(grid.array)) if grid.array.any() else None
+    chest = find_chest(grid.array, measure_trunk(body_mask(grid.array))) if grid.array.any() else None
     diseased = np.zeros(grid.array.shape, bool)
     for lesion in lesions:
         box = grid.box_around(lesion.mask.corners_ras())

@@ -1,0 +1,214 @@
+"""The finder against its targets, on lesions set into real scans.
+
+    python -m Testing.benchmarks.pet_finding [--rows NAME...] [--count N] [--seed N] [--host NAME SCAN]...
+
+It needs the public scans: set TRACERSEP_DATA to their folder. Each host has a column of its own.
+"""
+
+import argparse
+from collections import defaultdict
+
+import numpy as np
+
+from Testing.benchmarks import inserted_lesions as cases
+from Testing.benchmarks.pet_hosts import add_host_option, lung_cancer_hosts, read_hosts
+from Testing.benchmarks.tables import print_table
+from Testing.data import data_folder
+from Testing.pet.public import random_box
+from tracersep.contour import resample_mask
+from tracersep.pet import delineate
+from tracersep.pet.candidates import find_candidates
+from tracersep.pet.result import BESIDE_LUNGS
+
+LUNG_CANCER = (
+    "the mass is accepted apart from the heart",
+    "both mediastinal nodes are nodes",
+    "nothing normal is accepted",
+)
+TARGETS = {
+    "Nodules of 8 to 15 mm: accepted": "95%",
+    "Lesions of 4 to 500 mL: listed": "100%",
+    "Lesions of 4 to 500 mL: accepted": "99%",
+    "Lesions of 4 to 500 mL: Dice": "0.94",
+    "Clean lungs: most mL accepted": "0.5",
+    "Clean lungs: an alarm": "20%",
+    "Nodes and metastases: listed": "100%",
+    "Nodes and metastases: accepted": "92%",
+    "Body search: normal mL accepted": "3",
+    "Click on 1 to 2 mL: most times its volume": "3",
+}
+
+
+def _shared(mask, truth):
+    return np.count_nonzero(resample_mask(mask, truth) & truth.array)
+
+
+def _at(truth, lesions):
+    """The lesions that overlap a truth by a tenth of the smaller. One that swamps it has not found it."""
+    size = truth.array.sum()
+    return [
+        each
+        for each in lesions
+        if _shared(each.mask, truth) > 0.1 * min(size, each.mask.array.sum())
+        and each.measures.volume_ml < 10 * size * truth.voxel_ml + 5
+    ]
+
+
+def _dice(truth, lesions):
+    return (
+        2
+        * sum(_shared(each.mask, truth) for each in lesions)
+        / sum(m.array.sum() for m in (truth, *(each.mask for each in lesions)))
+    )
+
+
+def _others(case, lesions):
+    """The lesions that were neither set in nor lie in the box round the host's own cancer."""
+    own, true = case.moved(case.host.own_cancer()), [each for truth in case.truths for each in _at(truth, lesions)]
+    return [each for each in lesions if each not in true and not own.array[own.box_around(each.seed_ras, 0.1)].size]
+
+
+def _found_rows(name, scans, search="lungs"):
+    """A focus counts as listed only where it is not folded away as normal. A miss has a Dice of 0."""
+    for case in scans:
+        result = delineate(case.scan, search=search, ct=case.ct)
+        for truth in case.truths:
+            row, accepted = name(truth) if callable(name) else name, _at(truth, result.accepted)
+            yield f"{row}: listed", any(not each.is_normal for each in _at(truth, result.lesions))
+            yield f"{row}: accepted", bool(accepted)
+            yield f"{row}: Dice", _dice(truth, accepted)
+        if search == "lungs":
+            yield (
+                "Those scans: other mL accepted",
+                sum(each.measures.volume_ml for each in _others(case, result.accepted)),
+            )
+
+
+def nodule_rows(host, count, seed):
+    yield from _found_rows("Nodules of 8 to 15 mm", cases.nodule_cases([host], count, seed))
+
+
+def mass_rows(host, count, seed):
+    yield from _found_rows("Lesions of 4 to 500 mL", cases.lesion_cases([host], count, seed))
+
+
+def transplant_rows(host, count, seed):
+    def name(truth):
+        return "Real lung cancer of 1.2 mL" if truth.array.sum() * truth.voxel_ml < 4 else "Real sarcomas in the lung"
+
+    yield from _found_rows(name, cases.transplant_cases([host], data_folder(), count // 2, seed))
+
+
+def clean_rows(host, count, seed):
+    for case in cases.clean_cases([host], slabs=[False]):
+        result = delineate(case.scan, search="body", ct=case.ct)
+        false = _others(case, result.accepted)
+        in_lung = [each for each in false if each.site.endswith("lung")]
+        yield "Clean lungs: most mL accepted", sum(each.measures.volume_ml for each in in_lung)
+        yield "Clean lungs: an alarm", any(each.site.endswith(("lung", *BESIDE_LUNGS)) for each in false)
+        yield "Body search: normal mL accepted", sum(each.measures.volume_ml for each in false)
+
+
+def spread_rows(host, count, seed):
+    yield from _found_rows("Nodes and metastases", cases.spread_cases([host], count // 2, seed), "body")
+
+
+def click_rows(host, count, seed):
+    for case in cases.spread_cases([host], count // 2, seed + 1, cases.WARM_PLACES, (12.4, 15.6), (5, 10)):
+        for truth in case.truths:
+            result = delineate(case.scan, points=[truth.to_ras(np.argwhere(truth.array).mean(axis=0))], ct=case.ct)
+            yield "Click on 1 to 2 mL: accepted", bool(result.accepted)
+            yield (
+                "Click on 1 to 2 mL: most times its volume",
+                result.totals.volume_ml / truth.array.sum() / truth.voxel_ml,
+            )
+
+
+def fused_rows(host, count, seed):
+    for case in cases.fused_cases([host] if len(host.sides) == 2 else [], count // 2, seed):
+        (truth,) = case.truths
+        hottest = np.where(truth.array, case.scan.array[case.scan.box_around(truth.corners_ras())], 0)
+        hottest[: len(hottest) // 2] = 0  # the half that lies away from the heart
+        click = truth.to_ras(np.unravel_index(hottest.argmax(), hottest.shape))
+        for way, where in {
+            "no input": {},
+            "click": {"points": [click]},
+            "box": {"box": random_box(truth, case.rng)},
+        }.items():
+            yield f"Fused with the heart, {way}: Dice", _dice(truth, delineate(case.scan, **where).accepted)
+
+
+def doubt_rows(host, count, seed):
+    """Scans that must not read "no lesion found"."""
+    if len(host.sides) == 2:
+        for name, back_only in (("Lungs filled at SUV 0.9", False), ("Their back halves filled", True)):
+            for scan in cases.airless_scans([host], 0.9, back_only):
+                yield f"{name}: not called clear", find_candidates(scan).lungs is None
+        for scan in cases.slabs_off_chest([host]):
+            yield "Slabs that miss the chest: not called clear", find_candidates(scan).midline is None
+
+
+def lung_cancer_verdicts(host):
+    """Whether each statement of `LUNG_CANCER` holds. The places are model-labelled."""
+    result = delineate(host.scan, search="body", ct=host.ct)
+
+    def tags(ras):
+        return [each.tag for each in result.accepted if each.mask.array[each.mask.box_around(ras, 3)].any()]
+
+    yield LUNG_CANCER[0], tags((-76, -3, -417)) == ["primary"] and not tags((-63, 57, -451))
+    yield LUNG_CANCER[1], tags((-24, 49, -368)) == tags((-17, 0, -364)) == ["node"]
+    yield LUNG_CANCER[2], all(-440 < each.seed_ras[2] < -345 for each in result.accepted)
+
+
+ROWS = {
+    "nodules": nodule_rows,
+    "masses": mass_rows,
+    "transplants": transplant_rows,
+    "clean": clean_rows,
+    "spread": spread_rows,
+    "clicks": click_rows,
+    "fused": fused_rows,
+    "doubts": doubt_rows,
+}
+
+
+def _cell(row, values):
+    if not values:
+        return "-"
+    if isinstance(values[0], bool):
+        return f"{sum(values)}/{len(values)}"
+    return f"{max(values):.1f}" if "most" in row else f"{np.mean(values):.2f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument(
+        "--count", type=int, default=18, help="scans per host, for nodules and masses; half for the rest"
+    )
+    parser.add_argument("--seed", type=int, default=100)
+    add_host_option(parser)
+    arguments = parser.parse_args()
+    if (public := data_folder()) is None:
+        parser.error("set TRACERSEP_DATA to the folder of the public scans")
+
+    hosts = {
+        host.name + " + CT" * bool(host.ct): host for host in read_hosts(arguments.host) + lung_cancer_hosts(public)
+    }
+    values = defaultdict(lambda: defaultdict(list))
+    for rows in arguments.rows:
+        for column, host in hosts.items():
+            for row, value in ROWS[rows](host, arguments.count, arguments.seed):
+                for each in (column, "PET alone")[: 1 if host.ct else 2]:
+                    values[row][each].append(value)
+    columns = ["PET alone", *hosts]
+    table = [
+        [row, TARGETS.get(row, ""), *(_cell(row, cells[each]) for each in columns)] for row, cells in values.items()
+    ]
+    print_table(["Test", "Target", *columns], table)
+    for column in list(hosts)[-2:]:
+        print(column, dict(lung_cancer_verdicts(hosts[column])))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,238 @@
+"""A map of the body: the site of every voxel, and the uptake that is normal there."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
+
+from tracersep.contour import bounding_box, trimmed
+from tracersep.pet.anatomy.chest import Trunk, body_mask, measure_trunk, tissue_level, without_air
+from tracersep.pet.anatomy.coarse import VOXEL_MM, Mask, coarsen, positions_mm
+from tracersep.pet.anatomy.ct import segment_ct
+from tracersep.pet.anatomy.lungs import CLEAR_OF_BLOOD, CLEAR_OF_ORGANS, Thorax, place_lungs
+from tracersep.pet.anatomy.organs import find_bladder, find_brain, find_hot_heart, find_kidneys
+from tracersep.pet.grids import close
+from tracersep.volume import Volume
+
+CROP_MM = 300.0
+"""A scan narrower than this cannot hold a chest, and is taken to have been cropped round a lesion."""
+BLOOD_PER_TISSUE = 2.4
+"""The usual blood pool as a multiple of the body's median, for a scan that shows no chest."""
+FLOOR_PER_TISSUE, FLOOR_IN_LUNG = 1.6, 0.6
+"""Uptake is followed down to this multiple of the body's median, where noise joins it all; in lung, of the blood."""
+FLOOR_IN_LIVER = 1.15
+"""In the liver it is followed down to this multiple of the liver's own, which its noise seldom passes."""
+
+
+class Site(IntEnum):
+    """Where a voxel lies. `TRUNK` and `UNKNOWN` are all that can be said without a chest to go by."""
+
+    UNKNOWN = 0
+    TRUNK = 1
+    LIMB = 2
+    HEAD = 3
+    BRAIN = 4
+    NECK = 5
+    THROAT = 6
+    CHEST_WALL = 7
+    LUNG = 8
+    HILUM = 9
+    MEDIASTINUM = 10
+    HEART = 11
+    BONE = 12
+    ABDOMEN = 13
+    ABDOMINAL_WALL = 14
+    LIVER = 15
+    SPLEEN = 16
+    KIDNEY = 17
+    RETROPERITONEUM = 18
+    BLADDER = 19
+    FOREARM = 20
+    PELVIS = 21
+    URETER = 22
+    LUNG_EDGE = 23
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """What is known of a patient, on the coarse grid.
+
+    Attributes
+    ----------
+    sites
+        The `Site` of each voxel.
+    blood
+        The uptake of the blood pool, in the scan's units.
+    floor
+        The lowest uptake that can be part of a focus.
+    hot_heart
+        The left ventricle with its blur, if it is hotter than liver.
+    midline_mm
+        The R coordinate of the midline. None where the scan shows no chest.
+    lungs
+        None where they could not be placed, or do not look aerated.
+    """
+
+    sites: Volume
+    blood: float
+    floor: NDArray[np.float32]
+    hot_heart: Mask
+    midline_mm: float | None = None
+    lungs: Volume | None = None
+    warnings: tuple[str, ...] = ()
+    ct_warnings: tuple[str, ...] = ()
+    oriented: bool = True
+
+    def side_of(self, ras: ArrayLike) -> str | None:
+        """Say on which side of the midline a point lies, if the scan shows that."""
+        if self.midline_mm is None or not self.oriented:
+            return None
+        return "right" if np.ravel(ras)[0] > self.midline_mm else "left"
+
+    def on(self, grid: Volume, array: NDArray) -> NDArray:
+        """Give each voxel of an upright grid the value of the nearest one in an array on the coarse grid."""
+        steps, first = np.linalg.solve(self.sites.axes_mm, grid.axes_mm), self.sites.to_index(grid.to_ras([0, 0, 0]))
+        if np.count_nonzero(np.abs(steps) > 1e-6) > 3:
+            return ndimage.affine_transform(array, steps, first, grid.array.shape, order=0, mode="nearest")
+        for axis, size in enumerate(grid.array.shape):
+            index = np.floor(first[axis] + steps[axis, axis] * np.arange(size) + 0.501).astype(int)
+            array = array.take(index, axis, mode="clip")
+        return array
+
+    def ceilings(self) -> NDArray[np.float32]:
+        """Give each site the uptake that its normal tissues stay under."""
+        ceilings = np.full(len(Site), CLEAR_OF_ORGANS * self.blood, np.float32)
+        ceilings[Site.LUNG] = CLEAR_OF_BLOOD * self.blood
+        ceilings[[Site.UNKNOWN, Site.LIMB]] = FLOOR_PER_TISSUE / BLOOD_PER_TISSUE * self.blood
+        return ceilings
+
+
+def is_crop(scan: Volume) -> bool:
+    """Tell whether a scan is too narrow to hold a trunk."""
+    return bool(np.ptp(scan.corners_ras(), axis=0)[:2].max() < CROP_MM)
+
+
+def map_anatomy(scan: Volume, ct: Volume | None = None) -> Anatomy:
+    """Map a patient from a PET, and from a CT in Hounsfield units that lies in the same space."""
+    grid = coarsen(scan)
+    if not grid.array.size:
+        grid = Volume(np.zeros((1, 1, 1), np.float32), scan.upright().ijk_to_ras)
+    if is_crop(scan) or not grid.array.any():
+        return _without_chest(grid, _cropped_tissue(grid.array), False)
+    grid = without_air(grid)
+    body = body_mask(grid.array)
+    trunk = measure_trunk(body)
+    seen = None if ct is None else segment_ct(ct, grid, body)
+    ct_warnings = ("The CT does not line up with the PET, so it was not used.",) if ct and not seen else ()
+    thorax = place_lungs(grid.array, body, trunk, seen)
+    if thorax is None:
+        anatomy = _without_chest(grid, tissue_level(grid.array), trunk.is_wide[:, None, None] & body)
+        return replace(anatomy, ct_warnings=ct_warnings)
+
+    sites, chest = _sites(grid.array, trunk, thorax), thorax.chest
+    floors = np.full(len(Site), FLOOR_PER_TISSUE * chest.tissue, np.float32)
+    floors[Site.LUNG] = FLOOR_IN_LUNG * chest.blood
+    floors[[Site.LIVER, Site.SPLEEN]] = FLOOR_IN_LIVER * (chest.liver or chest.blood)
+    floors[[Site.MEDIASTINUM, Site.HEART, Site.BONE, Site.ABDOMEN, Site.RETROPERITONEUM, Site.URETER, Site.PELVIS]] = (
+        chest.blood
+    )
+    return Anatomy(
+        sites=grid.like(sites),
+        blood=chest.blood,
+        floor=floors[sites],
+        hot_heart=find_hot_heart(grid.array, thorax),
+        midline_mm=float(grid.to_ras([0, 0, thorax.midline_mm / VOXEL_MM])[0]),
+        lungs=trimmed(grid.like(thorax.lungs)) if thorax.is_placed else None,
+        warnings=_warnings(thorax, scan.oriented),
+        ct_warnings=ct_warnings,
+        oriented=scan.oriented,
+    )
+
+
+def _warnings(thorax: Thorax, oriented: bool) -> tuple[str, ...]:
+    warnings = []
+    if thorax.airless:
+        one = f"the {thorax.airless[0]} lung" if oriented else "one lung"
+        which = "neither lung looks" if len(thorax.airless) == 2 else f"{one} does not look"
+        start = (
+            "A tumour may be hidden: on the CT"
+            if thorax.is_placed
+            else "The lungs could not be placed with confidence:"
+        )
+        warnings.append(f"{start} {which} aerated (collapse, effusion, surgery or widespread disease).")
+    if thorax.cut_short:
+        warnings.append("The scan seems to cover only part of the lungs. The rest was not searched.")
+    return tuple(warnings)
+
+
+def _cropped_tissue(image: NDArray) -> float:
+    """Estimate the uptake of ordinary tissue in a crop, much of which may be lesion or air."""
+    values = (
+        image[image >= 0.3 * np.percentile(image, 75)]
+        if image.size * VOXEL_MM**3 > 1.5e6
+        else image[image <= 3 * np.percentile(image, 25)]
+    )
+    return float(np.median(values[values > 0])) if values.any() else 0.02 * float(image.max())
+
+
+def _without_chest(grid: Volume, tissue: float, trunk: ArrayLike) -> Anatomy:
+    nothing = np.zeros(grid.array.shape, bool)
+    tissue = tissue or 1.0  # the scan is empty
+    sites = np.where(nothing | trunk, Site.TRUNK, Site.UNKNOWN).astype(np.uint8)
+    warning = "The lungs could not be placed: the scan shows no mediastinum between two lungs."
+    floor = np.full(sites.shape, FLOOR_PER_TISSUE * tissue, np.float32)
+    return Anatomy(grid.like(sites), BLOOD_PER_TISSUE * tissue, floor, nothing, warnings=(warning,))
+
+
+def _sites(image: NDArray, trunk: Trunk, thorax: Thorax) -> NDArray[np.uint8]:
+    """Paint the sites one over another, from the adult's usual proportions to what was found in this patient."""
+    chest = thorax.chest
+    superior, anterior, right = positions_mm(image.shape)
+    midline, back, depth = (
+        VOXEL_MM * ndimage.median_filter(each, 15)[:, None, None] for each in (trunk.midline, trunk.back, trunk.depth)
+    )
+    midline += thorax.midline_mm - midline[int(np.clip(chest.dome_mm / VOXEL_MM + 10, 0, len(image) - 1))]
+    forward = (anterior - back) / np.maximum(depth, VOXEL_MM)
+    lateral_mm, liverwards_mm = np.abs(right - midline), (right - midline) * (chest.liver_side or 1)
+    below_mm, above_mm = chest.dome_mm - superior, superior - thorax.apex_mm
+    bladder = find_bladder(image, (below_mm > 270) & (below_mm < 560) & (lateral_mm < 40) & (forward > 0.3), chest)
+    floor_mm = superior[bounding_box(bladder)[0].start] - 30 if bladder.any() else chest.dome_mm - 450
+    belly = thorax.abdomen & (superior > floor_mm)
+    across = lateral_mm / (thorax.half_width_mm + 15)
+    cavity = belly & (across**2.5 + np.abs((forward - 0.56) / 0.44) ** 2.5 < 1)
+    pelvis = superior < floor_mm + 170
+    liver = close(thorax.liver, 3) & ((lateral_mm > 45) | (forward > 0.62))
+
+    sites = np.full(image.shape, Site.LIMB, np.uint8)
+    for site, where in (
+        (Site.FOREARM, ((lateral_mm > thorax.half_width_mm + 60) & (below_mm > 0)) | (above_mm > 150)),
+        (Site.CHEST_WALL, ~thorax.abdomen & (above_mm < 30) & (lateral_mm < thorax.half_width_mm + 55)),
+        (Site.ABDOMINAL_WALL, belly & (lateral_mm < thorax.half_width_mm + 40)),
+        (Site.NECK, (above_mm > -25) & (lateral_mm < 80)),
+        (Site.THROAT, (above_mm > 0) & (lateral_mm < 22) & (forward > 0.5)),
+        (Site.HEAD, (above_mm > 85) & (lateral_mm < 100)),
+        (Site.BRAIN, find_brain(image, above_mm > 85, chest)),
+        (Site.ABDOMEN, cavity),
+        (Site.PELVIS, cavity & pelvis),
+        (Site.RETROPERITONEUM, cavity & (lateral_mm < 75) & (forward < 0.62)),
+        (Site.URETER, cavity & (below_mm > 140) & (lateral_mm > 22) & (lateral_mm < 75) & (forward < 0.62)),
+        (Site.BONE, belly & pelvis & (forward < 0.25) & (across < 0.8)),
+        (Site.BONE, thorax.bone & (pelvis | ~cavity) & (above_mm < 85)),
+        (Site.MEDIASTINUM, thorax.mediastinum),
+        (Site.LIVER, liver),
+        (Site.SPLEEN, liver & (liverwards_mm < -45) & (forward < 0.55)),
+        (Site.BONE, (lateral_mm < 22) & (forward < np.where(belly, 0.46, 0.37)) & (above_mm < 60) & ~pelvis),
+        (Site.LUNG_EDGE, thorax.edge),
+        (Site.LUNG, thorax.lungs),
+        (Site.HILUM, thorax.hila),
+        (Site.HEART, thorax.beyond_ventricle_mm < VOXEL_MM / 2),
+        (
+            Site.KIDNEY,
+            find_kidneys(image, chest, midline.ravel(), back.ravel(), depth.ravel()) & (below_mm > 55) & ~thorax.lungs,
+        ),
+        (Site.BLADDER, bladder),
+    ):
+        np.copyto(sites, site, "unsafe", where)
+    return sites
