@@ -13,6 +13,7 @@ from Testing.benchmarks.tables import print_table
 from tracersep.errors import InputError
 from tracersep.phantoms.clinic import KINDS, SURGICAL, clinic_phantom
 from tracersep.renal import SIDES, RenalParameters, analyse
+from tracersep.renal.result import zero_s as zero_s_of
 
 FRESH_SEED = 52_000
 DRAINING_S = 600
@@ -32,7 +33,7 @@ def mean_and_worst(errors):
 
 def clock_zero_s(phantom):
     """Return the true time from which the manual says that the measures count."""
-    return phantom.arrival_s - 10 if phantom.arrival_s > 30 else 0.0
+    return zero_s_of(phantom.arrival_s)
 
 
 def true_name(phantom, image, curve):

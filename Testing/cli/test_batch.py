@@ -236,7 +236,7 @@ def test_a_renal_cohort_is_compared_with_its_experts_and_can_be_edited(tracersep
     tracersep("batch", "cases.csv", "--out", "out")
     a, b, c = table(tmp_path / "out" / "cohort.csv")
     errors = stored(tmp_path / "out", "cohort.json")["errors"][0]
-    assert (a["method"], b["method"], c["status"]) == ("combined", "cfa", "failed")
+    assert (a["method"], b["method"], c["status"]) == ("joint", "cfa", "failed")
     assert float(c["reader_low"]) == 45
     assert float(a["left_tmax_s"]) == stored(tmp_path / "out" / "a")["kidneys"]["left"]["tmax_s"]
     assert (errors["cases"], errors["close"], errors["not_measured"]) == (3, 1, 1)

@@ -37,7 +37,17 @@ def test_split_and_pelvis_appearance_are_near_the_truth(changes):
     low, high = result.left_percent_interval
     assert low < truth.left_percent < high < low + 8
     for side in SIDES:
-        assert result.kidneys[side].pelvis_appearance_s == pytest.approx(truth.pelvis_appearance_s[side], abs=20)
+        appearance_s = truth.pelvis_appearance_s[side] - truth.patient.injection_s
+        assert result.kidneys[side].pelvis_appearance_s == pytest.approx(appearance_s, abs=20)
+
+
+def test_every_measure_counts_from_the_tracer_whenever_the_camera_was_started():
+    on_time, early = analysed(phases=((88, 15.0),)), analysed(phases=((88, 15.0),), injection_s=92)
+    assert early.arrival_s - on_time.arrival_s == pytest.approx(90, abs=3)
+    for side in SIDES:
+        for name, tolerance in (("tmax_s", 15), ("pelvis_appearance_s", 10), ("nora", 0.04)):
+            expected = getattr(on_time.kidneys[side], name)
+            assert getattr(early.kidneys[side], name) == pytest.approx(expected, abs=tolerance)
 
 
 def test_a_healthy_study_has_every_measure_and_no_warning():
@@ -154,16 +164,14 @@ def test_a_liver_that_clears_as_much_as_the_kidney_is_flagged_and_is_no_kidney(s
 
 
 def test_methods_that_disagree_are_flagged():
-    result = revise(
-        analysed(), regions={"left background": phantom().masks["spleen"] & ~analysed().regions["left kidney"]}
-    )
-    assert abs(result.splits["integral"] - result.splits["patlak"]) > 5
+    result = revise(analysed(), regions={"left background": phantom().masks["left kidney"]})
+    assert result.splits["integral"] < 35 < result.splits["joint"]
     assert warns(result, "methods disagree")
 
 
-def test_factors_that_did_not_converge_are_flagged():
-    result = analysed()
-    assert warns(revise(replace(result, factors=replace(result.factors, converged=False))), "did not converge")
+def test_a_model_that_did_not_converge_is_flagged(monkeypatch):
+    monkeypatch.setattr("tracersep.renal.model.fit.MOST_UPDATES", 0)
+    assert warns(revise(analysed()), "did not converge")
 
 
 def test_motion_is_shown_and_can_be_left_alone():

@@ -126,11 +126,10 @@ def split_statistics(rows: Sequence[Row], methods: Sequence[str], readers: Seque
     """Summarise a renal cohort: Tichý's Table 1, and each method against the middle of each expert's range."""
     columns = {"result": "left_percent"} | {method: f"left_percent_{method}" for method in methods}
     columns = {name: key for name, key in columns.items() if name == "result" or any(key in row for row in rows)}
-    result, combined = (
-        np.array([(row.get("left_percent"), row.get("left_percent_combined")) for row in rows], float).reshape(-1, 2).T
-    )
-    if np.allclose(result, combined, equal_nan=True):
-        columns.pop("combined", None)
+    for default in ("joint", "combined"):  # the latter in results of version 0.1
+        pairs = np.array([(row.get("left_percent"), row.get(f"left_percent_{default}")) for row in rows], float)
+        if np.allclose(*pairs.reshape(-1, 2).T, equal_nan=True):
+            columns.pop(default, None)
     splits: dict[str, Row] = {
         row["id"]: {"id": row["id"], "experts": {}} | {name: row.get(key) for name, key in columns.items()}
         for row in rows

@@ -28,7 +28,7 @@ _REGIONS = ", ".join(name.replace(" ", "-") for name in REGION_NAMES)
 _CORNERS = "ROW COLUMN ROW COLUMN"
 
 ANALYSIS = (
-    Option("--model", "NAME", f"{', '.join(MODELS)} alone (default: the three combined)", choices=MODELS),
+    Option("--model", "NAME", f"{', '.join(MODELS)} alone (default: the joint model)", choices=MODELS),
     Option("--furosemide-s", "SECONDS", "when furosemide was given; negative if before the study", number),
     Option("--post-void", "FILE", "an image or series taken after voiding", path),
     Option("--post-void-start-s", "SECONDS", "when that began, if its header does not say", number),

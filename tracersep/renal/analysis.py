@@ -7,20 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.errors import InputError
-from tracersep.factors import FactorParameters, FactorResult, separate
 from tracersep.progress import Progress, part, silent
 from tracersep.renal import checks
-from tracersep.renal.anatomy.body import find_body
-from tracersep.renal.anatomy.naming import name_factors, renamed_images
 from tracersep.renal.anatomy.regions import find_anatomy
-from tracersep.renal.kinetics.kidneys import measure_kidneys
-from tracersep.renal.kinetics.split import Split, fit_models, split_function
+from tracersep.renal.kinetics.kidneys import check_uptake_window, measure_kidney, uptake_window_s
+from tracersep.renal.kinetics.split import Split, fit_models, independent_shares, split_function
+from tracersep.renal.model.blood import Blood
+from tracersep.renal.model.constraints import constrain
+from tracersep.renal.model.factors import BACKGROUND_NAMES, factor_result, frame_curves, shown_groups
+from tracersep.renal.model.fit import converge, fit_study
+from tracersep.renal.model.opposite import opposite_ratios
+from tracersep.renal.model.state import State
 from tracersep.renal.motion import correct_motion, estimate_motion
 from tracersep.renal.preprocessing import edits
+from tracersep.renal.preprocessing.body import Body, find_body
 from tracersep.renal.preprocessing.examination import check_is_renal
-from tracersep.renal.preprocessing.frames import Frames, frames_of
+from tracersep.renal.preprocessing.frames import Frames, frames_of, mirrored
 from tracersep.renal.preprocessing.later import later_frames
-from tracersep.renal.result import SIDES, RenalParameters, RenalResult
+from tracersep.renal.preprocessing.table import Cells, Table
+from tracersep.renal.result import SIDES, Mask, RenalParameters, RenalResult
 from tracersep.study import DynamicStudy
 
 SHORTEST_STUDY_S = 120.0
@@ -51,13 +56,22 @@ def analyse(
     boxes
         By side, where to look for the kidney: the row and column of one corner pixel, then of the opposite one.
     factor_names
-        By index from zero, names that replace the automatic ones. The regions then follow the factors.
+        By index from zero, names that replace the automatic ones. A kidney is the factors on its side that are
+        named parenchyma or pelvis.
     post_void
         An image after voiding, or a second series, timed from the start of `study`.
 
     See Also
     --------
-    revise : the same after an edit, without repeating the slow steps.
+    revise : the same after an edit, without repeating the motion correction.
+
+    Examples
+    --------
+    >>> from tracersep.phantoms.renal import RenalPatient, renal_phantom
+    >>> result = analyse(renal_phantom(RenalPatient(left_percent=30, matrix=64)).study)
+    >>> low, high = result.left_percent_interval
+    >>> low < 30 < high, result.factor_names[:5]
+    (True, ('blood', 'tissue', 'liver', 'parenchyma', 'parenchyma'))
     """
     _check(study)
     recorded = len(study.frames)
@@ -68,9 +82,8 @@ def analyse(
     progress(0.2)
     if parameters.correct_motion:
         study = correct_motion(study, shifts_mm)
-    result = _measure(
-        study, shifts_mm, None, parameters, regions, boxes, factor_names, post_void, part(progress, 0.2, 1)
-    )
+    given = edits.Edits.checked(regions or {}, boxes or {}, factor_names or {}, study.frames.shape[2:])
+    result = _measure(study, shifts_mm, parameters, given, post_void, part(progress, 0.2, 1))
     return _noting_lost_frames(result, recorded - len(study.frames))
 
 
@@ -84,16 +97,22 @@ def revise(
     post_void: DynamicStudy | None = None,
     progress: Progress = silent,
 ) -> RenalResult:
-    """What `analyse` gives with these arguments, reusing the motion correction and the factors of `result`.
+    """Give what `analyse` gives with these arguments, reusing the motion correction of `result`.
 
     Nothing else carries over, so give every edit each time. Turning motion correction on or off needs `analyse`.
+
+    Examples
+    --------
+    >>> from tracersep.phantoms.renal import RenalPatient, renal_phantom
+    >>> result = analyse(renal_phantom(RenalPatient(matrix=64)).study)
+    >>> revise(result, regions={"left kidney": np.zeros((64, 64), bool)}).summary
+    'Left: no function detected; right 100%.'
     """
     parameters = parameters or result.parameters
     if parameters.correct_motion != result.parameters.correct_motion and result.shifts_mm.any():
         raise InputError("Motion correction cannot be changed in a finished result. Analyse the study again.")
-    revised = _measure(
-        result.study, result.shifts_mm, result.factors, parameters, regions, boxes, factor_names, post_void, progress
-    )
+    given = edits.Edits.checked(regions or {}, boxes or {}, factor_names or {}, result.study.frames.shape[2:])
+    revised = _measure(result.study, result.shifts_mm, parameters, given, post_void, progress)
     return _noting_lost_frames(revised, result.lost_frames)
 
 
@@ -127,7 +146,7 @@ def _holds_counts(study: DynamicStudy) -> NDArray[np.bool_]:
 
 
 def _without_lost_frames(study: DynamicStudy) -> DynamicStudy:
-    """Once tracer is in view an empty frame was not acquired, as when a study is stopped early. It becomes a pause."""
+    """Make a pause of each frame that is empty once tracer is in view, as when a study is stopped early."""
     total = np.array([np.nansum(frame) for frame in study.frames]) / study.frame_duration_s
     kept = (total > 0) | (np.maximum.accumulate(total) < total.max() / 4)
     return study if kept.all() else frames_of(study, kept)
@@ -144,58 +163,83 @@ def _posterior_first(study: DynamicStudy) -> DynamicStudy:
     return replace(study.opposite, view="posterior", opposite=replace(study, opposite=None))
 
 
+def _fit(
+    frames: Frames, body: Body, cells: Cells, given: edits.Edits, until_s: float, progress: Progress
+) -> tuple[State, list[list[int]]]:
+    """Fit the joint model, then again under the user's edits. Also give the organs that make up each shown factor."""
+    drawn = {name: cells.mask(mask) for name, mask in given.regions.items()}
+    heart = drawn["heart"] if "heart" in drawn and drawn["heart"].any() else None
+    table = Table.binned(cells.frames(frames), cells.body(body))
+    state = fit_study(table, heart, {side: cells.mask(box) for side, box in given.boxes.items()}, progress)
+    groups, count = shown_groups(state), len(state.organs)
+    state = constrain(state, drawn, given.organ_names(len(BACKGROUND_NAMES), groups))
+    covers = {name: cells.mean(mask) for name, mask in given.regions.items()}
+    return converge(state, covers, until_s), groups + [[k] for k in range(count, len(state.organs))]
+
+
 def _measure(
     study: DynamicStudy,
     shifts_mm: NDArray,
-    factors: FactorResult | None,
     parameters: RenalParameters,
-    regions: Mapping[str, NDArray] | None,
-    boxes: Mapping[str, Sequence[float]] | None,
-    factor_names: Mapping[int, str] | None,
+    given: edits.Edits,
     post_void: DynamicStudy | None,
     progress: Progress,
 ) -> RenalResult:
     frames = Frames.of(study)
-    given, places = edits.checked_regions(regions or {}, frames.shape), edits.box_masks(boxes or {}, frames.shape)
-    body = find_body(frames, study.view == "posterior", given.get("injection site"))
-    drawn = {side: given[f"{side} kidney"] for side in SIDES if f"{side} kidney" in given}
-    edits.check_sides(places | drawn, body.rightwards_mm, study.view)
-    has_uptake = not checks.misses_uptake(frames, body)
-    if not has_uptake:
-        given = {f"{side} kidney": np.zeros(frames.shape, bool) for side in SIDES if side not in places} | given
-    if factors is None:
-        settings = FactorParameters("fa" if parameters.model == "fa" else "faroi")
-        factors = separate(study, settings, mask=~body.injection_site, progress=part(progress, 0, 0.5))
-
-    anatomy = find_anatomy(frames, body, given, places, {})
-    automatic = name_factors(factors, frames, anatomy)
-    names = edits.chosen_names(automatic, factor_names or {})
-    if names != automatic:
-        anatomy = find_anatomy(frames, body, given, places, renamed_images(factors, automatic, names))
+    body = find_body(frames, study.view == "posterior", given.regions.get("injection site"))
+    edits.check_sides(given.boxes | given.kidneys, body.rightwards_mm, study.view)
+    chosen_s = parameters.uptake_window_s
+    check_uptake_window(chosen_s, body.arrival_s, frames.clock.end_s[-1])
+    has_uptake, is_placed = not checks.misses_uptake(frames, body), bool(given.boxes or given.kidneys)
+    if not has_uptake:  # Only where the user points is a kidney looked for.
+        given = replace(given, boxes={side: np.zeros(frames.shape, bool) for side in SIDES} | given.boxes)
+    cells = Cells.of(frames, body.size)
+    state, groups = _fit(frames, body, cells, given, chosen_s[1] if chosen_s else np.inf, part(progress, 0, 0.6))
+    anatomy = find_anatomy(state, cells, frames, body, given.regions)
     progress(0.6)
 
-    later = None if post_void is None else later_frames(post_void, study, frames, anatomy)
-    measured = measure_kidneys(frames, later, anatomy, parameters)
+    whole = frames
+    if post_void is not None:
+        bladder: Mask = anatomy.regions.get("bladder", np.zeros(frames.shape, bool))
+        whole = frames.followed_by(later_frames(post_void, study, frames, bladder))
+    curves, window_s = frame_curves(state, cells.frames(whole)), chosen_s or uptake_window_s(state)
+    blood = Blood(frames.clock, curves.blood.curve[: len(study.frames)])
+    covers = {name: cells.mean(mask) for name, mask in given.regions.items()}
+    kidneys = {
+        side: measure_kidney(side, state, curves, whole, anatomy, covers, blood, window_s, parameters)
+        for side in state.sides
+    }
     transplant = parameters.transplant
     if transplant is None:
         transplant = checks.is_graft(frames, anatomy, {study.view, (study.opposite or study).view})
-    split, uptake_factors = Split(), {}
-    if anatomy.sides and has_uptake and not transplant and (drawn or places or not checks.side_is_unclear(anatomy)):
-        uptake_factors = fit_models(study, frames, anatomy, measured.window_s[1], part(progress, 0.7, 1))
-        split = split_function(study, frames, anatomy, measured, uptake_factors, parameters)
+    split, uptake_factors, opposite = Split(), {}, None
+    if kidneys and has_uptake and not transplant and (is_placed or not checks.side_is_unclear(anatomy)):
+        uptake_factors = fit_models(study, frames, anatomy, window_s[1], part(progress, 0.7, 1))
+        if study.opposite is not None and len(kidneys) == 2:
+            far = Table.binned(cells.frames(Frames.of(mirrored(study.opposite))), state.table.body)
+            opposite = opposite_ratios(state, far)
+        shares = independent_shares(frames, anatomy, kidneys, uptake_factors, blood, window_s)
+        split = split_function(state.transits, shares, opposite, parameters)
 
+    organs = [state.organs[group[0]] for group in groups]
     result = RenalResult(
         left_percent=split.left_percent,
         left_percent_interval=split.interval,
         splits=split.by_method,
-        kidneys={side: measured.kidneys.get(side) for side in SIDES},
+        kidneys={side: kidneys.get(side) for side in SIDES},
         regions=anatomy.regions,
-        factors=factors,
-        factor_names=names,
+        factors=factor_result(state, curves, groups, cells, study, frames),
+        factor_names=(
+            *(given.names.get(k, name) for k, name in enumerate(BACKGROUND_NAMES)),
+            *(o.name for o in organs),
+        ),
+        factor_sides=(None,) * len(BACKGROUND_NAMES) + tuple(organ.side for organ in organs),
         uptake_factors=uptake_factors,
-        time_s=measured.time_s,
-        blood_curve=measured.blood_curve,
-        uptake_window_s=measured.window_s,
+        time_s=whole.clock.mid_s,
+        blood_curve=curves.blood.curve * state.survey.regions.heart.sum() / state.survey.regions.unmixing[0, 0],
+        arrival_s=body.arrival_s,
+        uptake_window_s=window_s,
+        unexplained=anatomy.unexplained,
         shifts_mm=shifts_mm,
         study=study,
         transplant=transplant,
@@ -205,6 +249,7 @@ def _measure(
     warnings = (
         *checks.injection_warnings(frames, anatomy),
         *checks.anatomy_warnings(frames, anatomy, transplant, has_split=split.left_percent is not None),
+        *checks.model_warnings(state, anatomy, result),
         *split.warnings,
         *checks.result_warnings(result),
     )

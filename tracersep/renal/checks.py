@@ -4,14 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracersep.renal.anatomy.body import Body
 from tracersep.renal.anatomy.regions import Anatomy
+from tracersep.renal.model.state import LIVER, State
+from tracersep.renal.preprocessing.body import Body
 from tracersep.renal.preprocessing.frames import Frames, Image, peak_of, touches_edge
 from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, Mask, RenalResult
 
 POOR_KIDNEY_TO_BACKGROUND = 2.0
 MOST_DISAGREEMENT = 5.0
 WIDEST_INTERVAL = 8.0
+NOTABLE_OVERLAP = 0.15
+"""Of a kidney's peak."""
 NOTABLE_MOTION_MM = 3.0
 NEAR_MIDLINE_MM = 18.0
 GRAFT_TO_BLADDER_MM = 125.0
@@ -25,12 +28,16 @@ WHY_MISSING = {
     "nora": "the frames do not cover minutes 2 and 20",
     "output_efficiency_percent": "the frames do not cover minute 20",
     "mean_transit_s": "transit outlasts the study, or its part before furosemide",
-    "diuretic_half_time_s": "furosemide was not given between uptake and the end, or the curve does not halve after it",
+    "parenchymal_transit_s": "transit outlasts the study, or its part before furosemide",
+    "cortical_tmax_s": "the curve is still rising at the end",
+    "cortical_20_min_to_max": "the frames do not cover minute 20",
+    "diuretic_half_time_s": "the frames end too soon after furosemide",
+    "washout_percent": "the frames end too soon after furosemide",
 }
 
 
 def is_graft(frames: Frames, anatomy: Anatomy, views: set[str | None]) -> bool:
-    """A single kidney, imaged from the front, that lies just above the bladder or cannot be shown to lie higher."""
+    """Tell a single kidney, imaged from the front, that cannot be shown to lie well above the bladder."""
     if len(anatomy.sides) != 1 or "anterior" not in views:
         return False
     above_mm = _above_bladder_mm(frames, anatomy, anatomy.sides[0])
@@ -38,13 +45,13 @@ def is_graft(frames: Frames, anatomy: Anatomy, views: set[str | None]) -> bool:
 
 
 def side_is_unclear(anatomy: Anatomy) -> bool:
-    """A single kidney on the midline may be either, or both."""
+    """Tell a single kidney on the midline, which may be either, or both."""
     offset_mm = anatomy.body.rightwards_mm[anatomy.kidneys].mean() if len(anatomy.sides) == 1 else np.inf
     return bool(abs(offset_mm) < NEAR_MIDLINE_MM * anatomy.body.size)
 
 
 def anatomy_warnings(frames: Frames, anatomy: Anatomy, transplant: bool, has_split: bool) -> Iterator[str]:
-    """About where the kidneys lie."""
+    """Warn about where the kidneys lie."""
     regions, size = anatomy.regions, anatomy.body.size
     if not anatomy.sides:
         yield "No kidney function was detected, so there is no split function. If a kidney shows, draw its region."
@@ -72,11 +79,6 @@ def anatomy_warnings(frames: Frames, anatomy: Anatomy, transplant: bool, has_spl
         gap_mm = frames.distance_mm(_bright(anatomy, "left", 0.2))[_bright(anatomy, "right", 0.2)].min(initial=np.inf)
         if gap_mm <= max(8 * size, 1.5 * frames.pixel_mm.max()):
             yield "The kidneys touch, as in a horseshoe kidney, and cannot be told apart reliably. Check the regions."
-    if anatomy.sides and not transplant and _liver_rivals_kidney(anatomy):
-        yield (
-            "The liver takes up tracer about as fast as a weak kidney. The right kidney's share is less certain than "
-            "the interval says, and a faint one may be missed. Check its region."
-        )
     heart_mm = frames.centre_mm(regions["heart"])[0]
     if anatomy.sides and frames.centre_mm(anatomy.kidneys)[0] - heart_mm < 90 * size:
         yield (
@@ -85,8 +87,34 @@ def anatomy_warnings(frames: Frames, anatomy: Anatomy, transplant: bool, has_spl
         )
 
 
+def model_warnings(state: State, anatomy: Anatomy, result: RenalResult) -> Iterator[str]:
+    """Warn of what the model gave to no kidney, and of a liver that it may confuse with one."""
+    if anatomy.unexplained.any():
+        side = SIDES[int(anatomy.body.rightwards_mm[anatomy.unexplained].mean() >= 0)]
+        yield (
+            f"Unexplained uptake: {anatomy.unexplained_share:.0%} of the uptake that looks renal lies outside the "
+            f"kidneys' regions, mostly on the {side}. If it is kidney, draw that kidney's region to include it."
+        )
+    for side in anatomy.sides:
+        kidney = result.kidneys[side]
+        inside = (result.factors.images[:, 0] * anatomy.regions[f"{side} kidney"]).sum(
+            axis=(1, 2)
+        ) * result.factors.curves[:, -1]
+        for index in np.flatnonzero(np.equal(result.factor_names, "other")):
+            if kidney and inside[index] > NOTABLE_OVERLAP * kidney.curve.max():
+                yield (
+                    f"Factor {index + 1} lies over the {side} kidney and was left out of its curves, as bile, a ureter "
+                    "or a bag should be. If it is that kidney's collecting system, name it pelvis."
+                )
+    if anatomy.sides and not result.transplant and _liver_rivals_kidney(state):
+        yield (
+            "The liver takes up tracer about as fast as a weak kidney. The right kidney's share is less certain than "
+            "the interval says, and a faint one may be missed. Check its region."
+        )
+
+
 def injection_warnings(frames: Frames, anatomy: Anatomy) -> Iterator[str]:
-    """About the injection and the start of the study."""
+    """Warn about the injection and the start of the study."""
     clock, body = frames.clock, anatomy.body
     total = frames.curve(np.ones(frames.shape))
     at_five_minutes = clock.average(body.arrival_s + 270, body.arrival_s + 330)
@@ -111,11 +139,13 @@ def injection_warnings(frames: Frames, anatomy: Anatomy) -> Iterator[str]:
 
 
 def starts_late(frames: Frames, body: Body) -> bool:
-    """Whether the first seconds already show the trunk, and even its soft tissue, at their full count rate."""
+    """Tell whether the first seconds already show the trunk, and even its soft tissue, at their full count rate."""
     start_s, first_s = frames.clock.start_s[0], max(frames.clock.duration_s[0], 10)
     first = frames.clock.average(start_s, start_s + first_s)
     then = frames.clock.average(start_s + first_s + 20, start_s + first_s + 50)
-    if any(first @ curve <= 0.8 * then @ curve for curve in (frames.curve(body.usable), frames.curve(body.tissue))):
+    brightness = _from_start(frames, body, (0, np.inf))
+    tissue = body.usable & (brightness <= np.quantile(brightness[body.trunk], 0.4))
+    if any(first @ curve <= 0.8 * then @ curve for curve in (frames.curve(body.usable), frames.curve(tissue))):
         return False
     # A bolus in the first frame is far brighter in some blood pool than the mixed blood is there a minute later.
     bolus, mixed = (_from_start(frames, body, span_s) for span_s in ((0, 25), (60, 120)))
@@ -124,7 +154,7 @@ def starts_late(frames: Frames, body: Body) -> bool:
 
 
 def misses_uptake(frames: Frames, body: Body) -> bool:
-    """Whether the study starts so late that its brightest organ hardly changes in the first two minutes."""
+    """Tell whether the study starts so late that its brightest organ hardly changes in the first two minutes."""
     if not starts_late(frames, body):
         return False
     first, then, later = (_from_start(frames, body, span_s) for span_s in ((0, 30), (90, 150), (120, 300)))
@@ -134,12 +164,12 @@ def misses_uptake(frames: Frames, body: Body) -> bool:
 
 
 def _from_start(frames: Frames, body: Body, span_s: tuple[float, float]) -> Image:
-    """A smooth image of the trunk, between two times after the first frame began."""
+    """Give a smooth image of the trunk, between two times after the first frame began."""
     return frames.smooth(frames.mean_image(*(frames.clock.start_s[0] + np.array(span_s))) * body.usable, 12)
 
 
 def result_warnings(result: RenalResult) -> Iterator[str]:
-    """About the numbers themselves."""
+    """Warn about the numbers themselves."""
     yield from _split_warnings(result)
     moved_mm = np.hypot(*result.shifts_mm.T).max()
     if moved_mm > NOTABLE_MOTION_MM:
@@ -161,7 +191,9 @@ def result_warnings(result: RenalResult) -> Iterator[str]:
             )
         missing: dict[str, list[str]] = {}
         for measure in result.measures:
-            if getattr(kidney, measure.name) is None:
+            if measure.name in kidney.longer_than_s:
+                yield f"{measure.label} on the {side} is {measure.text(kidney)}: the curve does not fall to half."
+            elif getattr(kidney, measure.name) is None:
                 missing.setdefault(WHY_MISSING.get(measure.name, "there are too few counts"), []).append(measure.label)
         if missing:
             reasons = "; ".join(f"{', '.join(labels)} ({why})" for why, labels in missing.items())
@@ -171,7 +203,7 @@ def result_warnings(result: RenalResult) -> Iterator[str]:
 def _split_warnings(result: RenalResult) -> Iterator[str]:
     if result.left_percent is None:
         return
-    compared = {"combined", "integral", "patlak", result.parameters.model}
+    compared = {"joint", "integral", "patlak", result.parameters.model}
     values = {SPLIT_LABELS[key]: value for key, value in result.splits.items() if key in compared and value is not None}
     if values and max(values.values()) - min(values.values()) > MOST_DISAGREEMENT:
         listed = ", ".join(f"{label} {value:.0f}%" for label, value in values.items())
@@ -183,21 +215,17 @@ def _split_warnings(result: RenalResult) -> Iterator[str]:
 
 
 def _bright(anatomy: Anatomy, side: str, level: float) -> Mask:
-    """The part of a kidney's region whose uptake is above a share of its highest."""
-    kidney, renal = anatomy.regions[f"{side} kidney"], anatomy.evidence.renal
+    """Give the part of a kidney's region whose uptake is above a share of its highest."""
+    kidney, renal = anatomy.regions[f"{side} kidney"], anatomy.uptake
     return kidney & (renal >= level * renal[kidney].max())
 
 
-def _liver_rivals_kidney(anatomy: Anatomy) -> bool:
-    """By uptake per pixel. Where there is only a left kidney, the right might have had a quarter of its uptake."""
-    evidence = anatomy.evidence
-    liver = evidence.liver & (anatomy.body.rightwards_mm > 0)
-    if not liver.any():
-        return False
-    side, share = ("right", 1.0) if "right" in anatomy.sides else ("left", 0.25)
-    hepatic = evidence.uptake[liver].mean() - np.median(evidence.uptake[anatomy.body.tissue])
-    renal = share * evidence.renal[anatomy.regions[f"{side} kidney"]].mean()
-    return bool(hepatic > max(0.7 * renal, 3 * evidence.sd[liver].mean()))
+def _liver_rivals_kidney(state: State) -> bool:
+    """Compare uptakes per cell. With only a left kidney, the right might have had a quarter of its uptake."""
+    side, share = ("right", 1.0) if "right" in state.sides else ("left", 0.25)
+    hepatic = state.backgrounds.blood.uptake_weights(state.table.body.arrival_s + 300) @ state.backgrounds.curves[LIVER]
+    renal = share * state.transits[side].uptake / state.region(state.named("parenchyma", side)).sum()
+    return bool(hepatic > 0.7 * renal)
 
 
 def _above_bladder_mm(frames: Frames, anatomy: Anatomy, side: str) -> float | None:

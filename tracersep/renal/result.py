@@ -1,6 +1,6 @@
 """What the renal analysis is given and what it returns, with the names under which its numbers are shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ NO_FUNCTION = "no function detected"
 """How a side without a `Kidney` reads. A scintigram cannot show that a kidney is absent."""
 
 SPLIT_LABELS = {
+    "joint": "Joint factor model",
     "combined": "Combined",
     "fa": "FA",
     "faroi": "FAROI",
@@ -33,7 +34,19 @@ SPLIT_LABELS = {
     "geometric_mean": "Geometric mean",
     "depth_corrected": "Depth-corrected",
 }
-"""The keys of `RenalResult.splits`. The last two are there only with two views, or with depths."""
+"""The keys of `RenalResult.splits`. The last two need two views, or depths. Only version 0.1 stored "combined"."""
+INJECTION_TO_ARRIVAL_S = 10.0
+
+
+def zero_s(arrival_s: float) -> float:
+    """Give the time in the study from which every measure counts: that of the injection, as its arrival shows it.
+
+    Examples
+    --------
+    >>> zero_s(6.0), zero_s(100.0)
+    (0.0, 90.0)
+    """
+    return max(arrival_s - INJECTION_TO_ARRIVAL_S, 0.0)
 
 
 class Measure(NamedTuple):
@@ -50,8 +63,10 @@ class Measure(NamedTuple):
         return f"{self.label} ({self.unit})" if self.unit else self.label
 
     def text(self, kidney: "Kidney") -> str:
-        """The value without its unit, or a dash where it was not measured."""
+        """Give the value without its unit, a lower limit, or a dash where it was not measured."""
         value = getattr(kidney, self.name)
+        if self.name in kidney.longer_than_s:
+            return f"over {int(kidney.longer_than_s[self.name] / 60 + 0.25)} min"
         return "-" if value is None else f"{value:.{self.decimals}f}"
 
 
@@ -62,8 +77,14 @@ MEASURES = (
     Measure("ratio_20_min_to_max", "20 min/max", "", 2),
     Measure("nora", "NORA at 20 min", "", 2),
     Measure("output_efficiency_percent", "Output efficiency at 20 min", "%", 0),
+    Measure("final_nora", "NORA at the end", "", 2),
+    Measure("final_output_efficiency_percent", "Output efficiency at the end", "%", 0),
     Measure("mean_transit_s", "Mean transit time", "s", 0),
+    Measure("parenchymal_transit_s", "Parenchymal transit time", "s", 0),
+    Measure("cortical_tmax_s", "Cortical Tmax", "s", 0),
+    Measure("cortical_20_min_to_max", "Cortical 20 min/max", "", 2),
     Measure("diuretic_half_time_s", "Half-time after furosemide", "s", 0),
+    Measure("washout_percent", "Washout after furosemide", "%", 0),
     Measure("post_void_to_max", "Post-void/max", "", 2),
     Measure("post_void_to_pre_void", "Post-void/pre-void", "", 2),
     Measure("post_void_nora", "NORA after voiding", "", 2),
@@ -78,7 +99,7 @@ class RenalParameters:
     Attributes
     ----------
     model
-        The factor model whose split function is the result; None combines them.
+        None takes the split function from the joint model of the whole study; else from that model of the uptake phase.
     uptake_window_s
         Start and end of the uptake phase; None finds them.
     furosemide_s
@@ -122,7 +143,8 @@ class Kidney:
     """One kidney's curves, and the measures in `MEASURES`; a measure that could not be taken is None.
 
     Curves are counts per second at `RenalResult.time_s`, corrected for background and decay. `curve` is the whole
-    kidney's, and `background_curve` is what was taken off it.
+    kidney's, and `background_curve` is the rest of what its region holds. Times count from `RenalResult.zero_s`.
+    `longer_than_s` holds a lower limit for each half-time that is None because the curve did not halve.
     """
 
     curve: Curve
@@ -142,6 +164,13 @@ class Kidney:
     post_void_to_pre_void: float | None = None
     post_void_nora: float | None = None
     kidney_to_background: float | None = None
+    final_nora: float | None = None
+    final_output_efficiency_percent: float | None = None
+    parenchymal_transit_s: float | None = None
+    cortical_tmax_s: float | None = None
+    cortical_20_min_to_max: float | None = None
+    washout_percent: float | None = None
+    longer_than_s: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,8 +188,12 @@ class RenalResult:
         By side. None reads `NO_FUNCTION`.
     regions
         Those of `REGION_NAMES` that were found or given, on the frames of `study`.
-    factors, factor_names
-        The factors of the whole study, and for each one of `FACTOR_NAMES`.
+    factors, factor_names, factor_sides
+        The joint model's factors; for each, one of `FACTOR_NAMES`, and the kidney that it is part of or None.
+    unexplained
+        Where there is uptake like a kidney's that no kidney was given.
+    arrival_s
+        When the bolus came into the trunk, from the start of the study.
     uptake_factors
         By model, the factors of the uptake phase round the kidneys, from which that model's split comes.
     time_s, blood_curve
@@ -191,7 +224,15 @@ class RenalResult:
     transplant: bool
     parameters: RenalParameters
     warnings: tuple[str, ...]
+    factor_sides: tuple[str | None, ...]
+    unexplained: Mask
+    arrival_s: float
     lost_frames: int = 0
+
+    @property
+    def zero_s(self) -> float:
+        """The time in the study from which the measures count."""
+        return zero_s(self.arrival_s)
 
     @property
     def summary(self) -> str:
@@ -221,7 +262,9 @@ class RenalResult:
 
     @property
     def measures(self) -> tuple[Measure, ...]:
-        """The rows of `MEASURES` that apply: those after furosemide or voiding only where there was such a thing."""
-        unused = ("diuretic",) * (self.parameters.furosemide_s is None)
+        """The rows of `MEASURES` that apply: none for furosemide, voiding or a later end where there was none."""
+        length_s = self.study.frame_start_s[-1] + self.study.frame_duration_s[-1] - self.zero_s
+        unused = ("diuretic", "washout") * (self.parameters.furosemide_s is None)
+        unused += ("final",) * bool(1170 <= length_s < 1320)
         unused += ("post_void",) * (len(self.time_s) == len(self.study.frames))
         return tuple(measure for measure in MEASURES if not measure.name.startswith(unused))

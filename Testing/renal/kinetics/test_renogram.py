@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from tracersep.renal.kinetics.blood import Blood
+from tracersep.renal import MEASURES, Kidney
 from tracersep.renal.kinetics.renogram import Renogram, drainage, mean_transit_s, output_efficiency_percent, patlak_plot
-from tracersep.renal.kinetics.transit import Measured, Templates, fit_transit
+from tracersep.renal.model.blood import Blood
+from tracersep.renal.model.kernels import Measured, Templates, fit_transit
 from tracersep.renal.preprocessing.frames import Clock
 
 CLOCK = Clock(np.arange(0, 1800.0, 10), np.full(180, 10.0))
@@ -15,7 +16,7 @@ BLOOD = Blood(CLOCK, 100 * np.exp(-TIME_S / CLEARANCE_S))
 
 
 def measured(curve, variance=0.01):
-    return Measured(curve, np.full(len(curve), variance), *np.zeros((2, len(curve))))
+    return Measured(curve, np.full(len(curve), variance))
 
 
 def renogram(curve, variance=0.01, clock=CLOCK):
@@ -66,8 +67,22 @@ def test_a_curve_that_only_rises_has_no_peak_and_no_half_time():
 def test_the_diuretic_half_time_counts_from_furosemide():
     curve = np.where(TIME_S < 900, taken_up(TIME_S), taken_up(900) * 0.5 ** ((TIME_S - 900) / 240))
     assert drainage(renogram(curve), 900)["diuretic_half_time_s"] == pytest.approx(240, abs=6)
-    assert drainage(renogram(curve), -900)["diuretic_half_time_s"] is None
+    assert drainage(renogram(curve), 900)["washout_percent"] == pytest.approx(100 * (1 - 0.5 ** (870 / 240)), abs=0.5)
     assert "diuretic_half_time_s" not in drainage(renogram(curve), None)
+
+
+@pytest.mark.parametrize("furosemide_s", [0, -900])
+def test_with_furosemide_given_first_the_fall_counts_from_the_peak(furosemide_s):
+    measures = drainage(renogram(TIME_S * np.exp(-TIME_S / 300)), furosemide_s)
+    assert measures["diuretic_half_time_s"] == pytest.approx(1.678 * 300, abs=2)
+    assert measures["washout_percent"] == pytest.approx(100 * (1 - 3.9 * np.exp(-2.9)), abs=0.5)
+
+
+def test_a_curve_that_does_not_halve_reads_as_over_the_time_for_which_it_was_watched():
+    measures = drainage(renogram(taken_up(TIME_S)), 600)
+    shown = next(measure for measure in MEASURES if measure.name == "diuretic_half_time_s")
+    assert measures["diuretic_half_time_s"] is None
+    assert shown.text(Kidney(*[TIME_S] * 4, **measures)) == "over 20 min"
 
 
 def test_post_void_ratios_and_no_half_time_across_the_pause():
@@ -103,6 +118,9 @@ def test_mean_transit_is_not_given_where_little_has_left():
 @pytest.mark.parametrize(("transit_s", "emptying_s"), [(110, 60), (200, 3000)])
 def test_the_convolution_fit_recovers_uptake_and_appearance(transit_s, emptying_s):
     whole = measured(kidney(transit_s, emptying_s) + 0.3 * BLOOD.curve, 4)
-    fit = fit_transit(Templates(BLOOD, 0.0), whole, measured(0.6 * pelvis(transit_s, emptying_s), 4))
+    fit = fit_transit(
+        Templates(BLOOD, 0.0), whole, measured(0.6 * pelvis(transit_s, emptying_s), 4), BLOOD.pools, np.zeros((0, 3))
+    )
+    assert fit.background.sum() == pytest.approx(0.3, abs=0.15)
     assert fit.uptake == pytest.approx(UPTAKE, rel=0.03)
     assert fit.appearance_s == pytest.approx(transit_s, abs=8)

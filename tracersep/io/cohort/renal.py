@@ -22,7 +22,7 @@ def rows(stored: Row, experts: Mapping[str, Sequence[float]]) -> list[Row]:
     """Return a stored result as one row, repeated for each expert."""
     low, high = stored["left_percent_interval"] or (None, None)
     row = {
-        "method": stored["parameters"]["model"] or "combined",
+        "method": stored["parameters"]["model"] or next(iter(stored["splits"])),
         "status": DONE,
         "left_percent": stored["left_percent"],
         "left_percent_low": low,

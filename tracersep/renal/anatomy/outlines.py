@@ -1,110 +1,72 @@
-"""The outline of a kidney and of its pelvis, once it is known where the kidney is."""
+"""The outline of a kidney, in any number of pieces, on an image of its uptake."""
 
 import numpy as np
 from scipy import ndimage
 
 from tracersep.contour import part_at
-from tracersep.renal.anatomy.body import Body
-from tracersep.renal.kinetics.blood import Blood
-from tracersep.renal.kinetics.transit import MODEL_ERROR, Transit
-from tracersep.renal.preprocessing.frames import Frames, Image, peak_of
-from tracersep.renal.result import Mask
+from tracersep.renal.anatomy.backgrounds import Survey
+from tracersep.renal.preprocessing.frames import Image, peak_of, union
+from tracersep.renal.preprocessing.table import Table
+from tracersep.renal.result import SIDES, Mask
 
 OUTLINE_LEVEL = 0.3
-REACH_MM = (115.0, 65.0)
-"""No part of a kidney is farther from its brightest point, along the body and across it."""
-MARGIN_MM = 9.0
-"""Beyond the outline, so that the region holds the counts that the camera has spread."""
-BLUR_MM = 6.0
-PELVIS_LEVEL = 0.4
-PELVIS_FILLS_S = (180.0, 600.0)
-POOL_VARIATION = 0.3
-BACKGROUND_VARIATION = 0.12
-LIVER_VARIATION = 0.5
-"""How much the blood, the tissue and the liver vary from place to place near a kidney."""
+MARGIN_MM = 10.0
+"""Beyond the outline, so that a region holds the counts that the camera has spread."""
+CLEAR_HEIGHT_SD = 8.0
+"""A kidney that stands lower than this above the noise is smoothed further before it is outlined."""
+REACH_MM = (170.0, 110.0)
+"""No part of even a hydronephrotic kidney is farther from its brightest, along the body and across it."""
+WIDEST_SCAR_MM = 40.0
+NEAR_MIDLINE_MM = 25.0
 
 
-def outline_at(frames: Frames, body: Body, image: Image, peak: tuple[int, int], allowed: Mask) -> Mask:
-    """Cut between a positive peak and its surroundings, and fill out dents to the ellipse of the same moments."""
-    along, across = ((mm - mm[peak]) / reach for mm, reach in zip(frames.coordinates_mm, REACH_MM, strict=True))
-    reach = allowed & (np.hypot(along, across) < body.size)
-    outline = part_at(reach & (image >= image[peak] / 2), peak)
-    for _ in range(2):
-        top = min(np.quantile(image[outline], 0.8), image[peak])
-        base = np.clip(np.median(image[surroundings(frames, body, outline)]), 0, 0.8 * top)
-        outline = part_at(reach & (image >= base + OUTLINE_LEVEL * (top - base)), peak)
-    pixels = np.argwhere(outline)
-    offsets = np.moveaxis(np.indices(frames.shape), 0, -1) - pixels.mean(axis=0)
-    moments = np.cov(pixels.T, bias=True) + np.eye(2) / 12
-    ellipse = ((offsets @ np.linalg.inv(moments)) * offsets).sum(axis=-1) <= 4
-    return ndimage.binary_fill_holes(outline | (ellipse & allowed))
+def propose_kidneys(table: Table, survey: Survey, boxes: dict[str, Mask]) -> dict[str, Mask]:
+    """Outline the best candidate on each side, or in its box. The model then decides whether it is a kidney."""
+    body = table.body
+    contrast = survey.renal - table.opened(survey.renal, REACH_MM[1] * body.size).clip(0)
+    free = body.usable & ~union(table.shape, list(boxes.values()))
+    halves = {"left": free & (body.rightwards_mm < 0), "right": free & (body.rightwards_mm >= 0)} | boxes
+    noise = survey.sd.clip(np.median(survey.sd[body.trunk]) + 1e-30)
+    score = table.smooth(contrast * ~survey.filled, 12 * body.size) / np.sqrt(noise)
+    found: dict[str, Mask] = {}
+    for side in sorted(SIDES, key=lambda side: -score[halves[side]].max(initial=0)):
+        taken = union(table.shape, list(found.values()))
+        allowed = ~table.widened(taken, MARGIN_MM * body.size)
+        seed = peak_of(score, halves[side] & allowed)
+        straddles = side not in boxes and abs(body.rightwards_mm[seed]) < NEAR_MIDLINE_MM * body.size
+        outline = outline_kidney(table, contrast, survey.sd, seed, allowed & (free if straddles else halves[side]))
+        # What lies within a kidney's width of its centre is its own scatter, or a piece of it across the midline.
+        width_mm = 0.8 * np.sqrt(taken.sum() * table.pixel_mm.prod())
+        if outline.any() and not (found and np.hypot(*(table.centre_mm(outline) - table.centre_mm(taken))) < width_mm):
+            found[side] = outline
+    return {side: found[side] for side in SIDES if side in found}
 
 
-def surroundings(frames: Frames, body: Body, outline: Mask) -> Mask:
-    distance_mm = frames.distance_mm(outline)
-    around = body.usable & (distance_mm > 8 * body.size) & (distance_mm <= 28 * body.size + frames.pixel_mm.max())
-    return around if around.any() else body.tissue
+def outline_kidney(table: Table, image: Image, sd: Image, seed: tuple[int, int], allowed: Mask) -> Mask:
+    """Give the convex hull of the bright piece of `image` near `seed`, and of any that only a scar parts from it."""
+    size = table.body.size
+    down, across = ((mm - mm[seed]) / size for mm in table.coordinates_mm)
+    reach = allowed & (np.hypot(down / REACH_MM[0], across / REACH_MM[1]) < 1)
+    close = reach & (np.hypot(down, across) < 25)
+    peak = peak_of(image, close)
+    noise = sd[peak]
+    if 0 < image[peak] < CLEAR_HEIGHT_SD * noise:
+        extra_mm = min(table.blur_mm * np.sqrt((CLEAR_HEIGHT_SD * noise / image[peak]) ** 2 - 1), 10 * size)
+        image, noise = table.smooth(image, extra_mm), noise * table.blur_mm / np.hypot(table.blur_mm, extra_mm)
+        peak = peak_of(image, close)
+    if not close.any() or image[peak] <= 0:
+        return np.zeros(table.shape, bool)
+    top = min(np.quantile(image[part_at(reach & (image >= image[peak] / 2), peak)], 0.7), image[peak])
+    pieces, _ = ndimage.label(reach & (image >= np.clip(2.5 * noise, OUTLINE_LEVEL * top, 0.7 * top)))
+    main, masses = pieces == pieces[peak], np.bincount(pieces.ravel(), image.ravel())
+    near = np.isin(pieces, pieces[(table.distance_mm(main) < WIDEST_SCAR_MM * size) & (pieces > 0)])
+    others = near & (masses[pieces] > masses[pieces[peak]] / 10) & np.isin(pieces, pieces[image > 4 * sd])
+    return convex_hull(main | others) & allowed
 
 
-def with_margins(frames: Frames, body: Body, outlines: dict[str, Mask], boxes: dict[str, Mask]) -> dict[str, Mask]:
-    """Widen the outlines, by side. Where two would overlap, each keeps what is nearer to it."""
-    distances_mm = {side: frames.distance_mm(outline) for side, outline in outlines.items()}
-    nearest_mm = np.min(
-        [np.full(frames.shape, MARGIN_MM * body.size + frames.pixel_mm.max() / 2), *distances_mm.values()], axis=0
-    )
-    regions = {side: (mm <= nearest_mm) & boxes.get(side, ~body.injection_site) for side, mm in distances_mm.items()}
-    if len(regions) == 2:
-        regions["left"] &= ~(regions["right"] & (body.rightwards_mm >= 0))
-        regions["right"] &= ~regions["left"]
-    return regions
-
-
-def sharper_outline(frames: Frames, body: Body, blood: Blood, liver: Mask, kidney: Mask, transit: Transit) -> Mask:
-    """Outline a kidney again, on the image that its own fitted curves give; empty if that shows nothing.
-
-    The image is each pixel's amount of the parenchyma's curve, by generalised least squares beside the curves of
-    pelvis, blood, tissue and liver. It is quieter than an image of the uptake phase, and has no hot pelvis.
-    """
-    count, around = len(transit.pelvis), surroundings(frames, body, kidney)
-    own, beside, hepatic = (frames.curve(mask)[:count] / max(mask.sum(), 1) for mask in (kidney, around, liver))
-    first_pass = body.first_pass(frames)[:count]
-    pools = blood.pools[:, :count] * (first_pass @ own) / (first_pass @ blood.curve[:count])
-    pelvis = 3 * transit.pelvis * transit.uptake / kidney.sum()
-    others = np.vstack([POOL_VARIATION * pools, BACKGROUND_VARIATION * beside, LIVER_VARIATION * hepatic, pelvis])
-    averaged_pixels = 4 * np.pi * BLUR_MM**2 / frames.pixel_mm.prod()
-    noise = own.clip(own.max() / 20) * frames.rate_per_count[:count] / averaged_pixels + (MODEL_ERROR * own) ** 2
-    weights = np.linalg.solve(np.diag(noise) + others.T @ others, transit.parenchyma)
-    image = frames.smooth(frames.image(np.pad(weights, (0, len(frames.counts) - count))), BLUR_MM * np.sqrt(body.size))
-    image -= np.median(image[around])
-    peak = peak_of(image, kidney)
-    if image[peak] <= 0:
-        return np.zeros(frames.shape, bool)
-    return outline_at(frames, body, image, peak, frames.distance_mm(kidney) < 15)
-
-
-def find_pelvis(frames: Frames, body: Body, kidney: Mask, named: Image | None) -> Mask:
-    """Where, towards the hilum, there is more tracer after uptake than the parenchyma's shape explains.
-
-    `named`, the image of the factors that a user called pelvis, takes the place of that excess.
-    """
-    near = frames.distance_mm(kidney) <= 12 * body.size
-    excess = _filling(frames, body, near) if named is None else named
-    rows_mm, rightwards_mm = frames.coordinates_mm[0], body.rightwards_mm
-    spread_mm = np.sqrt(kidney.sum() * frames.pixel_mm.prod()) / 3.5
-    centre_mm = rightwards_mm[kidney].mean()
-    from_hilum_mm = np.hypot(
-        rows_mm - rows_mm[kidney].mean(), rightwards_mm - centre_mm + np.sign(centre_mm) * spread_mm / 2
-    )
-    prior = np.exp(-((from_hilum_mm / spread_mm) ** 2) / 2)
-    peak = peak_of(excess * prior, near)
-    return part_at(near & (prior > 0.1) & (excess > PELVIS_LEVEL * abs(excess[peak])), peak)
-
-
-def _filling(frames: Frames, body: Body, near: Mask) -> Image:
-    """An image of the minutes after uptake, less what earlier images and a sloping plane explain of it."""
-    filled, *earlier = (
-        frames.smooth(frames.mean_image(body.arrival_s + from_s, body.arrival_s + to_s), BLUR_MM * np.sqrt(body.size))
-        for from_s, to_s in (PELVIS_FILLS_S, (60, 130), (0, 40))
-    )
-    design = np.array([*earlier, *frames.coordinates_mm, np.ones(frames.shape)])
-    return filled - np.tensordot(np.linalg.lstsq(design[:, near].T, filled[near])[0], design, axes=1)
+def convex_hull(mask: Mask) -> Mask:
+    """Fill a mask out to the polygon of 24 sides that just holds it."""
+    angles = np.linspace(0, np.pi, 12, endpoint=False)
+    along = np.tensordot(np.column_stack([np.cos(angles), np.sin(angles)]), np.indices(mask.shape), 1).round(6)
+    low, high = (extreme(along[:, mask], axis=1)[:, None, None] for extreme in (np.min, np.max))
+    return ((along >= low) & (along <= high)).all(axis=0)

@@ -1,31 +1,32 @@
-"""Every region of a renogram: found automatically, unless the user has drawn it or named its factor."""
+"""The renogram's regions on the study's pixels: those of the fitted model, unless the user has drawn them."""
 
 from dataclasses import dataclass
 
-from tracersep.errors import InputError
-from tracersep.renal.anatomy.body import Body, blood_curve, find_bladder, find_blood_pool, sized_by_kidneys
-from tracersep.renal.anatomy.outlines import find_pelvis, sharper_outline, with_margins
-from tracersep.renal.anatomy.search import Evidence, find_kidneys, gather_evidence, restricted
-from tracersep.renal.kinetics.blood import Blood
-from tracersep.renal.kinetics.curves import kidney_probes
-from tracersep.renal.kinetics.transit import Templates
+import numpy as np
+from scipy import ndimage
+
+from tracersep.renal.model.state import State
+from tracersep.renal.preprocessing.body import Body
 from tracersep.renal.preprocessing.frames import Frames, Image, union
+from tracersep.renal.preprocessing.table import Cells
 from tracersep.renal.result import SIDES, Mask
 
 RING_WIDTH_MM = 28.0
-NAMED_LEVEL = 0.4
-"""A region that comes from factors holds the pixels above this share of their brightest."""
+BESIDE_PELVIS_MM = 4.0
+UNEXPLAINED_SD = 6.0
+UNEXPLAINED_SHARE = 0.05
+"""Of the kidneys' uptake. Less than this would move the split by no more than its error."""
 
 
 @dataclass(frozen=True, eq=False)
 class Anatomy:
-    """Regions by their names in `REGION_NAMES`, with the blood curve and the images from which they were found."""
+    """Regions by their names in `REGION_NAMES`, an image of the kidneys' uptake, and where other such uptake lies."""
 
     body: Body
     regions: dict[str, Mask]
-    blood: Blood
-    templates: Templates
-    evidence: Evidence
+    uptake: Image
+    unexplained: Mask
+    unexplained_share: float
 
     @property
     def sides(self) -> tuple[str, ...]:
@@ -37,80 +38,60 @@ class Anatomy:
         return union(self.body.trunk.shape, [self.regions[f"{side} kidney"] for side in self.sides])
 
 
-def find_anatomy(
-    frames: Frames, body: Body, given: dict[str, Mask], boxes: dict[str, Mask], named: dict[str, Image]
-) -> Anatomy:
-    """Find the regions that are not `given`.
+def find_anatomy(state: State, cells: Cells, frames: Frames, body: Body, given: dict[str, Mask]) -> Anatomy:
+    """Give each region that is not `given`. A background ring keeps off every other organ, however late it fills."""
 
-    `named` holds, for each name that the user gave to a factor or took from one, the image of all that now bear it.
-    """
-    shown = {name: frames.smooth(image, 6) for name, image in named.items()}
-    masks = {name: image > NAMED_LEVEL * image.max() for name, image in shown.items()}
-    given = {"bladder": masks["bladder"]} | given if "bladder" in masks else given
-    drawn = {side: given[f"{side} kidney"] for side in SIDES if f"{side} kidney" in given}
-    chosen_heart = given.get("heart", masks.get("blood", union(frames.shape, [])))
-    kidneys = union(frames.shape, list(drawn.values()))
-    # Again only if the blood was read from a kidney, as it may be with the heart out of view, or the size misjudged.
-    for is_last in (False, True):
-        heart = chosen_heart if chosen_heart.any() else find_blood_pool(frames, body, kidneys)
-        blood = Blood(frames.clock, blood_curve(frames, body, heart))
-        if body.first_pass(frames) @ blood.curve <= 0:
-            raise InputError("The heart region shows no bolus. Draw it over the heart, or else the aorta or spleen.")
-        evidence, found = _search(frames, body, blood, boxes, masks.get("liver"), shown.get("parenchyma"))
-        found = {side: mask for side, mask in found.items() if side not in drawn}
-        kidneys = union(frames.shape, list((found | drawn).values()))
-        sized = sized_by_kidneys(frames, body, list(found.values()))
-        if is_last or (sized is body and not (heart & kidneys).any()):
-            break
-        body = sized
+    def on_pixels(mask: Mask) -> Mask:
+        return cells.on_pixels(mask) >= 0.5
 
-    templates = Templates(blood, body.arrival_s)
-    rough = _regions_round(frames, body, found | drawn, given, shown.get("pelvis"))
-    outlines = {}
-    for side, kidney in found.items():
-        transit = kidney_probes(frames, rough, side, body.arrival_s).fit(frames, templates)
-        other = union(frames.shape, [mask for name, mask in (found | drawn).items() if name != side])
-        outlines[side] = sharper_outline(frames, body, blood, evidence.liver, kidney, transit) & ~other
-    found |= with_margins(frames, body, {side: mask for side, mask in outlines.items() if mask.any()}, boxes)
-    regions = _regions_round(frames, body, found | drawn, given, shown.get("pelvis")) | {"heart": heart}
-    return Anatomy(body, regions, blood, templates, evidence)
-
-
-def _search(
-    frames: Frames, body: Body, blood: Blood, boxes: dict[str, Mask], liver: Mask | None, parenchyma: Image | None
-) -> tuple[Evidence, dict[str, Mask]]:
-    """The kidneys, and the images that show them. A lone kidney's partner is looked for a second time."""
-
-    def look(closely: bool) -> tuple[Evidence, dict[str, Mask]]:
-        evidence = gather_evidence(frames, body, blood, liver, closely)
-        if parenchyma is not None:
-            evidence = restricted(evidence, parenchyma)
-        return evidence, find_kidneys(frames, body, evidence, boxes, strictly=closely)
-
-    first = look(closely=False)
-    if len(first[1]) == 1 and len((second := look(closely=True))[1]) == 2:
-        return second
-    return first
-
-
-def _regions_round(
-    frames: Frames, body: Body, kidneys: dict[str, Mask], given: dict[str, Mask], pelves: Image | None
-) -> dict[str, Mask]:
-    """The regions that follow from the kidneys', where they are not given. None is empty."""
-    kidneys = {side: mask for side, mask in kidneys.items() if mask.any()}
-    regions = {"injection site": body.injection_site}
-    for side, kidney in kidneys.items():
-        free = ~union(frames.shape, [mask for other, mask in kidneys.items() if other != side])
-        pelvis = given.get(f"{side} pelvis", find_pelvis(frames, body, kidney, pelves) & free)
-        beside_pelvis = frames.distance_mm(pelvis) <= 6
-        kidneys[side] = regions[f"{side} kidney"] = given.get(f"{side} kidney", kidney | (beside_pelvis & free))
-        regions[f"{side} parenchyma"] = given.get(f"{side} parenchyma", kidney & ~beside_pelvis)
-        regions[f"{side} pelvis"] = pelvis
-
-    both = union(frames.shape, list(kidneys.values()))
-    regions["bladder"] = given.get("bladder", find_bladder(frames, body, both))
-    clear = body.usable & ~both & (frames.distance_mm(regions["bladder"]) > 15)
-    for side, kidney in kidneys.items():
-        ring = clear & (frames.distance_mm(kidney) <= RING_WIDTH_MM * body.size)
+    regions: dict[str, Mask] = {}
+    for side in state.sides:
+        kidney = given.get(f"{side} kidney", on_pixels(state.region(state.named(side=side))) & ~body.injection_site)
+        pelvis = given.get(f"{side} pelvis", on_pixels(_bright(state, state.named("pelvis", side))) & kidney)
+        cortex = kidney & (frames.distance_mm(pelvis) > BESIDE_PELVIS_MM)
+        regions |= {
+            f"{side} kidney": kidney,
+            f"{side} parenchyma": given.get(f"{side} parenchyma", cortex),
+            f"{side} pelvis": pelvis,
+        }
+    if len(state.sides) == 2 and not {"left kidney", "right kidney"} & given.keys():
+        regions["left kidney"] &= ~(regions["right kidney"] & (body.rightwards_mm >= 0))
+        regions["right kidney"] &= ~regions["left kidney"]
+    kidneys = union(frames.shape, [regions[f"{side} kidney"] for side in state.sides])
+    clear = (
+        body.usable
+        & ~kidneys
+        & ~on_pixels(state.region(state.named(), core=True) | state.region(state.named("parenchyma")))
+    )
+    for side in state.sides:
+        ring = clear & (frames.distance_mm(regions[f"{side} kidney"]) <= RING_WIDTH_MM * body.size)
         regions[f"{side} background"] = given.get(f"{side} background", ring)
-    return {name: mask for name, mask in regions.items() if mask.any()}
+    regions["heart"] = (
+        given["heart"] if given.get("heart", kidneys & False).any() else on_pixels(state.survey.regions.heart)
+    )
+    regions["bladder"] = given.get("bladder", on_pixels(_bright(state, state.named("bladder"))))
+    regions["injection site"] = body.injection_site
+    unexplained, share = _unexplained(state, cells.mask(kidneys))
+    uptake = cells.on_pixels(state.table.smooth(state.images[state.named("parenchyma")].sum(axis=0), 5))
+    return Anatomy(
+        body, {name: mask for name, mask in regions.items() if mask.any()}, uptake, on_pixels(unexplained), share
+    )
+
+
+def _bright(state: State, chosen: np.ndarray) -> Mask:
+    """Find where the chosen organs hold a good part of their tracer, over the study."""
+    image = state.table.smooth(np.tensordot(state.curves[chosen].mean(axis=1), state.images[chosen], 1), 4)
+    return image > 0.3 * max(image.max(), 1e-30)
+
+
+def _unexplained(state: State, kidneys: Mask) -> tuple[Mask, float]:
+    """Find clear uptake that lies outside the kidneys and is not the liver's, and its share of all such uptake."""
+    table, survey = state.table, state.survey
+    uptake = survey.renal - table.opened(survey.renal, 110 * table.body.size).clip(0)
+    filling = state.region(np.array([organ.onset_s is not None and organ.side is None for organ in state.organs], bool))
+    outside = table.body.usable & ~table.widened(kidneys, 0) & ~filling & ~survey.filled
+    own = uptake[kidneys].clip(0)
+    pieces, _ = ndimage.label(outside & (uptake > np.maximum(UNEXPLAINED_SD * survey.sd, own.max(initial=0) / 8)))
+    masses = np.bincount(pieces.ravel(), uptake.ravel())
+    found = (pieces > 0) & (masses[pieces] > UNEXPLAINED_SHARE * own.sum())
+    return found, float(uptake[found].sum() / max(uptake[found].sum() + own.sum(), 1e-30))

@@ -1,19 +1,23 @@
 """The conventional measures of one kidney's curve. docs/methods/renal.md defines each."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from tracersep.renal.anatomy.body import FIRST_PASS_S
-from tracersep.renal.kinetics.blood import STEP_S, Blood
-from tracersep.renal.kinetics.transit import Measured
+from tracersep.renal.model.blood import STEP_S, Blood
+from tracersep.renal.model.kernels import Measured
+from tracersep.renal.preprocessing.body import FIRST_PASS_S
 from tracersep.renal.preprocessing.frames import Clock
-from tracersep.renal.result import Curve, Patlak
+from tracersep.renal.result import Curve, Patlak, zero_s
 
 SMOOTHING_S = (8.0, 14.0, 25.0, 45.0, 80.0)
 """Widths to choose from, at four minutes. They grow with the square root of time, as the curve's features do."""
 TWENTY_MINUTES_S = (1140.0, 1200.0)
 NORA_REFERENCE_S = (60.0, 120.0)
+WASHOUT_S = 1200.0
+DIURESIS_AFTER_UPTAKE_S = 180.0
 MOST_POINTS = 360
 LONGEST_STEP_S = 150.0
 """A fall across a longer pause, as on voiding, happened at no known time."""
@@ -32,48 +36,80 @@ class Renogram:
     arrival_s: float
     series_end_s: float
 
-    @property
-    def injection_s(self) -> float:
-        """The start of the study, unless the camera was started well before the bolus came."""
-        return self.arrival_s - 10 if self.arrival_s > 30 else 0.0
-
     def mean(self, window_s: tuple[float, float], curve: Curve | None = None) -> float | None:
-        """The mean between two times after injection; None if the frames cover less than half of that."""
+        """Give the mean between two times on the measures' clock; None if the frames cover less than half of that."""
         curve = self.measured.curve if curve is None else curve
-        overlap_s = self.clock.overlap_s(*(self.injection_s + np.array(window_s)))[: len(curve)]
+        overlap_s = self.clock.overlap_s(*(zero_s(self.arrival_s) + np.array(window_s)))[: len(curve)]
         return float(np.average(curve, weights=overlap_s)) if overlap_s.sum() >= np.ptp(window_s) / 2 else None
 
+    @property
+    def last_minute_s(self) -> tuple[float, float]:
+        """Of the study itself, on the measures' clock."""
+        end_s = self.series_end_s - zero_s(self.arrival_s)
+        return end_s - 60, end_s
 
-def drainage(renogram: Renogram, furosemide_s: float | None) -> dict[str, float | None]:
-    """Tmax, the half-times and the ratios, under their names in `Kidney`."""
-    clock, curve = renogram.clock, renogram.measured.curve
-    time_s, fitted = _smoothed_after_first_pass(renogram)
-    in_series = time_s < renogram.series_end_s
-    peak = int(np.where(in_series, fitted, -np.inf).argmax())
-    peak_s = _vertex_s(time_s[in_series], fitted[in_series], peak)
-    has_peaked = peak_s < renogram.series_end_s - 60 and fitted[peak] > 0
-    at_20_min, at_2_min = renogram.mean(TWENTY_MINUTES_S), renogram.mean(NORA_REFERENCE_S)
-    measures = {
-        "tmax_s": peak_s if has_peaked else None,
-        "half_time_s": _half_time_s(time_s, fitted, peak_s) if has_peaked else None,
-        "ratio_20_min_to_max": _ratio(at_20_min, fitted[peak]),
-        "nora": _ratio(at_20_min, at_2_min),
+    @cached_property
+    def smoothed(self) -> tuple[Curve, Curve]:
+        """Times and values after the first pass."""
+        return _smoothed_after_first_pass(self)
+
+    @cached_property
+    def peak(self) -> tuple[float, float]:
+        """The time and height of the highest point of the study itself."""
+        time_s, fitted = (values[self.smoothed[0] < self.series_end_s] for values in self.smoothed)
+        return _vertex_s(time_s, fitted, int(fitted.argmax())), float(fitted.max())
+
+    @property
+    def tmax_s(self) -> float | None:
+        """None if the curve is still rising in the last minute."""
+        peak_s, height = self.peak
+        return peak_s - zero_s(self.arrival_s) if peak_s < self.series_end_s - 60 and height > 0 else None
+
+    @property
+    def ratio_20_min_to_max(self) -> float | None:
+        return _ratio(self.mean(TWENTY_MINUTES_S), self.peak[1])
+
+
+def drainage(renogram: Renogram, furosemide_s: float | None) -> dict[str, Any]:
+    """Give Tmax, the half-times, the washout and the ratios, under their names in `Kidney`."""
+    clock, curve, end_s = renogram.clock, renogram.measured.curve, renogram.series_end_s
+    (peak_s, peak), at_2_min = renogram.peak, renogram.mean(NORA_REFERENCE_S)
+    measures: dict[str, Any] = {
+        "tmax_s": renogram.tmax_s,
+        "ratio_20_min_to_max": renogram.ratio_20_min_to_max,
+        "nora": _ratio(renogram.mean(TWENTY_MINUTES_S), at_2_min),
+        "final_nora": _ratio(renogram.mean(renogram.last_minute_s), at_2_min),
+        "half_time_s": None,
+        "longer_than_s": {},
     }
-    if furosemide_s is not None:
-        is_timely = renogram.arrival_s + 180 < furosemide_s < time_s[-1]
-        measures["diuretic_half_time_s"] = _half_time_s(time_s, fitted, furosemide_s) if is_timely else None
-    if not in_series.all():
-        last_minute = clock.average(max(clock.end_s[-1] - 60, renogram.series_end_s), np.inf)
-        pre_void = float(clock.average(renogram.series_end_s - 60, renogram.series_end_s) @ curve)
-        post_void = max(float(last_minute @ curve), 0.0)
-        measures["post_void_to_max"] = _ratio(post_void, fitted[peak])
-        measures["post_void_to_pre_void"] = _ratio(post_void, pre_void)
+    starts_s = {"half_time_s": peak_s} if renogram.tmax_s else {}
+    if furosemide_s is not None and furosemide_s < clock.end_s[-1] - 60:
+        # Given at or before the injection (F0, F-15), it acts on the whole curve, whose fall starts at the peak.
+        is_early = furosemide_s < renogram.arrival_s + DIURESIS_AFTER_UPTAKE_S
+        starts_s["diuretic_half_time_s"] = (
+            peak_s if is_early and renogram.tmax_s else max(furosemide_s, renogram.arrival_s)
+        )
+        before = peak if is_early else float(clock.average(furosemide_s - 60, furosemide_s) @ curve)
+        until_s = min(
+            max(furosemide_s, zero_s(renogram.arrival_s)) + WASHOUT_S,
+            end_s if furosemide_s < end_s - 60 else clock.end_s[-1],
+        )
+        remaining = _ratio(float(clock.average(until_s - 60, until_s) @ curve), before)
+        measures["washout_percent"] = None if remaining is None else 100 * (1 - remaining)
+    for name, from_s in starts_s.items():
+        measures[name], watched_s = _half_time_s(*renogram.smoothed, from_s)
+        if measures[name] is None and watched_s >= 60:
+            measures["longer_than_s"][name] = watched_s
+    if clock.mid_s[-1] > end_s:
+        post_void = float(clock.average(max(clock.end_s[-1] - 60, end_s), np.inf) @ curve)
+        measures["post_void_to_max"] = _ratio(post_void, peak)
+        measures["post_void_to_pre_void"] = _ratio(post_void, renogram.mean(renogram.last_minute_s))
         measures["post_void_nora"] = _ratio(post_void, at_2_min)
     return measures
 
 
 def _smoothed_after_first_pass(renogram: Renogram) -> tuple[Curve, Curve]:
-    """Times and values. Very short frames are joined first."""
+    """Give times and values. Very short frames are joined first."""
     clock, measured = renogram.clock, renogram.measured
     after = clock.mid_s > min(renogram.arrival_s + FIRST_PASS_S, renogram.series_end_s / 2)
     point_of = np.unique(clock.mid_s[after] // (clock.end_s[-1] / MOST_POINTS), return_inverse=True)[1]
@@ -84,7 +120,7 @@ def _smoothed_after_first_pass(renogram: Renogram) -> tuple[Curve, Curve]:
 
 
 def _smoothed(time_s: Curve, curve: Curve, variance: Curve) -> Curve:
-    """Local parabolas, of the width that has the least expected error (Mallows' Cp) given the counting noise."""
+    """Fit local parabolas, of the width that has the least expected error (Mallows' Cp) given the counting noise."""
     best, least_risk = curve, 2.0 * len(curve)
     for width_s in SMOOTHING_S:
         lag = (time_s - time_s[:, None]) / (width_s * np.sqrt(time_s / 240)[:, None])
@@ -100,15 +136,16 @@ def _smoothed(time_s: Curve, curve: Curve, variance: Curve) -> Curve:
     return best
 
 
-def output_efficiency_percent(renogram: Renogram, blood: Blood, uptake: float) -> float | None:
-    """The share of what the kidney has taken up by 20 minutes that has left it."""
-    held = renogram.mean(TWENTY_MINUTES_S)
-    share = _ratio(held, renogram.mean(TWENTY_MINUTES_S, uptake * blood.accumulated))
+def output_efficiency_percent(
+    renogram: Renogram, blood: Blood, uptake: float, window_s: tuple[float, float] = TWENTY_MINUTES_S
+) -> float | None:
+    """Give the share of what the kidney has taken up by some minute that has left it."""
+    share = _ratio(renogram.mean(window_s), renogram.mean(window_s, uptake * blood.accumulated))
     return None if share is None else float(np.clip(100 * (1 - share), 0, 100))
 
 
 def mean_transit_s(renogram: Renogram, blood: Blood, uptake: float, until_s: float) -> float | None:
-    """The area under the retention function over its plateau, from the frames before `until_s`.
+    """Give the area under the retention function over its plateau, from the frames before `until_s`.
 
     The function is a broken line, level for its first minute and fitted by least squares. The blood in the kidney is
     fitted beside it, which removes the vascular spike.
@@ -134,7 +171,7 @@ def mean_transit_s(renogram: Renogram, blood: Blood, uptake: float, until_s: flo
 
 
 def patlak_plot(blood: Blood, curve: Curve, window_s: tuple[float, float]) -> Patlak | None:
-    """None where the window holds fewer than three frames."""
+    """Fit the line; give None where the window holds fewer than three frames."""
     clock = blood.clock
     used = (clock.overlap_s(*window_s) >= clock.duration_s / 2) & (blood.curve > 0)
     if used.sum() < 3:
@@ -145,7 +182,7 @@ def patlak_plot(blood: Blood, curve: Curve, window_s: tuple[float, float]) -> Pa
 
 
 def _vertex_s(time_s: Curve, curve: Curve, peak: int) -> float:
-    """The top of the parabola through a peak and its neighbours."""
+    """Find the top of the parabola through a peak and its neighbours."""
     if not 0 < peak < len(curve) - 1:
         return float(time_s[peak])
     near = slice(peak - 1, peak + 2)
@@ -153,14 +190,19 @@ def _vertex_s(time_s: Curve, curve: Curve, peak: int) -> float:
     return float(time_s[peak] - (slope / (2 * curvature) if curvature < 0 else 0))
 
 
-def _half_time_s(time_s: Curve, curve: Curve, from_s: float) -> float | None:
-    """How long the curve takes to fall to half its value at `from_s`, if it is seen to."""
+def _half_time_s(time_s: Curve, curve: Curve, from_s: float) -> tuple[float | None, float]:
+    """Give how long the curve takes to halve from `from_s`, if it is seen to; and for how long it is seen not to."""
     half = np.interp(from_s, time_s, curve) / 2
-    below = np.flatnonzero((time_s > from_s) & (curve <= half))
-    if half <= 0 or not len(below) or time_s[below[0]] - time_s[below[0] - 1] > LONGEST_STEP_S:
-        return None
+    below = np.flatnonzero((time_s > from_s) & (curve <= half) & (time_s > time_s[0]))
+    if half <= 0:
+        return None, 0.0
+    if not len(below):
+        return None, float(time_s[-1] - from_s)
     pair = [below[0], below[0] - 1]
-    return float(np.interp(half, curve[pair], time_s[pair]) - from_s)
+    watched_s = float(time_s[pair[1]] - from_s)
+    if -np.diff(time_s[pair]) > LONGEST_STEP_S:
+        return None, watched_s
+    return float(np.interp(half, curve[pair], time_s[pair]) - from_s), watched_s
 
 
 def _ratio(value: float | None, reference: float | None) -> float | None:

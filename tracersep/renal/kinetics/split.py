@@ -1,19 +1,18 @@
 """The left kidney's share of the uptake: by each factor model, with a second view, and corrected for depth."""
 
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from tracersep.factors import MODELS, FactorParameters, FactorResult, separate
 from tracersep.progress import Progress, part
 from tracersep.renal.anatomy.regions import RING_WIDTH_MM, Anatomy
-from tracersep.renal.anatomy.search import LEAST_SHARE
-from tracersep.renal.kinetics.curves import Probe
-from tracersep.renal.kinetics.kidneys import Measurements
-from tracersep.renal.kinetics.transit import Measured
-from tracersep.renal.preprocessing.frames import Frames, frames_of
-from tracersep.renal.result import SIDES, Curve, RenalParameters
+from tracersep.renal.kinetics.rings import net_weights
+from tracersep.renal.model.blood import Blood
+from tracersep.renal.model.fit import LEAST_SHARE
+from tracersep.renal.model.kernels import Transit
+from tracersep.renal.preprocessing.frames import Frames, Image, frames_of
+from tracersep.renal.result import SIDES, Kidney, RenalParameters
 from tracersep.study import DynamicStudy
 
 EFFECTIVE_ATTENUATION_PER_MM = 0.012
@@ -22,13 +21,9 @@ UPTAKE_FACTORS = 4
 """Until the pelves fill there are parenchyma, tissue, and blood that comes sooner or later."""
 FEWEST_FRAMES = 4
 
-METHODS = ("combined", *MODELS, "integral", "patlak")
-FACTOR_MODEL_ERROR = 4.5
-"""In points. The factor models are quiet, but leave some blood in the parenchyma whatever the number of counts."""
+METHODS = ("joint", *MODELS, "integral", "patlak")
 REGION_ERROR = 0.027
 """Of the ratio between the kidneys: they differ in shape, and so in what they absorb and what their regions hold."""
-OPPOSITE_BACKGROUND_ERROR = 0.15
-"""From the front, a kidney lies behind the liver's edge, and its ring is a poorer guide to its background."""
 VAGUEST_OPPOSITE_RATIO = 0.3
 
 
@@ -43,24 +38,26 @@ class Split:
 
 
 def split_function(
-    study: DynamicStudy,
-    frames: Frames,
-    anatomy: Anatomy,
-    measured: Measurements,
-    models: dict[str, FactorResult],
+    transits: dict[str, Transit],
+    checks: dict[str, float | None],
+    opposite: dict[str, tuple[float, float]] | None,
     parameters: RenalParameters,
 ) -> Split:
-    """The split of a study with at least one kidney, corrected for depth as far as the input allows."""
-    if len(anatomy.sides) == 1:
-        (transit,), share = measured.transits.values(), 100.0 if anatomy.sides == ("left",) else 0.0
-        # The other side may hold as much as the search could have overlooked.
+    """Give the split of a study with at least one kidney, corrected for depth as far as the input allows.
+
+    `checks` holds the share by the other methods. With two views, `opposite` holds each kidney's ratio between them.
+    """
+    if len(transits) == 1:
+        (transit,), share = transits.values(), 100.0 if "left" in transits else 0.0
+        # The other side may hold as much as the model could have overlooked.
         unseen = 100 * max(LEAST_SHARE, 2 * transit.uptake_sd / max(transit.uptake, transit.uptake_sd))
         return Split(share, (max(share - unseen, 0), min(share + unseen, 100)), dict.fromkeys(METHODS, share))
 
-    by_method = _by_method(frames, measured, models)
-    by_method["combined"], sd = _combined(measured, [by_method[model] for model in MODELS])
-    chosen, combined = by_method[parameters.model or "combined"], by_method["combined"]
-    if chosen is None or combined is None:
+    left, right = (transits[side] for side in SIDES)
+    joint = left_share(left.uptake, right.uptake)
+    by_method = dict.fromkeys(METHODS) | checks | {"joint": joint}
+    chosen = by_method[parameters.model or "joint"]
+    if chosen is None or joint is None:
         return Split(
             by_method=by_method, warnings=("The uptake could not be measured, so there is no split function.",)
         )
@@ -68,86 +65,66 @@ def split_function(
     if parameters.depths_mm is not None:
         gain = depth_gain(parameters.depths_mm)
         by_method["depth_corrected"] = reweighted(chosen, gain)
-    if study.opposite is not None:
-        two_views = _two_view_gain(Frames.of(study.opposite), frames, anatomy, measured)
-        by_method["geometric_mean"] = None if two_views is None else reweighted(chosen, two_views[0])
-        if two_views is None:
+    if opposite is not None:
+        ratios, errors = np.transpose([opposite[side] for side in SIDES])
+        by_method["geometric_mean"] = None
+        if ratios.min() > 0 and errors.max() < VAGUEST_OPPOSITE_RATIO:
+            gain, gain_error = float(np.sqrt(ratios[0] / ratios[1])), float(np.hypot(*errors) / 2)
+            by_method["geometric_mean"] = reweighted(chosen, gain)
+        else:
             warnings.append(
                 "A kidney is too faint in the anterior view for a geometric mean, so that view is not used."
             )
-        else:
-            gain, gain_error = two_views
 
-    sd = float(np.hypot(sd, combined * (1 - combined / 100) * np.hypot(REGION_ERROR, gain_error)))
-    # A single model's interval reaches as far again as the model lies from the combined estimate.
-    reach = 1.96 * sd + abs(chosen - combined)
+    total = max(left.uptake, 0) + max(right.uptake, 0)
+    sd = np.hypot(left.uptake_sd * (100 - joint), right.uptake_sd * joint) / total
+    sd = np.hypot(sd, joint * (1 - joint / 100) * np.hypot(REGION_ERROR, gain_error))
+    # A single model's interval reaches as far again as the model lies from the joint one.
+    reach = 1.96 * sd + abs(chosen - joint)
     low, high = (reweighted(float(np.clip(chosen + sign * reach, 0, 100)), gain) for sign in (-1, 1))
     return Split(reweighted(chosen, gain), (low, high), by_method, tuple(warnings))
 
 
-def _combined(measured: Measurements, model_shares: list[float | None]) -> tuple[float | None, float]:
-    """The convolution fit's share and the factor models' mean, weighted by their precisions; and its error."""
-    left, right = (measured.transits[side] for side in SIDES)
-    share = left_share(left.uptake, right.uptake)
-    if share is None:
-        return None, np.inf
-    total = max(left.uptake, 0) + max(right.uptake, 0)
-    sd = float(np.hypot(left.uptake_sd * (100 - share), right.uptake_sd * share) / total)
-    others = [other for other in model_shares if other is not None]
-    if not others:
-        return share, sd
-    # Now and then the models fail badly, and the farther they lie from the fit the likelier that is.
-    difference = float(np.mean(others)) - share
-    weight = sd**2 / (sd**2 + FACTOR_MODEL_ERROR**2 + (difference / 3) ** 2)
-    return share + weight * difference, sd * float(np.sqrt(1 - weight))
-
-
-def _by_method(frames: Frames, measured: Measurements, models: dict[str, FactorResult]) -> dict[str, float | None]:
-    """From the analysed view alone."""
-    kidneys = [measured.kidneys[side] for side in SIDES]
-    in_window = frames.clock.average(*measured.window_s)
-    by_method: dict[str, float | None] = dict.fromkeys(METHODS)
-    by_method |= {model: model_share(fit, measured.probes, measured.window_s) for model, fit in models.items()}
-    by_method["integral"] = left_share(*(float(in_window @ kidney.curve[: len(in_window)]) for kidney in kidneys))
-    if kidneys[0].patlak and kidneys[1].patlak:
-        by_method["patlak"] = left_share(kidneys[0].patlak.slope_per_s, kidneys[1].patlak.slope_per_s)
-    return by_method
-
-
-def _two_view_gain(
-    anterior: Frames, posterior: Frames, anatomy: Anatomy, measured: Measurements
-) -> tuple[float, float] | None:
-    """What turns the posterior ratio of left to right into that of the geometric means, and its relative error."""
-    mirrored = replace(anterior, counts=np.ascontiguousarray(anterior.counts[:, :, ::-1]))
-    (left, left_error), (right, right_error) = (
-        opposite_ratio(probe.read(posterior), probe.read(mirrored), posterior, anatomy.blood.pools[1])
-        for probe in (measured.probes[side] for side in SIDES)
-    )
-    if min(left, right) <= 0 or max(left_error, right_error) > VAGUEST_OPPOSITE_RATIO:
-        return None
-    return float(np.sqrt(left / right)), float(np.hypot(left_error, right_error) / 2)
+def independent_shares(
+    frames: Frames,
+    anatomy: Anatomy,
+    kidneys: dict[str, Kidney],
+    models: dict[str, FactorResult],
+    blood: Blood,
+    window_s: tuple[float, float],
+) -> dict[str, float | None]:
+    """Give the left kidney's share by the methods that take only their regions and the input from the joint model."""
+    if len(kidneys) < 2:
+        return {}
+    weights = [net_weights(frames, anatomy.regions, side) for side in SIDES]
+    images = {model: uptake_image(fit, blood) for model, fit in models.items()} | {
+        "integral": frames.mean_image(*window_s)
+    }
+    shares = {method: left_share(*(float((net * image).sum()) for net in weights)) for method, image in images.items()}
+    left, right = (kidneys[side].patlak for side in SIDES)
+    return shares | {"patlak": left_share(left.slope_per_s, right.slope_per_s) if left and right else None}
 
 
 def left_share(left: float, right: float) -> float | None:
-    """In percent; None if neither side has anything."""
+    """Give the share in percent; None if neither side has anything."""
     left, right = max(left, 0), max(right, 0)
     return float(100 * left / (left + right)) if left + right > 0 else None
 
 
 def reweighted(left_percent: float, left_gain: float) -> float:
-    """The share after the left kidney's counts are multiplied by `left_gain`."""
-    return 100 * left_percent * left_gain / (left_percent * left_gain + 100 - left_percent)
+    """Give the share after the left kidney's counts are multiplied by `left_gain`."""
+    return left_percent * left_gain / (1 + left_percent / 100 * (left_gain - 1))
 
 
 def depth_gain(depths_mm: tuple[float, float]) -> float:
-    """What makes up for the left kidney's lying deeper than the right."""
+    """Give what makes up for the left kidney's lying deeper than the right."""
     return float(np.exp(EFFECTIVE_ATTENUATION_PER_MM * (depths_mm[0] - depths_mm[1])))
 
 
 def fit_models(
     study: DynamicStudy, frames: Frames, anatomy: Anatomy, until_s: float, progress: Progress
 ) -> dict[str, FactorResult]:
-    """Each model's factors for the uptake phase, round the kidneys, as in the paper's Table 1."""
+    """Fit each model to the uptake phase, round the kidneys, as in the paper's Table 1."""
     used = (study.frame_mid_s < until_s) & (frames.clock.end_s > anatomy.body.arrival_s)
     mask = (frames.distance_mm(anatomy.kidneys) <= RING_WIDTH_MM) | anatomy.regions["heart"]
     for side in anatomy.sides:
@@ -166,28 +143,13 @@ def fit_models(
     }
 
 
-def model_share(factors: FactorResult, probes: dict[str, Probe], window_s: tuple[float, float]) -> float | None:
-    """From the factors that rise through the uptake phase: each kidney's part of their images, above its ring."""
-    in_window = (factors.time_s >= window_s[0]) & (factors.time_s <= window_s[1])
-    if not in_window.any():
-        return None
-    level = factors.curves[:, in_window].mean(axis=1)
-    rise = factors.curves[:, -2:].mean(axis=1) / factors.curves.max(axis=1).clip(1e-30)
-    rising = rise > 0.85 * rise.max()
-    image = np.tensordot(level * rising, factors.images[:, 0], axes=1)
-    return left_share(*(float((probes[side].net * image).sum()) for side in ("left", "right")))
+def uptake_image(factors: FactorResult, blood: Blood) -> Image:
+    """Sum the factors' images, each weighted by how much of its curve is the blood's integral and not the blood."""
+    used = np.isin(blood.clock.mid_s, factors.time_s)
+    root = np.sqrt(blood.clock.duration_s[used])
+    design = np.array([blood.accumulated, *blood.pools[PO]])[:, used] * root
+    weights = np.linalg.lstsq(design.T / np.abs(design).max(axis=1), (factors.curves * root).T)[0][0]
+    return np.tensordot(weights, factors.images[:, 0], axes=1)
 
 
-def opposite_ratio(near: Measured, far: Measured, frames: Frames, blood: Curve) -> tuple[float, float]:
-    """How bright a kidney is in the opposite view, over this one, and the relative error of that.
-
-    The kidney's curve is the same in both views and its background's is not, so the whole study is used.
-    """
-    clock = frames.clock
-    edges_s = np.append(0, np.geomspace(60, clock.end_s[-1], 14))
-    bins = np.array([clock.average(*edge) for edge in pairwise(edges_s)])
-    sd = np.sqrt(bins**2 @ far.variance)
-    design = bins @ np.column_stack([near.curve, blood, OPPOSITE_BACKGROUND_ERROR * far.background]) / sd[:, None]
-    covariance = np.linalg.pinv(design.T @ design + np.diag([0, 0, 1]), rcond=1e-20)
-    ratio = float(covariance[0] @ design.T @ (bins @ far.curve / sd))
-    return ratio, float(np.sqrt(covariance[0, 0]) / max(ratio, 1e-9))
+PO = [0, 1, 2]

@@ -1,6 +1,7 @@
 """What a user gives in place of the automatic regions and names, checked against the study."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +10,52 @@ from tracersep.errors import InputError
 from tracersep.renal.result import FACTOR_NAMES, REGION_NAMES, SIDES, Mask
 
 
-def checked_regions(regions: Mapping[str, NDArray], shape: tuple[int, ...]) -> dict[str, Mask]:
-    """Boolean masks of one frame's shape."""
+@dataclass(frozen=True, eq=False)
+class Edits:
+    """Regions by name, the boxes' masks by side, and factors' names by their index from zero."""
+
+    regions: dict[str, Mask]
+    boxes: dict[str, Mask]
+    names: dict[int, str]
+
+    @classmethod
+    def checked(
+        cls,
+        regions: Mapping[str, NDArray],
+        boxes: Mapping[str, Sequence[float]],
+        names: Mapping[int, str],
+        shape: tuple[int, ...],
+    ) -> "Edits":
+        for name in names.values():
+            if name not in FACTOR_NAMES:
+                raise InputError(f"A factor cannot be named {name!r}. Choose from: {', '.join(FACTOR_NAMES)}.")
+        return cls(_region_masks(regions, shape), _box_masks(boxes, shape), dict(names))
+
+    @property
+    def kidneys(self) -> dict[str, Mask]:
+        """Those that were drawn, by side."""
+        return {side: self.regions[f"{side} kidney"] for side in SIDES if f"{side} kidney" in self.regions}
+
+    def organ_names(self, backgrounds: int, groups: list[list[int]]) -> dict[int, str]:
+        """Give the names by organ. The factors are that many backgrounds, and then these groups of organs."""
+        for index, name in self.names.items():
+            if not 0 <= index < backgrounds + len(groups):
+                raise InputError(f"There is no such factor to rename: the model found {backgrounds + len(groups)}.")
+            if index < backgrounds and name in ("parenchyma", "pelvis"):
+                raise InputError(
+                    f"The first {backgrounds} factors spread over the whole body, and cannot be part of a kidney. "
+                    "Draw the kidney's region instead."
+                )
+        return {
+            k: self.names[index]
+            for index, group in enumerate(groups, backgrounds)
+            if index in self.names
+            for k in group
+        }
+
+
+def _region_masks(regions: Mapping[str, NDArray], shape: tuple[int, ...]) -> dict[str, Mask]:
+    """Give boolean masks of one frame's shape."""
     for name, mask in regions.items():
         if name not in REGION_NAMES:
             raise InputError(f"There is no region {name!r}. Choose from: {', '.join(REGION_NAMES)}.")
@@ -19,8 +64,8 @@ def checked_regions(regions: Mapping[str, NDArray], shape: tuple[int, ...]) -> d
     return {name: np.reshape(mask, shape) > 0 for name, mask in regions.items()}
 
 
-def box_masks(boxes: Mapping[str, Sequence[float]], shape: tuple[int, ...]) -> dict[str, Mask]:
-    """Each box is the row and column of one corner pixel, then of the opposite one."""
+def _box_masks(boxes: Mapping[str, Sequence[float]], shape: tuple[int, ...]) -> dict[str, Mask]:
+    """Fill each box: the row and column of one corner pixel, then of the opposite one."""
     masks = {}
     rows, columns = np.indices(shape)
     for side, box in boxes.items():
@@ -43,13 +88,3 @@ def check_sides(kidneys: Mapping[str, Mask], rightwards_mm: NDArray, view: str |
             f"A kidney's region or box lies on the other side of the body. In this {view} view the patient's left "
             f"is on the image's {where}. Swap the names, or correct the view."
         )
-
-
-def chosen_names(automatic: tuple[str, ...], given: Mapping[int, str]) -> tuple[str, ...]:
-    """`given` is by index, counted from zero."""
-    for index, name in given.items():
-        if not 0 <= index < len(automatic):
-            raise InputError(f"There is no such factor to rename: the study has {len(automatic)}.")
-        if name not in FACTOR_NAMES:
-            raise InputError(f"A factor cannot be named {name!r}. Choose from: {', '.join(FACTOR_NAMES)}.")
-    return tuple(given.get(index, name) for index, name in enumerate(automatic))

@@ -92,6 +92,13 @@ class Frames:
     def shape(self) -> tuple[int, ...]:
         return self.counts.shape[1:]
 
+    def followed_by(self, later: "Frames") -> "Frames":
+        clock = Clock(
+            np.append(self.clock.start_s, later.clock.start_s), np.append(self.clock.duration_s, later.clock.duration_s)
+        )
+        rate_per_count = np.append(self.rate_per_count, later.rate_per_count)
+        return Frames(np.concatenate([self.counts, later.counts]), rate_per_count, clock, self.pixel_mm)
+
     @property
     def coordinates_mm(self) -> tuple[Image, Image]:
         """Of each pixel: down the rows, and along the columns."""

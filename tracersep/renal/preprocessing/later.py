@@ -6,15 +6,15 @@ import numpy as np
 from scipy import fft, ndimage
 
 from tracersep.errors import InputError
-from tracersep.renal.anatomy.regions import Anatomy
 from tracersep.renal.preprocessing.frames import Frames, Image
+from tracersep.renal.result import Mask
 from tracersep.study import DynamicStudy
 
 FARTHEST_MM = 60.0
 """How far from their first place a patient may lie down again."""
 
 
-def later_frames(later: DynamicStudy, study: DynamicStudy, frames: Frames, anatomy: Anatomy) -> Frames:
+def later_frames(later: DynamicStudy, study: DynamicStudy, frames: Frames, bladder: Mask) -> Frames:
     """The frames of `later` on the grid of `study`, moved to where the patient lay before."""
     if later.opposite is not None and later.opposite.view == study.view:
         later = later.opposite
@@ -29,7 +29,7 @@ def later_frames(later: DynamicStudy, study: DynamicStudy, frames: Frames, anato
     centred = _resampled(own, frames, np.zeros(2))
     before = frames.mean_image(frames.clock.end_s[-1] - 180, np.inf)
     after = centred.mean_image(0, centred.clock.start_s[0] + 180)
-    return _resampled(own, frames, _offset_pixels(frames, anatomy, before, after))
+    return _resampled(own, frames, _offset_pixels(frames, bladder, before, after))
 
 
 def _resampled(frames: Frames, grid: Frames, offset_pixels: np.ndarray) -> Frames:
@@ -41,9 +41,8 @@ def _resampled(frames: Frames, grid: Frames, offset_pixels: np.ndarray) -> Frame
     return replace(frames, counts=(np.array(counts) * step.prod()).astype(np.float32), pixel_mm=grid.pixel_mm)
 
 
-def _offset_pixels(frames: Frames, anatomy: Anatomy, before: Image, after: Image) -> np.ndarray:
+def _offset_pixels(frames: Frames, bladder: Mask, before: Image, after: Image) -> np.ndarray:
     """By cross-correlation of the organs' edges, without the bladder, which has emptied."""
-    bladder = anatomy.regions.get("bladder", np.zeros(frames.shape, bool))
     keep = frames.smooth(frames.distance_mm(bladder) > 45, 10)
     edges = [
         (frames.smooth(root, 8) - frames.smooth(root, 30)) * keep

@@ -13,7 +13,6 @@ LONGEST_S = 7200.0
 """Kinetics are followed for no longer than this."""
 TO_KIDNEY_S = 5.0
 POOL_DELAYS_S = (7.0, 20.0)
-PORTAL_DELAY_S = 40.0
 """Mean delays of the blood in an organ with a quick circulation (kidney), and with a slow one (spleen, liver)."""
 
 
@@ -28,17 +27,20 @@ class Blood:
     @cached_property
     def pools(self) -> NDArray:
         """(3, frames). Any organ's blood is close to a sum of these."""
-        return np.array([self.curve, *(self.per_frame(delayed(self.series, mean_s)) for mean_s in POOL_DELAYS_S)])
-
-    @cached_property
-    def portal(self) -> Curve:
-        """Blood that has been through the gut. In the uptake phase alone it can hardly be told from uptake."""
-        return self.per_frame(delayed(self.series, PORTAL_DELAY_S))
+        later = [self.per_frame(delayed(self.series, mean_s)) for mean_s in POOL_DELAYS_S]
+        return np.where(self.clock.end_s > LONGEST_S, self.curve, [self.curve, *later])
 
     @cached_property
     def accumulated(self) -> Curve:
         """The content of an organ that clears the blood and lets nothing go."""
         return self.per_frame(running_total(self.inflow))
+
+    def uptake_weights(self, until_s: float) -> Curve:
+        """Give weights on the frames that yield the multiple of `accumulated` in a fit beside the pools."""
+        root = np.sqrt(self.clock.duration_s) * (self.clock.mid_s <= until_s)
+        design = np.array([self.accumulated, *self.pools]) * root
+        norms = np.linalg.norm(design, axis=1).clip(1e-30)
+        return np.linalg.pinv(design.T / norms, rcond=1e-6)[0] * root / norms[0]
 
     def per_frame(self, series: NDArray, later_s: NDArray | float = 0.0, frames: slice = slice(None)) -> NDArray:
         """A series' mean in each frame, as if it came `later_s` later. Several delays give a row each."""
@@ -66,11 +68,3 @@ def held(inflow: NDArray, mean_s: float) -> NDArray:
     kernel = np.exp(-np.arange(len(inflow)) * STEP_S / mean_s)
     kernel[0] /= 2
     return np.convolve(inflow, kernel)[: len(inflow)] * STEP_S
-
-
-def coefficient_weights(clock: Clock, curves: list[Curve], until_s: float) -> Curve:
-    """Weights over the frames that give the first curve's coefficient in a least-squares fit of all the curves."""
-    root = np.sqrt(clock.duration_s) * (clock.mid_s <= until_s)
-    design = np.array(curves) * root
-    norms = np.linalg.norm(design, axis=1).clip(1e-30)
-    return np.linalg.pinv(design.T / norms, rcond=1e-6)[0] * root / norms[0]

@@ -1,0 +1,74 @@
+"""The kidneys that go to surgery, from the simulated clinic, which shares no formula with the model."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from Testing.renal.studies import warns
+from tracersep.phantoms.clinic import clinic_phantom, draw_case
+from tracersep.renal import SIDES, analyse, revise
+
+SEED = 900
+
+
+@cache
+def patient(kind):
+    case = draw_case(SEED, kind)
+    protocol = replace(case.protocol, matrix=64, views=("posterior",), moves=())
+    phantom = clinic_phantom(SEED, replace(case, protocol=protocol))
+    return phantom, analyse(phantom.study)
+
+
+@pytest.mark.parametrize("kind", ["scar", "gallbladder", "nephrostomy", "dilated pelvis"])
+def test_the_split_and_the_drainage_of_the_sick_kidney_are_near_the_truth(kind):
+    phantom, result = patient(kind)
+    truth, kidney = phantom.kidneys[phantom.case.side], result.kidneys[phantom.case.side]
+    assert result.left_percent == pytest.approx(phantom.measurable_percent("left"), abs=3)
+    assert kidney.nora == pytest.approx(truth.nora(result.zero_s), rel=0.2, abs=0.2)
+    assert kidney.output_efficiency_percent == pytest.approx(truth.output_efficiency_percent(result.zero_s), abs=12)
+    assert not result.unexplained.any()
+
+
+def test_no_pelvis_holds_anything_before_urine_can_have_come():
+    _, result = patient("dilated pelvis")
+    early = result.time_s < result.arrival_s + 60
+    assert all(not result.kidneys[side].pelvis_curve[early].any() for side in SIDES)
+    assert {side for side, name in zip(result.factor_sides, result.factor_names, strict=True) if name == "pelvis"} == {
+        *SIDES
+    }
+
+
+def test_the_tissue_continues_under_the_kidneys():
+    _, result = patient("scar")
+    tissue = result.factors.images[result.factor_names.index("tissue"), 0]
+    for side in SIDES:
+        under, around = (tissue[result.regions[f"{side} {part}"]].mean() for part in ("parenchyma", "background"))
+        assert under == pytest.approx(around, rel=0.2)
+
+
+def test_the_factors_add_up_to_the_study():
+    phantom, result = patient("nephrostomy")
+    modelled = result.factors.curves.sum(axis=0) * phantom.study.frame_duration_s
+    counts = phantom.study.frames.sum(axis=(1, 2, 3))
+    mixed = result.time_s > result.arrival_s + 60
+    assert modelled[mixed] == pytest.approx(counts[mixed], rel=0.1)
+
+
+def test_a_bag_that_is_named_pelvis_joins_its_kidney():
+    phantom, result = patient("nephrostomy")
+    bag = np.tensordot(result.factors.images[:, 0], phantom.structures["bag"].images.sum(axis=0).squeeze()).argmax()
+    assert result.factor_names[bag] == "other"
+    joined = revise(result, factor_names={bag: "pelvis"})
+    assert joined.factor_sides[bag] == phantom.case.side
+    assert joined.kidneys[phantom.case.side].nora > 2 * result.kidneys[phantom.case.side].nora
+
+
+def test_uptake_that_a_drawn_region_leaves_out_is_shown_and_warned_of():
+    _, result = patient("scar")
+    whole = result.regions["left kidney"]
+    lower = whole & (np.arange(64)[:, None] > np.argwhere(whole)[:, 0].mean())
+    edited = revise(result, regions={"left kidney": lower})
+    assert warns(edited, "Unexplained uptake")
+    assert (edited.unexplained & whole & ~lower).sum() > 0.9 * edited.unexplained.sum() > 0

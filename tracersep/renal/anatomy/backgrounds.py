@@ -1,0 +1,173 @@
+"""Where blood, soft tissue and liver show most purely, and an image of the uptake that they leave for the kidneys."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from tracersep.errors import InputError
+from tracersep.renal.model.blood import Blood
+from tracersep.renal.preprocessing.body import FIRST_PASS_S
+from tracersep.renal.preprocessing.frames import Clock, Image, brightest, peak_of
+from tracersep.renal.preprocessing.table import Table
+from tracersep.renal.result import Mask
+
+HEART_AREA_MM2 = 4000.0
+HEART_RADIUS_MM = 50.0
+HEART_FROM_MIDLINE_MM = 70.0
+HEART_TO_LOWER_POLE_MM = 300.0
+"""A shorter frame round the kidneys holds no whole heart, and every scrap of blood pool in it is needed."""
+TISSUE_OVER_HEART = 0.5
+"""Heart and lungs take the place of about half the soft tissue that lies before the camera elsewhere."""
+THICKEST_TISSUE = 1.1
+"""Of the trunk's dim parts. Whatever is brighter starts as an organ."""
+LIVER_CORE_MM = np.array([40.0, 90.0])
+"""Down and across: a block that fits into a liver, and lies athwart even a large kidney."""
+LIVER_AREA_MM2 = 3000.0
+UPTAKE_UNTIL_S = 170.0
+BEFORE_PELVIS_S = 115.0
+
+
+@dataclass(frozen=True, eq=False)
+class PureRegions:
+    """The cells in which the curves of blood, tissue and liver are read.
+
+    `unmixing` turns the three regions' mean rates into those curves. The blood's then averages 1 in the first pass.
+    """
+
+    heart: Mask
+    tissue: Mask
+    liver: Mask
+    unmixing: NDArray
+
+    def means(self, images: NDArray) -> NDArray:
+        """Average each of `images` in the three regions: (region, image)."""
+        masks = (self.heart, self.tissue, self.liver)
+        return np.array([images[:, mask].sum(axis=1) / max(mask.sum(), 1) for mask in masks])
+
+    def curves(self, clock: Clock, means: NDArray) -> tuple[Blood, NDArray]:
+        """Give the input, and the curves of its three pools, the tissue and the liver."""
+        heart, tissue, liver = self.unmixing @ means
+        blood = Blood(clock, heart)
+        return blood, np.vstack([blood.pools, tissue, liver])
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A first look at the study, in smoothed images.
+
+    Attributes
+    ----------
+    tissue, liver
+        The multiples of their curves in each cell.
+    blood
+        The rate in the first pass that they leave.
+    renal, sd
+        The uptake that they leave, as the rate gained per unit of area under the blood curve; and its noise.
+    filled
+        Cells that come to hold far more than they took up, so that urine or bile must have flowed in.
+    """
+
+    regions: PureRegions
+    tissue: Image
+    liver: Image
+    blood: Image
+    renal: Image
+    sd: Image
+    filled: Mask
+
+
+def survey(table: Table, heart: Mask | None, kidneys: Mask) -> Survey:
+    """Find the backgrounds, keeping off any `kidneys` that are known, and take them from an image of uptake."""
+    body = table.body
+    smooth = table.smooth(table.rates * ~body.injection_site, table.blur_mm)
+    first_pass, late = table.window(0, FIRST_PASS_S), table.window(table.since_s[-1] / 2, np.inf)
+    windows = np.array([first_pass, table.window(FIRST_PASS_S, 200), late])
+    stages = np.tensordot(windows, smooth, 1)
+    heart, dim = _heart(table, kidneys) if heart is None else heart, _dim_tissue(table, stages)
+    pool, tissue_curve = (table.curve(mask) / mask.sum().clip(1) for mask in (heart, dim))
+    overlying = min(TISSUE_OVER_HEART, 0.6 * (late @ pool) / max(float(late @ tissue_curve), 1e-9))
+    bolus = first_pass @ (pool - overlying * tissue_curve)
+    if bolus <= 0:
+        raise InputError("The heart region shows no bolus. Draw it over the heart, or else the aorta or spleen.")
+    blood = Blood(table.clock, (pool - overlying * tissue_curve) / bolus)
+    level = (windows @ tissue_curve).clip(1e-3 * stages.max())
+    tissue = table.opened(stages[1] / level[1], 45 * body.size).clip(0, THICKEST_TISSUE)
+    smooth -= tissue * tissue_curve[:, None, None]
+
+    weights = [blood.uptake_weights(body.arrival_s + until_s) for until_s in (UPTAKE_UNTIL_S, BEFORE_PELVIS_S)]
+    sd, early_sd = (table.smoothed_sd(table.image_variance(each), table.blur_mm) for each in weights)
+    uptake, early, first, last = np.tensordot([*weights, first_pass, late], smooth, 1)
+    # An early pelvis is a hot spot in the uptake, beside which the rest of its kidney would look faint.
+    uptake = np.minimum(uptake, early + 2.5 * early_sd)
+    vascular = first - uptake * (first_pass @ blood.accumulated)
+    core = _liver_core(table, uptake, sd, np.minimum(vascular / level[0], last / level[2]), kidneys)
+    liver, liver_curve = np.zeros(table.shape), np.zeros(len(smooth))
+    if core.any():
+        # A cell holds no more liver than either its blood or its late activity allows.
+        limits = [
+            image / max(image[core].mean(), scale / 20) for image, scale in ((vascular, level[0]), (last, level[2]))
+        ]
+        liver, liver_curve = np.minimum(*limits).clip(0, 1.5), smooth[:, core].mean(axis=1)
+    renal = uptake - liver * max(float(weights[0] @ liver_curve), 0)
+    broad = table.opened(liver, LIVER_CORE_MM * (1, 0.8) * body.size)
+    liver = np.minimum(liver, ndimage.grey_dilation(broad * ndimage.binary_propagation(core, mask=broad > 0.15), 3))
+    unmixing = np.array(
+        [[1 / bolus, -overlying / bolus, 0], [0, 1, 0], [0, -tissue[core].sum() / max(core.sum(), 1), 1]]
+    )
+    return Survey(
+        PureRegions(heart, dim, core, unmixing),
+        tissue,
+        liver,
+        first - liver * (first_pass @ liver_curve),
+        renal,
+        sd,
+        last > 3 * np.maximum(uptake, 2 * sd) * (late @ blood.accumulated),
+    )
+
+
+def _heart(table: Table, kidneys: Mask) -> Mask:
+    """Find what is bright in the first pass and falls most after it: the heart, or else the aorta or spleen."""
+    body = table.body
+    early, mixed, later = (
+        table.smooth(table.image(table.window(*span_s)) * body.usable, 8 * body.size)
+        for span_s in ((0, FIRST_PASS_S), (FIRST_PASS_S, 100), (100, 400))
+    )
+    early = np.minimum(early, 2 * mixed)  # the vein that brought the bolus is bright too, but only once
+    allowed = body.usable & (table.distance_mm(kidneys) > 15 * body.size) & (abs(body.rightwards_mm) < 120 * body.size)
+    if not allowed.any():
+        allowed = body.trunk
+    steepest_fall = np.quantile((early / later.clip(1e-9))[allowed], 0.97)
+    score = early - min(0.75 * steepest_fall, 1) * later
+    if table.shape[0] * table.pixel_mm[0] > HEART_TO_LOWER_POLE_MM * body.size:
+        # From behind, lungs and spleen are as bright as the heart, but farther from the midline.
+        centrality = np.exp(-((body.rightwards_mm / (HEART_FROM_MIDLINE_MM * body.size)) ** 2) / 2)
+        centre = peak_of(table.smooth(score.clip(0) * allowed, 15 * body.size) * centrality, allowed)
+        near = np.hypot(*(mm - mm[centre] for mm in table.coordinates_mm)) <= HEART_RADIUS_MM * body.size
+        score = np.where(near, score, score - np.ptp(score))
+    return brightest(score, allowed, HEART_AREA_MM2 * body.size**2 / table.pixel_mm.prod())
+
+
+def _dim_tissue(table: Table, stages: NDArray) -> Mask:
+    """Find the parts of the trunk, clear of its flanks, that are dim at every stage: no lung, vessel or organ."""
+    body = table.body
+    inner = body.usable & (table.distance_mm(~body.trunk) > 20 * body.size)
+    inner = inner if inner.any() else body.trunk
+    brightness = (stages / np.median(stages[:, inner], axis=1).clip(1e-9)[:, None, None]).max(axis=0)
+    return inner & (brightness <= np.quantile(brightness[inner], 0.3))
+
+
+def _liver_core(table: Table, uptake: Image, sd: Image, brightness: Image, kidneys: Mask) -> Mask:
+    """Find the broad organ that holds blood, stays bright and has the most uptake, on either side.
+
+    Where the liver takes up nothing this may be another blood pool, which does no harm.
+    """
+    body = table.body
+    core_mm = LIVER_CORE_MM * body.size
+    broad = table.opened(uptake, core_mm)
+    narrow = uptake - broad > np.maximum(4 * sd, broad / 2)
+    allowed = body.usable & (table.distance_mm(narrow) > 12 * body.size) & ~kidneys
+    preference = 1 + broad.clip(0) / (broad[allowed].max(initial=0) + 3 * np.median(sd[body.trunk]) + 1e-30)
+    score = table.opened(brightness, core_mm).clip(0) * preference
+    return brightest(score, allowed, LIVER_AREA_MM2 * body.size**2 / table.pixel_mm.prod())

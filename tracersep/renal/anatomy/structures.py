@@ -1,0 +1,165 @@
+"""The organs' regions and names: structures that the model still lacks, and which of them are part of a kidney."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from tracersep.contour import part_at
+from tracersep.renal.anatomy.outlines import MARGIN_MM, convex_hull, outline_kidney
+from tracersep.renal.model.state import TISSUE, Organ, State
+from tracersep.renal.preprocessing.frames import Image, peak_of
+from tracersep.renal.preprocessing.table import Table
+from tracersep.renal.result import Mask
+
+MOST_ORGANS = 12
+WINDOWS_S = (150.0, 240.0, 360.0, 520.0, 800.0, 1150.0, 1600.0, 2200.0, 3000.0)
+"""Structures that fill are looked for in the mean of each of these spans after the bolus."""
+FIRST_ONSET_S = 100.0
+SIGNIFICANCE = 4.0
+MISFIT_NEAR, MISFIT_FAR = 0.08, 0.25
+"""The model's error as a share of itself: near a kidney; and elsewhere, or before it has been fitted."""
+WIDEST_STRUCTURE_MM = 130.0
+STRUCTURE_LEVEL = 0.2
+STRUCTURE_MARGIN_MM = 7.0
+FAINTEST_STRUCTURE = 0.3
+"""Of the tissue under it."""
+OUTLINED_UNTIL_S = 400.0
+REGION_STEP_MM = 20.0
+"""A region grows by no more than this in one round."""
+BILE_S = (540.0, 1200.0)
+"""Urine reaches even an obstructed pelvis long before the first time. Bile comes mostly between the two."""
+BLADDER_FROM_MIDLINE_MM = 35.0
+NARROWEST_BLADDER_MM = 40.0
+
+
+def add_structures(state: State, limits: dict[str, Mask] | None = None) -> State:
+    """Give a factor to each place that fills with more than the model explains, and try a pelvis in each kidney."""
+    table, size = state.table, state.table.body.size
+    edges_s = [edge_s for edge_s in WINDOWS_S if edge_s < table.since_s[-1]]
+    if not edges_s:
+        return state
+    windows = np.array([table.window(*span_s) for span_s in pairwise([*edges_s, np.inf])])
+    usable, modelled = ~table.body.injection_site, np.tensordot(windows, state.rates, 1)
+    excess = table.smooth((np.tensordot(windows, table.rates, 1) - modelled) * usable, table.blur_mm)
+    excess -= ndimage.grey_opening(
+        excess, (1, *(int(WIDEST_STRUCTURE_MM * size / mm) | 1 for mm in table.pixel_mm))
+    ).clip(0)
+    noise = table.smoothed_sd(np.array([table.image_variance(window) for window in windows]), table.blur_mm) + 1e-30
+    level = np.maximum(
+        table.smooth(modelled, table.blur_mm), (windows @ state.backgrounds.curves[TISSUE])[:, None, None]
+    )
+    near = table.widened(state.region(state.is_renal), MARGIN_MM) & (state.posterior is not None)
+    score = (excess / np.hypot(noise, np.where(near, MISFIT_NEAR, MISFIT_FAR) * level)).max(axis=0)
+    height = excess.max(axis=0)
+    peaks = (
+        (height == ndimage.maximum_filter(height, 3)) & (height > 0) & (ndimage.maximum_filter(score, 3) > SIGNIFICANCE)
+    )
+
+    organs = list(state.organs)
+    while len(organs) < MOST_ORGANS and (peaks & usable).any():
+        organs.append(_structure_at(table, windows, excess, peak_of(height, peaks & usable)))
+        usable &= ~table.widened(organs[-1].core, MARGIN_MM)
+    state = name_structures(replace(state, organs=tuple(organs)), limits)
+    early = (excess / noise)[:4].max(axis=0)
+    for side in state.sides:
+        inside = usable & state.region(state.named("parenchyma", side)) & (early > SIGNIFICANCE - 1)
+        if inside.any() and not state.named("pelvis", side).any():
+            organs.append(_structure_at(table, windows, excess, peak_of(early, inside)))
+    return name_structures(replace(state, organs=tuple(organs)), limits)
+
+
+def _structure_at(table: Table, windows: NDArray, excess: NDArray, peak: tuple[int, int]) -> Organ:
+    """Start a factor from the curve at a peak, and from the cells round it that share that curve."""
+    shape = excess[:, *peak].clip(0) / excess[:, *peak].max()
+    image = np.tensordot(shape / (shape @ shape), excess, 1).clip(0)
+    core = part_at(image >= 0.35 * image[peak], peak)
+    region = table.widened(core, STRUCTURE_MARGIN_MM)
+    curve = np.interp(table.since_s, [FIRST_ONSET_S, *(windows @ table.since_s)], [0, *shape])
+    return Organ("other", None, core, region, image * region, curve, FIRST_ONSET_S)
+
+
+def update_regions(state: State, boxes: dict[str, Mask]) -> State:
+    """Move each region to where its organ's curve is found (FAROI, section 2.1), and drop structures that faded."""
+    table, size = state.table, state.table.body.size
+    residual = (table.rates - state.rates) * table.precision
+    tissue = state.backgrounds.curves[TISSUE].max() * state.backgrounds.images[TISSUE].clip(0.5)
+    distances_mm = {
+        side: table.distance_mm(state.region(state.named("parenchyma", side), core=True)) for side in state.sides
+    }
+    nearest_mm = np.min([np.full(table.shape, np.inf), *distances_mm.values()], axis=0)
+    organs = []
+    for organ in state.organs:
+        curve = organ.curve * (table.since_s < (OUTLINED_UNTIL_S if organ.onset_s is None else np.inf))
+        information = np.tensordot(curve**2, table.precision, 1)
+        variance = np.divide(1, information, out=np.zeros(table.shape), where=information > 0)
+        image = table.smooth(organ.image + np.tensordot(curve, residual, 1) * variance, 0.8 * table.blur_mm)
+        if organ.name == "parenchyma" and organ.side:
+            own = (distances_mm[organ.side] <= nearest_mm) & boxes.get(organ.side, ~table.body.injection_site)
+            seed = peak_of(table.smooth(image * organ.region, 12 * size), organ.core)
+            sd = table.smoothed_sd(variance, 0.8 * table.blur_mm)
+            core = outline_kidney(table, image, sd, seed, own & table.body.trunk & (nearest_mm < REGION_STEP_MM * size))
+            core = core if core.any() else organ.core
+            pelves = state.region(state.named("pelvis", organ.side), core=True)
+            region = table.widened(convex_hull(core | (pelves & JOIN)), MARGIN_MM * size) & own
+        elif (table.smooth(organ.image, table.blur_mm) > FAINTEST_STRUCTURE * tissue).any():
+            peak = peak_of(image, organ.region)
+            core = part_at(
+                (image >= min(STRUCTURE_LEVEL * image[peak], image[peak])) & table.widened(organ.core, REGION_STEP_MM),
+                peak,
+            )
+            region = table.widened(core, STRUCTURE_MARGIN_MM)
+            if organ.side:  # What runs on from a pelvis, below the kidney, is the ureter.
+                region &= table.coordinates_mm[0] <= table.coordinates_mm[0][distances_mm[organ.side] == 0].max()
+        else:
+            continue
+        organs.append(replace(organ, core=core, region=region, image=organ.image * region))
+    return replace(state, organs=tuple(organs))
+
+
+JOIN = False
+
+
+def name_structures(state: State, limits: dict[str, Mask] | None = None) -> State:
+    """Name each structure that fills: the pelvis of the kidney that it lies in and that feeds it, bladder, or other."""
+    table = state.table
+    kidneys = {side: state.region(state.named("parenchyma", side)) for side in state.sides} | (limits or {})
+    before, after = (table.window(time_s - 60, time_s) for time_s in BILE_S)
+    organs = []
+    for organ in state.organs:
+        if organ.onset_s is not None:
+            energy = organ.image.clip(0) ** 2 + 1e-30
+            shares = {side: energy[kidney].sum() / energy.sum() for side, kidney in kidneys.items()}
+            side = max(shares, key=shares.__getitem__, default=None)
+            is_late = before @ organ.curve < (after @ organ.curve) / 4
+            if side and shares[side] > 1 / 3 and (not is_late or _can_feed(state, side, organ, before)):
+                organ = replace(organ, name="pelvis", side=side)
+            else:
+                organ = replace(organ, name="bladder" if _is_bladder(state, organ, energy) else "other", side=None)
+        organs.append(organ)
+    return replace(state, organs=tuple(organs))
+
+
+def _can_feed(state: State, side: str, late: Organ, before: NDArray) -> bool:
+    """Tell whether a structure that fills late can be a kidney's: the kidney still held its urine, or it is reflux."""
+    others = state.named(side=side) & [organ is not late for organ in state.organs]
+    held = state.images[others].sum(axis=(1, 2)) @ state.curves[others]
+    pelves = state.images[others & state.named("pelvis") & (state.curves @ before > 0.25)].clip(0)
+    own = late.image.clip(0)
+    likeness = [(own * pelvis).sum() / max(np.linalg.norm(own) * np.linalg.norm(pelvis), 1e-30) for pelvis in pelves]
+    return bool(before @ held > 0.9 * held[state.table.since_s < BILE_S[0]].max() or max(likeness, default=0) > 0.8)
+
+
+def _is_bladder(state: State, organ: Organ, energy: Image) -> bool:
+    """Tell whether a structure is wide, on the midline, and below the kidneys."""
+    table, body = state.table, state.table.body
+    rows_mm = table.coordinates_mm[0]
+    kidneys = state.region(state.named("parenchyma"))
+    return bool(
+        abs(np.average(body.rightwards_mm, weights=energy)) < BLADDER_FROM_MIDLINE_MM * body.size
+        and organ.core.sum(axis=1).max() * table.pixel_mm[1] > NARROWEST_BLADDER_MM * body.size
+        and np.average(rows_mm, weights=energy)
+        > rows_mm[kidneys if kidneys.any() else body.trunk].mean() + 50 * body.size
+    )

@@ -1,0 +1,92 @@
+"""Fit the joint model to a study. docs/methods/renal.md describes it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tracersep.progress import Progress, silent
+from tracersep.renal.anatomy.backgrounds import survey
+from tracersep.renal.anatomy.outlines import MARGIN_MM, propose_kidneys
+from tracersep.renal.anatomy.structures import add_structures, name_structures, update_regions
+from tracersep.renal.model.blood import Blood, delayed, running_total
+from tracersep.renal.model.state import Organ, State
+from tracersep.renal.model.updates import (
+    initial_backgrounds,
+    update_curves,
+    update_images,
+    update_input,
+    update_kernels,
+)
+from tracersep.renal.preprocessing.frames import Image, union
+from tracersep.renal.preprocessing.table import Table
+from tracersep.renal.result import Mask
+
+ROUNDS = 3
+MOST_UPDATES = 6
+SETTLED = 0.02
+TYPICAL_TRANSIT_S = 140.0
+LEAST_SHARE = 0.03
+"""Of the other kidney's uptake. The errors of its scatter and of the blood curve come to about this much."""
+SIGNIFICANCE_EXPECTED, SIGNIFICANCE_ELSEWHERE = 6.0, 12.0
+"""In standard deviations of the uptake: in a user's box or level with another kidney, and in any other place."""
+LEVEL_WITHIN_MM = 60.0
+
+
+def fit_study(table: Table, heart: Mask | None, boxes: dict[str, Mask], progress: Progress = silent) -> State:
+    """Find the organs, and fit them with the backgrounds. Each round may add, move or drop organs."""
+    state = update_curves(initial_state(table, heart, boxes))
+    state = update_input(update_curves(add_structures(state)))
+    for done in range(ROUNDS):
+        progress(done / (ROUNDS + 1))
+        state = update_kernels(update_curves(update_images(state)))
+        state = drop_false_kidneys(state, boxes) if done else state
+        state = update_curves(add_structures(update_regions(state, boxes)))
+        state = state if done else update_input(state)
+    return name_structures(update_curves(update_images(state)))
+
+
+def converge(state: State, covers: dict[str, Image], until_s: float) -> State:
+    """Update everything but the regions until the kidneys' uptakes have settled to within their errors."""
+    for _ in range(MOST_UPDATES):
+        before, state = state.transits, update_kernels(state, covers, until_s)
+        if all(
+            side in before and abs(now.uptake - before[side].uptake) <= max(now.uptake_sd, SETTLED * now.uptake)
+            for side, now in state.transits.items()
+        ):
+            return replace(state, converged=True)
+        state = update_curves(update_images(state))
+    return update_kernels(state, covers, until_s)
+
+
+def drop_false_kidneys(state: State, boxes: dict[str, Mask]) -> State:
+    """Drop a proposed kidney, and its pelvis, if its uptake may be noise or is too small a part of the other's."""
+    table, transits = state.table, state.transits
+    rows_mm = {side: table.centre_mm(state.region(state.named("parenchyma", side)))[0] for side in state.sides}
+    kept: list[str] = []
+    for side in sorted(transits, key=lambda side: -transits[side].uptake / transits[side].uptake_sd):
+        is_level = any(abs(rows_mm[side] - rows_mm[other]) < LEVEL_WITHIN_MM * table.body.size for other in kept)
+        needed = SIGNIFICANCE_EXPECTED if is_level or side in boxes else SIGNIFICANCE_ELSEWHERE
+        least = max(needed * transits[side].uptake_sd, LEAST_SHARE * max(each.uptake for each in transits.values()))
+        kept += [side] * (transits[side].uptake > least)
+    return replace(state, organs=tuple(organ for organ in state.organs if organ.side in (None, *kept)))
+
+
+def initial_state(table: Table, heart: Mask | None, boxes: dict[str, Mask]) -> State:
+    """Propose a parenchyma on each side, and look again if blood or liver turn out to have been read in one."""
+    kidneys = np.zeros(table.shape, bool)
+    for _ in range(2):
+        first_look = survey(table, heart, kidneys)
+        outlines = propose_kidneys(table, first_look, boxes)
+        kidneys = table.widened(union(table.shape, list(outlines.values())), MARGIN_MM * table.body.size)
+        if not (kidneys & (first_look.regions.heart | first_look.regions.liver)).any():
+            break
+    backgrounds = initial_backgrounds(table, first_look, kidneys)
+    organs = (parenchyma(table, backgrounds.blood, side, core, first_look.renal) for side, core in outlines.items())
+    return State(table, first_look, backgrounds, tuple(organs))
+
+
+def parenchyma(table: Table, blood: Blood, side: str, core: Mask, uptake: Image) -> Organ:
+    """Start a parenchyma from an image of uptake, with a typical transit."""
+    left = blood.per_frame(running_total(delayed(blood.inflow, TYPICAL_TRANSIT_S / 2)), TYPICAL_TRANSIT_S)
+    curve, region = blood.accumulated - left, table.widened(core, MARGIN_MM * table.body.size)
+    return Organ("parenchyma", side, core, region, uptake.clip(0) * region * curve.max(), curve / curve.max(), None)
