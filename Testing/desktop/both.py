@@ -8,22 +8,23 @@ import slicer
 from pydicom.uid import generate_uid
 from scipy.ndimage import gaussian_filter
 
+from Testing.desktop.user import MODULES
 from Testing.io import scanner
 from tracersep.io.nm_writer import write_nm
-from tracersep.phantoms.pet import pet_phantom
+from tracersep.phantoms.pet import FIELD_RAS_MM, pet_phantom
 from tracersep.phantoms.renal import RenalPatient, renal_phantom
 
-PET, RENAL = "TNNMUSegment", "VBFactorAnalysis"
+PET, RENAL = MODULES
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
 
 
-def load_pet(desktop, seed, name):
-    """Load a patient's chest PET/CT from DICOM, and return the PET's node and the tumour's true volume in mL."""
-    phantom = pet_phantom(seed, superior_mm=(-140, 140))
+def load_pet(desktop, seed, name, superior_mm=(-140, 140)):
+    """Load a patient's PET/CT from DICOM, and return the PET's node and the tumour's true volume in mL."""
+    phantom = pet_phantom(seed, superior_mm=superior_mm)
     suv = phantom.scan.array[:, ::-1, ::-1]  # the phantom's axes are RAS
     lungs = phantom.lungs.array[:, ::-1, ::-1] & (suv < 2.5)
     hounsfield = gaussian_filter(np.select([lungs, suv > 0.2], [-800.0, 40.0], -1000.0), 0.5)
-    place = {"spacing": (4.0, 4.0, 4.0), "origin": (-2 * suv.shape[2], -2 * suv.shape[1], -140)}
+    place = {"spacing": (4.0, 4.0, 4.0), "origin": (-2 * suv.shape[2], -2 * suv.shape[1], superior_mm[0])}
     pet = scanner.pet(np.rint(suv / scanner.suv_factor(3600) / 10).astype(np.int16), place=place, RescaleSlope=10)
     ct = [
         scanner.change(image, PixelData=plane.astype("<i2").tobytes())
@@ -37,7 +38,7 @@ def load_pet(desktop, seed, name):
     }
     patient |= {"StudyInstanceUID": generate_uid(), "FrameOfReferenceUID": generate_uid()}
     for label, series in {"PET": pet, "CT": ct}.items():
-        facts = {"SeriesInstanceUID": generate_uid(), "SeriesDescription": f"{label} {seed}", **patient}
+        facts = {"SeriesInstanceUID": generate_uid(), "SeriesDescription": f"Simulated {label}", **patient}
         scanner.save([scanner.change(image, **facts) for image in series], desktop.folder / name / label)
     (node,) = (node for node in desktop.load_dicom(desktop.folder / name, browser=True) if "PET" in node.GetName())
     return node, phantom.lesions[0].mask.array.sum() * phantom.lesions[0].mask.voxel_ml
@@ -182,7 +183,7 @@ def flow_renal_scene_of_format_1(desktop):
 
 def flow_reload_and_test(desktop):
     """Do what Slicer's Reload and Test button does."""
-    for module in (PET, RENAL):
+    for module in MODULES:
         desktop.module(module)
         slicer.util.reloadScriptedModule(module)
         getattr(sys.modules[module], f"{module}Test")().runTest()
@@ -190,6 +191,6 @@ def flow_reload_and_test(desktop):
 
 def flow_overview(desktop):
     """Draw the README's picture."""
-    load_pet(desktop, 0, "Phantom^0")
+    load_pet(desktop, 0, "Phantom^0", FIELD_RAS_MM[2])
     apply(desktop, PET)
     desktop.picture("overview", manual=True)

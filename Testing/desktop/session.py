@@ -46,7 +46,7 @@ def run_flow(desktop, name, flow, job):
         flow(desktop)
     except Exception:
         faults.append(traceback.format_exc())
-        desktop.picture(f"failed-{name}")
+        desktop.save_picture(desktop.pictures / f"failed-{name}.png")
     desktop.close_scene()
     return [*faults, *(f"Unexpected dialog: {text}" for text in desktop.dialogs), *desktop.log.new_faults()]
 

@@ -14,6 +14,7 @@ from Testing.desktop.log import Log
 
 TITLE_AND_TASK_BARS_PX = 64
 PANEL_PX = 420
+MODULES = "TNNMUSegment", "VBFactorAnalysis"
 
 
 class Desktop:
@@ -29,7 +30,7 @@ class Desktop:
         self.size = width, height - TITLE_AND_TASK_BARS_PX
         self.window = slicer.util.mainWindow()
         self.log = Log(slicer.app.errorLogModel().filePath)
-        self._pictures, self._manual = Path(job["pictures"]), Path(job["manual"])
+        self.pictures, self._manual = Path(job["pictures"]), Path(job["manual"])
         self.folder, self.chosen_path, self.answer, self.dialogs = None, None, None, []
         slicer.app.setAttribute(qt.Qt.AA_DontUseNativeDialogs)
         self._watch = qt.QTimer()
@@ -40,6 +41,8 @@ class Desktop:
         """Start as Slicer starts, with an empty DICOM database."""
         self.folder, self.chosen_path, self.answer, self.dialogs = folder, None, None, []
         DICOMUtils.openTemporaryDatabase(str(folder / "database"))
+        slicer.mrmlScene.SetURL("")  # or the Data Probe's title shows the last flow's folder
+        self._child("DataProbeCollapsibleWidget").text = "Data Probe"
         slicer.util.selectModule("Data")
         slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
         slicer.modules.sequences.setToolBarVisible(False)
@@ -226,13 +229,18 @@ class Desktop:
             assert (shown.width(), shown.height()) == (widget.width, widget.height), f"{widget.objectName} is cut off."
 
     def assert_fits(self):
-        """Require that the window fits the screen, that the panel needs only its share, and that nothing overprints."""
+        """Require that the window fits the screen, and that the panel needs only its share."""
         needed = self.window.minimumSizeHint
         size = max(self.window.width, needed.width()), max(self.window.height, needed.height())
         assert size == self.size, f"The window takes {size}, and the screen has {self.size}."
         panel = self.panel.minimumSizeHint.width()  # Slicer never gives a module less than its sizeHint
         assert panel <= PANEL_PX, f"The panel needs {panel} px."
+        self.assert_nothing_overprints()
+
+    def assert_nothing_overprints(self):
+        """Require that none of the module's controls is squashed or lies on another."""
         module = slicer.util.getModule(slicer.util.selectedModule()).widgetRepresentation()
+        assert module.height >= module.heightForWidth(module.width), "The panel is squashed."
         for parent in (each for each in slicer.util.findChildren(module) if each.isWidgetType() and each.layout()):
             shown = [each for each in parent.children() if each.isWidgetType() and each.visible and not each.isWindow()]
             for one, other in combinations(shown, 2):
@@ -247,14 +255,17 @@ class Desktop:
         return slicer.app.layoutManager().viewport()
 
     def picture(self, name, widget=None, manual=False):
-        """Save the window, or a part such as `panel` or `views`. `manual` marks a picture of the manual's."""
+        """Check and save the window, or a part such as `panel` or `views`. `manual` marks a picture of the manual's."""
         self.settle()
+        if slicer.util.selectedModule() in MODULES:
+            self.assert_nothing_overprints()
+        self.save_picture((self._manual if manual else self.pictures) / f"{name}.png", widget)
+
+    def save_picture(self, path, widget=None):
         self.window.errorLogWidget().userViewed()  # puts out the light that Slicer's own messages have lit
         slicer.util.forceRenderAllViews()
-        path = (self._manual if manual else self._pictures) / f"{name}.png"
         ctk.ctkWidgetsUtils.grabWidget(widget or self.window).save(str(path))
-        picture = Image.open(path).convert("RGB")
-        picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1, dither=Image.Dither.NONE).save(path, optimize=True)
+        Image.open(path).convert("RGB").save(path, optimize=True)
 
     def _child(self, name):
         return slicer.util.findChild(self.window, name)

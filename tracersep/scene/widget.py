@@ -83,6 +83,8 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         with self.quietly():
             self.settings = self.build()
         fit_panel(panel)
+        # From a module's second visit on, Slicer's panel remembers an old height for wrapped text, and rows overprint.
+        self.parent.setSizePolicy(qt.QSizePolicy.Minimum, qt.QSizePolicy.Minimum)
         # Closing a scene and loading one are both batch processes.
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.EndBatchProcessEvent, self._follow_scene)
         self._follow_scene()
