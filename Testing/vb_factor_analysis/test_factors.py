@@ -88,3 +88,13 @@ def test_a_3d_sequence_is_separated_in_its_own_geometry(user):
     assert np.allclose(60 * next(iter(user.chart(first).values()))[0], time * 30 + 15)
     assert (np.abs(render_slice(first) / 255 - colour(0)).max(axis=-1) < 0.05).any()
     assert json.loads((user.export() / "result.json").read_text())["command"] == "factors"
+
+
+def test_motion_is_undone_for_factors_too_unless_that_is_turned_off(user):
+    user.open(user.file(phantom(motion_mm=(14.0, 0.0), motion_s=300.0).study))
+    user.choose(user.ui.analysisBox, "Factors only")
+    user.apply()
+    assert "moved back" in user.ui.warningsLabel.text
+    user.host.click(user.ui.motionCheckBox)
+    user.apply()
+    assert user.logic.analysis().shifts_mm is None

@@ -12,6 +12,7 @@ from tracersep.cli import main
 from tracersep.colours import colour, region_colour
 from tracersep.phantoms.clinic import other_phantom
 from tracersep.renal import RenalParameters, analyse
+from tracersep.scene.segments import contour_from_segment
 
 from .user import ENTRY, node_ids, phantom
 
@@ -149,6 +150,19 @@ def test_a_box_can_be_placed_before_any_result_and_reaches_the_analysis(user):
     assert user.logic.analysis().boxes == {"right": tuple(box)}
 
 
+def test_uptake_that_no_kidney_was_given_is_outlined_until_one_takes_it(user):
+    user.analyse()
+    segmentation = user.logic.regions.node.GetSegmentation()
+    assert not segmentation.GetSegmentIdBySegmentName("unexplained uptake")
+    user.erase_lower_half("right kidney")
+    outline = contour_from_segment(
+        user.logic.regions.node, segmentation.GetSegmentIdBySegmentName("unexplained uptake")
+    )
+    assert outline.mask.array.sum() == user.logic.result().unexplained.sum() > 0
+    user.host.click(user.ui.discardButton)
+    assert not segmentation.GetSegmentIdBySegmentName("unexplained uptake")
+
+
 def test_a_deleted_region_is_drawn_again(user):
     user.analyse()
     heart = user.region("heart")
@@ -192,7 +206,14 @@ def test_renaming_a_factor_updates_the_numbers_and_its_title(user):
     assert user.logic.result().factor_names == expected.factor_names
     assert all(np.array_equal(user.region(name), mask) for name, mask in expected.regions.items())
     assert user.table != automatic
-    assert user.chart(user.cells()[index])[f"FAROI {index + 1} liver"][2] == pytest.approx(colour(index))
+    lines = {}
+    for sheet in range(user.ui.sheetSpinBox.maximum):
+        user.ui.sheetSpinBox.value = sheet + 1
+        for tag in user.cells():
+            lines |= {} if user.image(tag).GetName().endswith("residual") else user.chart(tag)
+    (title,) = (name for name in lines if name.startswith(f"{index + 1} "))
+    assert title.endswith("liver")
+    assert lines[title][2] == pytest.approx(colour(index))
 
 
 def test_a_mistyped_value_withdraws_the_numbers_until_it_is_mended(user):

@@ -53,27 +53,33 @@ def renogramCharts(result: RenalResult) -> dict[str, Chart]:
     return {"renogram.chart": _renogram(result), "renogram.motion": _motion(result), "renogram.patlak": _patlak(result)}
 
 
-def factorTitles(result: FactorResult, names: Sequence[str]) -> list[str]:
-    model = result.parameters.model.upper()
-    return [f"{model} {index + 1} {names[index] if names else ''}".strip() for index in range(len(result.curves))]
+def factorTitles(result: FactorResult) -> list[str]:
+    """Title a model's factors, and last its residual."""
+    model, motion = result.parameters.model.upper(), _(", only motion")
+    titles = [f"{model} {n + 1}{motion if n in result.motion_factors else ''}" for n in range(len(result.curves))]
+    return [*titles, _("{model} residual").format(model=model)]
 
 
-def factorCharts(group: str, result: FactorResult, names: Sequence[str] = ()) -> dict[str, Chart]:
-    """Return, by role, each factor's curve; last, CFA's kernels and input, or else the lower bound."""
+def renalFactorTitles(result: RenalResult) -> list[str]:
+    """Do the same for the joint model's, by side and name."""
+    named = enumerate(zip(result.factor_sides, result.factor_names, strict=True), 1)
+    return [*(" ".join(filter(None, (str(number), side, name))) for number, (side, name) in named), _("residual")]
+
+
+def factorCharts(group: str, result: FactorResult, titles: Sequence[str]) -> dict[str, Chart]:
+    """Return, by role, each factor's curve; last, CFA's kernels and input, or else any lower bound."""
     units = _("Unknown units") if result.units == UNKNOWN_UNITS else result.units
     charts = [
         timeChart(title, [Series(title, result.time_s / 60, curve, colour(index))], units)
-        for index, (title, curve) in enumerate(zip(factorTitles(result, names), result.curves, strict=True))
+        for index, (title, curve) in enumerate(zip(titles[:-1], result.curves, strict=True))
     ]
-    if result.kernels is None or result.lag_s is None or result.input_curve is None:
-        bound = Series(
-            result.parameters.model.upper(), np.arange(len(result.lower_bound)) + 1, result.lower_bound, GREY
-        )
-        charts.append(Chart([bound], _("Convergence"), _("Iteration"), _("Lower bound")))
-    else:
+    if result.kernels is not None and result.lag_s is not None and result.input_curve is not None:
         lines = [Series(str(n + 1), result.lag_s / 60, kernel, colour(n)) for n, kernel in enumerate(result.kernels)]
         lines.append(Series(_("Input"), result.time_s / 60, result.input_curve, GREY, dashed=True))
         charts.append(timeChart(_("Kernels and input"), lines, _("Relative")))
+    elif len(result.lower_bound):
+        bound = Series(_("Lower bound"), np.arange(len(result.lower_bound)) + 1, result.lower_bound, GREY)
+        charts.append(Chart([bound], _("Convergence"), _("Iteration"), bound.name))
     return {f"{group}.{index}.chart": chart for index, chart in enumerate(charts)}
 
 

@@ -85,21 +85,20 @@ def drawCharts(outputs: Outputs, charts: Mapping[str, Chart]) -> None:
 
 
 def drawFactors(
-    outputs: Outputs, group: str, study: DynamicStudy, result: FactorResult, names: Sequence[str] = ()
+    outputs: Outputs, group: str, study: DynamicStudy, result: FactorResult, titles: Sequence[str] = ()
 ) -> int:
     """Draw each factor's image, ROI and curve as a cell, and the residual as one more. Return their number."""
     outputs.drop(f"{group}.")
-    titles = Charts.factorTitles(result, names)
-    for index, title in enumerate(titles):
+    titles = titles or Charts.factorTitles(result)
+    for index, title in enumerate(titles[:-1]):
         image = _drawImage(outputs, f"{group}.{index}", study, result.images[index], title)
         roi = outputs.keep(f"{group}.{index}.roi", add_segmentation(outputs.named(f"{title} ROI"), image))
         add_segment(roi, Contour(title, study.volume(result.masks[index])), colour(index))
         outlineOnly(roi)
-    title = _("{model} residual").format(model=result.parameters.model.upper())
-    residual = _drawImage(outputs, f"{group}.{len(titles)}", study, result.residual, title)
+    residual = _drawImage(outputs, f"{group}.{len(result.curves)}", study, result.residual, titles[-1])
     residual.GetDisplayNode().SetWindowLevelMinMax(*RESIDUAL_RANGE)
-    drawCharts(outputs, Charts.factorCharts(group, result, names))
-    return len(titles) + 1
+    drawCharts(outputs, Charts.factorCharts(group, result, titles))
+    return len(titles)
 
 
 def setGreys(volumeNode: Any, values: NDArray) -> None:

@@ -75,6 +75,7 @@ class Edits:
             regions.create(result.study, self.outputs.get("renogram.uptake"))
             store(regions.node, "picture", self._picture())
         regions.write(result.regions | analysis.regions, given=analysis.regions)
+        regions.markUnexplained(result.unexplained)
         if self.settings["factorNames"] and not analysis.factor_names:
             notes.append(_("These are other factors than the ones that you named. Check their names."))
         self.settings["factorNames"] = plain(analysis.factor_names)
@@ -105,4 +106,5 @@ class Edits:
     def _fit(self) -> Fit:
         now = self.choices()
         frames = replace(now.reading, view=None, postVoid=None, postVoidStartMin="", postVoidFrameTimes="")
-        return Fit(self._picture(), frames, replace(now.method, transplant=None))
+        heart = now.regions["heart"] if "heart" in now.edited else None
+        return Fit(self._picture(), frames, replace(now.method, transplant=None), now.review.boxes, heart)

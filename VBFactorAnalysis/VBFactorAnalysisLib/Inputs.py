@@ -87,15 +87,17 @@ def request(node: Any, choices: Choices, corrections: Corrections) -> RenalReque
     method = choices.method
     if method.analysis != RENOGRAM:
         parameters = FactorParameters(method.model or FactorParameters.model, method.maxFactors, noise=method.noise)
-        return FactorRequest(StudyInput(*readStudy(node, choices.reading, needsView=False)), parameters)
+        given = StudyInput(*readStudy(node, choices.reading, needsView=False))
+        return FactorRequest(given, parameters, method.correctMotion)
     given = StudyInput(*readStudy(node, choices.reading, needsView=True), regions=corrections.regions)
     given = _withPostVoid(given, node, choices.reading)
     return RenalRequest(given, renalParameters(choices), corrections.boxes, corrections.factor_names)
 
 
 def requestLike(analysis: FactorAnalysis, model: Any) -> FactorRequest:
-    """Return the same job with another model."""
-    return FactorRequest(StudyInput(analysis.study, analysis.source), replace(analysis.result.parameters, model=model))
+    """Return the same job with another model, on the frames as they were corrected."""
+    parameters = replace(analysis.result.parameters, model=model)
+    return FactorRequest(StudyInput(analysis.study, analysis.source), parameters, correct_motion=False)
 
 
 def readStudy(node: Any, chosen: Reading, needsView: bool) -> tuple[DynamicStudy, Source]:

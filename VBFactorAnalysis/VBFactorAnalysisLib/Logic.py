@@ -221,7 +221,7 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         return Inputs.request(self.studyNode, self.choices(), self.edits.corrections()).analyse(progress)
 
     def _drawModels(self, analysis: Analysis, progress: Progress) -> None:
-        """Draw a renogram's three fits to its uptake phase, from which the splits come; else fit each model."""
+        """Draw a renogram's three fits to its uptake phase, which check its split; else fit each model."""
         run = self.currentRun()
         if Pages.drawnCells(self.outputs, run, MODELS_PAGE):
             return

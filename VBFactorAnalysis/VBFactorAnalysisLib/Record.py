@@ -87,16 +87,21 @@ class Picture(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """What decides a renogram's factors, on whose order the user's names for them rely."""
+    """What decides a renogram's factors, on whose order the user's names for them rely.
+
+    `heart` is the checksum of that region, if the user painted it.
+    """
 
     picture: Picture
     reading: Reading
     method: Method
+    boxes: dict[str, list[int]] | None = None
+    heart: str | None = None
 
     @classmethod
     def fromJson(cls, values: list[Any]) -> "Fit":
-        picture, reading, method = values
-        return cls(Picture(*picture), Reading(**reading), Method(**method))
+        picture, reading, method, *edits = values
+        return cls(Picture(*picture), Reading(**reading), Method(**method), *edits)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ ROLE = "regions"
 NAME_TAG = "TracerSep.region"
 AUTOMATIC_TAG = "TracerSep.automatic"
 """The checksum of the mask that the analysis drew. A segment that no longer has it was edited."""
+UNEXPLAINED, UNEXPLAINED_COLOUR = "TracerSep.unexplained", (0.9, 0.0, 0.0)
 
 
 class Regions:
@@ -94,6 +95,18 @@ class Regions:
             segment.SetName(name)
             if name not in given:
                 segment.SetTag(AUTOMATIC_TAG, _checksum(wanted[name]))
+
+    def markUnexplained(self, mask: NDArray) -> None:
+        """Outline uptake that no kidney was given. Its segment is no region, and is there only while it has pixels."""
+        segmentation, volume = self.node.GetSegmentation(), self._grid().like(mask[np.newaxis])
+        ids = [each for each in segmentation.GetSegmentIDs() if segment_tag(segmentation.GetSegment(each), UNEXPLAINED)]
+        if ids and np.array_equal(self._reader.mask(self.node, ids[0]).array, volume.array):
+            return  # any change would cost the user their Redo
+        for segmentId in ids:
+            self.node.RemoveSegment(segmentId)
+        if mask.any():
+            segmentId = add_segment(self.node, Contour(_("unexplained uptake"), volume), UNEXPLAINED_COLOUR)
+            segmentation.GetSegment(segmentId).SetTag(UNEXPLAINED, "true")
 
     def _add(self, name: str, mask: Volume) -> None:
         paleness = 0.6 if name.endswith("background") else 0.0

@@ -82,11 +82,10 @@ def _publishRenogram(edits: Edits, analysis: RenalAnalysis, revised: Run | None)
     Drawing.drawCharts(outputs, charts)
     store(outputs.studyNode, "charts", plain(charts))
     notes = edits.adopt(analysis)
-    if revised is None or names != revised.names:
-        Drawing.drawFactors(outputs, FACTORS, result.study, result.factors, names)
-        outputs.leaveUnsaved(f"{FACTORS}.")
+    count = Drawing.drawFactors(outputs, FACTORS, result.study, result.factors, Charts.renalFactorTitles(result))
+    outputs.leaveUnsaved(f"{FACTORS}.")
     summary = f"{result.summary} {result.depth_note}".rstrip()
-    cells = {FACTORS: len(result.factors.curves) + 1}
+    cells = {FACTORS: count}
     later = float(analysis.post_void.frame_start_s[0]) if analysis.post_void else None
     return Run(
         edits.choices(), summary, _warnings(analysis), result.study.view, cells, table, window, names, later, notes
@@ -98,7 +97,7 @@ def _publishFactors(edits: Edits, analysis: FactorAnalysis) -> Run:
     outputs, result = edits.outputs, analysis.result
     outputs.drop("renogram.")
     cells = {FACTORS: Drawing.drawFactors(outputs, FACTORS, analysis.study, result)}
-    store(outputs.studyNode, "charts", plain(Charts.factorCharts(FACTORS, result)))
+    store(outputs.studyNode, "charts", plain(Charts.factorCharts(FACTORS, result, Charts.factorTitles(result))))
     summary = _("{count} factors explain {share:.1%} of the variance.")
     summary = summary.format(count=len(result.curves), share=result.explained_variance)
     return Run(edits.choices(), summary, _warnings(analysis), analysis.study.view, cells)

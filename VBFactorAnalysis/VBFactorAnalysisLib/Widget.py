@@ -147,9 +147,9 @@ class VBFactorAnalysisWidget(ModuleWidget):
         isRenogram = self.settings["analysis"] == RENOGRAM
         for control in (ui.frameTimesEdit, ui.analysisBox, ui.modelBox, ui.nuclideBox, ui.extrasSection):
             self.disable(control, noStudy)
-        for control in (ui.viewBox, ui.pixelMmEdit):
+        for control in (ui.viewBox, ui.pixelMmEdit, ui.motionCheckBox):
             self.disable(control, noStudy or (None if Studies.header(node).isPlanar else _("This study is 3-D.")))
-        for control in (ui.furosemideMinEdit, ui.transplantBox, ui.motionCheckBox):
+        for control in (ui.furosemideMinEdit, ui.transplantBox):
             self.disable(control, noStudy or (None if isRenogram else _("This is for a renogram.")))
         for control in (ui.maxFactorsSpinBox, ui.noiseBox):
             self.disable(control, noStudy or (_("This is for the analysis Factors only.") if isRenogram else None))
