@@ -25,6 +25,7 @@ LUNG_CANCER = (
     "both mediastinal nodes are nodes",
     "nothing normal is accepted",
 )
+NODULES, NODULE_SCORE, CLEAN_SCORE = "Nodules of 8 to 15 mm", "nodule score", "clean score"
 TARGETS = {
     "Nodules of 8 to 15 mm: accepted": "95%",
     "Lesions of 4 to 500 mL: listed": "100%",
@@ -68,6 +69,10 @@ def _others(case, lesions):
     return [each for each in lesions if each not in true and not own.array[own.box_around(each.seed_ras, 0.1)].size]
 
 
+def _highest_in_lung(lesions):
+    return max((each.score for each in lesions if each.site.endswith("lung")), default=0)
+
+
 def _found_rows(name, scans, search="lungs"):
     """A focus counts as listed only where it is not folded away as normal. A miss has a Dice of 0."""
     for case in scans:
@@ -77,6 +82,8 @@ def _found_rows(name, scans, search="lungs"):
             yield f"{row}: listed", any(not each.is_normal for each in _at(truth, result.lesions))
             yield f"{row}: accepted", bool(accepted)
             yield f"{row}: Dice", _dice(truth, accepted)
+            if row == NODULES:
+                yield NODULE_SCORE, _highest_in_lung(_at(truth, result.lesions))
         if search == "lungs":
             yield (
                 "Those scans: other mL accepted",
@@ -85,7 +92,7 @@ def _found_rows(name, scans, search="lungs"):
 
 
 def nodule_rows(host, count, seed):
-    yield from _found_rows("Nodules of 8 to 15 mm", cases.nodule_cases([host], count, seed))
+    yield from _found_rows(NODULES, cases.nodule_cases([host], count, seed))
 
 
 def mass_rows(host, count, seed):
@@ -104,6 +111,7 @@ def clean_rows(host, count, seed):
         result = delineate(case.scan, search="body", ct=case.ct)
         false = _others(case, result.accepted)
         in_lung = [each for each in false if each.site.endswith("lung")]
+        yield CLEAN_SCORE, _highest_in_lung(_others(case, result.lesions))
         yield "Clean lungs: most mL accepted", sum(each.measures.volume_ml for each in in_lung)
         yield "Clean lungs: an alarm", any(each.site.endswith(("lung", *BESIDE_LUNGS)) for each in false)
         yield "Body search: normal mL accepted", sum(each.measures.volume_ml for each in false)
@@ -172,6 +180,16 @@ ROWS = {
 }
 
 
+def leave_one_out(values, patients):
+    """Judge each patient by the lowest score that accepts nothing in the other patients' clean lungs."""
+    nodules, clean = values.pop(NODULE_SCORE, None), values.pop(CLEAN_SCORE, None)
+    for patient in patients if nodules and clean else ():
+        cut = max(max(clean[other]) for other in patients if other != patient)
+        for row, scores in (("nodules accepted", nodules), ("clean lungs with a focus accepted", clean)):
+            for column in (patient, "PET alone"):
+                values[f"Patient left out: {row}"][column] += [bool(score > cut) for score in scores[patient]]
+
+
 def _cell(row, values):
     if not values:
         return "-"
@@ -201,6 +219,7 @@ def main():
             for row, value in ROWS[rows](host, arguments.count, arguments.seed):
                 for each in (column, "PET alone")[: 1 if host.ct else 2]:
                     values[row][each].append(value)
+    leave_one_out(values, [column for column, host in hosts.items() if not host.ct])
     columns = ["PET alone", *hosts]
     table = [
         [row, TARGETS.get(row, ""), *(_cell(row, cells[each]) for each in columns)] for row, cells in values.items()

@@ -195,7 +195,7 @@ def _reaches_edge(mask: Volume, grid: Volume) -> bool:
 
 
 def _limits(scan: Volume, box: ArrayLike | None, region: Volume | None) -> Volume | None:
-    """The voxels that may be searched, as an upright mask. None if all may."""
+    """Mark the voxels that may be searched, as an upright mask. None if all may."""
     if box is None and region is None:
         return None
     block = scan.upright()

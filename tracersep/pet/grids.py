@@ -7,7 +7,7 @@ from tracersep.volume import Volume
 
 
 def uptake(block: Volume, voxel_mm: float = 0.0) -> Volume:
-    """A float32 copy without NaN or negative voxels, averaged in whole voxels to about the size given."""
+    """Give a float32 copy without NaN or negative voxels, averaged in whole voxels to about the size given."""
     array = np.fmax(block.array, np.float32(0), dtype=np.float32, order="C")
     array[array == np.inf] = 0
     factors = steps(voxel_mm, block.spacing_mm)
@@ -23,7 +23,7 @@ def steps(distance_mm: float, spacing_mm: NDArray) -> NDArray[np.int_]:
 
 
 def averaged(array: NDArray, factors: NDArray) -> NDArray[np.float32]:
-    """The means of blocks of voxels. The last block along an axis may be short."""
+    """Give the means of blocks of voxels. The last block along an axis may be short."""
     for axis in np.flatnonzero(factors > 1):
         lines = array.swapaxes(axis, 0)
         total, count = (
@@ -49,7 +49,7 @@ def refined(array: NDArray, factors: NDArray, shape: tuple[int, ...]) -> NDArray
 
 
 def voxel_at(grid: Volume, ras: ArrayLike) -> tuple[int, ...]:
-    """The index of the voxel nearest to a point."""
+    """Give the index of the voxel nearest to a point."""
     return tuple(np.clip(np.floor(grid.to_index(ras) + 0.501), 0, np.array(grid.array.shape) - 1).astype(int).tolist())
 
 
@@ -58,7 +58,7 @@ def hottest(image: NDArray, mask: ArrayLike = True) -> tuple[int, ...]:
 
 
 def dilate(mask: NDArray, voxels: ArrayLike) -> NDArray[np.bool_]:
-    """The mask dilated by a number of voxels along each axis. The corners are cut, so that it is nearly a ball."""
+    """Dilate a mask by a number of voxels along each axis. The corners are cut, so that it is nearly a ball."""
     counts = np.broadcast_to(voxels, 3)
     for step in range(counts.max()):
         source, mask = mask, mask.copy()
@@ -75,7 +75,7 @@ def close(mask: NDArray, voxels: ArrayLike) -> NDArray[np.bool_]:
 
 
 def fill_holes(mask: NDArray, axis_count: int = 2) -> NDArray[np.bool_]:
-    """The mask, and the voxels that have it on both sides along at least this many axes."""
+    """Add to a mask the voxels that have it on both sides along at least this many axes."""
     votes = np.zeros(mask.shape, np.uint8)
     for axis, size in enumerate(mask.shape):
         place = np.arange(size, dtype=np.int16).reshape(-1, 1, 1).swapaxes(0, axis)

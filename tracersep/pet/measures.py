@@ -145,7 +145,7 @@ def _sphere_weights(grid: Volume) -> NDArray:
 
 
 def _peak(block: Volume, inside: NDArray) -> float | None:
-    """The highest mean in the sphere, unless part of the sphere at that place was not scanned."""
+    """Give the highest mean in the sphere, unless part of the sphere at that place was not scanned."""
     weights = _sphere_weights(block)
     padded = np.pad(block.array, [(size // 2,) * 2 for size in weights.shape], constant_values=np.nan)
     centres = np.flatnonzero(inside)
@@ -168,7 +168,7 @@ def _peak(block: Volume, inside: NDArray) -> float | None:
 
 
 def _longest_diameter_mm(mask: Volume) -> float:
-    """The greatest distance between voxel centres, sought among the extreme ones in many directions."""
+    """Give the greatest distance between voxel centres, sought among the extreme ones in many directions."""
     ends = mask.array.copy()
     for axis in range(3):
         lines = mask.array.swapaxes(axis, 0)
@@ -180,7 +180,7 @@ def _longest_diameter_mm(mask: Volume) -> float:
 
 
 def _midline_mm(scan: Volume, ras: NDArray) -> float | None:
-    """The middle of the body in the axial slice through a point, if there is air on both sides of it."""
+    """Give the middle of the body in the axial slice through a point, if there is air on both sides of it."""
     scan = scan.upright()
     if scan.array.shape[2] * scan.spacing_mm[2] < TRUNK_VIEW_MM:
         return None

@@ -91,7 +91,7 @@ class Lesion:
         return self.status == REJECTED and self.site in NORMAL_SITES
 
     def with_mask(self, scan: Volume, mask: Volume, *, edited: bool = True) -> "Lesion":
-        """This lesion with another mask, from any grid, measured afresh."""
+        """Give this lesion with another mask, from any grid, measured afresh."""
         mask = on_grid(mask, scan)
         measures = measure(scan, mask)
         measures = replace(measures, side=self.measures.side or measures.side)
@@ -213,7 +213,7 @@ class PetResult:
         return f"{text} Suspicious foci elsewhere: {len(self.suspicious)}." if self.suspicious else text
 
     def labels(self, scan: Volume) -> NDArray:
-        """The accepted lesions' labels on the scan's grid, and 0 elsewhere. Where two overlap, the first counts."""
+        """Give the accepted lesions' labels on the scan's grid, 0 elsewhere. Where two overlap, the first counts."""
         labels = np.zeros(scan.array.shape, np.min_scalar_type(max((each.label for each in self.lesions), default=0)))
         for lesion in reversed(self.accepted):
             box = scan.box_around(lesion.mask.corners_ras())
@@ -221,10 +221,10 @@ class PetResult:
         return labels
 
     def contour(self, scan: Volume, name: str) -> Contour:
-        """The accepted lesions as one contour."""
+        """Give the accepted lesions as one contour."""
         return Contour(name, trimmed(scan.like(self.labels(scan))))
 
     def with_lesions(self, lesions: Iterable[Lesion]) -> "PetResult":
-        """This result with reviewed, edited or added lesions, labelled 1.. with the accepted ones first."""
+        """Give this result with reviewed, edited or added lesions, labelled 1.. with the accepted ones first."""
         ordered = sorted(lesions, key=lambda lesion: lesion.status != ACCEPTED)
         return replace(self, lesions=tuple(replace(each, label=label) for each, label in zip(ordered, count(1))))

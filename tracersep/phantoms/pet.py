@@ -130,7 +130,7 @@ class _Body:
         ]
 
     def ellipsoid(self, centre: Point, radii: Point, length_power: int = 2) -> NDArray[np.bool_]:
-        """A higher `length_power` makes it more like an upright cylinder."""
+        """Mark an ellipsoid. A higher `length_power` makes it more like an upright cylinder."""
         right, anterior, superior = ((self.ras[axis] - centre[axis]) / radii[axis] for axis in range(3))
         return right**2 + anterior**2 <= 1 - superior**length_power
 
@@ -159,7 +159,7 @@ def _add_frame(body: _Body, rng: np.random.Generator, arms_up: bool) -> None:
 
 
 def _add_chest(body: _Body, rng: np.random.Generator, airless: str | None) -> None:
-    """The lungs, and the mediastinum between them."""
+    """Paint the lungs, and the mediastinum between them."""
     cage = body.ellipsoid((0, 0, -70), (138, 92, 215), 4)
     lungs = body.pair((66, -8, -70), (78, 100, 200)) & cage & (body.ras[2] > -125) & (np.abs(body.ras[0]) > 22)
     lungs &= ~body.ellipsoid((0, 15, -10), (34, 62, 150), 4)
@@ -172,7 +172,7 @@ def _add_chest(body: _Body, rng: np.random.Generator, airless: str | None) -> No
 
 
 def _add_abdomen(body: _Body, rng: np.random.Generator) -> None:
-    """What lies under the diaphragm, whose right dome is the higher."""
+    """Paint what lies under the diaphragm, whose right dome is the higher."""
     dome_mm = rng.uniform(-10, 10)
     body.paint("bowel", body.ellipsoid((-55, 8, -185 + dome_mm), (82, 80, 105), 4), rng.uniform(0.9, 1.2))
     liver = body.ellipsoid((62, 2, -140 + dome_mm), (76, 80, 82))
@@ -184,7 +184,7 @@ def _add_abdomen(body: _Body, rng: np.random.Generator) -> None:
 
 
 def _add_heart(body: _Body, rng: np.random.Generator, heart: Heart) -> None:
-    """The left ventricle: a cup whose apex points to the left, forwards and down."""
+    """Paint the left ventricle: a cup whose apex points to the left, forwards and down."""
     axis = np.array([-0.65, 0.6, -0.45]) + rng.normal(0, 0.08, 3)
     axis = (axis / np.linalg.norm(axis)).astype(np.float32)
     offsets = [ras - centre for ras, centre in zip(body.ras, (-42, 36, -52), strict=True)]

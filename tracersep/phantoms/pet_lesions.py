@@ -82,7 +82,7 @@ def insert_tumour(scan: Volume, tumour: Tumour, *, fwhm_mm: float = 7.0, noise: 
 
 
 def _tissue(block: Volume, tumour: Tumour, rng: np.random.Generator) -> tuple[NDArray[np.bool_], NDArray]:
-    """The tumour's voxels, and their true uptake."""
+    """Give the tumour's voxels, and their true uptake."""
     offsets_mm = block.to_ras(np.moveaxis(np.indices(block.array.shape), 0, -1)) - tumour.centre_ras
     distance_mm = np.linalg.norm(offsets_mm, axis=-1)
     directions = offsets_mm / np.maximum(distance_mm, 1e-6)[..., None]
@@ -101,6 +101,6 @@ def _tissue(block: Volume, tumour: Tumour, rng: np.random.Generator) -> tuple[ND
 
 
 def _waves(points: NDArray, wavenumber: float, rng: np.random.Generator, count: int = 12) -> NDArray:
-    """A smooth random function of position (..., 3), with a variance of about 1 and no value beyond 2."""
+    """Give a smooth random function of position (..., 3), with a variance of about 1 and no value beyond 2."""
     phases = points @ rng.normal(0, wavenumber, (3, count)) + rng.uniform(0, 2 * np.pi, count)
     return np.clip(np.cos(phases.astype(np.float32)).sum(axis=-1) * np.sqrt(2 / count), -2, 2)

@@ -97,13 +97,13 @@ class Trunk:
         return image[slices, rows[:, :, None], self.columns(right_mm)[:, None, :]].reshape(len(image), -1)
 
     def thickness(self, right_mm: float) -> NDArray:
-        """The thickness at this distance from the midline, on the thinner side."""
+        """Give the thickness at this distance from the midline, on the thinner side."""
         both = np.hstack([self.columns((right_mm, right_mm)), self.columns((-right_mm, -right_mm))])
         return np.take_along_axis(self.column_depth, both, axis=1).min(axis=1)
 
 
 def tissue_level(image: NDArray) -> float:
-    """The median uptake of the body, which is that of muscle, fat and lung."""
+    """Give the median uptake of the body, which is that of muscle, fat and lung."""
     values = image[image > 0][::5]
     level = np.median(values[values >= values.mean() / 2])
     for _ in range(3):
@@ -112,7 +112,7 @@ def tissue_level(image: NDArray) -> float:
 
 
 def without_air(grid: Volume) -> Volume:
-    """The coarse scan cut down to the rows and columns that the body passes through, with a little air round it."""
+    """Cut the coarse scan down to the rows and columns that the body passes through, with a little air round it."""
     if not grid.array.size:
         return grid
     shadow = grid.array.mean(axis=0) > 0.08 * tissue_level(grid.array)
@@ -177,13 +177,13 @@ def find_chest(image: NDArray, trunk: Trunk, level: int | None = None) -> Chest 
 
 
 def _blood(image: NDArray, trunk: Trunk, slices: slice) -> float:
-    """The uptake of the great vessels, on the side of the midline that the heart or a tumour warms less."""
+    """Give the uptake of the great vessels, on the side of the midline that the heart or a tumour warms less."""
     halves = [trunk.band(image, (0, 24 * side), (0.4, 0.75))[slices] for side in (1, -1)]
     return min(float(np.median(np.quantile(half, 0.7, axis=1))) for half in halves)
 
 
 def _slices(index: int, start_mm: float, stop_mm: float) -> slice:
-    """The slices between these heights above one slice."""
+    """Give the slices between these heights above one slice."""
     return slice(max(index + round(start_mm / VOXEL_MM), 0), max(index + round(stop_mm / VOXEL_MM) + 1, 0))
 
 
@@ -223,7 +223,7 @@ def _spine_offset_mm(image: NDArray, trunk: Trunk, middle: slice, blood: float) 
 
 
 def _find_liver(flanks: dict[int, NDArray], chest: int, blood: float, tissue: float) -> tuple[int, float, int] | None:
-    """The liver's side, its uptake and its top slice: a flank under the chest filled with uptake like the blood's."""
+    """Find the liver's side, uptake and top slice: a flank under the chest filled with uptake like the blood's."""
     under = _slices(chest, -220, 20)
     low, high = LIVER_PER_BLOOD[0] * blood, max(LIVER_PER_BLOOD[1] * blood, HOT_PER_TISSUE * tissue)
     filled = {side: ((flank > low) & (flank < high))[under].mean(axis=1) for side, flank in flanks.items()}

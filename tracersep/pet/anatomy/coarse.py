@@ -28,7 +28,7 @@ OBLIQUE_COSINE = 0.999
 
 
 def coarsen(scan: Volume) -> Volume:
-    """The scan averaged onto the coarse grid and lightly smoothed, without empty borders.
+    """Average the scan onto the coarse grid and smooth it lightly, without empty borders.
 
     Values that are negative or not finite count as zero. Only a few slices of the scan are copied at a time.
     """
@@ -81,17 +81,17 @@ def _straighten(oblique: Volume) -> Volume:
 
 
 def positions_mm(shape: tuple[int, ...]) -> list[NDArray[np.float32]]:
-    """The S, A and R positions of the voxels, as three arrays that broadcast together."""
+    """Give the S, A and R positions of the voxels, as three arrays that broadcast together."""
     return [(axis * VOXEL_MM).astype(np.float32) for axis in np.indices(shape, sparse=True)]
 
 
 def sample(image: NDArray, points_mm: NDArray) -> NDArray:
-    """The image interpolated at points (..., 3); NaN outside it."""
+    """Interpolate the image at points (..., 3); NaN outside it."""
     return ndimage.map_coordinates(image, np.moveaxis(points_mm, -1, 0) / VOXEL_MM, order=1, cval=np.nan)
 
 
 def directions(count: int) -> NDArray[np.float64]:
-    """Unit vectors (count, 3) spread evenly over the sphere."""
+    """Spread unit vectors (count, 3) evenly over the sphere."""
     height = 1 - (2 * np.arange(count) + 1) / count
     angle = np.arange(count) * np.pi * (3 - np.sqrt(5))
     return np.stack([height, *np.sqrt(1 - height**2) * [np.cos(angle), np.sin(angle)]], axis=-1)
@@ -100,7 +100,7 @@ def directions(count: int) -> NDArray[np.float64]:
 def fit_shape(
     evidence: Callable[[NDArray], NDArray], prior_mean: ArrayLike, prior_sd: ArrayLike, searched: int
 ) -> tuple[NDArray, float]:
-    """The parameters of a shape that best join the evidence of the image with what is usual, and their log posterior.
+    """Find the parameters of a shape that have the highest log posterior, and give that too.
 
     Parameters
     ----------

@@ -37,10 +37,12 @@ def segment_ct(ct: Volume, grid: Volume, body: Mask) -> CtAnatomy | None:
     covered = np.isfinite(density)
     tissue = density > AIR_HU
     skin = inside_skin(tissue)
-    if np.count_nonzero(skin & body) <= SAME_BODY * max(np.count_nonzero(skin), np.count_nonzero(body & covered)):
+    flesh = ~dilate(~tissue, 1)  # without the couch, whose shell is thin
+    pairs = (flesh, body), (body & covered, skin)
+    if any(np.count_nonzero(inner & outer) <= SAME_BODY * np.count_nonzero(inner) for inner, outer in pairs):
         return None
 
-    air = skin & covered & ~tissue
+    air = skin & body & covered & ~tissue
     parts, count = ndimage.label(~dilate(~air, 1))  # erosion takes away the airways, and parts lung from bowel
     volumes_ml = np.bincount(parts[air], minlength=count + 1) * VOXEL_ML
     sums = np.bincount(parts[air], density[air], count + 1) * VOXEL_ML

@@ -40,7 +40,7 @@ class Ventricle:
 
 
 def find_ventricle(logarithm: NDArray, chest: Chest) -> Ventricle:
-    """The ellipsoid, of a ventricle's usual place and size, across whose surface the uptake falls most.
+    """Fit the ellipsoid, of a ventricle's usual place and size, across whose surface the uptake falls most.
 
     A tumour that touches the heart spoils that fall in a few directions only, so it is left outside.
     """

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from tracersep.pet.anatomy.aeration import aeration
 from tracersep.pet.anatomy.chest import LIVER_SPREAD, Chest, Trunk, find_chest
-from tracersep.pet.anatomy.coarse import Mask, directions, fit_shape, positions_mm, sample
+from tracersep.pet.anatomy.coarse import VOXEL_MM, Mask, directions, fit_shape, positions_mm, sample
 from tracersep.pet.anatomy.ct import CtAnatomy
 from tracersep.pet.anatomy.heart import ABOVE_DOME_MM, Ventricle, find_ventricle
 from tracersep.pet.grids import close, dilate
@@ -40,6 +40,7 @@ EVENLY_COLD = 0.75
 """The multiple of the blood that most of a lung stays under, unlike bowel and the bones of the pelvis."""
 CLEAR_MEDIASTINUM = 1.85
 """The multiple of the body's median that a mediastinum must reach to be the only landmark."""
+HALF_LUNG_MM = 80.0
 AERATED = 0.6
 """A lung that holds air in less than this share of its inner part is collapsed, under fluid, or full of tumour."""
 RECESS_MM = 50.0
@@ -101,7 +102,9 @@ class _Cage:
 
 def place_lungs(image: NDArray, body: Mask, trunk: Trunk, ct: CtAnatomy | None) -> Thorax | None:
     """Divide a coarse scan into regions. None if it shows no chest."""
-    level = round(np.nonzero(ct.air)[0].mean()) if ct and ct.air.any() else None
+    level = None
+    if ct and (slices := np.nonzero(ct.air)[0]).size:  # the middle of the lungs, though the CT show only their apices
+        level = max(round(min(slices.mean(), slices.max() - HALF_LUNG_MM / VOXEL_MM)), 0)
     chest = find_chest(image, trunk, level)
     if chest is None:
         return None
@@ -152,7 +155,7 @@ def _has_signs_of_chest(image: NDArray, thorax: Thorax) -> bool:
 
 
 def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ventricle) -> Thorax:
-    """The regions. `across`, `forward` and `height` are positions in the cage, which reach 1 at its wall."""
+    """Mark the regions. `across`, `forward` and `height` are positions in the cage, which reach 1 at its wall."""
     superior, anterior, right = positions_mm(image.shape)
     right_mm = right - cage.midline_mm
     lateral_mm = np.abs(right_mm)
@@ -197,7 +200,7 @@ def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ve
 
 
 def _fit_cage(logarithm: NDArray, chest: Chest) -> _Cage:
-    """The dome at which the uptake rises from lung to chest wall; where it hardly does, the usual one for the body."""
+    """Fit the dome at which uptake rises from lung to chest wall; where it hardly does, keep the usual one."""
     unit = directions(500)
     unit = unit[(unit[:, 0] > 0.1) & (np.abs(unit[:, 2]) > 0.3)]
     radius = (1 - unit[:, :1] ** BLUNTNESS) / (np.abs(unit[:, 1:]) ** SQUARENESS).sum(axis=1, keepdims=True)
@@ -228,7 +231,7 @@ def _fit_cage(logarithm: NDArray, chest: Chest) -> _Cage:
 
 
 def _other_chambers(shape: tuple[int, ...], ventricle: Ventricle, cage: _Cage) -> Mask:
-    """The atria and the right ventricle, which lie about the midline beside the left ventricle."""
+    """Mark the atria and the right ventricle, which lie about the midline beside the left ventricle."""
     centre_mm = ventricle.centre_mm[0] + 8, ventricle.centre_mm[1] - 5, cage.midline_mm + 4 * ventricle.side
     offsets = map(np.subtract, positions_mm(shape), np.array(centre_mm, np.float32))
     return np.less(sum((offset / radius_mm) ** 2 for offset, radius_mm in zip(offsets, (52, 48, 56), strict=True)), 1)

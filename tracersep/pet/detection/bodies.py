@@ -28,7 +28,7 @@ def bodies(image: NDArray, spacing_mm: NDArray, region: NDArray) -> NDArray[np.i
 
 
 def _joined(contacts: NDArray) -> NDArray[np.intp]:
-    """The body of each piece, given the area of contact between each pair. Piece 0 is the outside."""
+    """Give the body of each piece, given the area of contact between each pair. Piece 0 is the outside."""
     body = np.arange(len(contacts))
     exposed = contacts[:, 0] + 1e-9
     contacts[0] = contacts[:, 0] = 0

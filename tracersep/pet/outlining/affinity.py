@@ -11,7 +11,7 @@ MOST_ITERATIONS = 500
 
 
 def affinity_level(values: NDArray) -> float:
-    """The lowest uptake of the lesion.
+    """Give the lowest uptake of the lesion.
 
     Affinity propagation groups the histogram's levels into layers. The hottest layers are merged, down to the border
     between layers that leaves the least variance within lesion and background (Otsu's criterion).

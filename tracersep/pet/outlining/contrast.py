@@ -71,14 +71,14 @@ def _contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed: NDA
 
 
 def _local_mean(image: NDArray, mask: NDArray, sigma: NDArray) -> NDArray:
-    """The mean of the mask's voxels near each voxel; far from them, the mean of them all."""
+    """Give the mean of the mask's voxels near each voxel; far from them, the mean of them all."""
     weight = mask.astype(np.float32)
     total, weight = (ndimage.gaussian_filter(each, sigma, truncate=2.5) for each in (image * weight, weight))
     return (total + (1e-3 * image[mask].mean() if mask.any() else 0)) / (weight + 1e-3)
 
 
 def postprocess_mask(mask: NDArray, spacing_mm: NDArray, extent: NDArray, include_core: bool) -> NDArray[np.bool_]:
-    """The parts of a thresholded mask that touch the extent, and if wished, the cold core that they surround."""
+    """Keep the parts of a thresholded mask that touch the extent, and if wished, the cold core that they surround."""
     parts, count = ndimage.label(mask)
     mask = mask & (np.bincount(parts[extent], minlength=count + 1) > 0)[parts]
     if not include_core:

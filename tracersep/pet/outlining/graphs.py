@@ -25,7 +25,7 @@ def cut_costs(step: NDArray, distance_mm: NDArray) -> NDArray:
 
 
 def graph_cut(image: NDArray, spacing_mm: NDArray, lesion: NDArray, background: NDArray) -> NDArray[np.bool_]:
-    """The lesion's side of the cheapest surface between two sets of seeds (Boykov and Jolly, 2001)."""
+    """Give the lesion's side of the cheapest surface between two sets of seeds (Boykov and Jolly, 2001)."""
     from scipy.sparse import csgraph, csr_array
 
     source, sink = image.size, image.size + 1
@@ -43,7 +43,7 @@ def graph_cut(image: NDArray, spacing_mm: NDArray, lesion: NDArray, background: 
 
 
 def random_walk(image: NDArray, spacing_mm: NDArray, lesion: NDArray, background: NDArray) -> NDArray:
-    """The chance that a walker from each voxel meets a lesion seed before a background seed (Grady, 2006)."""
+    """Give the chance that a walker from each voxel meets a lesion seed before a background seed (Grady, 2006)."""
     from scipy.sparse import csr_array, diags_array
     from scipy.sparse.linalg import cg
 

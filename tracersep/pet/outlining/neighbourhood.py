@@ -67,7 +67,7 @@ class Neighbourhood:
         return refined(working, self._factors, self.image.array.shape)
 
     def postprocess(self, working: NDArray, fine: NDArray, include_core: bool) -> NDArray[np.bool_]:
-        """The lesion in a mask that is given on both grids: its shape from the first, and its edge from the second."""
+        """Take the lesion's shape from a mask on the working grid, and its edge from the same on the image's."""
         whole = postprocess_mask(working, self.image.spacing_mm * self._factors, self._working_extent, include_core)
         share = self.refined(whole.astype(np.float32))
         return (fine & (share > 0)) | (share > 0.99)
@@ -81,13 +81,13 @@ class Neighbourhood:
         return part_at(mask, self.peak) if self.is_one_lesion else mask
 
     def on_scan(self, array: NDArray) -> Volume:
-        """An upright array, with the scan's axes again."""
+        """Give an upright array the scan's axes again."""
         volume = self.block.like(np.empty(self.block.array.shape, array.dtype))
         volume.upright().array[...] = array
         return volume
 
     def mask_on_scan(self, mask: NDArray) -> Volume:
-        """The allowed part of an upright mask, on the scan's grid and cropped to what it holds."""
+        """Give the allowed part of an upright mask, on the scan's grid and cropped to what it holds."""
         return trimmed(self.on_scan(mask & self.allowed))
 
     @cached_property
@@ -103,7 +103,7 @@ class Neighbourhood:
 def neighbourhood(
     scan: Volume, extent: Volume | None, within: Volume | None = None, avoid: Sequence[Volume] = ()
 ) -> Neighbourhood | None:
-    """The block round a rough extent, or without one, round all that may be searched. None if it has no uptake.
+    """Cut out the block round a rough extent, or else round all that may be searched. None if it has no uptake.
 
     The outline must stay inside the mask `within`, and outside the masks in `avoid`. All may be on any grid.
     """

@@ -8,7 +8,7 @@ ITERATIONS = 100
 
 
 def underapproximate(matrix: NDArray, counts: NDArray, component_count: int) -> NDArray[np.float64]:
-    """Sources S of a factorisation V S <= matrix, found one at a time.
+    """Find the sources S of a factorisation V S <= matrix, one at a time.
 
     Parameters
     ----------
@@ -39,7 +39,7 @@ def underapproximate(matrix: NDArray, counts: NDArray, component_count: int) -> 
 
 
 def _rank_one(matrix: NDArray, counts: NDArray) -> tuple[NDArray, NDArray]:
-    """The best rank-one term that stays below the matrix, by Lagrangian relaxation of that constraint."""
+    """Give the best rank-one term that stays below the matrix, by Lagrangian relaxation of that constraint."""
     basis = np.abs(np.linalg.eigh((matrix * counts) @ matrix.T)[1][:, -1])
     source = basis @ matrix
     relaxed = np.minimum(2 * matrix - np.outer(basis, source), matrix)  # the matrix less the Lagrange multipliers
