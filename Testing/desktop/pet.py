@@ -11,6 +11,7 @@ SAMPLE, MODULE = "Simulated FDG PET", "TNNMUSegment"
 
 
 def applied(desktop):
+    desktop.module(MODULE)  # Slicer lays a panel out otherwise when it is opened a second time
     desktop.sample(SAMPLE)
     widget = desktop.module(MODULE)
     for section in slicer.util.findChildren(widget.panel, className="ctkCollapsibleButton"):
