@@ -98,3 +98,12 @@ def test_motion_is_undone_for_factors_too_unless_that_is_turned_off(user):
     user.host.click(user.ui.motionCheckBox)
     user.apply()
     assert user.logic.analysis().shifts_mm is None
+
+
+def test_a_renograms_factors_are_drawn_after_an_edit_only_when_they_are_shown(user):
+    user.analyse()
+    user.erase_lower_half("left kidney")
+    assert user.logic.outputs.get("factors.0.image") is None
+    user.choose(user.ui.pageBox, "Factors")
+    shown = slicer.util.arrayFromVolume(user.image(user.cells()[3]))
+    assert np.array_equal(shown, user.logic.result().factors.images[3])

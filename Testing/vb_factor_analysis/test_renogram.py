@@ -210,7 +210,7 @@ def test_renaming_a_factor_updates_the_numbers_and_its_title(user):
     for sheet in range(user.ui.sheetSpinBox.maximum):
         user.ui.sheetSpinBox.value = sheet + 1
         for tag in user.cells():
-            lines |= {} if user.image(tag).GetName().endswith("residual") else user.chart(tag)
+            lines |= user.chart(tag)
     (title,) = (name for name in lines if name.startswith(f"{index + 1} "))
     assert title.endswith("liver")
     assert lines[title][2] == pytest.approx(colour(index))

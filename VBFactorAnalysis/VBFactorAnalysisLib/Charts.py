@@ -80,6 +80,8 @@ def factorCharts(group: str, result: FactorResult, titles: Sequence[str]) -> dic
     elif len(result.lower_bound):
         bound = Series(_("Lower bound"), np.arange(len(result.lower_bound)) + 1, result.lower_bound, GREY)
         charts.append(Chart([bound], _("Convergence"), _("Iteration"), bound.name))
+    else:
+        charts.append(Chart([], _("Dark is unexplained"), "", ""))
     return {f"{group}.{index}.chart": chart for index, chart in enumerate(charts)}
 
 

@@ -119,7 +119,8 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
 
     def result(self, progress: Progress = silent) -> RenalResult | FactorResult:
         """Return the result for the settings and edits as they now stand, and bring the scene up to date."""
-        return self.analysis(progress).result
+        Results.drawRenalFactors(self.outputs, analysis := self.analysis(progress))
+        return analysis.result
 
     def choices(self) -> Choices:
         return self.edits.choices()
@@ -180,6 +181,8 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
             analysis = self.analysis(progress)
             if page == MODELS_PAGE:
                 self._drawModels(analysis, progress)
+            else:
+                Results.drawRenalFactors(outputs, analysis)
         if page and page != self.settings["page"]:
             self.settings["page"], self.settings["sheet"] = page, 1
         Pages.show(self.settings)

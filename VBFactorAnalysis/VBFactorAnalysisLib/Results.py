@@ -68,6 +68,14 @@ def restore(outputs: Outputs, run: Run) -> None:
             Drawing.seekPastUptake(outputs, study, run.window)
 
 
+def drawRenalFactors(outputs: Outputs, analysis: Analysis) -> None:
+    """Draw a renogram's factors, unless they are in the scene."""
+    if isinstance(analysis, RenalAnalysis) and not outputs.get(f"{FACTORS}.0.image"):
+        result = analysis.result
+        Drawing.drawFactors(outputs, FACTORS, result.study, result.factors, Charts.renalFactorTitles(result))
+        outputs.leaveUnsaved(f"{FACTORS}.")
+
+
 def _publishRenogram(edits: Edits, analysis: RenalAnalysis, revised: Run | None) -> Run:
     outputs, result = edits.outputs, analysis.result
     window, names = plain([result.uptake_window_s, result.factor_names])
@@ -82,10 +90,11 @@ def _publishRenogram(edits: Edits, analysis: RenalAnalysis, revised: Run | None)
     Drawing.drawCharts(outputs, charts)
     store(outputs.studyNode, "charts", plain(charts))
     notes = edits.adopt(analysis)
-    count = Drawing.drawFactors(outputs, FACTORS, result.study, result.factors, Charts.renalFactorTitles(result))
-    outputs.leaveUnsaved(f"{FACTORS}.")
+    outputs.drop(f"{FACTORS}.")
+    if revised is None:  # drawing them takes longer than a revision, so after one they wait until they are asked for
+        drawRenalFactors(outputs, analysis)
     summary = f"{result.summary} {result.depth_note}".rstrip()
-    cells = {FACTORS: count}
+    cells = {FACTORS: len(result.factors.curves) + 1}
     later = float(analysis.post_void.frame_start_s[0]) if analysis.post_void else None
     return Run(
         edits.choices(), summary, _warnings(analysis), result.study.view, cells, table, window, names, later, notes

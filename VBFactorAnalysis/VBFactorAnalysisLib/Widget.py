@@ -249,7 +249,7 @@ class VBFactorAnalysisWidget(ModuleWidget):
         self._failure = (self.logic.choices(), "")  # so that a fault is shown once, and not at every pause
         try:
             with self.quietly():
-                self.logic.result()
+                self.logic.analysis()
             self._failure = None
         except InputError as error:
             self._failure = (self.logic.choices(), str(error))
@@ -308,7 +308,7 @@ class VBFactorAnalysisWidget(ModuleWidget):
         seen = self.logic.currentRun()
         if self.logic.remembered is None:  # a reopened scene is analysed again, and other numbers must be seen first
             with self.job(_("Analysing the study…")) as progress:
-                self.logic.result(progress)
+                self.logic.analysis(progress)
         if self.logic.remembered and self.logic.currentRun().hasNumbersOf(seen):
             self.export(lambda folder, progress: self.logic.export(folder, overwrite=True, progress=progress))
 
