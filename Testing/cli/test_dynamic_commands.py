@@ -109,3 +109,11 @@ def test_a_users_regions_names_and_later_image_reach_the_renogram(tracersep, kid
     assert 0 <= result["kidneys"]["right"]["post_void_to_max"] < 0.5
     assert result["given"] == {"regions": ["left kidney"], "boxes": {}, "factor_names": {"1": "other"}}
     assert "depth_corrected" in result["splits"]
+
+
+def test_the_result_records_the_arrival_and_each_factors_side(tracersep, nm_file, tmp_path):
+    tracersep("renal", nm_file, "--no-report", "--out", "out")
+    result = stored(tmp_path / "out")
+    assert 0 <= result["zero_s"] <= result["arrival_s"] < 30
+    assert {each["side"] for each in result["factors"] if each["name"] == "parenchyma"} == {"left", "right"}
+    assert result["kidneys"]["left"]["half_time_over_s"] is None

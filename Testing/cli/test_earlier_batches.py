@@ -58,9 +58,9 @@ def test_the_renal_case_opens_with_its_region_names_and_options(cohort):
     assert (case.decision, case.outdated) == ("edited", False)
     assert (parameters.furosemide_s, parameters.uptake_window_s) == (300, (60, 135))
     assert analysis.regions["right kidney"].sum() == 54
-    assert analysis.factor_names == {0: "liver"}
-    is_as_stored = analysis.result.left_percent == pytest.approx(64.125, abs=0.05)
-    assert is_as_stored or "The stored left share was 64.1%" in analysis.result.warnings[0]
+    assert analysis.result.left_percent == pytest.approx(100 * 30 / (30 + 70 / 2), abs=5)  # half the right is erased
+    assert "The stored left share was 64.1%" in analysis.result.warnings[0]
+    assert "names factor 1 as liver" in analysis.result.warnings[1]
 
 
 def test_running_it_again_keeps_the_reviews(tracersep, in_process, cohort):

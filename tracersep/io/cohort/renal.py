@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import isclose
 from pathlib import Path
 
+from tracersep import __version__
 from tracersep.agreement.tables import DONE
 from tracersep.io.inputs.dynamic import StudyFiles
 from tracersep.io.inputs.files import Options
@@ -12,7 +13,7 @@ from tracersep.io.results.dynamic import RenalAnalysis, renal_corrections
 from tracersep.io.results.folder import INDEX
 from tracersep.io.results.masks import MASKS, read_masks
 from tracersep.io.results.text import Row, from_values, read_json
-from tracersep.renal import RenalParameters, analyse
+from tracersep.renal import RenalParameters, RenalResult, analyse
 
 COLUMNS = ("left_percent", "left_percent_low", "left_percent_high", "reader_low", "reader_high")
 SAME_SPLIT_POINTS = 0.05
@@ -51,15 +52,27 @@ def load(folder: Path, options: Options, earlier: Options) -> RenalAnalysis:
     masks = read_masks(folder / stored["files"][MASKS]) if stored["given"]["regions"] else {}
     regions = {name: mask.array[0] for name, mask in masks.items()}
     boxes, names = renal_corrections(options)
+    is_earlier = stored["version"] != __version__
+    lost_names, names = (names, {}) if is_earlier else ({}, names)  # its factors' numbers mean other factors now
     given, parameters = StudyFiles.from_options(options, need_view=True).read(), from_values(RenalParameters, options)
     result = analyse(
         given.study, parameters, regions=regions, boxes=boxes, factor_names=names, post_void=given.post_void
     )
-    before, now = stored["left_percent"], result.left_percent
-    if before != now and (None in (before, now) or not isclose(before, now or 0, abs_tol=SAME_SPLIT_POINTS)):
-        note = (
-            f"The stored left share was {'not measured' if before is None else f'{before:.1f}%'}. The input, the "
-            "options or TracerSep have changed since."
-        )
-        result = replace(result, warnings=(note, *result.warnings))
+    result = replace(result, warnings=(*_changes(stored, result, lost_names), *result.warnings))
     return RenalAnalysis(given.study, given.source, result, given.post_void, regions, boxes, names)
+
+
+def _changes(stored: Row, result: RenalResult, lost_names: Mapping[int, str]) -> list[str]:
+    """Say how a renogram that was worked out again differs from the stored one."""
+    before, now = stored["left_percent"], result.left_percent
+    was = f"The stored left share was {'not measured' if before is None else f'{before:.1f}%'}."
+    if stored["version"] != __version__:
+        names = ", ".join(f"{index + 1} as {name}" for index, name in lost_names.items())
+        return [
+            f"{was} That result is by TracerSep {stored['version']}, and stays in the table until you decide again. "
+            "All that is shown here was worked out anew.",
+            *[f"The stored result names factor {names}. The factors are others now, so name them again."] * bool(names),
+        ]
+    if before != now and (None in (before, now) or not isclose(before, now or 0, abs_tol=SAME_SPLIT_POINTS)):
+        return [f"{was} The input or the options have changed since."]
+    return []

@@ -20,7 +20,7 @@ from tracersep.source import Source
 from tracersep.study import DynamicStudy
 
 if TYPE_CHECKING:
-    from tracersep.renal import RenalResult
+    from tracersep.renal import Kidney, RenalResult
 
 PixelBox = tuple[int, int, int, int]
 
@@ -146,10 +146,7 @@ def write_renal_results(
     True
     """
     study, regions = result.study, regions or {}
-    kidneys = {
-        side: kidney and {measure.name: getattr(kidney, measure.name) for measure in result.measures}
-        for side, kidney in result.kidneys.items()
-    }
+    kidneys = {side: kidney and _kidney_row(result, kidney) for side, kidney in result.kidneys.items()}
     with output(folder, "renal", source, options, progress) as out:
         out.warnings += result.warnings
         out.content = {
@@ -166,11 +163,16 @@ def write_renal_results(
             "kidneys": kidneys,
             "transplant": result.transplant,
             "view": study.view,
+            "arrival_s": result.arrival_s,
+            "zero_s": result.zero_s,
             "uptake_window_s": result.uptake_window_s,
             "largest_shift_mm": _write_motion(out, study, result.shifts_mm),
             **_write_factors(out, study, result.factors, result.factor_names),
         }
-        outlines = [Contour(name, study.volume(mask)) for name, mask in result.regions.items()]
+        for row, side in zip(out.content["factors"], result.factor_sides, strict=True):
+            row["side"] = side
+        shown = result.regions | ({"unexplained": result.unexplained} if result.unexplained.any() else {})
+        outlines = [Contour(name, study.volume(mask)) for name, mask in shown.items()]
         write_segmentation(outlines, study.volume(study.frames[0]), out.file("regions.seg.nrrd"))
         if regions:
             write_masks(out.file(MASKS), {name: study.volume(mask) for name, mask in regions.items()})
@@ -181,6 +183,16 @@ def write_renal_results(
 
             write_renal_report(out.file("report.pdf"), result, out.source, reviewed=options.reviewed)
     return tuple(out.staging.notes)
+
+
+def _kidney_row(result: "RenalResult", kidney: "Kidney") -> Row:
+    """List a kidney's measures. A half-time is followed by how long the curve was seen not to halve, if it did not."""
+    row = {}
+    for measure in result.measures:
+        row[measure.name] = getattr(kidney, measure.name)
+        if measure.name.endswith("half_time_s"):
+            row[measure.name.removesuffix("_s") + "_over_s"] = kidney.longer_than_s.get(measure.name)
+    return row
 
 
 def _write_motion(out: Output, study: DynamicStudy, shifts_mm: NDArray) -> float:
