@@ -20,7 +20,7 @@ def is_accepted(study):
     return True
 
 
-def main(each=10, first_seed=71_000):
+def main(each=10, first_seed=81_000):
     rows = []
     for number, kind in enumerate([*OTHER_KINDS, *KINDS]):
         seeds = range(first_seed + number * each, first_seed + (number + 1) * each)

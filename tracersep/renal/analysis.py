@@ -247,7 +247,7 @@ def _measure(
         warnings=(),
     )
     warnings = (
-        *checks.injection_warnings(frames, anatomy),
+        *checks.injection_warnings(frames, anatomy, result),
         *checks.anatomy_warnings(frames, anatomy, transplant, has_split=split.left_percent is not None),
         *checks.model_warnings(state, anatomy, result),
         *split.warnings,

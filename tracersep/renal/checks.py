@@ -16,6 +16,8 @@ WIDEST_INTERVAL = 8.0
 NOTABLE_OVERLAP = 0.15
 """Of a kidney's peak."""
 NOTABLE_MOTION_MM = 3.0
+BLOOD_KEPT, CLEARED_PER_SHARE = 0.93, 0.7
+"""After a clean injection the blood keeps less than this over ten minutes, and less again the better the kidneys."""
 NEAR_MIDLINE_MM = 18.0
 GRAFT_TO_BLADDER_MM = 125.0
 """Between their centres, head to foot. A kidney in its own place lies about 200 mm above the bladder."""
@@ -79,8 +81,7 @@ def anatomy_warnings(frames: Frames, anatomy: Anatomy, transplant: bool, has_spl
         gap_mm = frames.distance_mm(_bright(anatomy, "left", 0.2))[_bright(anatomy, "right", 0.2)].min(initial=np.inf)
         if gap_mm <= max(8 * size, 1.5 * frames.pixel_mm.max()):
             yield "The kidneys touch, as in a horseshoe kidney, and cannot be told apart reliably. Check the regions."
-    heart_mm = frames.centre_mm(regions["heart"])[0]
-    if anatomy.sides and frames.centre_mm(anatomy.kidneys)[0] - heart_mm < 90 * size:
+    if anatomy.sides and not _sees_heart(frames, anatomy):
         yield (
             "The heart is not in view, so the blood curve comes from other blood pools. "
             "Output efficiency and mean transit time are less certain."
@@ -113,7 +114,7 @@ def model_warnings(state: State, anatomy: Anatomy, result: RenalResult) -> Itera
         )
 
 
-def injection_warnings(frames: Frames, anatomy: Anatomy) -> Iterator[str]:
+def injection_warnings(frames: Frames, anatomy: Anatomy, result: RenalResult) -> Iterator[str]:
     """Warn about the injection and the start of the study."""
     clock, body = frames.clock, anatomy.body
     total = frames.curve(np.ones(frames.shape))
@@ -124,6 +125,11 @@ def injection_warnings(frames: Frames, anatomy: Anatomy) -> Iterator[str]:
         yield (
             f"Extravasation: at five minutes the injection site still gives {100 * share:.0f}% of the counts. "
             "It is left out, but slow entry of tracer delays the peak and mimics poor drainage."
+        )
+    elif anatomy.sides and _sees_heart(frames, anatomy) and _keeps_entering(frames, body, result):
+        yield (
+            "The blood clears more slowly than these kidneys should clear it, as when extravasated tracer seeps in. "
+            "That delays the peak and mimics poor drainage: image the injection site."
         )
     if misses_uptake(frames, body):
         yield (
@@ -136,6 +142,26 @@ def injection_warnings(frames: Frames, anatomy: Anatomy) -> Iterator[str]:
             "Times count from that frame and are too short. Split function, output efficiency and transit time are "
             "unreliable."
         )
+
+
+def _sees_heart(frames: Frames, anatomy: Anatomy) -> bool:
+    below_mm = frames.centre_mm(anatomy.kidneys)[0] - frames.centre_mm(anatomy.regions["heart"])[0]
+    return bool(below_mm >= 90 * anatomy.body.size)
+
+
+def _keeps_entering(frames: Frames, body: Body, result: RenalResult) -> bool:
+    """Compare the blood's fall from 6-9 to 15-19 minutes with the share of the counts that the kidneys first took."""
+    clock, count = frames.clock, len(frames.counts)
+    uptake, sooner, later = (
+        clock.average(body.arrival_s + from_s, body.arrival_s + to_s)
+        for from_s, to_s in ((80, 130), (360, 540), (900, 1140))
+    )
+    if clock.end_s[-1] < body.arrival_s + 1020:
+        return False
+    held = sum(uptake @ kidney.curve[:count] for kidney in result.kidneys.values() if kidney)
+    share = held / max(uptake @ frames.curve(~body.injection_site), 1e-9)
+    blood = result.blood_curve[:count]
+    return bool(later @ blood > (BLOOD_KEPT - CLEARED_PER_SHARE * min(share, 0.45)) * (sooner @ blood))
 
 
 def starts_late(frames: Frames, body: Body) -> bool:

@@ -29,23 +29,23 @@ from tracersep.source import Source
 _WITH_DEPTH = ("geometric_mean", "depth_corrected")
 _LATE_MIN = 3
 _REGIONS = 50 * mm
-_SMALL_CHART = 30 * mm
-_FACTORS_IN_A_ROW = 8
+_SMALL_CHART = 34 * mm
+_FACTORS_IN_A_ROW = 6
 
 
 def write_renal_report(path: Path, result: RenalResult, source: Source, *, reviewed: bool = False) -> None:
     """Split function, regions, curves and measures, then the study and the factors that they came from."""
     curves_width, half, third = page.WIDTH - 2 * (_REGIONS + page.GAP), page.column_width(2), page.column_width(3)
-    checks = [_factor_curves(result, third), _patlak_plot(result, third), _motion(result, third)]
+    quarter = page.column_width(4)
+    checks = side_by_side([_patlak_plot(result, quarter), _motion(result, quarter)], [quarter, quarter])
     body = [
         text(result.summary, page.LEAD),
         side_by_side([*_regions(result), _renogram(result, curves_width)], [_REGIONS, _REGIONS, curves_width]),
-        side_by_side([_split_table(result, half), _measure_table(result, half)], [half, half]),
+        side_by_side([[*_split_table(result, half), checks], _measure_table(result, half)], [half, half]),
         heading("Study (min:s, on one square-root scale)"),
         montage(result.study, _kidney_pixels(result)),
         heading(fit_summary(result.factors)),
-        *_factor_pictures(result),
-        side_by_side(checks, [third] * 3),
+        side_by_side([_factor_pictures(result), _factor_curves(result, third)], [page.WIDTH - third - page.GAP, third]),
     ]
     method = f"{_method(result)} {describe_study(result.study)} {page.details(source)}"
     page.write_report(
@@ -55,12 +55,13 @@ def write_renal_report(path: Path, result: RenalResult, source: Source, *, revie
 
 def _method(result: RenalResult) -> str:
     chosen = result.parameters
-    model = chosen.model.upper() if chosen.model else "models combined"
+    model = f"{chosen.model.upper()} of the uptake phase" if chosen.model else "joint factor model"
     start_s, end_s = result.uptake_window_s
     depths = " Kidney depths: left {:g} mm, right {:g} mm.".format(*chosen.depths_mm) if chosen.depths_mm else ""
     return (
-        f"Method: variational Bayes factor analysis (Tichý), {model}; uptake from {start_s:.0f} to {end_s:.0f} s. "
-        f"Units: counts/s; times count from the start of the study.{depths}"
+        f"Method: variational Bayes, after Tichý: {model}; uptake from {start_s:.0f} to {end_s:.0f} s. "
+        f"Units: counts/s. Measures count from the injection, put at {result.zero_s:.0f} s by the tracer's arrival; "
+        f"charts and frames from the start of the study.{depths}"
     )
 
 
@@ -78,6 +79,8 @@ def _regions(result: RenalResult) -> list[Flowable]:
         for name, mask in result.regions.items()
         if not name.endswith("parenchyma")  # the kidney less its pelvis
     ]
+    if result.unexplained.any():
+        overlays.append(Overlay(result.unexplained, GREY))
     windows_s = {
         f"Uptake phase, {study.view} view": result.uptake_window_s,
         f"Last {_LATE_MIN} min; backgrounds dashed": (end_s[-1] - 60 * _LATE_MIN, np.inf),
@@ -140,10 +143,11 @@ def _measure_table(result: RenalResult, width: float) -> Flowable:
 
 
 def _factor_pictures(result: RenalResult) -> list[Flowable]:
-    size = page.column_width(_FACTORS_IN_A_ROW)
+    size = page.column_width(_FACTORS_IN_A_ROW * 3 // 2)
+    sides = [f"{side[0].upper()} " if side else "" for side in result.factor_sides]
     pictures = [
-        factor_picture(result.study, result.factors, index, size, f"{index + 1} {name}")
-        for index, name in enumerate(result.factor_names)
+        factor_picture(result.study, result.factors, index, size, f"{index + 1} {side}{name}")
+        for index, (side, name) in enumerate(zip(sides, result.factor_names, strict=True))
     ]
     rows = [pictures[first : first + _FACTORS_IN_A_ROW] for first in range(0, len(pictures), _FACTORS_IN_A_ROW)]
     return [side_by_side(row, [size] * len(row)) for row in rows]
@@ -164,9 +168,7 @@ def _patlak_plot(result: RenalResult, width: float) -> Flowable:
             shade = region_colour(f"{side} kidney")
             series.append(Series(fit.x_s, fit.y, shade, style="dots"))
             series.append(Series(fit.x_s, fit.intercept + fit.slope_per_s * fit.x_s, shade))
-    return Chart(
-        series, width, _SMALL_CHART, x_label="Rutland-Patlak: integral of blood / blood (s)", y_label="Kidney / blood"
-    )
+    return Chart(series, width, _SMALL_CHART, x_label="Rutland-Patlak time (s)", y_label="Kidney / blood")
 
 
 def _motion(result: RenalResult, width: float) -> Flowable:

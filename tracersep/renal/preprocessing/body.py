@@ -16,6 +16,8 @@ ADULT_WIDTH_MM = 310.0
 SIZE_RANGE = (0.35, 1.15)
 FAINTEST_TISSUE = 0.004
 """Of the brightest organ. What is fainter is air."""
+DEPOT_CONTRAST, HALO_MM = 10.0, 80.0
+"""A depot under the skin outshines every organ by more than this, and its scatter the body for this far."""
 NARROWEST_CAMERA_MM = 350.0
 TRUNK_OVER_CROP = 1.3
 """A narrower frame with no air in it was cropped round the kidneys, and the trunk is this much wider."""
@@ -75,7 +77,8 @@ def _injection_site(frames: Frames, arrival_s: float, size: float, flanks: Mask)
     hot = narrow & (early > 1.5 * organs.max() + 4 * noise)
     depot = frames.distance_mm(hot & steady & (early > 2.5 * organs)) <= 20
     site = ndimage.binary_propagation(hot & (flanks | depot), mask=narrow & (flanks | depot))
-    return frames.distance_mm(site) <= 12
+    scatter = depot_halo(frames, early) & (later < 1.3 * early)  # what it outweighs no longer seems to gain
+    return (frames.distance_mm(site) <= 12) | ndimage.binary_propagation(site & scatter, mask=scatter)
 
 
 def _between_organs(frames: Frames, image: Image) -> float:
@@ -92,9 +95,24 @@ def _gains_outside(frames: Frames, arrival_s: float, columns: Mask) -> bool:
     return bool(gain[~columns].max(initial=0) > gain.max() / 8)
 
 
+def depot_halo(frames: Frames, image: Image) -> Mask:
+    """Find where the scatter from a depot of tracer under the skin outshines the body, in an early image."""
+    return frames.distance_mm(image > DEPOT_CONTRAST * frames.opened(image, 40).max()) < HALO_MM
+
+
+def _broad_things(frames: Frames, image: Image) -> Image:
+    """Remove small bright things, and bridge the halo of scatter round a depot by the rows above and below it."""
+    broad, halo = frames.opened(image, 40), depot_halo(frames, image).any(axis=1)
+    if halo.any() and not halo.all():
+        rows = np.arange(len(halo))
+        bridged = np.array([np.interp(rows, rows[~halo], column[~halo]) for column in broad.T]).T
+        return np.minimum(broad, bridged)
+    return broad
+
+
 def _trunk(frames: Frames, arrival_s: float) -> tuple[Mask, float]:
     """The widest run of columns that hold soft tissue, and the middle column of those that are thicker than an arm."""
-    image = frames.opened(frames.smooth(frames.mean_image(arrival_s + FIRST_PASS_S, arrival_s + 240), 5), 40)
+    image = _broad_things(frames, frames.smooth(frames.mean_image(arrival_s + FIRST_PASS_S, arrival_s + 240), 5))
     everywhere = np.ones(frames.shape, bool), (frames.shape[1] - 1) / 2
     between = _between_organs(frames, image)
     widths = (image >= 0.3 * between).sum(axis=1)

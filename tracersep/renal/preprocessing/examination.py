@@ -11,6 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from tracersep.errors import InputError
+from tracersep.renal.preprocessing.body import depot_halo
 from tracersep.renal.preprocessing.frames import Frames, Image, peak_of, touches_edge
 from tracersep.renal.result import Mask
 from tracersep.study import DynamicStudy
@@ -40,7 +41,7 @@ WIDEST = 0.25
 UPRIGHT = 1.4
 """Height over breadth, which no liver reaches."""
 LONGEST_MM = 240.0
-SMALLEST_ADULT_MM = (72.0, 40.0)
+SMALLEST_ADULT_MM = (80.0, 45.0)
 """The length and width that set a kidney apart from a parotid gland or a thyroid lobe."""
 AVID_UPTAKE = 0.04
 """The uptake, as a share of the field's counts, that sets a kidney apart from an inflamed joint."""
@@ -126,16 +127,18 @@ def find_organs(frames: Frames) -> Iterator[Organ]:
         frames.smooth(frames.mean_image(arrival_s + from_s, arrival_s + to_s), SMOOTHING_MM).clip(0)
         for from_s, to_s in ((0.0, MIXING_S[1]), MIXING_S, UPTAKE_S, FULL_S, DRAINED_S)
     ]
-    if not uptake.any():
+    clear = ~depot_halo(frames, mixing)
+    total = uptake[clear].sum()
+    if not total:
         return
-    typical = min(np.quantile(uptake, 0.5, weights=uptake, method="inverted_cdf"), np.quantile(uptake, 0.75))
+    typical = min(np.quantile(uptake, 0.5, weights=uptake * clear, method="inverted_cdf"), np.quantile(uptake, 0.75))
     body = uptake > typical / 5
     body_mm = float(np.quantile(body.sum(axis=1)[body.any(axis=1)], 0.6) * frames.pixel_mm[1])
     gain = (uptake - BLOOD_LEFT * mixing).clip(0)
     gain -= frames.opened(gain, 0.7 * body_mm)
     pools = frames.opened(first_pass * (mixing > 0.8 * drained), 0.12 * body_mm)
     lasts = frames.clock.end_s[-1] > arrival_s + DRAINED_S[0]
-    for mask, distance_mm in _peaks(frames, gain):
+    for mask, distance_mm in _peaks(frames, gain * clear):
         ring = (distance_mm > RING_MM[0]) & (distance_mm < RING_MM[1] + frames.pixel_mm.max())
         if not ring.any():
             continue
@@ -146,8 +149,8 @@ def find_organs(frames: Frames) -> Iterator[Organ]:
         near = distance_mm < RING_MM[1]
         tissue = max(np.median(first_pass[ring]), np.median(first_pass[body]))
         yield Organ(
-            uptake=gain[mask].sum() / uptake.sum(),
-            held=uptake[near].sum() / uptake.sum() - near.mean(),
+            uptake=gain[mask].sum() / total,
+            held=uptake[near & clear].sum() / total - near.mean(),
             contrast=uptake[mask].mean() / max(float(np.median(uptake[ring])), 1e-9),
             length_mm=length_mm,
             width_mm=width_mm,

@@ -1,0 +1,25 @@
+from dataclasses import replace
+
+import pytest
+
+from Testing.renal.studies import warns
+from tracersep.phantoms.clinic import clinic_phantom, draw_case
+from tracersep.renal import analyse
+
+
+def analysed(seed, **changes):
+    case = draw_case(seed, "extravasation")
+    phantom = clinic_phantom(seed, replace(case, protocol=replace(case.protocol, matrix=64), **changes))
+    return phantom, analyse(replace(phantom.study, tracer=None))
+
+
+@pytest.mark.parametrize("extravasated", [0.0, 0.6])
+def test_a_depot_out_of_view_shows_in_the_blood_curve(extravasated):
+    _, result = analysed(2, extravasated=extravasated, arm_in_view=False)
+    assert warns(result, "seeps in") == bool(extravasated)
+
+
+def test_the_halo_of_a_depot_in_view_is_not_taken_for_the_trunk():
+    phantom, result = analysed(51)
+    assert warns(result, "Extravasation")
+    assert result.left_percent == pytest.approx(phantom.measurable_percent("left"), abs=3)
