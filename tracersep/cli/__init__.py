@@ -20,6 +20,7 @@ from tracersep.errors import InputError
 COMMANDS = {
     "demo": "Run both jobs on simulated studies, and leave their files to try the other commands on.",
     "pet": "Find and outline lung tumours in a PET scan, or the lesions at points, in a box or in a mask.",
+    "response": "Compare a follow-up PET scan with its baseline, by PERCIST.",
     "measure": "Measure existing contours on a PET scan, and their agreement.",
     "factors": "Separate any dynamic study into factor images and curves.",
     "renal": "Report kidney function from a dynamic renal scintigram.",

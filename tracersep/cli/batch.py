@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from tracersep.cli import DONE, FAILED, pet, renal, scan, study
+from tracersep.cli import DONE, FAILED, pet, renal, response, scan, study
 from tracersep.cli.cells import case_options
 from tracersep.cli.columns import reader_columns
 from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, output_folder, path
@@ -17,13 +17,19 @@ from tracersep.io.cohort.table import TABLE
 from tracersep.io.inputs.files import Options
 from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.text import Row, from_values
+from tracersep.pet import METHODS
 from tracersep.workflows.batch.run import run_batch
 from tracersep.workflows.batch.task import UNCHANGED, Task
 from tracersep.workflows.batch.workers import core_count, dask_pool, local_pool
 from tracersep.workflows.pet import PetRequest
 from tracersep.workflows.renal import RenalRequest
+from tracersep.workflows.response import ResponseRequest
 
-REQUESTS: dict[str, type[PetRequest | RenalRequest]] = {"pet": PetRequest, "renal": RenalRequest}
+REQUESTS: dict[str, type[PetRequest | RenalRequest | ResponseRequest]] = {
+    "pet": PetRequest,
+    "renal": RenalRequest,
+    "response": ResponseRequest,
+}
 
 COHORT_METHODS = ("local-contrast", "tnnmu", "th50", "th40", "affinity-propagation", "graph-cut", "random-walk")
 """The default and the rows of the paper's Table I, which a PET cohort with readers gets unless methods are named."""
@@ -31,6 +37,13 @@ COHORT_METHODS = ("local-contrast", "tnnmu", "th50", "th40", "affinity-propagati
 COLUMNS = {
     "pet": (*pet.SEARCH, *pet.DECISIONS, *pet.REGIONS, *pet.TNNMU, *scan.READING, *pet.CT),
     "renal": (*renal.ANALYSIS, *renal.CORRECTIONS, *study.READING),
+    "response": (
+        *response.BOTH,
+        *response.EACH["baseline"],
+        *response.EACH["followup"],
+        *response.PAIRS,
+        response.ALLOW_INCOMPARABLE,
+    ),
 }
 """The options that a case list may set for each case."""
 
@@ -46,9 +59,10 @@ WORKERS = (
     Option("--scheduler", "ADDRESS", "run on this Dask cluster, whose workers must see the same files"),
 )
 LIST_HELP = (
-    "a CSV with the columns 'id' and either 'scan' (PET) or 'study' (renal). Columns that begin with 'reference' "
-    "hold readers' contours, and with 'expert' the left kidney's share in percent. A column named like an option "
-    "of 'pet' or 'renal', such as 'point' or 'furosemide_s', sets it for each case. Paths count from the CSV's folder"
+    "a CSV with the columns 'id' and either 'scan' (PET), 'study' (renal), or 'baseline' and 'followup' (response). "
+    "Columns that begin with 'reference' hold readers' contours, and with 'expert' the left kidney's share in "
+    "percent. A column named like an option of that job's command, "
+    "such as 'point' or 'furosemide_s', sets it for each case. Paths count from the CSV's folder"
 )
 
 
@@ -64,6 +78,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             *(option for option in for_pet if option not in for_renal),
         ],
         "for all renal cases": [option for option in for_renal if option not in for_pet],
+        "for all response cases, beside the PET options for reading": [response.ALLOW_INCOMPARABLE],
     }
     add_options(parser, groups)
 
@@ -109,7 +124,9 @@ def _tasks(cases: CaseList, folder: Path, options: Options) -> list[Task]:
             row.id,
             folder / name,
             output,
-            methods=tuple(shared.get("methods") or [own.get("model", "combined")]),
+            methods=tuple(
+                shared.get("methods") or [own.get("model", "combined") if cases.job == "renal" else METHODS[0]]
+            ),
             readers=tuple(column for column in readers if column in row.cells),
             request=request,
             problem=problem,
@@ -126,14 +143,18 @@ def _tasks(cases: CaseList, folder: Path, options: Options) -> list[Task]:
 
 def _shared_options(cases: CaseList, options: Options, has_readers: bool) -> Row:
     """Check the options for all cases once, so that a slip does not fail each case in turn."""
-    by_job = {"pet": (*COLUMNS["pet"], *PET_COHORT), "renal": COLUMNS["renal"]}
-    for option in (*by_job["pet"], *by_job["renal"]):
+    by_job = {
+        "pet": (*COLUMNS["pet"], *PET_COHORT),
+        "renal": COLUMNS["renal"],
+        "response": (*COLUMNS["response"], pet.METHOD),
+    }
+    for option in (option for each in by_job.values() for option in each):
         if option.setting in options and option not in by_job[cases.job]:
             raise InputError(f"{option.flag} does not apply to a list of {cases.job} cases. Leave it out.")
     shared = {option.setting: options[option.setting] for option in by_job[cases.job] if option.setting in options}
     if cases.job == "pet" and has_readers:
         shared.setdefault("methods", COHORT_METHODS)
-    request = REQUESTS[cases.job].from_options(shared | {cases.input_column: ""})
+    request = REQUESTS[cases.job].from_options(shared | dict.fromkeys(cases.input_columns, ""))
     if isinstance(request, PetRequest):
         shared["methods"] = [parameters.method for parameters in request.methods]
     return shared
@@ -141,7 +162,7 @@ def _shared_options(cases: CaseList, options: Options, has_readers: bool) -> Row
 
 def _warn_of_unused_columns(cases: CaseList, groups: Sequence[str]) -> None:
     options = COLUMNS[cases.job]
-    known = {"id", cases.input_column, *groups, *reader_columns(cases), *(option.column for option in options)}
+    known = {"id", *cases.input_columns, *groups, *reader_columns(cases), *(option.column for option in options)}
     if unused := [name for name in cases.columns if name not in known]:
         hints = [f" To set {each.flag}, call it {each.column}." for each in options if each.name in unused]
         say(f"Warning: These columns are not used: {', '.join(unused)}.{''.join(hints)}")
@@ -150,6 +171,9 @@ def _warn_of_unused_columns(cases: CaseList, groups: Sequence[str]) -> None:
 def _print_cohort(statistics: Row, unchanged: int) -> None:
     counts = f"{statistics['done']} done, {statistics['failed']} failed, {statistics['excluded']} excluded"
     say(f"Cases: {counts}." + f" Unchanged since the last run: {unchanged}." * bool(unchanged))
+    if categories := statistics.get("categories"):
+        counts = ", ".join(f"{count} {name}" for name, count in categories.items())
+        say(f"Categories: {counts}, {len(statistics['no_category'])} with none.")
     dice = [
         [method, *(shown(of[key], 2) for key in ("mean", "sd", "median")), str(of["missed"]), str(of["failed"])]
         for method, of in statistics.get("dice", {}).items()

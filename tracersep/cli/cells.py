@@ -17,10 +17,11 @@ YES, NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
 def case_options(cases: CaseList, row: CaseRow, columns: Mapping[str, Option], shared: dict) -> dict[str, Any]:
     """Return the row's options, on top of those for all cases."""
     options = dict(shared)
-    with _in_cell(row, cases.input_column):
-        if cases.input_column not in row.cells:
-            raise ValueError("It is empty. Give the path of the images.")
-        options[cases.input_column] = cases.file(row.cells[cases.input_column])
+    for column in cases.input_columns:
+        with _in_cell(row, column):
+            if column not in row.cells:
+                raise ValueError("It is empty. Give the path of the images.")
+            options[column] = cases.file(row.cells[column])
     readers = reader_columns(cases)
     for column, cell in row.cells.items():
         with _in_cell(row, column):

@@ -17,6 +17,8 @@ NOT_A_SHARE = re.compile(
 
 def reader_columns(cases: CaseList) -> dict[str, str | None]:
     """Find the columns of readers' contours, or of experts' split functions with the kidney that each gives."""
+    if cases.job == "response":
+        return {}
     if cases.job == "pet":
         return {column: None for column in cases.columns if column.startswith(("reference", "reader"))}
     experts = [column for column in cases.columns if column.startswith("expert")]

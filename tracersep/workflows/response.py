@@ -6,14 +6,13 @@ from pathlib import Path
 
 from tracersep.errors import InputError
 from tracersep.io.inputs.files import InputFile, Options, optional_path
-from tracersep.io.inputs.pet import PetFiles, PetInput
+from tracersep.io.inputs.pet import PetFiles, PetInput, remeasured
 from tracersep.io.inputs.response import (
     days_between,
     is_result_folder,
     is_same_patient,
     read_result_on,
     recorded_options,
-    remeasured,
     require_sul,
     scanner_of,
 )

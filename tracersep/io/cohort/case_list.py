@@ -9,8 +9,8 @@ from pathlib import Path
 from tracersep.errors import InputError, private
 
 ID_COLUMNS = ("id", "case", "case_id")
-INPUT_COLUMNS = {"scan": "pet", "study": "renal"}
-"""The column that names each case's images, and the job that it stands for."""
+INPUT_COLUMNS = {"pet": ("scan",), "renal": ("study",), "response": ("baseline", "followup")}
+"""Each job, and the columns that name a case's images. Where several jobs fit, it is the first."""
 
 MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-")
 """How people and programs write an empty cell."""
@@ -37,13 +37,13 @@ class CaseList:
 
     path: Path
     delimiter: str
-    input_column: str
+    job: str
     columns: tuple[str, ...]
     rows: tuple[CaseRow, ...]
 
     @property
-    def job(self) -> str:
-        return INPUT_COLUMNS[self.input_column]
+    def input_columns(self) -> tuple[str, ...]:
+        return INPUT_COLUMNS[self.job]
 
     def file(self, cell: str) -> str:
         """Return a cell as a path, which counts from the list's folder and may use Windows' separators."""
@@ -57,8 +57,7 @@ def read_case_list(path: Path) -> CaseList:
     columns = [name for name in header if name]
     if repeated := [name for name in columns if columns.count(name) > 1]:
         raise InputError(f"{_named(path)} has two columns called '{repeated[0]}'. Give each its own name.")
-    inputs = [column for column in columns if column in INPUT_COLUMNS]
-    if len(inputs) > 1:
+    if {"scan", "study"} <= {*columns}:
         raise InputError(f"{_named(path)} has both a 'scan' and a 'study' column. Make one list for each job.")
 
     rows: dict[str, CaseRow] = {}
@@ -78,7 +77,7 @@ def read_case_list(path: Path) -> CaseList:
         ) from error
     if not rows:
         raise InputError(f"{_named(path)} lists no cases. Add one row for each, below the header.")
-    return CaseList(path, delimiter, inputs[0], tuple(columns), tuple(rows.values()))
+    return CaseList(path, delimiter, _jobs(columns)[0], tuple(columns), tuple(rows.values()))
 
 
 def column_name(text: str) -> str:
@@ -117,17 +116,22 @@ def _lines(path: Path) -> list[str]:
         raise InputError(f"{_named(path)} is not UTF-8 text. Save the case list as 'CSV UTF-8'.") from error
 
 
+def _jobs(columns: list[str]) -> list[str]:
+    return [job for job, inputs in INPUT_COLUMNS.items() if {*inputs} <= {*columns}]
+
+
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     """Return the first line that names an ID and an input, which also shows the delimiter."""
     for number, line in enumerate(lines[:MAX_TITLE_LINES]):
         for delimiter in ",;\t":
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
             names = ["id" if name in ID_COLUMNS else name for name in map(column_name, cells)]
-            if "id" in names and INPUT_COLUMNS.keys() & names:
+            names = names if _jobs(names) else [name.replace("follow_up", "followup") for name in names]
+            if "id" in names and _jobs(names):
                 return number, delimiter, names
     raise InputError(
         f"{_named(path)} has no header row. It needs the columns 'id' and 'scan' for PET, or 'id' and 'study' for "
-        "renal studies, separated by commas, semicolons or tabs."
+        "renal studies, or 'id', 'baseline' and 'followup' for response, separated by commas, semicolons or tabs."
     )
 
 

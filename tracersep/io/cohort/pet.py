@@ -1,12 +1,11 @@
 """A PET case of a batch: its rows of the table, and opening it again."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from tracersep.agreement import AGREEMENT_LABELS, LESION_LABELS, pairs_of
 from tracersep.agreement.tables import DONE, MISSED
-from tracersep.io.inputs.pet import PetFiles
+from tracersep.io.inputs.pet import PetFiles, remeasured
 from tracersep.io.results.pet import PetAnalysis, read_pet_result
 from tracersep.io.results.text import Row
 from tracersep.pet import NOT_ASSESSED
@@ -55,10 +54,6 @@ def _cells(values: Row, *keys: str) -> Row:
 
 def load(folder: Path, files: PetFiles) -> PetAnalysis:
     """Return the stored lesions on the scan as it now reads: an edit may be older than a corrected weight."""
-    given, stored = files.read(), read_pet_result(folder)
-    lesions = tuple(
-        replace(each.with_mask(given.scan, each.mask, edited=each.edited), is_moved=each.is_moved)
-        for each in stored.lesions
-    )
-    result = replace(stored, lesions=lesions, units=given.scan.units)
+    given = files.read()
+    result = remeasured(read_pet_result(folder), given.scan)
     return PetAnalysis(given.scan, given.source, result, given.references, ct=given.ct, ct_source=given.ct_source)

@@ -72,6 +72,8 @@ def _files(case: Case) -> PetFiles | StudyFiles:
 
 
 def _check_reviewable(case: Case) -> None:
+    if case.job == "response":
+        raise InputError("A response is corrected in the case list's columns. Fill them in, and run the batch again.")
     if case.status != DONE:
         raise InputError(f"Case {case.id} has no result. {case.reason or 'Run `tracersep batch` again to finish it.'}")
     if case.entry["settings"] is None:

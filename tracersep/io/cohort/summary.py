@@ -7,6 +7,7 @@ import numpy as np
 
 from tracersep.agreement.subgroups import subgroups
 from tracersep.agreement.tables import DONE, FAILED, PENDING, outline_statistics, split_statistics, tuning_statistics
+from tracersep.io.cohort import response
 from tracersep.io.cohort.cases import REVIEWED, Case
 from tracersep.io.results.text import Row
 from tracersep.pet import ORDERS, TAUS
@@ -43,6 +44,8 @@ def _statistics(job: str, cases: Sequence[Case], rows: Sequence[Row]) -> Row:
     rows = [row for row in rows if row["id"] in ids]
     if job == "pet":
         return outline_statistics(rows, _names(cases, "methods"), readers)
+    if job == "response":
+        return response.statistics(rows)
     return split_statistics(rows, list(SPLIT_LABELS), readers)
 
 
@@ -51,6 +54,7 @@ def _warnings(cases: Sequence[Case], statistics: Row) -> list[str]:
         "Not reached before the batch was stopped, and counted as failed": [c.id for c in cases if c.status == PENDING],
         "Run again since their review, and to be reviewed again": [case.id for case in cases if case.outdated],
         "Not assessed, since the lungs could not be placed (give a point or a box)": statistics.get("not_assessed"),
+        "No category, for the reason in the table": statistics.get("no_category"),
     }
     return [f"{what}: {', '.join(ids)}." for what, ids in concerned.items() if ids]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tracersep.agreement.tables import DONE
-from tracersep.io.cohort import pet, renal
+from tracersep.io.cohort import pet, renal, response
 from tracersep.io.cohort.cases import Case, list_cases
 from tracersep.io.cohort.summary import summarise_cohort
 from tracersep.io.results.folder import INDEX, staged
@@ -14,7 +14,7 @@ from tracersep.io.results.text import Row, read_json, write_csv, write_json
 
 TABLE = "cohort.csv"
 FIRST_COLUMNS = ("id", "status", "decision", "method", "reader")
-JOB_COLUMNS = {"pet": pet.COLUMNS, "renal": renal.COLUMNS}
+JOB_COLUMNS = {"pet": pet.COLUMNS, "renal": renal.COLUMNS, "response": response.COLUMNS}
 LAST_COLUMNS = ("reason", "warnings", "folder")
 
 
@@ -35,10 +35,12 @@ def write_cohort(folder: Path) -> Row:
 
 
 def result_rows(folder: Path, entry: Row) -> list[Row]:
-    """Return a stored result of either job as rows of the table. `entry` is the case's, in batch.json."""
+    """Return a stored result of any job as rows of the table. `entry` is the case's, in batch.json."""
     stored = read_json(folder / INDEX)
     if stored["command"] == "pet":
         return pet.rows(stored, entry["readers"])
+    if stored["command"] == "response":
+        return response.rows(stored)
     return renal.rows(stored, entry["experts"])
 
 

@@ -21,6 +21,7 @@ from tracersep.io.inputs.files import (
 from tracersep.io.pet import read_pet
 from tracersep.io.results.text import from_values
 from tracersep.io.suv import NO_OVERRIDES, SuvOverrides
+from tracersep.pet import PetResult
 from tracersep.progress import Progress, part, silent
 from tracersep.source import Source
 from tracersep.volume import Volume
@@ -131,3 +132,11 @@ class PetFiles:
     def read_readers(self, scan: Volume, source: Source) -> tuple[Contour, ...]:
         reader = ContourReader(scan, source, self.allow_mismatch)
         return tuple(reader.opinion(name, file) for name, file in self.readers.items())
+
+
+def remeasured(result: PetResult, scan: Volume) -> PetResult:
+    """Measure a result's outlines afresh, on its scan in other units or with a corrected weight."""
+    lesions = (
+        replace(each.with_mask(scan, each.mask, edited=each.edited), is_moved=each.is_moved) for each in result.lesions
+    )
+    return replace(result, lesions=tuple(lesions), units=scan.units)

@@ -1,7 +1,6 @@
 """The input of `response`: that two scans belong together, and starting from a result folder of `pet`."""
 
 import re
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ import numpy as np
 from tracersep.errors import InputError
 from tracersep.io.images import read_volume
 from tracersep.io.inputs.files import file_error, file_error_context
+from tracersep.io.inputs.pet import remeasured
 from tracersep.io.results.folder import INDEX
 from tracersep.io.results.pet import read_pet_result
 from tracersep.io.results.text import Row, read_json
@@ -58,12 +58,6 @@ def read_result_on(folder: Path, scan: Volume, name: str) -> tuple[PetResult, bo
         if not np.allclose(then * now.sum(), now * then.sum(), rtol=0.01):  # other units only scale the values
             raise mismatch
     return result, stored["reviewed"]
-
-
-def remeasured(result: PetResult, scan: Volume) -> PetResult:
-    """Measure the same outlines on the scan in other units."""
-    lesions = tuple(lesion.with_mask(scan, lesion.mask, edited=lesion.edited) for lesion in result.lesions)
-    return replace(result, lesions=lesions, units=scan.units)
 
 
 def _stored(folder: Path, name: str) -> Row:

@@ -7,18 +7,24 @@ from tracersep.report import page
 from tracersep.report.cohort.figures import Statistics
 from tracersep.report.cohort.pet import pet_sections
 from tracersep.report.cohort.renal import renal_sections
+from tracersep.report.cohort.response import response_sections
 from tracersep.report.page import heading, table, text
 from tracersep.source import Source
 
 _LISTED_IDS = 20
+_JOBS = {
+    "pet": ("PET cohort", pet_sections),
+    "renal": ("Renal cohort", renal_sections),
+    "response": ("PET response cohort", response_sections),
+}
 
 
 def write_cohort_report(path: Path, statistics: Statistics) -> None:
     """Write the tables and figures that the cohort's readers or experts allow, then the cases that failed or warned."""
-    is_pet = statistics["job"] == "pet"
+    title, sections = _JOBS[statistics["job"]]
     body = [
         text(_overview(statistics), page.LEAD),
-        *(pet_sections(statistics) if is_pet else renal_sections(statistics)),
+        *sections(statistics),
     ]
     if failures := statistics["failures"]:
         body += [heading("Failures"), table(["Case", "Reason"], [[f["id"], f["reason"]] for f in failures], [1, 6])]
@@ -27,7 +33,7 @@ def write_cohort_report(path: Path, statistics: Statistics) -> None:
         body += [heading("The cases' warnings"), table(["Cases", "Warning"], rows, [2, 5])]
     page.write_report(
         path,
-        "PET cohort" if is_pet else "Renal cohort",
+        title,
         body,
         source=Source(),
         method="The figures describe the automatic results, before any edit. Only excluded cases are left out. "

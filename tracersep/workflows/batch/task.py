@@ -17,7 +17,7 @@ from tracersep.io.cohort.cases import RECORD, batch_key, digest, read_record, sa
 from tracersep.io.cohort.fingerprint import input_key
 from tracersep.io.cohort.table import result_rows
 from tracersep.io.inputs.files import InputFile, Options
-from tracersep.io.results.folder import INDEX, is_whole, withdraw
+from tracersep.io.results.folder import INDEX, checksum, is_whole, withdraw
 from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.pet import PetAnalysis
 from tracersep.io.results.text import Row, read_json
@@ -25,6 +25,7 @@ from tracersep.pet import dice_grid
 from tracersep.workflows.job import run_job
 from tracersep.workflows.pet import PetRequest
 from tracersep.workflows.renal import RenalRequest
+from tracersep.workflows.response import ResponseRequest
 
 UNCHANGED = "unchanged"
 
@@ -52,7 +53,7 @@ class Task:
     output: OutputOptions
     methods: tuple[str, ...]
     readers: tuple[str, ...]
-    request: PetRequest | RenalRequest | None = None
+    request: PetRequest | RenalRequest | ResponseRequest | None = None
     problem: str = ""
     as_typed: Options = field(default_factory=dict)
     experts: Mapping[str, tuple[float, float]] = field(default_factory=dict)
@@ -108,7 +109,7 @@ def _run(task: Task) -> str:
     request = task.request
     if request is None:
         raise InputError(task.problem)
-    inputs = input_key(request.input, task.folder.parent)  # type: ignore[arg-type]  # a row names files
+    inputs = _input_key(request, task.folder.parent)
     key = digest([task.settings_key, inputs])
     holds = read_record(task.folder, task.settings_key).get("input_key") == inputs and batch_key(task.folder) == key
     if holds and is_whole(task.folder) and not task.output.overwrite:
@@ -121,6 +122,14 @@ def _run(task: Task) -> str:
         outcome |= {"rows": rows + _refused_rows(task, analysis), "dice_grids": _dice_grids(task, analysis)}
     _record(task, DONE, {"input_key": inputs, "result_key": digest([inputs, rows[0]]), **outcome})
     return DONE
+
+
+def _input_key(request: PetRequest | RenalRequest | ResponseRequest, batch_folder: Path) -> str:
+    if not isinstance(request, ResponseRequest):
+        return input_key(request.input, batch_folder)  # type: ignore[arg-type]  # a row names files
+    visits = request.visits.values()
+    stored = [checksum(each.result / INDEX) for each in visits if isinstance(each.result, Path)]
+    return digest([[_input_key(each.pet, batch_folder) for each in visits], stored])
 
 
 def _refused_rows(task: Task, analysis: PetAnalysis) -> list[Row]:
