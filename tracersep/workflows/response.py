@@ -141,6 +141,10 @@ class ResponseRequest:
             registration=self.registration,
             progress=part(progress, 0.9, 1),
         )
+        first, second = (
+            replace(first, result=response.baseline.result),
+            replace(second, result=response.followup.result),
+        )
         if response.registration.correlation > 0.9999:
             notes.append("The two scans look identical. Check that the same one was not given twice.")
         return ResponseAnalysis(

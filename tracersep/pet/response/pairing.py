@@ -21,8 +21,9 @@ REACH_MM = 15.0
 """Two outlines are one lesion if, once registered, they come this close: about what a breath moves the diaphragm."""
 TOUCHING_MM = 4.0
 """A further outline this close is a part that has split off, or will merge."""
-VARIABLE_SITES = ("abdomen", "pelvis", "retroperitoneum")
-"""Where bowel and ureter light up from one day to the next."""
+STEADY_TLG = 1.5
+"""A focus that both scans show at one place, with a TLG under this multiple of the first, is no passing uptake."""
+_UNSEEN = "cannot be measured in both scans: it lies at the edge of one, or against other uptake"
 
 Point = tuple[float, ...]
 Group = tuple[list[Lesion], list[Lesion]]
@@ -44,6 +45,8 @@ class Pair:
     ----------
     status
         "paired", "new", "vanished" (it cannot be told from its surroundings) or "not compared".
+    by_hand, is_sure
+        The user has set the pair; the user has done that, or has confirmed one of its lesions.
     doubt
         Why it needs the user's decision, as a phrase that follows "Pair 2". No category rests on such a pair.
     otherwise
@@ -56,6 +59,7 @@ class Pair:
     status: str = PAIRED
     number: int = 0
     by_hand: bool = False
+    is_sure: bool = False
     doubt: str = ""
     otherwise: "Pair | None" = None
 
@@ -78,6 +82,11 @@ def trend(before: float | None, after: float | None) -> int:
     if before is None or after is None or abs(after - before) < max(CHANGE_SUL, CHANGE_PERCENT / 100 * before):
         return 0
     return 1 if after > before else -1
+
+
+def is_in_belly(lesion: Lesion) -> bool:
+    """Tell whether it lies where bowel and ureter light up from one day to the next."""
+    return "abdomen" in lesion.site or "pelvis" in lesion.site
 
 
 def pair_lesions(
@@ -155,47 +164,44 @@ class _Pairer:
     reference: Reference | None
 
     def as_told(self, before: list[Lesion], after: list[Lesion]) -> Pair:
-        pair = self._measured(before, after)
-        status = VANISHED if not after else NEW if not before else PAIRED
-        is_cut = status == PAIRED and None in (pair.baseline.peak, pair.followup.peak)
-        return replace(pair, status=NOT_COMPARED if is_cut else status, by_hand=True)
+        pair = replace(self._measured(before, after), by_hand=True, is_sure=True)
+        if before and after:
+            return pair if pair.peak_change_percent is not None else replace(pair, status=NOT_COMPARED, doubt=_UNSEEN)
+        return replace(pair, status=VANISHED if before else NEW)
 
     def judge(self, before: list[Lesion], after: list[Lesion]) -> Pair:
-        pair = self._measured(before, after)
+        sides = (self.baseline, before), (self.followup, after)
+        is_sure = any(at.reviewed or is_decided(each) for at, lesions in sides for each in lesions)
+        pair = replace(self._measured(before, after), is_sure=is_sure)
         if not after and self._was_rejected(pair.followup):
             return replace(pair, status=VANISHED, followup=replace(pair.followup, peak=None, stands_out=False))
         if None in (pair.baseline.peak, pair.followup.peak):
-            doubt = "cannot be measured in both scans: it lies at the edge of one, or against other uptake"
-            return replace(pair, status=NOT_COMPARED, doubt=doubt)
-        if not (before and after) and not self.registration.holds_at(pair.baseline.centre_ras):
-            return replace(
-                pair, status=NOT_COMPARED, doubt="lies in a part of the body that has moved too far to follow"
-            )
-        sides = (self.baseline, before), (self.followup, after)
-        is_sure = any(at.reviewed or is_decided(each) for at, lesions in sides for each in lesions)
-        pair = self._at_old_place(pair, is_sure) if not after else pair if before else self._at_new_place(pair, is_sure)
-        is_steady = before and after and pair.trend < 1 and pair.followup.volume_ml < 1.5 * pair.baseline.volume_ml  # type: ignore[operator]
-        if not (is_sure or is_steady) and any(word in each.site for each in before + after for word in VARIABLE_SITES):
+            return replace(pair, status=NOT_COMPARED, doubt=_UNSEEN)
+        if before and after:
+            is_steady = pair.trend < 1 and (pair.followup.tlg or 0) < STEADY_TLG * (pair.baseline.tlg or 0)
+        elif self.registration.holds_at(pair.baseline.centre_ras):
+            pair, is_steady = self._at_old_place(pair) if before else self._at_new_place(pair), False
+        else:
+            return replace(pair, status=NOT_COMPARED, doubt="lies in a part that has moved too far to be followed")
+        if not (is_sure or is_steady) and any(map(is_in_belly, before + after)):
             return replace(pair, doubt="may be bowel or ureter", otherwise=None)
         return pair
 
-    def _at_old_place(self, pair: Pair, is_sure: bool) -> Pair:
-        vanished = replace(pair, status=VANISHED)
-        if not pair.followup.stands_out:
-            if self.reference and (pair.followup.peak or 0) > self.reference.threshold:
-                vanished = replace(vanished, followup=replace(pair.followup, peak=None))
-                return replace(pair, doubt="cannot be told from high uptake round it at follow-up", otherwise=vanished)
-            return vanished
-        return (
-            pair if is_sure or pair.trend < 0 else replace(pair, doubt="is in both scans, but counted at baseline only")
-        )
+    def _at_old_place(self, pair: Pair) -> Pair:
+        if pair.followup.stands_out:
+            is_residue = pair.is_sure or pair.trend < 0
+            return pair if is_residue else replace(pair, doubt="is in both scans, but counted at baseline only")
+        if self.reference and (pair.followup.peak or 0) > self.reference.threshold:
+            hidden = replace(pair, status=VANISHED, followup=replace(pair.followup, peak=None))
+            return replace(pair, doubt="cannot be told from high uptake round it at follow-up", otherwise=hidden)
+        return replace(pair, status=VANISHED)
 
-    def _at_new_place(self, pair: Pair, is_sure: bool) -> Pair:
+    def _at_new_place(self, pair: Pair) -> Pair:
         least_rise = 2 if pair.baseline.stands_out else 1 + CHANGE_PERCENT / 100
         if (pair.followup.peak or 0) < least_rise * (pair.baseline.peak or 0):
-            return pair if is_sure else replace(pair, doubt="is in both scans, but counted at follow-up only")
+            return pair if pair.is_sure else replace(pair, doubt="is in both scans, but counted at follow-up only")
         is_clear = pair.trend > 0 and (pair.followup.peak or 0) > (self.reference.mean if self.reference else 0)
-        return replace(pair, status=NEW, doubt="" if is_sure or is_clear else "is too faint to be surely new")
+        return replace(pair, status=NEW, doubt="" if pair.is_sure or is_clear else "is too faint to be surely new")
 
     def _measured(self, before: list[Lesion], after: list[Lesion]) -> Pair:
         first = finding_of(self.baseline.scan, before) if before else None

@@ -1,5 +1,6 @@
 """The categories of PERCIST 1.0 (Wahl et al. 2009), from the pairs of lesions."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -42,6 +43,8 @@ def categorise(pairs: Sequence[Pair], threshold: float | None) -> Verdict:
     pairs = [pair for pair in pairs if pair.status != NOT_COMPARED or pair.baseline.labels]
     doubted = {pair for pair in pairs if pair.doubt and pair.status != NOT_COMPARED}
     as_found, sure = (_apply_rules(_reading(pairs, each), threshold) for each in (set(), doubted))
+    if sure.category != CMR:  # one that nobody has confirmed, and too faint to be a target, bars only that
+        unseen = [pair for pair in unseen if pair.is_sure or _known_peak(pair) >= (threshold or 0)]
     if unseen and sure.category != PMD:
         return replace(_without_targets(as_found, unseen), category=None, reason=_pending(unseen))
     choices = [*({pair} for pair in doubted), *(doubted - {pair} for pair in doubted)]
@@ -62,6 +65,10 @@ def categorise(pairs: Sequence[Pair], threshold: float | None) -> Verdict:
     either = " or ".join(name for name in CATEGORIES if name in possible) + " or none" * (None in possible)
     reason = f"It is {either}. {_pending(deciding or [pair for pair in pairs if pair in doubted])}"
     return replace(as_found, category=None, reason=reason, rests_on_new_lesion=False)
+
+
+def _known_peak(pair: Pair) -> float:
+    return pair.baseline.peak or pair.followup.peak or math.inf
 
 
 def _reading(pairs: Sequence[Pair], dismissed: set[Pair]) -> list[Pair]:
