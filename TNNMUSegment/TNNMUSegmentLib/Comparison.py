@@ -38,7 +38,7 @@ def manualSegments() -> dict[SegmentKey, str]:
     """List every segment in the scene that this module did not make, with a name that tells it from the others."""
     segments = {}
     for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-        if not node.GetAttribute("TracerSep.disagreement"):
+        if not node.GetAttribute("TracerSep.disagreement") and not node.GetAttribute("TracerSep.pairs"):
             for segmentId in node.GetSegmentation().GetSegmentIDs():
                 if not isLesion(node, segmentId):
                     name = node.GetSegmentation().GetSegment(segmentId).GetName()

@@ -14,6 +14,7 @@ from TNNMUSegmentLib import Candidates, Components, Cts, Mip, Regions, Scans, Vi
 from TNNMUSegmentLib.Comparison import Comparison
 from TNNMUSegmentLib.Masks import holds
 from TNNMUSegmentLib.Records import lesionNodes
+from TNNMUSegmentLib.Response import Response
 from TNNMUSegmentLib.Review import Review
 from TNNMUSegmentLib.Selection import CT, CURRENT, REGION, Selection
 from tracersep.colours import reader_colour
@@ -47,6 +48,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         self._selection = Selection(self.getParameterNode)
         self.settings = self._selection.settings
         self.comparison = Comparison(self._selection)
+        self.response = Response(self.getParameterNode)
 
     # The input
 

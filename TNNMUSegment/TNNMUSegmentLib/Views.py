@@ -12,13 +12,15 @@ from slicer.i18n import tr as _
 from TNNMUSegmentLib import Mip
 from TNNMUSegmentLib.Records import lesionNodes
 from tracersep.pet import METHODS
+from tracersep.pet.response import TIMEPOINTS
 from tracersep.scene import layouts
 from tracersep.scene.settings import store, stored
 from tracersep.scene.volumes import moved_points
 
 PLANES = {"Red": ("Axial", "#F34A33"), "Green": ("Coronal", "#6EB04B"), "Yellow": ("Sagittal", "#EDD54C")}
 METHOD_VIEW, COMPONENT_VIEW, SCORES_VIEW = "TNNMUMethod", "TNNMUComponents", "TNNMUScores"
-REVIEW_LAYOUT, COMPONENTS_LAYOUT = 7400, 7401
+RESPONSE_VIEW = "TNNMUResponse"
+REVIEW_LAYOUT, COMPONENTS_LAYOUT, RESPONSE_LAYOUT = 7400, 7401, 7402
 METHODS_LAYOUT = 7410  # plus the number of views
 FORMAT_1_LAYOUTS = range(7451, 7472)
 """A view for each component, too wide for a laptop. A scene that was saved in one opens in the three planes."""
@@ -43,6 +45,8 @@ def descriptions() -> dict[int, str]:
     montage = layouts.slice_view(COMPONENT_VIEW, _("Components"), "Axial")
     described = dict.fromkeys([REVIEW_LAYOUT, *FORMAT_1_LAYOUTS], review)
     described[COMPONENTS_LAYOUT] = layouts.beside(montage, layouts.plot_view(SCORES_VIEW, _("Scores")))
+    pairs = [(f"{RESPONSE_VIEW}{key}{plane}", plane) for plane in ("Coronal", "Axial") for key in TIMEPOINTS]
+    described[RESPONSE_LAYOUT] = layouts.grid([layouts.slice_view(tag, plane[0], plane) for tag, plane in pairs], 2)
     for count in range(1, len(METHODS) + 2):
         views = [layouts.slice_view(f"{METHOD_VIEW}{index}", str(index + 1), "Axial") for index in range(count)]
         described[METHODS_LAYOUT + count] = layouts.grid(views, 2 if count == 4 else min(count, MOST_COLUMNS))
@@ -73,7 +77,7 @@ def stylePlanes() -> None:
     """Put white round an inverted grey PET in our layouts, and give the planes back their usual look in others."""
     manager = slicer.app.layoutManager()
     for tag in layouts.shown_tags():
-        if tag.startswith((*PLANES, METHOD_VIEW)) and (widget := manager.sliceWidget(tag)):
+        if tag.startswith((*PLANES, METHOD_VIEW, RESPONSE_VIEW)) and (widget := manager.sliceWidget(tag)):
             display = widget.sliceLogic().GetBackgroundLayer().GetVolumeDisplayNode()
             isWhite = manager.layout in layouts.OUR_LAYOUTS and display and display.GetColorNodeID() == INVERTED_GREY
             widget.sliceView().setBackgroundColor(qt.QColor("white" if isWhite else "black"))
@@ -143,7 +147,7 @@ def showReview(scanNode: Any, ctNode: Any, top: float, lesionNode: Any) -> None:
 
 def zoomToChest() -> None:
     for view in filter(None, (layouts.view_node(tag, "vtkMRMLSliceNode") for tag in PLANES)):
-        _zoom(view, min(*view.GetFieldOfView()[:2], CHEST_MM))
+        zoom(view, min(*view.GetFieldOfView()[:2], CHEST_MM))
 
 
 def showMethods(nodes: Sequence[Any]) -> None:
@@ -156,7 +160,7 @@ def showMethods(nodes: Sequence[Any]) -> None:
         layouts.set_caption(view.GetLayoutName(), stored(node, "method"))
         view.SetViewGroup(METHODS_LAYOUT)  # linked views follow only their own group
         view.SetOrientationToAxial()
-        _zoom(view, CLOSE_UP_MM)
+        zoom(view, CLOSE_UP_MM)
         logic.GetSliceCompositeNode().SetLinkedControl(True)
         logic.GetSliceCompositeNode().SetHotLinkedControl(True)
         node.GetDisplayNode().SetViewNodeIDs([view.GetID()])
@@ -221,7 +225,7 @@ def _fusionColours() -> Any:
     return node
 
 
-def _zoom(view: Any, extentMm: float) -> None:
+def zoom(view: Any, extentMm: float) -> None:
     """Show this much along the view's shorter side."""
     width, height, _depth = view.GetDimensions()
     pixelMm = extentMm / max(min(width, height), 1)

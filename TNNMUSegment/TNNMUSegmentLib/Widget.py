@@ -12,6 +12,7 @@ from TNNMUSegmentLib import Candidates, Regions, Scans, Views
 from TNNMUSegmentLib.ComparePanel import ComparePanel
 from TNNMUSegmentLib.LesionPanel import LesionPanel
 from TNNMUSegmentLib.Logic import TNNMUSegmentLogic
+from TNNMUSegmentLib.ResponsePanel import ResponsePanel
 from TNNMUSegmentLib.Selection import CT, REGION
 from tracersep.errors import InputError
 from tracersep.io.suv import SPELLINGS
@@ -28,6 +29,7 @@ class TNNMUSegmentWidget(ModuleWidget):
         self.logic = TNNMUSegmentLogic()
         self.settings = self.logic.settings
         self.lesionPanel, self.comparePanel = LesionPanel(self), ComparePanel(self)
+        self.responsePanel = ResponsePanel(self)
         self.batch = ReviewPanel(self, self.ui.batchSection, "pet", self.logic, self.lesionPanel.edit)
         self.warnings = WarningBox(self.ui.warningLabel)
         self._connectInput()
@@ -56,6 +58,7 @@ class TNNMUSegmentWidget(ModuleWidget):
 
     def settled(self) -> None:
         """Follow what was loaded, so that the views never show another patient than the table."""
+        self.responsePanel.settled()
         scanNode = self.logic.suggestedScan()
         if not self.parent.isEntered:
             if scanNode is not self.logic.scanNode:  # Slicer has put the new scan under the last one's outlines
@@ -71,7 +74,7 @@ class TNNMUSegmentWidget(ModuleWidget):
     def watched(self) -> list[tuple[Any, int]]:
         node = slicer.vtkMRMLVolumeNode
         changes = (vtk.vtkCommand.ModifiedEvent, node.ImageDataModifiedEvent, node.TransformModifiedEvent)
-        return list(product([self.logic.scanNode], changes))
+        return [*product([self.logic.scanNode], changes), *self.responsePanel.watched()]
 
     def refresh(self) -> None:
         self._showInput()
@@ -94,6 +97,7 @@ class TNNMUSegmentWidget(ModuleWidget):
             self.disable(control, None if isTnnmu else _("Choose a TNNMU method to set this."))
         self.lesionPanel.refresh(result, whyNoResult)
         self.comparePanel.refresh(whyNoScan)
+        self.responsePanel.refresh()
         self.batch.refresh()
 
     def onApply(self) -> None:

@@ -16,6 +16,7 @@ from tracersep.io.inputs.response import (
     require_sul,
     scanner_of,
 )
+from tracersep.io.results.folder import INDEX
 from tracersep.io.results.pet import PetAnalysis
 from tracersep.io.results.response import ResponseAnalysis
 from tracersep.pet import PetResult
@@ -123,13 +124,15 @@ class ResponseRequest:
     @property
     def files(self) -> dict[str, InputFile]:
         files = {f"{name} {role}": file for name, each in self.visits.items() for role, file in each.pet.files.items()}
-        stored = {name: each.result for name, each in self.visits.items() if isinstance(each.result, Path)}
-        return files | {f"{name} result": InputFile(folder / "masks.npz") for name, folder in stored.items()}
+        for name, visit in self.visits.items():
+            if isinstance(folder := visit.result, Path):  # one of a response's own folders goes when that does
+                files[f"{name} result"] = InputFile((folder.parent if folder.name in TIMEPOINTS else folder) / INDEX)
+        return files
 
     def analyse(self, progress: Progress = silent) -> ResponseAnalysis:
         visits = list(enumerate(self.visits.items()))
         inputs = [visit.read(name, part(progress, 0.15 * n, 0.15 * (n + 1))) for n, (name, visit) in visits]
-        notes, interval_days = self._check_sources([each.source for each in inputs])
+        notes, interval_days = check_sources([each.source for each in inputs], allow_mismatch=self.allow_mismatch)
         (first, before), (second, after) = (
             visit.analyse(inputs[n], name, part(progress, 0.3 + 0.3 * n, 0.6 + 0.3 * n)) for n, (name, visit) in visits
         )
@@ -151,21 +154,22 @@ class ResponseRequest:
             first, second, response, self.corrections, self.allow_incomparable, interval_days, tuple(notes)
         )
 
-    def _check_sources(self, sources: Sequence[Source]) -> tuple[list[str], float | None]:
-        """Refuse two patients, or the wrong order. Return any warnings, and the days between the scans."""
-        notes, interval_days = [], days_between(*sources)
-        if not is_same_patient(*sources):
-            if not self.allow_mismatch:
-                raise InputError(
-                    "The follow-up is from another patient than the baseline: the ID, name or date of birth differs. "
-                    "Check the two scans. If they belong together, allow the mismatch (--allow-mismatch)."
-                )
-            notes.append("The headers name two different patients.")
-        if interval_days is None:
-            notes.append("A scan has no date, so the order of the two was not checked.")
-        elif interval_days < 0:
-            raise InputError("The follow-up is the earlier scan. Give the baseline first.")
-        return notes, interval_days
+
+def check_sources(sources: Sequence[Source], *, allow_mismatch: bool) -> tuple[list[str], float | None]:
+    """Refuse two patients, or the wrong order. Return any warnings, and the days between the scans."""
+    notes, interval_days = [], days_between(*sources)
+    if not is_same_patient(*sources):
+        if not allow_mismatch:
+            raise InputError(
+                "The follow-up is from another patient than the baseline: the ID, name or date of birth differs. "
+                "Check the two scans. If they belong together, allow the mismatch."
+            )
+        notes.append("The headers name two different patients.")
+    if interval_days is None:
+        notes.append("A scan has no date, so the order of the two was not checked.")
+    elif interval_days < 0:
+        raise InputError("The follow-up is the earlier scan. Give the baseline first.")
+    return notes, interval_days
 
 
 def _number(source: Source, key: str) -> float | None:

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from Testing.benchmarks.follow_ups import Posture, rescanned, with_noise
+from Testing.io import scanner
 from tracersep.pet import Lesion, PetParameters, PetResult, measure
 from tracersep.pet.response import Timepoint, assess_response
 from tracersep.pet.response.reference import body_grid
@@ -14,6 +15,8 @@ from tracersep.phantoms.pet import pet_phantom
 from tracersep.phantoms.pet_lesions import Tumour, insert_tumour
 
 RIGHT, LEFT, LIVER, BELLY = (75, -10, 30), (-80, -30, 40), (70, 0, -135), (-60, 40, -230)
+SUL_PER_SUV = 9270 / (6680 + 216 * 70 / 1.75**2)
+"""Of the man of 70 kg and 175 cm whom the DICOM files describe."""
 
 
 @cache
@@ -53,3 +56,16 @@ def response(before, after, corrections=(), **options):
         each if isinstance(each, Timepoint) else timepoint(index, each) for index, each in enumerate((before, after))
     )
     return assess_response(first, second, corrections, **{"registration": registration()} | options)
+
+
+def save_dicom(folder, index, lesions, **tags):
+    """Write the baseline (0) or, two months later, the follow-up (1) in Bq/mL, as a scanner would."""
+    scan = timepoint(index, lesions).scan.upright()
+    stored = np.round(scan.array[:, ::-1, ::-1] / SUL_PER_SUV / scanner.suv_factor(3600) / 10).astype(np.int16)
+    place = {
+        "spacing": scan.spacing_mm,
+        "origin": scan.to_ras(np.subtract(scan.array.shape, 1) * (0, 1, 1)) * (-1, -1, 1),
+    }
+    dates = {f"{event}Date": ("20310405", "20310605")[index] for event in ("Study", "Series", "Acquisition")}
+    tags = dates | {"StudyInstanceUID": f"2.25.{index + 1}", "RescaleSlope": 10} | tags
+    return scanner.save(scanner.pet(stored, place=place, number=index + 1, **tags), folder)

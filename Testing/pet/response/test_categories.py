@@ -132,3 +132,12 @@ def test_failed_checks_are_named_and_an_uptake_time_bars_the_category(facts, cat
     found = response(timepoint(0, TWO, uptake_min=60, scanner="one", dose_mbq=300), timepoint(1, TWO, **facts))
     assert (found.category, len(found.failures)) == (category, failures)
     assert any("uptake time is unknown" in each for each in found.warnings) == ("uptake_min" not in facts)
+
+
+@pytest.mark.parametrize(("site", "category"), [("abdomen", "PMR"), ("posterior abdomen", None)])
+def test_a_new_tube_is_bowel_unless_it_may_be_a_chain_of_nodes(site, category):
+    loop = [lesion((right, 40, -230), 8, 6, outlined=right == -60, site=site) for right in range(-90, -20, 10)]
+    found = response(TWO, [lesion(RIGHT, 5), *loop])
+    assert found.category == category
+    assert any("Not counted in the follow-up" in each for each in found.warnings) == (category == "PMR")
+    assert found.followup.result.totals.count == (1 if category else 2)

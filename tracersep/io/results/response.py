@@ -1,5 +1,6 @@
 """The result folder of `response`."""
 
+import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -37,15 +38,25 @@ class ResponseAnalysis:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Failed checks first, and each scan's own warnings last."""
-        first, second = ((*each.source.warnings, *each.result.warnings) for each in (self.baseline, self.followup))
-        shared = [each for each in first if each in second and not each.startswith("Lesion")]
-        own = [
-            f"{name.capitalize()}: {each}"
-            for name, warnings in zip(TIMEPOINTS.values(), (first, second), strict=True)
-            for each in warnings
-            if each not in shared
-        ]
-        return (*self.response.warnings, *self.notes, *(f"Both scans: {each}" for each in shared), *own)
+        first, second = map(self._own_warnings, TIMEPOINTS)
+        shared = [each for each in first if each in second]
+        by_scan = {"Both scans": shared} | {
+            name.capitalize(): [each for each in own if each not in shared]
+            for name, own in zip(TIMEPOINTS.values(), (first, second), strict=True)
+        }
+        own = (f"{name}: {each}" for name, warnings in by_scan.items() for each in warnings)
+        return (*self.response.warnings, *self.notes, *own)
+
+    def _own_warnings(self, key: str) -> list[str]:
+        """List a scan's warnings, in which a lesion goes by its pair's number."""
+        analysis = getattr(self, key)
+        names = {
+            f"Lesion {label} ": f"Pair {pair.number} "
+            for pair in self.response.pairs
+            for label in getattr(pair, key).labels
+        }
+        warnings = (*analysis.source.warnings, *analysis.result.warnings)
+        return [re.sub(r"^Lesion \d+ ", lambda found: names.get(found[0], found[0]), each) for each in warnings]
 
     def write(self, folder: Path, options: OutputOptions = DEFAULTS, progress: Progress = silent) -> tuple[str, ...]:
         """Write the result folder, with each scan's `pet` files in a folder of its own, and return any notes."""

@@ -88,7 +88,7 @@ class Response:
             tubes = [each for each in timepoint.result.lesions if each.reason == REASON]
             places = [f"{each.site} at {' '.join(f'{mm:z.0f}' for mm in each.measures.centre_ras)}" for each in tubes]
             if places:
-                notes.append(f"Not counted in the {name}, for their shape: {'; '.join(places)}. Accept any lesion.")
+                notes.append(f"Not counted in the {name}, for their shape, unless accepted: {'; '.join(places)}.")
         doubts = (f"Pair {pair.number} {pair.doubt}." for pair in self.pairs if pair.doubt)
         return (*self.failures, *notes, *(doubt for doubt in doubts if doubt not in self.verdict.reason))
 

@@ -86,7 +86,7 @@ def trend(before: float | None, after: float | None) -> int:
 
 def is_in_belly(lesion: Lesion) -> bool:
     """Tell whether it lies where bowel and ureter light up from one day to the next."""
-    return "abdomen" in lesion.site or "pelvis" in lesion.site
+    return any(word in lesion.site for word in ("abdomen", "abdominal", "pelvis"))
 
 
 def pair_lesions(

@@ -1,0 +1,238 @@
+"""Response between two scans of the scene. Each keeps its own lesions, which are reviewed as any scan's are."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from slicer.i18n import tr as _
+
+from TNNMUSegmentLib import Candidates, ResponseViews
+from TNNMUSegmentLib.Selection import CT, OVERRIDES, Selection
+from tracersep.errors import InputError
+from tracersep.io.suv import SUL, Facts, SuvOverrides, convert
+from tracersep.pet import ACCEPTED, REJECTED
+from tracersep.pet.decisions import Decision
+from tracersep.pet.response import TIMEPOINTS, Correction, Pair
+from tracersep.progress import Progress, part, silent
+from tracersep.scene.settings import STUDY, Settings, store, stored
+from tracersep.source import Source
+from tracersep.volume import SUV, Volume
+
+if TYPE_CHECKING:
+    from tracersep.io.results.response import ResponseAnalysis
+    from tracersep.workflows.response import Visit
+
+UNCORRECTED: dict[str, Any] = {"pairs": [], "confirmed": [], "regions": {}}
+"""The pairs set by hand and the confirmed lesions, by segment ID; the moved regions' centres, by scan and organ."""
+CHOICES: dict[str, Any] = {"height_cm": None, "sex": None, "allow_mismatch": False, "allow_incomparable": False}
+
+
+class _ScanSettings(Settings):
+    """The module's settings, seen from the baseline or the follow-up in place of the selected scan."""
+
+    def __init__(self, shared: Settings, key: str) -> None:
+        super().__init__(shared.parameter_node, shared.defaults, shared.study_defaults)
+        self.key = key
+
+    def node(self, role: str) -> Any:
+        scanNode = super().node(self.key)
+        if role == CT and scanNode and not stored(scanNode, "declinedCt"):
+            return super().node(CT) if scanNode is super().node(STUDY) else Candidates.likelyCt(scanNode)
+        return scanNode if role == STUDY else None
+
+
+class Response:
+    """The Logic's `response`. What the user chose and corrected is kept on the follow-up's node."""
+
+    def __init__(self, parameterNode: Callable[[], Any]) -> None:
+        self._parameterNode = parameterNode
+        self.scans = {key: Selection(parameterNode) for key in TIMEPOINTS}
+        for key, selection in self.scans.items():
+            selection.settings = _ScanSettings(selection.settings, key)
+        self._inSul: dict[str, tuple[Any, Volume, Source]] = {}
+        self._last: tuple[Any, ResponseAnalysis] | None = None
+
+    def select(self, baselineNode: Any, followupNode: Any) -> None:
+        """Choose the two PETs. A follow-up forgets its corrections if it is given another baseline."""
+        self._parameterNode().SetNodeReferenceID("baseline", baselineNode and baselineNode.GetID())
+        self._parameterNode().SetNodeReferenceID("followup", followupNode and followupNode.GetID())
+        if baselineNode and followupNode and followupNode.GetNodeReference("TracerSep.baseline") is not baselineNode:
+            followupNode.SetNodeReferenceID("TracerSep.baseline", baselineNode.GetID())
+            store(followupNode, "response", {})
+        self._last, self._inSul = None, {}
+        ResponseViews.remove(self._parameterNode())
+
+    def __getitem__(self, name: str) -> Any:
+        return stored(self.scans["followup"].scanNode, "response", {}).get(name, (CHOICES | UNCORRECTED).get(name))
+
+    def choose(self, **values: Any) -> None:
+        """Set any of `CHOICES`. The height and sex are for both scans, in place of their headers'."""
+        node = self.scans["followup"].scanNode
+        store(node, "response", stored(node, "response", {}) | values)
+
+    def whyNot(self) -> str | None:
+        first, second = (each.scanNode for each in self.scans.values())
+        return None if first and second and first is not second else _("Choose two PET scans.")
+
+    def assess(self, progress: Progress = silent) -> "ResponseAnalysis":
+        """Search each whole body, unless that was done or its lesions are reviewed, and apply PERCIST."""
+        from tracersep.workflows.response import ResponseRequest, check_sources
+
+        if reason := self.whyNot():
+            raise InputError(reason)
+        earlier = [each[0] for each in self._inSul.values()]
+        sources = [self._read(key, part(progress, 0.1 * n, 0.1 * (n + 1)))[1] for n, key in enumerate(TIMEPOINTS)]
+        check_sources(sources, allow_mismatch=self["allow_mismatch"])
+        for n, selection in enumerate(self.scans.values()):
+            if not (_isSearched(selection) or _isReviewed(selection)):
+                request = replace(selection.request(), search="body")
+                selection.review(request.analyse(part(progress, 0.2 + 0.35 * n, 0.55 + 0.35 * n)).result)
+        areSame = self._last is not None and earlier == [each[0] for each in self._inSul.values()]
+        analysis = ResponseRequest(
+            self._visit("baseline"),
+            self._visit("followup"),
+            self._corrections(),
+            self["allow_mismatch"],
+            self["allow_incomparable"],
+            self._last[1].response.registration if self._last and areSame else None,
+        ).analyse(part(progress, 0.9, 1))
+        self._last = self._signature(), analysis
+        ResponseViews.draw(self._parameterNode(), analysis.response, self.scans, keepsScans=areSame)
+        return analysis
+
+    def analysis(self) -> "ResponseAnalysis | None":
+        """Return the last assessment; None once a scan, a lesion or a choice has changed."""
+        if self.whyNot():
+            self._last, self._inSul = None, {}
+        try:
+            return self._last[1] if self._last and self._last[0] == self._signature() else None
+        except InputError:  # a scan no longer reads, or its lesions were deleted
+            return None
+
+    # Corrections. Each takes effect at the next `assess`
+
+    def join(self, old: Pair, new: Pair) -> None:
+        """Say that one pair's lesion at baseline is another's at follow-up."""
+        self._setPairs(
+            [[first, second] for first in self._ids(old, "baseline") for second in self._ids(new, "followup")]
+        )
+
+    def separate(self, pair: Pair) -> None:
+        """Say that the baseline's lesion has vanished, and that the follow-up's is new."""
+        olds, news = (self._ids(pair, key) for key in TIMEPOINTS)
+        self._setPairs([*([each, None] for each in olds), *([None, each] for each in news)])
+
+    def confirm(self, pair: Pair) -> None:
+        """Say that a doubted pair is a lesion."""
+        confirmed = [[key, each] for key in TIMEPOINTS for each in self._ids(pair, key)]
+        for key, segmentId in confirmed:
+            self.scans[key].review().accept(segmentId)
+        self.choose(confirmed=[*self["confirmed"], *confirmed])
+
+    def dismiss(self, pair: Pair) -> None:
+        """Say that it is no lesion, which unticks it in both scans."""
+        for key, selection in self.scans.items():
+            for segmentId in self._ids(pair, key):
+                selection.review().decide(segmentId, REJECTED)
+
+    def moveRegion(self, key: str, organ: str, ras: Sequence[float]) -> None:
+        """Centre the "liver" or "aorta" of the "baseline" or "followup" on a point in that scan's own coordinates."""
+        self.choose(regions=self["regions"] | {f"{key} {organ}": list(ras)})
+
+    def export(self, folder: Path | str, overwrite: bool = False, progress: Progress = silent) -> tuple[str, ...]:
+        """Write the command line's files. They count as reviewed if both scans' lesions are, and none is in doubt."""
+        from tracersep.io.results.output import OutputOptions
+
+        analysis = self.analysis() or self.assess()
+        isReviewed = all(map(_isReviewed, self.scans.values())) and not any(p.doubt for p in analysis.response.pairs)
+        anonymous = self.scans["baseline"].settings["anonymous"]
+        return analysis.write(
+            Path(folder), OutputOptions(anonymous=anonymous, overwrite=overwrite, reviewed=isReviewed), progress
+        )
+
+    def _read(self, key: str, progress: Progress) -> tuple[Volume, Source]:
+        """Read a scan in SUL, whatever units the panel shows it in."""
+        from tracersep.io.pet import read_pet
+
+        selection = self.scans[key]
+        scan = selection.scan(progress)
+        typed = SuvOverrides(**{name: selection.settings[name] for name in OVERRIDES})
+        overrides = replace(typed, sul=True, **{name: self[name] for name in ("height_cm", "sex") if self[name]})
+        version = scan.checksum, scan.volume.ijk_to_ras.tobytes(), overrides
+        if key not in self._inSul or self._inSul[key][0] != version:
+            volume, source = scan.volume, scan.source
+            if source.dicom_files:
+                volume, source = read_pet(source.dicom_files, overrides, progress=progress)
+            elif volume.units == SUV:
+                known = Facts(SUV, weight_kg=source.details.get("weight_kg"))  # type: ignore[arg-type]
+                toSul = convert(known, SuvOverrides(height_cm=overrides.height_cm, sex=overrides.sex, sul=True), None)
+                volume = replace(volume, array=volume.array * np.float32(toSul.factors), units=toSul.units)
+                source = replace(source, warnings=(*source.warnings, *toSul.warnings))
+            if volume.units != SUL:
+                remedy = _("Height and sex are typed under Response; the rest under Units, with that scan as the PET.")
+                cause = _("PERCIST needs '{name}' in SUL.").format(name=selection.scanNode.GetName())
+                raise InputError(" ".join([cause, *(each for each in source.warnings if "SU" in each), remedy]))
+            self._inSul[key] = version, volume, source
+        return self._inSul[key][1:]
+
+    def _visit(self, key: str) -> "Visit":
+        from tracersep.io.inputs.pet import PetInput
+        from tracersep.workflows.pet import PetRequest
+        from tracersep.workflows.response import Visit
+
+        selection, seeds = self.scans[key], self._seeds(key)
+        result = selection.review().result()
+        decisions = tuple(Decision(seeds[each]) for scan, each in self["confirmed"] if scan == key and each in seeds)
+        liver, aorta = (tuple(self["regions"].get(f"{key} {organ}", ())) or None for organ in ("liver", "aorta"))
+        request = PetRequest(PetInput(*self._inSul[key][1:]), decisions=decisions, liver_ras=liver, aorta_ras=aorta)
+        return Visit(
+            request, replace(result, search="body") if _isSearched(selection) else result, _isReviewed(selection)
+        )
+
+    def _seeds(self, key: str) -> dict[str | None, tuple[float, ...]]:
+        """Give the middle voxel of each ticked lesion, by segment ID. An edit may have erased its first seed."""
+        masks = {
+            name: each.mask for name, each in self.scans[key].review().lesions().items() if each.status == ACCEPTED
+        }
+        voxels = {segmentId: np.argwhere(mask.array) for segmentId, mask in masks.items()}
+        return {segmentId: tuple(masks[segmentId].to_ras(each[len(each) // 2])) for segmentId, each in voxels.items()}
+
+    def _corrections(self) -> tuple[Correction, ...]:
+        """Leave out those whose lesion has since been unticked or deleted."""
+        first, second = (self._seeds(key) for key in TIMEPOINTS)
+        kept = (each for each in self["pairs"] if each[0] in (None, *first) and each[1] in (None, *second))
+        return tuple(Correction(first.get(old), second.get(new)) for old, new in kept)
+
+    def _ids(self, pair: Pair, key: str) -> list[str]:
+        """Find a pair's segments by their seeds, since an assessment numbers the lesions anew."""
+        assert self._last
+        listed = getattr(self._last[1], key).result.lesions
+        seeds = {each.seed_ras for each in listed if each.label in getattr(pair, key).labels}
+        return [segmentId for segmentId, each in self.scans[key].review().lesions().items() if each.seed_ras in seeds]
+
+    def _setPairs(self, pairs: list[list[Any]]) -> None:
+        touched = [{pair[side] for pair in pairs} - {None} for side in range(2)]
+        for selection, segmentIds in zip(self.scans.values(), touched, strict=True):
+            for segmentId in segmentIds:
+                selection.review().accept(segmentId)
+        others = [pair for pair in self["pairs"] if pair[0] not in touched[0] and pair[1] not in touched[1]]
+        self.choose(pairs=others + pairs)
+
+    def _signature(self) -> list[Any]:
+        scans = [
+            (each.scanNode, each.review().signature(), _isReviewed(each), [each.settings[name] for name in OVERRIDES])
+            for each in self.scans.values()
+        ]
+        return [scans, [self[name] for name in CHOICES | UNCORRECTED]]
+
+
+def _isSearched(selection: Selection) -> bool:
+    return stored(selection.lesionNode, "search", {}).get("search") == "body"
+
+
+def _isReviewed(selection: Selection) -> bool:
+    return (
+        selection.lesionNode is not None and stored(selection.lesionNode, "reviewed") == selection.review().signature()
+    )
