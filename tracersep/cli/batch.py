@@ -124,9 +124,7 @@ def _tasks(cases: CaseList, folder: Path, options: Options) -> list[Task]:
             row.id,
             folder / name,
             output,
-            methods=tuple(
-                shared.get("methods") or [own.get("model", "combined") if cases.job == "renal" else METHODS[0]]
-            ),
+            methods=tuple(shared.get("methods") or [own.get("model", "joint") if cases.job == "renal" else METHODS[0]]),
             readers=tuple(column for column in readers if column in row.cells),
             request=request,
             problem=problem,
