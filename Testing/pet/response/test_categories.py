@@ -78,8 +78,15 @@ def test_new_uptake_in_the_belly_is_progression_only_once_confirmed():
     assert response(TWO, [after[0], lesion(BELLY, 12, site="bowel", status=REJECTED)]).category == "PMR"
 
 
-def test_a_new_focus_that_nobody_assessed_withholds_the_category():
-    assert response(TWO, [lesion(RIGHT, 5), lesion(LIVER, 7, status=NOT_ASSESSED)]).category is None
+def test_a_focus_that_nobody_assessed_withholds_the_category_that_depends_on_it():
+    focus = lesion(LIVER, 6, status=NOT_ASSESSED)
+    assert "It is PMR or PMD" in response(TWO, [lesion(RIGHT, 5), focus]).summary
+    assert "It is CMR or PMR" in response([*TWO, focus], [focus]).summary
+    assert response([*TWO, focus], [lesion(RIGHT, 5), focus]).category == "PMR"
+
+
+def test_new_uptake_in_the_throat_is_not_progression():
+    assert response(TWO, [*TWO, lesion((0, 10, 150), 8, 4, site="throat")]).category is None
 
 
 def test_an_organ_that_lights_up_beside_an_old_place_is_not_the_lesion():

@@ -12,7 +12,7 @@ from tracersep.pet.decisions import focus_at, is_decided
 from tracersep.pet.response.reference import Reference
 from tracersep.pet.response.registration import Registration
 from tracersep.pet.response.timepoint import Finding, Timepoint, finding_of, measure_place, moved
-from tracersep.pet.result import NOT_ASSESSED, REJECTED, Lesion
+from tracersep.pet.result import ACCEPTED, NOT_ASSESSED, REJECTED, Lesion
 
 PAIRED, NEW, VANISHED, NOT_COMPARED = "paired", "new", "vanished", "not compared"
 CHANGE_PERCENT, CHANGE_SUL = 30.0, 0.8
@@ -99,14 +99,19 @@ def pair_lesions(
     """Account for every accepted lesion of either scan, the hottest first. `reference` is the follow-up's."""
     by_hand = _corrected(baseline, followup, corrections)
     taken = [lesion for group in by_hand for side in group for lesion in side]
-    free = ([each for each in timepoint.result.accepted if each not in taken] for timepoint in (baseline, followup))
     pairer = _Pairer(baseline, followup, registration, reference)
-    pairs = [pairer.as_told(*group) for group in by_hand] + [
-        pairer.judge(*group) for group in _match(registration, *free)
+
+    def judged(status: str, *timepoints: Timepoint | None) -> list[Pair]:
+        listed = (at.result.lesions if at else () for at in timepoints)
+        free = ([each for each in side if each.status == status and each not in taken] for side in listed)
+        return [pairer.judge(*group) for group in _match(registration, *free)]
+
+    pairs = [pairer.as_told(*group) for group in by_hand] + judged(ACCEPTED, baseline, followup)
+    pairs += [
+        replace(pair, doubt="is suspicious, and was not assessed", otherwise=None)
+        for pair in judged(NOT_ASSESSED, *(None if at.reviewed else at for at in (baseline, followup)))
+        if pair.status != NOT_COMPARED  # most of these are the other side of an accepted lesion
     ]
-    unassessed = [each for each in followup.result.lesions if each.status == NOT_ASSESSED and not each.is_normal]
-    further = (pairer.judge([], [each]) for each in unassessed if each not in taken and not followup.reviewed)
-    pairs += [replace(pair, doubt="is suspicious, and was not assessed") for pair in further if pair.status == NEW]
     pairs.sort(key=lambda pair: (not pair.baseline.labels, -(pair.baseline.peak or 0) * bool(pair.baseline.labels)))
     return tuple(replace(pair, number=number) for number, pair in enumerate(pairs, 1))
 
@@ -200,6 +205,8 @@ class _Pairer:
         least_rise = 2 if pair.baseline.stands_out else 1 + CHANGE_PERCENT / 100
         if (pair.followup.peak or 0) < least_rise * (pair.baseline.peak or 0):
             return pair if pair.is_sure else replace(pair, doubt="is in both scans, but counted at follow-up only")
+        if pair.site in ("throat", "head and neck") and not pair.is_sure:
+            return replace(pair, status=NEW, doubt="may be normal uptake of the mouth or throat")
         is_clear = pair.trend > 0 and (pair.followup.peak or 0) > (self.reference.mean if self.reference else 0)
         return replace(pair, status=NEW, doubt="" if pair.is_sure or is_clear else "is too faint to be surely new")
 
