@@ -29,6 +29,7 @@ def install(job):
 
     manager = slicer.app.extensionsManagerModel()
     manager.interactive = manager.autoUpdateCheck = False
+    manager.updateModel()  # it may still list the extension of a run that was interrupted
     (archive,) = scratch.glob("*.zip")
     report = {
         "succeeded": manager.installExtension(archive.as_posix()),  # what "Install from file" calls

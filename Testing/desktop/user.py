@@ -5,6 +5,7 @@ from itertools import combinations
 from pathlib import Path
 
 import ctk
+import numpy as np
 import qt
 import slicer
 from DICOMLib import DICOMUtils
@@ -15,6 +16,18 @@ from Testing.desktop.log import Log
 TITLE_AND_TASK_BARS_PX = 64
 PANEL_PX = 420
 MODULES = "TNNMUSegment", "VBFactorAnalysis"
+
+
+def with_palette(picture):
+    """Return a screenshot in 128 colours and 128 even greys: small, yet without bands in the scans."""
+    pixels = np.asarray(picture.convert("RGB"))
+    is_coloured = np.ptp(pixels, axis=2) > 1
+    coloured = Image.fromarray(pixels[is_coloured][np.newaxis]).quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=2)
+    indices = pixels[..., 1] // 2
+    indices[is_coloured] = 128 + np.asarray(coloured)[0]
+    small = Image.fromarray(indices)
+    small.putpalette(np.linspace(0, 255, 128).round().astype(int).repeat(3).tolist() + coloured.getpalette())
+    return small
 
 
 class Desktop:
@@ -265,7 +278,7 @@ class Desktop:
         self.window.errorLogWidget().userViewed()  # puts out the light that Slicer's own messages have lit
         slicer.util.forceRenderAllViews()
         ctk.ctkWidgetsUtils.grabWidget(widget or self.window).save(str(path))
-        Image.open(path).convert("RGB").save(path, optimize=True)
+        with_palette(Image.open(path)).save(path, optimize=True)
 
     def _child(self, name):
         return slicer.util.findChild(self.window, name)
