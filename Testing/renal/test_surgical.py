@@ -21,7 +21,7 @@ def patient(kind):
     return phantom, analyse(phantom.study)
 
 
-@pytest.mark.parametrize("kind", ["scar", "gallbladder", "nephrostomy", "dilated pelvis"])
+@pytest.mark.parametrize("kind", ["scar", "duplex", "gallbladder", "nephrostomy", "dilated pelvis"])
 def test_the_split_and_the_drainage_of_the_sick_kidney_are_near_the_truth(kind):
     phantom, result = patient(kind)
     truth, kidney = phantom.kidneys[phantom.case.side], result.kidneys[phantom.case.side]
@@ -58,7 +58,8 @@ def test_the_factors_add_up_to_the_study():
 
 def test_a_bag_that_is_named_pelvis_joins_its_kidney():
     phantom, result = patient("nephrostomy")
-    bag = np.tensordot(result.factors.images[:, 0], phantom.structures["bag"].images.sum(axis=0).squeeze()).argmax()
+    place = phantom.structures["bag"].images.sum(axis=0).squeeze()
+    bag = (np.tensordot(result.factors.images[:, 0], place) * result.factors.curves[:, -1]).argmax()
     assert result.factor_names[bag] == "other"
     joined = revise(result, factor_names={bag: "pelvis"})
     assert joined.factor_sides[bag] == phantom.case.side

@@ -187,6 +187,8 @@ def _measure(
 ) -> RenalResult:
     frames = Frames.of(study)
     body = find_body(frames, study.view == "posterior", given.regions.get("injection site"))
+    if not body.usable.any():
+        raise InputError("The injection site covers the whole patient. Draw it round the depot or the vein alone.")
     edits.check_sides(given.boxes | given.kidneys, body.rightwards_mm, study.view)
     chosen_s = parameters.uptake_window_s
     check_uptake_window(chosen_s, body.arrival_s, frames.clock.end_s[-1])

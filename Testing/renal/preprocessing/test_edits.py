@@ -79,6 +79,8 @@ def test_a_heart_drawn_where_there_are_no_counts_is_refused():
         ({"regions": {"heart": np.ones((32, 32))}}, "same grid"),
         ({"boxes": {"left": (100, 100, 120, 120)}}, "misses the frame"),
         ({"boxes": {"left": (20, 34, 45, 50), "right": (20, 14, 45, 30)}}, "other side"),
+        ({"regions": {"injection site": np.ones((64, 64))}}, "whole patient"),
+        ({"factor_names": {1: "pelvis"}}, "Draw the kidney's region"),
         ({"factor_names": {99: "blood"}}, "no such factor"),
         ({"factor_names": {0: "heart"}}, "cannot be named"),
         ({"parameters": RenalParameters(uptake_window_s=(1, 2.5))}, "in seconds"),

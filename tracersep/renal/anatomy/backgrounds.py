@@ -18,8 +18,10 @@ HEART_RADIUS_MM = 50.0
 HEART_FROM_MIDLINE_MM = 70.0
 HEART_TO_LOWER_POLE_MM = 300.0
 """A shorter frame round the kidneys holds no whole heart, and every scrap of blood pool in it is needed."""
-TISSUE_OVER_HEART = 0.5
-"""Heart and lungs take the place of about half the soft tissue that lies before the camera elsewhere."""
+TISSUE_OVER_HEART = 0.8
+"""The heart's region holds this share of the soft tissue's rate. Less leaves transit times short in simulations."""
+MOST_OVERLYING = 0.7
+"""Of the heart region's late counts. With more, the region is no pool and the blood's curve would fall to zero."""
 THICKEST_TISSUE = 1.1
 """Of the trunk's dim parts. Whatever is brighter starts as an organ."""
 LIVER_CORE_MM = np.array([40.0, 90.0])
@@ -87,7 +89,7 @@ def survey(table: Table, heart: Mask | None, kidneys: Mask) -> Survey:
     stages = np.tensordot(windows, smooth, 1)
     heart, dim = _heart(table, kidneys) if heart is None else heart, _dim_tissue(table, stages)
     pool, tissue_curve = (table.curve(mask) / mask.sum().clip(1) for mask in (heart, dim))
-    overlying = min(TISSUE_OVER_HEART, 0.6 * (late @ pool) / max(float(late @ tissue_curve), 1e-9))
+    overlying = min(TISSUE_OVER_HEART, MOST_OVERLYING * (late @ pool) / max(float(late @ tissue_curve), 1e-9))
     bolus = first_pass @ (pool - overlying * tissue_curve)
     if bolus <= 0:
         raise InputError("The heart region shows no bolus. Draw it over the heart, or else the aorta or spleen.")

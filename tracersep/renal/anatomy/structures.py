@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from tracersep.contour import part_at
-from tracersep.renal.anatomy.outlines import MARGIN_MM, convex_hull, outline_kidney
+from tracersep.renal.anatomy.outlines import MARGIN_MM, outline_kidney
 from tracersep.renal.model.state import TISSUE, Organ, State
 from tracersep.renal.preprocessing.frames import Image, peak_of
 from tracersep.renal.preprocessing.table import Table
@@ -31,6 +31,8 @@ REGION_STEP_MM = 20.0
 """A region grows by no more than this in one round."""
 BILE_S = (540.0, 1200.0)
 """Urine reaches even an obstructed pelvis long before the first time. Bile comes mostly between the two."""
+LOWER_POLE = 0.8
+"""This share of a kidney's region lies above its lower pole."""
 BLADDER_FROM_MIDLINE_MM = 35.0
 NARROWEST_BLADDER_MM = 40.0
 
@@ -102,8 +104,7 @@ def update_regions(state: State, boxes: dict[str, Mask]) -> State:
             sd = table.smoothed_sd(variance, 0.8 * table.blur_mm)
             core = outline_kidney(table, image, sd, seed, own & table.body.trunk & (nearest_mm < REGION_STEP_MM * size))
             core = core if core.any() else organ.core
-            pelves = state.region(state.named("pelvis", organ.side), core=True)
-            region = table.widened(convex_hull(core | (pelves & JOIN)), MARGIN_MM * size) & own
+            region = table.widened(core, MARGIN_MM * size) & own
         elif (table.smooth(organ.image, table.blur_mm) > FAINTEST_STRUCTURE * tissue).any():
             peak = peak_of(image, organ.region)
             core = part_at(
@@ -119,9 +120,6 @@ def update_regions(state: State, boxes: dict[str, Mask]) -> State:
     return replace(state, organs=tuple(organs))
 
 
-JOIN = False
-
-
 def name_structures(state: State, limits: dict[str, Mask] | None = None) -> State:
     """Name each structure that fills: the pelvis of the kidney that it lies in and that feeds it, bladder, or other."""
     table = state.table
@@ -134,7 +132,8 @@ def name_structures(state: State, limits: dict[str, Mask] | None = None) -> Stat
             shares = {side: energy[kidney].sum() / energy.sum() for side, kidney in kidneys.items()}
             side = max(shares, key=shares.__getitem__, default=None)
             is_late = before @ organ.curve < (after @ organ.curve) / 4
-            if side and shares[side] > 1 / 3 and (not is_late or _can_feed(state, side, organ, before)):
+            is_inside = side and shares[side] > 1 / 3 and not _is_ureter(state, kidneys[side], energy)
+            if side and is_inside and (not is_late or _can_feed(state, side, organ, before, after)):
                 organ = replace(organ, name="pelvis", side=side)
             else:
                 organ = replace(organ, name="bladder" if _is_bladder(state, organ, energy) else "other", side=None)
@@ -142,14 +141,22 @@ def name_structures(state: State, limits: dict[str, Mask] | None = None) -> Stat
     return replace(state, organs=tuple(organs))
 
 
-def _can_feed(state: State, side: str, late: Organ, before: NDArray) -> bool:
+def _is_ureter(state: State, kidney: Mask, energy: Image) -> bool:
+    """Tell whether a structure lies beside a kidney's lower pole, where no pelvis does."""
+    rows_mm = state.table.coordinates_mm[0]
+    return bool(np.average(rows_mm, weights=energy) > np.quantile(rows_mm[kidney], LOWER_POLE))
+
+
+def _can_feed(state: State, side: str, late: Organ, before: NDArray, after: NDArray) -> bool:
     """Tell whether a structure that fills late can be a kidney's: the kidney still held its urine, or it is reflux."""
     others = state.named(side=side) & [organ is not late for organ in state.organs]
     held = state.images[others].sum(axis=(1, 2)) @ state.curves[others]
-    pelves = state.images[others & state.named("pelvis") & (state.curves @ before > 0.25)].clip(0)
     own = late.image.clip(0)
-    likeness = [(own * pelvis).sum() / max(np.linalg.norm(own) * np.linalg.norm(pelvis), 1e-30) for pelvis in pelves]
-    return bool(before @ held > 0.9 * held[state.table.since_s < BILE_S[0]].max() or max(likeness, default=0) > 0.8)
+    for k in np.flatnonzero(others & state.named("pelvis") & (state.curves @ before > 0.25)):
+        pelvis, is_obstructed = state.images[k].clip(0), state.curves[k] @ after > 0.7
+        if (own * pelvis).sum() > (0.5 if is_obstructed else 0.8) * np.linalg.norm(own) * np.linalg.norm(pelvis):
+            return True
+    return bool(before @ held > 0.9 * held[state.table.since_s < BILE_S[0]].max())
 
 
 def _is_bladder(state: State, organ: Organ, energy: Image) -> bool:

@@ -22,7 +22,7 @@ UPTAKE_FACTORS = 4
 FEWEST_FRAMES = 4
 
 METHODS = ("joint", *MODELS, "integral", "patlak")
-REGION_ERROR = 0.027
+REGION_ERROR = 0.02
 """Of the ratio between the kidneys: they differ in shape, and so in what they absorb and what their regions hold."""
 VAGUEST_OPPOSITE_RATIO = 0.3
 
@@ -147,9 +147,6 @@ def uptake_image(factors: FactorResult, blood: Blood) -> Image:
     """Sum the factors' images, each weighted by how much of its curve is the blood's integral and not the blood."""
     used = np.isin(blood.clock.mid_s, factors.time_s)
     root = np.sqrt(blood.clock.duration_s[used])
-    design = np.array([blood.accumulated, *blood.pools[PO]])[:, used] * root
+    design = np.array([blood.accumulated, blood.pools[1]])[:, used] * root
     weights = np.linalg.lstsq(design.T / np.abs(design).max(axis=1), (factors.curves * root).T)[0][0]
     return np.tensordot(weights, factors.images[:, 0], axes=1)
-
-
-PO = [0, 1, 2]

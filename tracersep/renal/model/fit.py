@@ -27,8 +27,10 @@ SETTLED = 0.02
 TYPICAL_TRANSIT_S = 140.0
 LEAST_SHARE = 0.03
 """Of the other kidney's uptake. The errors of its scatter and of the blood curve come to about this much."""
-SIGNIFICANCE_EXPECTED, SIGNIFICANCE_ELSEWHERE = 6.0, 12.0
+SIGNIFICANCE_EXPECTED, SIGNIFICANCE_ELSEWHERE = 7.0, 12.0
 """In standard deviations of the uptake: in a user's box or level with another kidney, and in any other place."""
+PELVIS_EVIDENCE = 2.5
+"""A pelvis that is seen to fill is worth this many standard deviations."""
 LEVEL_WITHIN_MM = 60.0
 
 
@@ -62,12 +64,15 @@ def drop_false_kidneys(state: State, boxes: dict[str, Mask]) -> State:
     """Drop a proposed kidney, and its pelvis, if its uptake may be noise or is too small a part of the other's."""
     table, transits = state.table, state.transits
     rows_mm = {side: table.centre_mm(state.region(state.named("parenchyma", side)))[0] for side in state.sides}
-    kept: list[str] = []
-    for side in sorted(transits, key=lambda side: -transits[side].uptake / transits[side].uptake_sd):
-        is_level = any(abs(rows_mm[side] - rows_mm[other]) < LEVEL_WITHIN_MM * table.body.size for other in kept)
-        needed = SIGNIFICANCE_EXPECTED if is_level or side in boxes else SIGNIFICANCE_ELSEWHERE
-        least = max(needed * transits[side].uptake_sd, LEAST_SHARE * max(each.uptake for each in transits.values()))
-        kept += [side] * (transits[side].uptake > least)
+    strongest = max((transit.uptake for transit in transits.values()), default=0.0)
+    scores = {
+        side: transit.uptake / transit.uptake_sd + PELVIS_EVIDENCE * (transit.appearance_s is not None)
+        for side, transit in transits.items()
+        if transit.uptake > LEAST_SHARE * strongest
+    }
+    likely = [side for side, score in scores.items() if score > SIGNIFICANCE_EXPECTED]
+    is_pair = len(likely) == 2 and abs(rows_mm["left"] - rows_mm["right"]) < LEVEL_WITHIN_MM * table.body.size
+    kept = [side for side in likely if is_pair or side in boxes or scores[side] > SIGNIFICANCE_ELSEWHERE]
     return replace(state, organs=tuple(organ for organ in state.organs if organ.side in (None, *kept)))
 
 

@@ -17,17 +17,21 @@ from tracersep.renal.result import Curve
 SHORTEST_TRANSITS_S = np.geomspace(50.0, 600.0, 52)
 ADDED_TRANSITS_S = (8.0, 25.0, 50.0, 100.0)
 EMPTYING_S = (25.0, 50.0, 100.0, 200.0, 500.0, 5000.0)
-PELVIS_VISIBILITY = (0.9, 1.0, 1.1)
-"""The camera sees the pelvis about as well as the parenchyma, but it may be deeper."""
+PELVIS_VISIBILITY = (0.6, 0.8, 1.0, 1.1)
+"""The camera sees the pelvis about as well as the parenchyma, but it may be deeper, or one moiety's may drain."""
 LONGEST_FIT_S = 780.0
 PAST_APPEARANCE_S = 160.0
 """The fit ends this long after the pelvis appears: later frames say little about uptake, and much about drainage."""
 OTHER_POOLS = 0.4
 """About this share of the blood in a kidney may come sooner than is usual, or later."""
+OTHER_ROUTE = 0.1
+"""The chance that urine leaves by a way that the pelvis's curve does not show, as from a duplex's free moiety."""
 TEMPERING = 2.0
 """The two curves share their counts, so their evidence is not added at full weight."""
-MODEL_ERROR = 0.02
+MODEL_ERROR = 0.01
 """Of each value. It keeps a study with very many counts from being fitted more closely than the model deserves."""
+PEAK_ERROR = 0.02
+"""Of a curve's peak, in every bin. Otherwise the first pass, whose shape is the least well known, would rule."""
 LEAST_PELVIS_SIGNIFICANCE = 3.0
 VAGUEST_APPEARANCE_S = 60.0
 
@@ -132,22 +136,19 @@ def _fit(templates: Templates, kidney: Measured, pelvis: Measured | None, likely
     log_evidence = uptake.clip(0) ** 2 / variance / 2
     significance = np.zeros(len(filling))
     if pelvis is not None:
-        amount, amount_variance = Regression(
-            pelvis,
-            PEL
-            * np.abs(pelvis.curve[:count]).max()
-            * templates.blood.accumulated[None, :count]
-            / templates.blood.accumulated[count - 1],
-        ).amplitudes(filling)
+        # The pelvis's curve may hold some of the parenchyma's, whose early course is the blood's integral.
+        rising = templates.blood.accumulated[None, :count] / templates.blood.accumulated[count - 1]
+        likely = 10 * np.abs(pelvis.curve[:count]).max() * rising
+        amount, amount_variance = Regression(pelvis, likely).amplitudes(filling)
         significance = amount.clip(0) / np.sqrt(amount_variance)
-        log_evidence = log_evidence + significance**2 / 2
-    weight = np.exp((log_evidence - log_evidence.max()) / TEMPERING)
+    evidence, by_pelvis = (_normalised(each) for each in (log_evidence, significance**2 / 2))
+    weight = evidence * ((1 - OTHER_ROUTE) * by_pelvis + OTHER_ROUTE / len(by_pelvis))
     weight /= weight.sum()
 
     mean = float((weight * uptake).sum())
     sd = float(np.sqrt((weight * (variance + (uptake - mean) ** 2)).sum()))
     background = fit.nuisance(np.tensordot(weight * uptake, shapes, 2))
-    weight = weight.sum(axis=0)
+    weight = _normalised(log_evidence + significance**2 / 2).sum(axis=0)
     appearance_s = float(weight @ appearances_s)
     is_seen = (
         weight @ significance > LEAST_PELVIS_SIGNIFICANCE
@@ -156,8 +157,9 @@ def _fit(templates: Templates, kidney: Measured, pelvis: Measured | None, likely
     return Transit(mean, sd, appearance_s if is_seen else None, background)
 
 
-PEL = 10.0
-PFLOOR = 0.0
+def _normalised(log_evidence: NDArray) -> NDArray:
+    weight = np.exp((log_evidence - log_evidence.max()) / TEMPERING)
+    return weight / weight.sum()
 
 
 class Regression:
@@ -168,7 +170,7 @@ class Regression:
         curve, variance = measured.curve[:count], measured.variance[:count]
         # Before its onset a pelvis is held at zero, which is known no better than the values that follow.
         variance = np.where(variance > 0, variance, measured.variance[np.argmax(measured.variance > 0)])
-        self.sd = np.sqrt(variance + (MODEL_ERROR * curve) ** 2 + (PFLOOR * curve.max()) ** 2).clip(1e-30)
+        self.sd = np.sqrt(variance + (MODEL_ERROR * curve) ** 2 + (PEAK_ERROR * curve.max()) ** 2).clip(1e-30)
         self.target = curve / self.sd
         basis, self.triangle = np.linalg.qr(np.vstack([(likely / self.sd).T, np.eye(len(likely))]))
         self.basis = basis[:count]

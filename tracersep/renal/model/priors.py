@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from tracersep.renal.anatomy.backgrounds import Survey
 from tracersep.renal.model.blood import Blood, delayed, running_total
 from tracersep.renal.model.images import Field, ImagePrior
-from tracersep.renal.model.state import Organ, State
+from tracersep.renal.model.state import Organ
 from tracersep.renal.preprocessing.frames import Image
 from tracersep.renal.preprocessing.table import Table
 from tracersep.renal.result import Mask
@@ -22,8 +22,6 @@ FAR_DETAIL = 0.25
 """Farther from the kidneys the smooth fields need only this share of their detail."""
 ORGAN_SPREAD = 0.2
 """A cell of an organ may differ from its neighbours by as much as they hold, and by this share of the organ's peak."""
-TISSUE_THICKNESS_MM = 170.0
-"""At the kidneys' depth, a slab of urine this thick would displace all the tissue that the camera sees."""
 SHORTEST_TRANSIT_S = 60.0
 TRANSITS = 14
 KNOT_RATIO = 1.22
@@ -49,29 +47,12 @@ def background_priors(table: Table, survey: Survey, kidneys: Mask, tissue_in_fir
     tissue = np.where(kidneys, table.inpainted(survey.tissue, kidneys, 10 * size), survey.tissue)
     blood = table.inpainted(survey.blood.clip(0), kidneys, 15 * size) + 0.3 * tissue_in_first_pass * tissue.clip(0.1)
     liver = table.smooth(survey.liver, 15 * size)
-    edge = np.minimum(survey.liver, LF * table.inpainted(survey.liver, kidneys, 7 * size))
+    edge = np.minimum(survey.liver, table.inpainted(survey.liver, kidneys, 7 * size))
     return [
         *[prior(0 * blood, blood, np.where(kidneys, blood, np.maximum(blood, survey.blood)), BLOOD)] * 3,
         prior(tissue, tissue.clip(0.3), tissue.clip(0.5), TISSUE, np.hypot(*np.gradient(tissue)) + 0.1 * ~near),
         prior(np.where(kidneys, edge, survey.liver), liver + STRAY_LIVER / LIVER[1], liver, LIVER),
     ]
-
-
-def displaced_tissue(state: State, side: str | None = None) -> Image:
-    """Estimate the share of the soft tissue whose place the collecting systems take, from how wide they are."""
-    table, chosen = state.table, state.named("pelvis", side)
-    displaced = np.zeros(table.shape)
-    for image in table.smooth(state.images[chosen].clip(0), table.blur_mm / 2):
-        relative = image / max(image.max(), 1e-30)
-        width_mm = np.sqrt((relative > 0.5).sum() * table.pixel_mm.prod())
-        displaced = np.maximum(
-            displaced, HOLE * relative * min(width_mm / (TISSUE_THICKNESS_MM * table.body.size), 0.6)
-        )
-    return displaced
-
-
-HOLE = 1.0
-LF = 1.0
 
 
 def organ_prior(table: Table, organ: Organ) -> ImagePrior:

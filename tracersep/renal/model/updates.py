@@ -15,9 +15,9 @@ from tracersep.renal.preprocessing.frames import Image
 from tracersep.renal.preprocessing.table import Table
 from tracersep.renal.result import Mask
 
-MISFIT = 1.0
+MISFIT = 2.0
 MISFIT_MM = 12.0
-"""No organ is one image times one curve. Near a bright one, a cell's error is this share of the blurred organ."""
+"""No organ is one image times one curve. Near a bright one, a cell's error is this multiple of the blurred organ."""
 PATTERN_SD = 30.0
 """So wide a prior, in multiples of a background, is flat."""
 ONSET_SHARE = 0.7
@@ -46,9 +46,6 @@ def update_images(state: State) -> State:
     """Update f(A|D): every image, and the shares of scatter."""
     table, backgrounds = state.table, state.backgrounds
     expected = [*backgrounds.priors, *(priors.organ_prior(table, organ) for organ in state.organs)]
-    tissue = expected[TISSUE]
-    hole = tissue.mean * priors.displaced_tissue(state)
-    expected[TISSUE] = replace(tissue, mean=tissue.mean - hole, cell_sd=tissue.cell_sd + hole / 2)
     misfit = MISFIT * np.tensordot(state.curves.T, table.smooth(state.images, MISFIT_MM), 1)
     patterns = state.images[[organ.onset_s is None for organ in state.organs]].clip(0)
     posterior = images.update_images(
@@ -150,10 +147,5 @@ def background_errors(state: State, side: str, cover: Image | None = None) -> ND
     weights = parenchyma / (parenchyma + 2 * backgrounds.curves[TISSUE].max() + 1e-30) * state.region(chosen)
     weights *= (parenchyma if cover is None else parenchyma * cover).sum() / max((weights * parenchyma).sum(), 1e-30)
     covariance = state.posterior.covariance(weights)
-    covariance[TISSUE, TISSUE] += (weights * priors.displaced_tissue(state, side) * HOLE_SD).sum() ** 2
     variances, vectors = np.linalg.eigh(covariance)
-    return NU * (vectors * np.sqrt(variances.clip(0))).T
-
-
-HOLE_SD = 0.4
-NU = 1.0
+    return (vectors * np.sqrt(variances.clip(0))).T
