@@ -131,7 +131,7 @@ def test_a_wrong_scale_is_not_a_response():
         ({"uptake_min": 72}, "SMD", 0),
         ({}, "SMD", 0),
         ({"uptake_min": 80}, None, 1),
-        ({"uptake_min": 48}, None, 1),
+        ({"uptake_min": 48}, "SMD", 1),
         ({"scanner": "other", "dose_mbq": 200}, "SMD", 2),
     ],
 )

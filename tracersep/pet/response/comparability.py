@@ -39,6 +39,7 @@ def check_comparability(
         _tracer(baseline.scan.tracer, followup.scan.tracer),
         _reference(references),
         _uptake_time(baseline.uptake_min, followup.uptake_min),
+        *_early_start(baseline.uptake_min, followup.uptake_min),
         _dose(baseline.dose_mbq, followup.dose_mbq),
         _scanner(baseline.scanner, followup.scanner),
     )
@@ -62,14 +63,20 @@ def _reference(references: tuple[Reference, Reference] | None) -> Check:
 
 
 def _uptake_time(first: float | None, second: float | None) -> Check:
-    known = [each for each in (first, second) if each]  # 0 stands for values that are corrected to the injection
-    times = " and ".join(f"{each:.0f}" for each in known)
-    if min(known, default=LEAST_UPTAKE_MIN) < LEAST_UPTAKE_MIN:
-        return Check(UPTAKE_TIME, False, f"An uptake time is under {LEAST_UPTAKE_MIN:.0f} min ({times}).")
-    if len(known) < 2:
+    if not (first and second):  # 0 stands for values that are corrected to the injection
         return Check(UPTAKE_TIME, None, "An uptake time is unknown. The two should be within 15 min.")
-    passed = max(known) - min(known) <= UPTAKE_APART_MIN
-    return Check(UPTAKE_TIME, passed, f"Uptake took {times} min: {'within 15 min' if passed else 'over 15 min apart'}.")
+    passed = abs(second - first) <= UPTAKE_APART_MIN
+    verdict = "within 15 min" if passed else "over 15 min apart"
+    return Check(UPTAKE_TIME, passed, f"Uptake took {first:.0f} and {second:.0f} min: {verdict}.")
+
+
+def _early_start(*uptakes_min: float | None) -> list[Check]:
+    """Check the shorter uptake time, if one is known. Two that are equally short mimic no change."""
+    if not (shortest := min(filter(None, uptakes_min), default=None)):
+        return []
+    passed = shortest >= LEAST_UPTAKE_MIN
+    verdict = "50 min or more" if passed else "under the 50 min that PERCIST asks for"
+    return [Check("early start", passed, f"The shorter uptake time is {shortest:.0f} min: {verdict}.")]
 
 
 def _dose(first: float | None, second: float | None) -> Check:
