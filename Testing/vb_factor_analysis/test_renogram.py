@@ -152,15 +152,17 @@ def test_a_box_can_be_placed_before_any_result_and_reaches_the_analysis(user):
 
 def test_uptake_that_no_kidney_was_given_is_outlined_until_one_takes_it(user):
     user.analyse()
-    segmentation = user.logic.regions.node.GetSegmentation()
-    assert not segmentation.GetSegmentIdBySegmentName("unexplained uptake")
+    node = user.logic.regions.node
+
+    def outlined():
+        segment_id = node.GetSegmentation().GetSegmentIdBySegmentName("unexplained uptake")
+        return contour_from_segment(node, segment_id).mask.array.sum()
+
+    assert outlined() == 0
     user.erase_lower_half("right kidney")
-    outline = contour_from_segment(
-        user.logic.regions.node, segmentation.GetSegmentIdBySegmentName("unexplained uptake")
-    )
-    assert outline.mask.array.sum() == user.logic.result().unexplained.sum() > 0
+    assert outlined() == user.logic.result().unexplained.sum() > 0
     user.host.click(user.ui.discardButton)
-    assert not segmentation.GetSegmentIdBySegmentName("unexplained uptake")
+    assert outlined() == 0
 
 
 def test_a_deleted_region_is_drawn_again(user):

@@ -97,16 +97,14 @@ class Regions:
                 segment.SetTag(AUTOMATIC_TAG, _checksum(wanted[name]))
 
     def markUnexplained(self, mask: NDArray) -> None:
-        """Outline uptake that no kidney was given. Its segment is no region, and is there only while it has pixels."""
+        """Outline uptake that no kidney was given. Its segment stays when empty, as Undo logs errors removing one."""
         segmentation, volume = self.node.GetSegmentation(), self._grid().like(mask[np.newaxis])
         ids = [each for each in segmentation.GetSegmentIDs() if segment_tag(segmentation.GetSegment(each), UNEXPLAINED)]
-        if ids and np.array_equal(self._reader.mask(self.node, ids[0]).array, volume.array):
-            return  # any change would cost the user their Redo
-        for segmentId in ids:
-            self.node.RemoveSegment(segmentId)
-        if mask.any():
+        if not ids:
             segmentId = add_segment(self.node, Contour(_("unexplained uptake"), volume), UNEXPLAINED_COLOUR)
             segmentation.GetSegment(segmentId).SetTag(UNEXPLAINED, "true")
+        elif not np.array_equal(self._reader.mask(self.node, ids[0]).array, volume.array):  # a change ends Redo
+            set_segment_mask(self.node, ids[0], volume)
 
     def _add(self, name: str, mask: Volume) -> None:
         paleness = 0.6 if name.endswith("background") else 0.0
