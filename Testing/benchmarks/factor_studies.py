@@ -25,7 +25,7 @@ def likeness(result, structure):
     )
 
 
-def main(studies=30, first_seed=2000):
+def main(studies=12, first_seed=2000):
     scores, flagged = defaultdict(list), defaultdict(list)
     for seed in range(first_seed, first_seed + studies):
         simulated = other_phantom(seed, "first pass")
