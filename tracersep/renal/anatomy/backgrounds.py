@@ -27,6 +27,8 @@ THICKEST_TISSUE = 1.1
 LIVER_CORE_MM = np.array([40.0, 90.0])
 """Down and across: a block that fits into a liver, and lies athwart even a large kidney."""
 LIVER_AREA_MM2 = 3000.0
+LIVER_MARGIN = 1.15
+"""The lesser of two noisy limits on the liver falls short of it by about this factor."""
 UPTAKE_UNTIL_S = 170.0
 BEFORE_PELVIS_S = 115.0
 
@@ -81,7 +83,7 @@ class Survey:
 
 
 def survey(table: Table, heart: Mask | None, kidneys: Mask) -> Survey:
-    """Find the backgrounds, keeping off any `kidneys` that are known, and take them from an image of uptake."""
+    """Find the backgrounds, and take them from an image of uptake. The heart keeps off any known `kidneys`."""
     body = table.body
     smooth = table.smooth(table.rates * ~body.injection_site, table.blur_mm)
     first_pass, late = table.window(0, FIRST_PASS_S), table.window(table.since_s[-1] / 2, np.inf)
@@ -104,7 +106,7 @@ def survey(table: Table, heart: Mask | None, kidneys: Mask) -> Survey:
     # An early pelvis is a hot spot in the uptake, beside which the rest of its kidney would look faint.
     uptake = np.minimum(uptake, early + 2.5 * early_sd)
     vascular = first - uptake * (first_pass @ blood.accumulated)
-    core = _liver_core(table, uptake, sd, np.minimum(vascular / level[0], last / level[2]), kidneys)
+    core = _liver_core(table, uptake, sd, np.minimum(vascular / level[0], last / level[2]))
     liver, liver_curve = np.zeros(table.shape), np.zeros(len(smooth))
     if core.any():
         # A cell holds no more liver than either its blood or its late activity allows.
@@ -112,7 +114,7 @@ def survey(table: Table, heart: Mask | None, kidneys: Mask) -> Survey:
             image / max(image[core].mean(), scale / 20) for image, scale in ((vascular, level[0]), (last, level[2]))
         ]
         liver, liver_curve = np.minimum(*limits).clip(0, 1.5), smooth[:, core].mean(axis=1)
-    renal = uptake - liver * max(float(weights[0] @ liver_curve), 0)
+    renal = uptake - LIVER_MARGIN * liver * max(float(weights[0] @ liver_curve), 0)
     broad = table.opened(liver, LIVER_CORE_MM * (1, 0.8) * body.size)
     liver = np.minimum(liver, ndimage.grey_dilation(broad * ndimage.binary_propagation(core, mask=broad > 0.15), 3))
     unmixing = np.array(
@@ -160,7 +162,7 @@ def _dim_tissue(table: Table, stages: NDArray) -> Mask:
     return inner & (brightness <= np.quantile(brightness[inner], 0.3))
 
 
-def _liver_core(table: Table, uptake: Image, sd: Image, brightness: Image, kidneys: Mask) -> Mask:
+def _liver_core(table: Table, uptake: Image, sd: Image, brightness: Image) -> Mask:
     """Find the broad organ that holds blood, stays bright and has the most uptake, on either side.
 
     Where the liver takes up nothing this may be another blood pool, which does no harm.
@@ -169,7 +171,7 @@ def _liver_core(table: Table, uptake: Image, sd: Image, brightness: Image, kidne
     core_mm = LIVER_CORE_MM * body.size
     broad = table.opened(uptake, core_mm)
     narrow = uptake - broad > np.maximum(4 * sd, broad / 2)
-    allowed = body.usable & (table.distance_mm(narrow) > 12 * body.size) & ~kidneys
+    allowed = body.usable & (table.distance_mm(narrow) > 12 * body.size)
     preference = 1 + broad.clip(0) / (broad[allowed].max(initial=0) + 3 * np.median(sd[body.trunk]) + 1e-30)
     score = table.opened(brightness, core_mm).clip(0) * preference
     return brightest(score, allowed, LIVER_AREA_MM2 * body.size**2 / table.pixel_mm.prod())

@@ -44,7 +44,9 @@ def fit_study(table: Table, heart: Mask | None, boxes: dict[str, Mask], progress
         state = drop_false_kidneys(state, boxes) if done else state
         state = update_curves(add_structures(update_regions(state, boxes)))
         state = state if done else update_input(state)
-    return name_structures(update_curves(update_images(state)))
+    state = name_structures(update_curves(update_images(state)))
+    kept = drop_false_kidneys(update_kernels(state), boxes)
+    return state if kept.sides == state.sides else update_curves(update_images(kept))
 
 
 def converge(state: State, covers: dict[str, Image], until_s: float) -> State:
@@ -77,13 +79,13 @@ def drop_false_kidneys(state: State, boxes: dict[str, Mask]) -> State:
 
 
 def initial_state(table: Table, heart: Mask | None, boxes: dict[str, Mask]) -> State:
-    """Propose a parenchyma on each side, and look again if blood or liver turn out to have been read in one."""
+    """Propose a parenchyma on each side, and look again if the blood turns out to have been read in one."""
     kidneys = np.zeros(table.shape, bool)
     for _ in range(2):
         first_look = survey(table, heart, kidneys)
         outlines = propose_kidneys(table, first_look, boxes)
         kidneys = table.widened(union(table.shape, list(outlines.values())), MARGIN_MM * table.body.size)
-        if not (kidneys & (first_look.regions.heart | first_look.regions.liver)).any():
+        if not (kidneys & first_look.regions.heart).any():
             break
     backgrounds = initial_backgrounds(table, first_look, kidneys)
     organs = (parenchyma(table, backgrounds.blood, side, core, first_look.renal) for side, core in outlines.items())
