@@ -9,6 +9,7 @@ from TNNMUSegmentLib import Mip, Views
 from TNNMUSegmentLib.Tables import Table
 from tracersep.errors import InputError
 from tracersep.pet import ACCEPTED, TAGS, Component, Lesion, PetResult
+from tracersep.pet.result import UNKNOWN_SITE
 from tracersep.report.numbers import number, unit_label
 from tracersep.scene.nodes import remove_node
 from tracersep.scene.widget import Watch
@@ -40,6 +41,7 @@ class LesionPanel:
         on(self.ui.boundarySlider, "valueChanged(int)", self.takeBoundary)
         on(self.ui.tagBox, "currentIndexChanged(int)", self.takeTag)
         on(self.ui.advancedSection, "contentsCollapsed(bool)", widget.update)
+        on(self.ui.normalBox, "toggled(bool)", widget.update)
         on(self.ui.addButton, "clicked()", self.awaitClick)
         on(self.ui.editButton, "clicked()", self.edit)
         on(self.ui.resetButton, "clicked()", self.reset)
@@ -47,12 +49,16 @@ class LesionPanel:
 
     def refresh(self, result: PetResult | None, whyNot: str | None) -> None:
         self.mipClicks.follow()
-        self._lesions = dict(sorted(self.logic.lesions().items(), key=lambda item: item[1].label)) if result else {}
+        listed = sorted(self.logic.lesions().items(), key=lambda item: item[1].label) if result else []
+        isUnfolded, normalCount = self.ui.normalBox.checked, sum(lesion.is_normal for _key, lesion in listed)
+        self._lesions = {key: each for key, each in listed if isUnfolded or not each.is_normal or key == self.selected}
+        self.ui.normalBox.text = _("List normal uptake too ({count})").format(count=normalCount)
+        self.ui.normalBox.visible = bool(normalCount)
         if self.selected not in self._lesions:
             self.selected = next((each for each, lesion in self._lesions.items() if lesion.status == ACCEPTED), None)
         units = unit_label(result.units) if result else ""
         self._showTable(units)
-        details = [self.selected and self._details(self.selected, units), result and self._totals(result, units)]
+        details = [self.selected and self._details(self.selected, units), result and self._totals(result)]
         details.append(self.selected and _("Keys: N next, P previous, A accept, X reject."))
         self.ui.detailsLabel.text = "\n".join(each for each in details if each)
         hint = _("Press Apply to find the lesions.") if self.ui.applyButton.enabled else ""
@@ -168,7 +174,7 @@ class LesionPanel:
 
     def _showTable(self, units: str) -> None:
         highest = _("SUVmax") if units == SUV else _("Max ({units})").format(units=units)
-        head = [_("Lesion"), _("Side"), _("mL"), highest, _("Note")]
+        head = [_("Lesion"), _("Site"), _("mL"), highest, _("Note")]
         rows = [self._row(segmentId, lesion) for segmentId, lesion in self._lesions.items()]
         self.table.fill(head, rows, [lesion.status == ACCEPTED for lesion in self._lesions.values()])
         self.table.select(list(self._lesions).index(self.selected) if self.selected else None)
@@ -177,13 +183,14 @@ class LesionPanel:
     def _row(self, segmentId: str, lesion: Lesion) -> list[str]:
         name, each = self.logic.review().segment(segmentId).GetName(), lesion.measures
         note = "; ".join(filter(None, [_("edited") if lesion.edited else "", lesion.reason]))
-        return [name, each.side or "", number(each.volume_ml), number(each.max, 2), note]
+        site = (each.side or "") if lesion.site == UNKNOWN_SITE else lesion.site
+        return [name, site, number(each.volume_ml), number(each.max, 2), note]
 
     def _details(self, segmentId: str, units: str) -> str:
         name, *_numbers, note = self._row(segmentId, self._lesions[segmentId])
         each = self._lesions[segmentId].measures
         measures = _(
-            "Mean {mean}, peak {peak} {units}. Active volume {active} mL, total lesion glycolysis {tlg} {units} mL. "
+            "Mean {mean}, peak {peak} {units}. Active volume {active} mL, total lesion glycolysis (TLG) {tlg} {units} mL. "
             "Longest diameter {diameter} mm."
         ).format(
             mean=number(each.mean, 2),
@@ -195,10 +202,17 @@ class LesionPanel:
         )
         return f"{name}: {note}. {measures}" if note else f"{name}. {measures}"
 
-    def _totals(self, result: PetResult, units: str) -> str:
-        totals = _("In the ticked rows: highest uptake {max} {units}; total lesion glycolysis {tlg} {units} mL.")
-        numbers = {"max": number(result.totals.max, 2), "tlg": number(result.totals.tlg), "units": units}
-        return totals.format(**numbers) if result.accepted else ""
+    def _totals(self, result: PetResult) -> str:
+        groups = {_("Ticked rows"): result.totals} if result.accepted else {}
+        if len(result.accepted) > 1:
+            groups |= {self.ui.tagBox.itemText(1 + TAGS.index(tag)): each for tag, each in result.totals_by_tag.items()}
+        pattern, lines = _("{name}: {volume} mL, TLG {tlg}, max {max}"), []
+        for name, each in groups.items():
+            line = pattern.format(
+                name=name, volume=number(each.volume_ml), tlg=number(each.tlg), max=number(each.max, 2)
+            )
+            lines.append(line + (f", Dmax {each.dmax_mm:.0f} mm" if each.dmax_mm else ""))
+        return "\n".join(lines)
 
     def _showBoundary(self, whyNot: str | None) -> None:
         components: tuple[Component, ...] = ()

@@ -38,6 +38,8 @@ class Record:
         Its number in the panel and in every export, for as long as it is listed. Format 1 stored none.
     isSketch
         Whether the mask is the search's sketch of a candidate, and not yet the method's outline.
+    foundTag
+        The tag that the search gave. Any other is the reviewer's.
     moved
         The fingerprint of a batch's reviewed mask, if only its boundary had been moved.
     site, score, prompted, doubts
@@ -58,6 +60,7 @@ class Record:
     notes: Sequence[str] = ()
     label: int = 0
     isSketch: bool = False
+    foundTag: str | None = None
     moved: int | None = None
     site: str = UNKNOWN_SITE
     score: float | None = None
@@ -71,6 +74,10 @@ class Record:
     @property
     def status(self) -> str:
         return self.decision or self.undecided
+
+    @property
+    def isRetagged(self) -> bool:
+        return self.tag != self.foundTag
 
     @property
     def isAdjusted(self) -> bool:

@@ -112,14 +112,14 @@ class Review:
             if same and not isKept:
                 new.remove(same[0])
                 earlier = record if mask else replace(record, decision=REJECTED)  # it was deleted or erased
-                self._write(same[0], same[0].status, result.parameters, segmentId, earlier)
-            elif isKept or (mask and (record.decision or record.tag)):
+                self._write(same[0], same[0].status, result, segmentId, earlier)
+            elif isKept or (mask and (record.decision or record.isRetagged)):
                 new = [each for each in new if each not in same]
                 self._keep(segmentId, replace(record, inScope=any(each.status == ACCEPTED for each in same)))
             else:
                 self._remove(segmentId)
         for lesion in new:
-            self._write(lesion, lesion.status, result.parameters)
+            self._write(lesion, lesion.status, result)
         search = {"search": result.search, "lungsPlaced": result.lungs_placed, "notes": result.notes}
         checksums = {"scanChecksum": self.scanChecksum, "voxelChecksum": self.voxelChecksum}
         store(self.node, "search", {**search, **checksums, "parameters": asdict(result.parameters)})
@@ -131,7 +131,7 @@ class Review:
             if holds(each.mask, lesion.seed_ras) and (each.status == ACCEPTED or holds(lesion.mask, each.seed_ras)):
                 self.accept(segmentId)
                 return segmentId
-        segmentId = self._write(lesion, CLICKED, click.parameters)
+        segmentId = self._write(lesion, CLICKED, click)
         self._keep(segmentId, replace(self.records()[segmentId], notes=click.notes))
         return segmentId
 
@@ -150,9 +150,8 @@ class Review:
 
     def decide(self, segmentId: str, status: str) -> None:
         record = self.records()[segmentId]
-        agrees = (status == ACCEPTED) == (record.undecided == ACCEPTED)
-        self._keep(segmentId, replace(record, decision=None if agrees else status))
-        Segments.showStatus(self.node, segmentId, record.undecided if agrees else status)
+        self._keep(segmentId, replace(record, decision=None if status == record.undecided else status))
+        Segments.showStatus(self.node, segmentId, status)
 
     def setTag(self, segmentId: str, tag: str | None) -> None:
         Segments.codeSegment(self.segment(segmentId), tag)
@@ -203,7 +202,7 @@ class Review:
         )
 
     def _write(
-        self, lesion: Lesion, found: str, parameters: PetParameters, segmentId: str = "", earlier: Record | None = None
+        self, lesion: Lesion, found: str, result: PetResult, segmentId: str = "", earlier: Record | None = None
     ) -> str:
         isNew = not (segmentId and self.segment(segmentId))
         if isNew:
@@ -216,10 +215,11 @@ class Review:
             lesion.reason,
             list(lesion.seed_ras),
             lesion.measures.side,
-            asdict(parameters),
+            asdict(result.parameters),
             written=None if lesion.edited else fingerprint(lesion.mask, self.scan),
             inScope=found == ACCEPTED,
-            tag=earlier.tag if earlier and earlier.tag else lesion.tag,
+            tag=earlier.tag if earlier and earlier.isRetagged else lesion.tag,
+            foundTag=lesion.tag if result.search == "body" else None,
             label=earlier.label if earlier else self._freeLabel(lesion.label),
             moved=fingerprint(lesion.mask, self.scan) if lesion.is_moved else None,
             isSketch=lesion.status != ACCEPTED,
@@ -228,9 +228,10 @@ class Review:
         self._keep(segmentId, record)
         store(self.node, f"recipe.{segmentId}", lesion.recipe)  # apart from the records, which change often
         self.decide(segmentId, (earlier and earlier.decision) or record.status)
-        Segments.nameAlgorithm(self.segment(segmentId), parameters.method)
+        Segments.nameAlgorithm(self.segment(segmentId), result.parameters.method)
         if isNew or (earlier and earlier.tag != record.tag):  # else its terminology may be the user's
             self.setTag(segmentId, record.tag)
+        self._measures[fingerprint(lesion.mask, self.scan)] = lesion.measures
         self._outlines.pop(segmentId, None)
         if lesion.outline:
             self._outlines[segmentId] = lesion.outline

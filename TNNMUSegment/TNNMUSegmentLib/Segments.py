@@ -13,7 +13,7 @@ NAMES = {ACCEPTED: "Lesion", REJECTED: "Rejected", NOT_ASSESSED: "Not assessed"}
 IN_FUSION, UNTICKED = (0.1, 0.95, 0.2), (0.0, 0.8, 1.0)
 """The colour of an accepted lesion on a PET in colours, where orange is lost, and that of any other."""
 OUR_COLOURS = (OUTLINE, IN_FUSION, UNTICKED, GREY, NOT_COUNTED)  # the last two are format 1's
-OUR_NAME = re.compile(rf"(({'|'.join(NAMES.values())}) \d+( \(\w+\))?)?")
+OUR_NAME = re.compile(rf"(({'|'.join(NAMES.values())}|Normal) \d+( \(\w+\))?)?")
 
 # Slicer's serialised terminology: context~category~type~modifier~anatomic context~region~modifier.
 TERMINOLOGY = (
@@ -30,7 +30,8 @@ CODES = {
 
 def describeSegment(segment: Any, lesion: Lesion, isOnGrey: bool) -> None:
     """Name and colour it after the lesion, unless the user has. Undo may have brought back an earlier look."""
-    name = f"{NAMES[lesion.status]} {lesion.label}" + (f" ({lesion.tag})" if lesion.tag else "")
+    kind = "Normal" if lesion.is_normal else NAMES[lesion.status]
+    name = f"{kind} {lesion.label}" + (f" ({lesion.tag})" if lesion.tag else "")
     if segment.GetName() != name and usersName(segment) is None:
         segment.SetName(name)
     if any(np.allclose(segment.GetColor(), ours, atol=0.01) for ours in OUR_COLOURS):

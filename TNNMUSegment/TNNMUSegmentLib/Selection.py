@@ -36,6 +36,7 @@ class Selection:
             {
                 **PARAMETERS,
                 "methods": [CURRENT],
+                "search": "lungs",
                 "dicom": None,
                 "margin_mm": None,
                 "anonymous": False,
@@ -83,7 +84,9 @@ class Selection:
         regionNode = None if points else self.settings.node(REGION)
         box, region = Regions.searchLimit(regionNode, self.settings["regionSegment"], self.scanNode)
         methods = (replace(parameters, method=method or parameters.method),)
-        return PetRequest(PetInput(scan.volume, scan.source, region), methods, tuple(map(tuple, points)), box)
+        ct, ctSource = self.ct()
+        given = PetInput(scan.volume, scan.source, region, ct=ct, ct_source=ctSource)
+        return PetRequest(given, methods, tuple(map(tuple, points)), box, search=self.settings["search"])
 
     def parameters(self) -> PetParameters:
         return PetParameters(**{name: self.settings[name] for name in PARAMETERS})

@@ -146,6 +146,7 @@ class TNNMUSegmentWidget(ModuleWidget):
         self.bind_optional(ui.doseBox, "dose_mbq")
         self.bind_optional(ui.uptakeBox, "uptake_min")
         self.bind_optional(ui.heightBox, "height_cm")
+        self.bind_choice(ui.searchBox, "search", [("lungs", _("Lungs")), ("body", _("Body"))])
         self.bind_flag(ui.sulBox, "sul")
         self.bind_choice(ui.methodBox, "method", [(name, name) for name in METHODS])
         self.bind_integer(ui.orderBox, "order")
@@ -166,6 +167,7 @@ class TNNMUSegmentWidget(ModuleWidget):
             self.disable(control, None if self.logic.scanNode else _("Choose a PET scan."))
         names = Regions.segmentNames(region)
         chosen = self.settings["regionSegment"]
+        self.ui.searchBox.visible = region is None
         self.ui.segmentBox.visible = bool(names)
         fill_combo(self.ui.segmentBox, list(names.values()), list(names).index(chosen) if chosen in names else -1)
 
