@@ -190,7 +190,7 @@ class LesionPanel:
         name, *_numbers, note = self._row(segmentId, self._lesions[segmentId])
         each = self._lesions[segmentId].measures
         measures = _(
-            "Mean {mean}, peak {peak} {units}. Active volume {active} mL, total lesion glycolysis (TLG) {tlg} {units} mL. "
+            "Mean {mean}, peak {peak} {units}. Active volume {active} mL, TLG {tlg} {units} mL. "
             "Longest diameter {diameter} mm."
         ).format(
             mean=number(each.mean, 2),

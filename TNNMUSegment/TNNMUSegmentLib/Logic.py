@@ -80,7 +80,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         return self.settings.node(CT) or (Candidates.likelyCt(self.scanNode) if isOpen else None)
 
     def selectCt(self, node: Any) -> None:
-        """Choose the CT, which is shown under the PET, and cited by a DICOM export on request."""
+        """Choose the CT, which gives the search its anatomy and is shown under the PET."""
         if self.scanNode:
             store(self.scanNode, "declinedCt", node is None)
         self.settings.set_node(CT, node)
@@ -95,12 +95,12 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         return self._selection.scan(progress)
 
     def loadSample(self) -> Any:
-        """Simulate a whole-body PET with a lung tumour, whose true outline serves as a manual contour."""
+        """Simulate a PET/CT of a lung tumour, a node and a metastasis, with the tumour as a manual contour."""
         from tracersep.phantoms.pet import pet_phantom
 
-        phantom = pet_phantom()
-        truth = [replace(lesion, name="Truth") for lesion in phantom.lesions]
-        self._addStudy(phantom.scan, Source(), truth, "Simulated PET")
+        phantom = pet_phantom(spread=True)
+        truth = [replace(phantom.lesions[0], name="Truth")]
+        self._addStudy(phantom.scan, Source(), truth, "Simulated PET", phantom.ct)
         self.showReview()
         return self.scanNode
 
@@ -112,7 +112,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         return self._selection.lesionNode
 
     def apply(self, progress: Progress = silent) -> PetResult:
-        """Search the lungs or the region. Edits, clicks, ticks and tags from before are kept."""
+        """Search the lungs, the body or the region. Edits, clicks, ticks and tags from before are kept."""
         request = self._selection.request()
         review = self.review(request.analyse(progress).result)
         store(review.node, "given", {"box": request.box})

@@ -48,10 +48,10 @@ def test_one_press_gives_the_cores_lesions_and_shows_the_first(applied):
     assert (result.totals, result.warnings) == (expected.totals, expected.warnings)
     assert applied.rows()[0][:3] == [
         "Lesion 1",
-        expected.accepted[0].measures.side,
+        expected.accepted[0].site,
         f"{expected.accepted[0].measures.volume_ml:.1f}",
     ]
-    assert "heart" in applied.rows()[applied.row_of("Rejected")][-1]
+    assert "heart" in applied.rows()[applied.row_of("Normal")][-1]
     assert np.allclose(slice_position(), expected.accepted[0].seed_ras)
     assert dice(in_world(applied.logic.lesionNode, applied.lesion("right")[0]), truth(0)) > 0.8
 
@@ -234,3 +234,23 @@ def test_the_logic_needs_no_window(user, monkeypatch, capsys):
     logic.showComponents(names["segmentId"])
     logic.comparison.show()
     assert logic.result().accepted[0].tag == "primary"
+
+
+def test_the_body_search_accepts_and_tags_what_the_lung_search_lists(user):
+    user.host.samples["Simulated FDG PET"]()
+    user.ui.normalBox.checked = False
+    user.press("applyButton")
+    assert user.ui.summaryLabel.text.endswith("Suspicious foci elsewhere: 2.")
+    folded = user.rows()
+    user.ui.normalBox.checked = True
+    assert {"brain", "bladder"} <= {row[1] for row in user.rows()} - {row[1] for row in folded}
+
+    user.ui.searchBox.currentText = "Body"
+    user.press("applyButton")
+    assert sorted(user.logic.result().totals_by_tag) == ["metastasis", "node", "primary"]
+    assert "Node: " in user.ui.detailsLabel.text
+    assert user.logic.reviewedCase().ct.units == "HU"
+
+    user.ui.searchBox.currentText = "Lungs"
+    user.press("applyButton")
+    assert user.rows()[:3] == folded[:3]  # the search's tags were not the reviewer's

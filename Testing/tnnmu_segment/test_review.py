@@ -187,7 +187,7 @@ def test_a_deleted_lesion_comes_back_only_as_rejected(applied):
     assert applied.ui.summaryLabel.text.startswith("1 lesion,")
     applied.press("applyButton")
     assert applied.ui.summaryLabel.text.startswith("1 lesion,")
-    assert applied.rows()[applied.row_of("by the reviewer")][1] == "left"
+    assert applied.rows()[applied.row_of("by the reviewer")][1] == "left lung"
 
 
 def test_a_voxel_in_two_lesions_counts_once(applied):

@@ -29,6 +29,7 @@ class User:
         self.widget = host.select_module("TNNMUSegment")
         self.ui, self.logic = self.widget.ui, self.widget.logic
         self.ui.advancedSection.collapsed = True
+        self.ui.normalBox.checked = True
 
     def press(self, name):
         self.host.click(getattr(self.ui, name))
