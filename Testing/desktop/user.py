@@ -246,7 +246,7 @@ class Desktop:
         needed = self.window.minimumSizeHint
         size = max(self.window.width, needed.width()), max(self.window.height, needed.height())
         assert size == self.size, f"The window takes {size}, and the screen has {self.size}."
-        panel = self.panel.minimumSizeHint.width()  # Slicer never gives a module less than its sizeHint
+        panel = self._child("ModulePanel").minimumSizeHint.width()  # the module's sizeHint, and a scroll bar
         assert panel <= PANEL_PX, f"The panel needs {panel} px."
         self.assert_nothing_overprints()
 
