@@ -310,7 +310,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
     ) -> None:
         """Add a scan, its CT and its readers' contours, and select them."""
         self.selectScan(Scans.addScan(scan, source, name))
-        self.selectCt(ctNode := ct and Cts.addCt(ct, ctSource or Source(), f"{name} CT"))
+        self.selectCt(ctNode := ct and Cts.addCt(ct, ctSource or Source(), f"CT of {name}"))
         self.scanNode.SetNodeReferenceID(CASE_CT_ROLE, ctNode and ctNode.GetID())
         if references:
             node = add_segmentation(f"{name} readers", self.scanNode)

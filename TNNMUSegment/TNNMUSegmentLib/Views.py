@@ -9,8 +9,8 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from TNNMUSegmentLib import Mip
-from TNNMUSegmentLib.Records import lesionNodes
+from TNNMUSegmentLib import Mip, Segments
+from TNNMUSegmentLib.Records import lesionNodes, readRecords
 from tracersep.pet import METHODS
 from tracersep.pet.response import TIMEPOINTS
 from tracersep.scene import layouts
@@ -62,6 +62,8 @@ def arrange(number: int) -> bool:
 def restore() -> None:
     """Put back what a saved scene does not hold."""
     layouts.style_views()
+    for node in lesionNodes():
+        _showStatuses(node)
     Mip.resetClipping()
     stylePlanes()
 
@@ -126,10 +128,13 @@ def showOverlays(scanNode: Any) -> None:
     """Show this scan's lesions, readers and MIP, and no other's. None hides them all."""
     for node, itsScan in lesionNodes().items():
         node.SetDisplayVisibility(scanNode is not None and itsScan is scanNode)
+        if itsScan is scanNode:
+            _showStatuses(node)
     for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
         if readers := node.GetNodeReference(READERS_ROLE):
             readers.SetDisplayVisibility(node is scanNode)
     Mip.showOnly(scanNode)
+    Mip.resetClipping()
 
 
 def showReview(scanNode: Any, ctNode: Any, top: float, lesionNode: Any) -> None:
@@ -200,6 +205,13 @@ def crossing() -> list[float]:
     """Return where the sagittal, coronal and axial views cross, in world coordinates."""
     views = [layouts.view_node(tag, "vtkMRMLSliceNode") for tag in ("Yellow", "Green", "Red")]
     return [view.GetSliceToRAS().GetElement(axis, 3) for axis, view in enumerate(views)]
+
+
+def _showStatuses(lesionNode: Any) -> None:
+    """Draw the lesions that count. While a scene loads, the segment selector in a view's bar can hide them all."""
+    for segmentId, record in readRecords(lesionNode).items():
+        if lesionNode.GetSegmentation().GetSegment(segmentId):
+            Segments.showStatus(lesionNode, segmentId, record.status)
 
 
 def _isInFrame(view: Any, point: Sequence[float]) -> bool:

@@ -128,3 +128,9 @@ def test_after_reopening_the_mips_camera_is_told_to_see_as_far_as_the_scan(appli
     applied.host.save_and_reopen(tmp_path / "scene.mrb")
     camera.RemoveObserver(tag)
     assert resets[-1] is applied.logic.scanNode is not None
+
+
+def test_accepted_lesions_are_drawn_after_loading_whatever_hid_them(applied, tmp_path):
+    applied.logic.lesionNode.GetDisplayNode().SetAllSegmentsVisibility(False)
+    applied.host.save_and_reopen(tmp_path / "scene.mrb")
+    assert applied.logic.lesionNode.GetDisplayNode().GetSegmentVisibility(applied.lesion("right")[0])
