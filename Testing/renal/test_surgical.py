@@ -31,6 +31,16 @@ def test_the_split_and_the_drainage_of_the_sick_kidney_are_near_the_truth(kind):
     assert not result.unexplained.any()
 
 
+def test_only_a_duplex_kidney_gets_a_split_between_moieties():
+    phantom, result = patient("duplex")
+    side = phantom.case.side
+    upper = 100 * phantom.measurable_percent(f"{side} upper") / phantom.measurable_percent(side)
+    assert result.kidneys[side].upper_moiety_percent == pytest.approx(upper, abs=8)
+    assert sum(kidney.upper_moiety_percent is not None for kidney in result.kidneys.values()) == 1
+    for kind in ("dilated pelvis", "gallbladder", "scar"):
+        assert "upper_moiety_percent" not in [measure.name for measure in patient(kind)[1].measures]
+
+
 def test_no_pelvis_holds_anything_before_urine_can_have_come():
     _, result = patient("dilated pelvis")
     early = result.time_s < result.arrival_s + 60

@@ -13,7 +13,7 @@ MOST_CELLS = 8000
 
 
 def group_voxels(magnitude: NDArray) -> NDArray[np.intp]:
-    """Number the non-zero voxels of a (k, j, i) image, in storage order, by their cell.
+    """Label the non-zero voxels of a (k, j, i) image, in storage order, by their cell.
 
     The grid is halved along each axis again and again, the block with the most counts first, until there are enough.
     """

@@ -118,7 +118,7 @@ class Convolution:
         return _nnls(lower.T, target)[0]
 
     def sample(self, curves: Convolved, time_s: NDArray, lag_s: NDArray) -> tuple[NDArray, NDArray]:
-        """The input at these times and the kernels at these lags, each scaled to peak at 1."""
+        """Give the input at these times and the kernels at these lags, each scaled to peak at 1."""
         rows = np.array(
             [np.interp(time_s, self.grid_s, self.to_grid @ curves.input)]
             + [np.interp(lag_s, self.grid_s - self.grid_s[0], kernel) for kernel in curves.kernels]

@@ -109,7 +109,7 @@ def _fill_gaps(block: NDArray[np.float32], duration_s: NDArray) -> NDArray[np.fl
 def time_bins(
     start_s: NDArray, duration_s: NDArray, totals: NDArray, first_pass: bool | None = False
 ) -> NDArray[np.intp]:
-    """Number each frame by its time bin: one bin to the end of the first pass, then short frames joined.
+    """Label each frame by its time bin: one bin to the end of the first pass, then short frames joined.
 
     To follow the `first_pass`, bins instead start short and lengthen as the bolus spreads.
     """

@@ -54,7 +54,7 @@ def _ghost_shares(images: NDArray, k: int, neighbours: NDArray, steps: NDArray) 
 
 
 def _ratio(rows: NDArray, k: int, quantile: float) -> NDArray:
-    """A quantile of each row over row `k`, weighted by the square of row `k`."""
+    """Give a quantile of each row over row `k`, weighted by the square of row `k`."""
     rows = rows[:, np.abs(rows[k]) >= 0.01 * np.abs(rows[k]).max()]
     if not rows[k].any():
         return np.zeros(len(rows))

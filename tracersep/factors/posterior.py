@@ -43,7 +43,7 @@ class Posterior:
     elbo: float
 
     def gram(self, weight: NDArray | float = 1.0) -> NDArray:
-        """Expected products of the factors, summed over the elements with these weights."""
+        """Give expected products of the factors, summed over the elements with these weights."""
         gram = (self.mean * weight) @ self.mean.T
         np.fill_diagonal(gram, (self.square * weight).sum(axis=1))
         return gram
@@ -60,7 +60,7 @@ def truncated_moments(z: NDArray) -> tuple[NDArray, NDArray, NDArray]:
 
 
 def _mass(z: NDArray) -> NDArray:
-    """The integral of exp(z a - a^2 / 2) over a > 0, over its value at z = 0. It is capped, lest it overflow."""
+    """Give the integral of exp(z a - a^2 / 2) over a > 0, over its value at z = 0. It is capped, lest it overflow."""
     return erfcx(np.minimum(z, UNTRUNCATED) * -np.sqrt(0.5))
 
 

@@ -35,7 +35,7 @@ def initial_state(data: NDArray, max_factors: int, with_regions: bool) -> tuple[
 
 
 def _count_above_noise(energies: NDArray, shape: tuple[int, ...]) -> int:
-    """The last component that stands above the largest which noise as strong as the later ones would give."""
+    """Give the last component that stands above the largest which noise as strong as the later ones would give."""
     count = np.arange(1, max(2 * len(energies) // 3, 1) + 1)
     rows, columns = shape[0] - count, shape[1] - count
     variance = np.maximum((energies.sum() - np.cumsum(energies)[count - 1]) / (rows * columns), MODEL_ERROR**2)

@@ -15,7 +15,7 @@ from tracersep.renal.kinetics.split import Split, fit_models, independent_shares
 from tracersep.renal.model.blood import Blood
 from tracersep.renal.model.constraints import constrain
 from tracersep.renal.model.factors import BACKGROUND_NAMES, factor_result, frame_curves, shown_groups
-from tracersep.renal.model.fit import converge, fit_study
+from tracersep.renal.model.fit import AutomaticFit, converge, fit_study
 from tracersep.renal.model.opposite import opposite_ratios
 from tracersep.renal.model.state import State
 from tracersep.renal.motion import correct_motion, estimate_motion
@@ -63,7 +63,7 @@ def analyse(
 
     See Also
     --------
-    revise : the same after an edit, without repeating the motion correction.
+    revise : the same after an edit, without repeating the slow steps.
 
     Examples
     --------
@@ -83,7 +83,7 @@ def analyse(
     if parameters.correct_motion:
         study = correct_motion(study, shifts_mm)
     given = edits.Edits.checked(regions or {}, boxes or {}, factor_names or {}, study.frames.shape[2:])
-    result = _measure(study, shifts_mm, parameters, given, post_void, part(progress, 0.2, 1))
+    result = _measure(study, shifts_mm, parameters, given, post_void, None, part(progress, 0.2, 1))
     return _noting_lost_frames(result, recorded - len(study.frames))
 
 
@@ -97,7 +97,7 @@ def revise(
     post_void: DynamicStudy | None = None,
     progress: Progress = silent,
 ) -> RenalResult:
-    """Give what `analyse` gives with these arguments, reusing the motion correction of `result`.
+    """Give what `analyse` gives with these arguments, reusing the motion correction and the search of `result`.
 
     Nothing else carries over, so give every edit each time. Turning motion correction on or off needs `analyse`.
 
@@ -112,7 +112,7 @@ def revise(
     if parameters.correct_motion != result.parameters.correct_motion and result.shifts_mm.any():
         raise InputError("Motion correction cannot be changed in a finished result. Analyse the study again.")
     given = edits.Edits.checked(regions or {}, boxes or {}, factor_names or {}, result.study.frames.shape[2:])
-    revised = _measure(result.study, result.shifts_mm, parameters, given, post_void, progress)
+    revised = _measure(result.study, result.shifts_mm, parameters, given, post_void, result.automatic_fit, progress)
     return _noting_lost_frames(revised, result.lost_frames)
 
 
@@ -163,18 +163,27 @@ def _posterior_first(study: DynamicStudy) -> DynamicStudy:
     return replace(study.opposite, view="posterior", opposite=replace(study, opposite=None))
 
 
-def _fit(
-    frames: Frames, body: Body, cells: Cells, given: edits.Edits, until_s: float, progress: Progress
-) -> tuple[State, list[list[int]]]:
-    """Fit the joint model, then again under the user's edits. Also give the organs that make up each shown factor."""
-    drawn = {name: cells.mask(mask) for name, mask in given.regions.items()}
-    heart = drawn["heart"] if "heart" in drawn and drawn["heart"].any() else None
+def _automatic_fit(
+    frames: Frames, body: Body, cells: Cells, given: edits.Edits, earlier: AutomaticFit | None, progress: Progress
+) -> AutomaticFit:
+    """Fit the joint model, unless an earlier fit had the same boxes, heart and injection site."""
+    guides = given.boxes | {"injection site": body.injection_site}
+    if "heart" in given.regions and given.regions["heart"].any():
+        guides["heart"] = given.regions["heart"]
+    if earlier is not None and earlier.serves(guides):
+        return earlier
+    on_cells = {name: cells.mask(mask) for name, mask in guides.items()}
     table = Table.binned(cells.frames(frames), cells.body(body))
-    state = fit_study(table, heart, {side: cells.mask(box) for side, box in given.boxes.items()}, progress)
+    boxes = {side: on_cells[side] for side in given.boxes}
+    return AutomaticFit(fit_study(table, on_cells.get("heart"), boxes, progress), guides)
+
+
+def _edited(state: State, cells: Cells, given: edits.Edits) -> tuple[State, list[list[int]]]:
+    """Fit the model again under the user's edits. Also give the organs that make up each shown factor."""
     groups, count = shown_groups(state), len(state.organs)
+    drawn = {name: cells.mask(mask) for name, mask in given.regions.items()}
     state = constrain(state, drawn, given.organ_names(len(BACKGROUND_NAMES), groups))
-    covers = {name: cells.mean(mask) for name, mask in given.regions.items()}
-    return converge(state, covers, until_s), groups + [[k] for k in range(count, len(state.organs))]
+    return state, groups + [[k] for k in range(count, len(state.organs))]
 
 
 def _measure(
@@ -183,6 +192,7 @@ def _measure(
     parameters: RenalParameters,
     given: edits.Edits,
     post_void: DynamicStudy | None,
+    earlier: AutomaticFit | None,
     progress: Progress,
 ) -> RenalResult:
     frames = Frames.of(study)
@@ -196,7 +206,10 @@ def _measure(
     if not has_uptake:  # Only where the user points is a kidney looked for.
         given = replace(given, boxes={side: np.zeros(frames.shape, bool) for side in SIDES} | given.boxes)
     cells = Cells.of(frames, body.size)
-    state, groups = _fit(frames, body, cells, given, chosen_s[1] if chosen_s else np.inf, part(progress, 0, 0.6))
+    automatic = _automatic_fit(frames, body, cells, given, earlier, part(progress, 0, 0.6))
+    state, groups = _edited(automatic.state, cells, given)
+    covers = {name: cells.mean(mask) for name, mask in given.regions.items()}
+    state = converge(state, covers, chosen_s[1] if chosen_s else np.inf)
     anatomy = find_anatomy(state, cells, frames, body, given.regions)
     progress(0.6)
 
@@ -206,7 +219,6 @@ def _measure(
         whole = frames.followed_by(later_frames(post_void, study, frames, bladder))
     curves, window_s = frame_curves(state, cells.frames(whole)), chosen_s or uptake_window_s(state)
     blood = Blood(frames.clock, curves.blood.curve[: len(study.frames)])
-    covers = {name: cells.mean(mask) for name, mask in given.regions.items()}
     kidneys = {
         side: measure_kidney(side, state, curves, whole, anatomy, covers, blood, window_s, parameters)
         for side in state.sides
@@ -247,6 +259,7 @@ def _measure(
         transplant=transplant,
         parameters=parameters,
         warnings=(),
+        automatic_fit=automatic,
     )
     warnings = (
         *checks.injection_warnings(frames, anatomy, result),

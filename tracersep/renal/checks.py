@@ -159,7 +159,7 @@ def _keeps_entering(frames: Frames, body: Body, result: RenalResult) -> bool:
     if clock.end_s[-1] < body.arrival_s + 1020:
         return False
     held = sum(uptake @ kidney.curve[:count] for kidney in result.kidneys.values() if kidney)
-    share = held / max(uptake @ frames.curve(~body.injection_site), 1e-9)
+    share = held / max(float(uptake @ frames.curve(~body.injection_site)), 1e-9)
     blood = result.blood_curve[:count]
     return bool(later @ blood > (BLOOD_KEPT - CLEARED_PER_SHARE * min(share, 0.45)) * (sooner @ blood))
 
@@ -219,7 +219,7 @@ def result_warnings(result: RenalResult) -> Iterator[str]:
         for measure in result.measures:
             if measure.name in kidney.longer_than_s:
                 yield f"{measure.label} on the {side} is {measure.text(kidney)}: the curve does not fall to half."
-            elif getattr(kidney, measure.name) is None:
+            elif getattr(kidney, measure.name) is None and measure.name != "upper_moiety_percent":
                 missing.setdefault(WHY_MISSING.get(measure.name, "there are too few counts"), []).append(measure.label)
         if missing:
             reasons = "; ".join(f"{', '.join(labels)} ({why})" for why, labels in missing.items())

@@ -1,7 +1,7 @@
 """What the renal analysis is given and what it returns, with the names under which its numbers are shown."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,6 +88,7 @@ MEASURES = (
     Measure("post_void_to_max", "Post-void/max", "", 2),
     Measure("post_void_to_pre_void", "Post-void/pre-void", "", 2),
     Measure("post_void_nora", "NORA after voiding", "", 2),
+    Measure("upper_moiety_percent", "Upper moiety's share of the kidney", "%", 0),
     Measure("kidney_to_background", "Kidney-to-background ratio", "", 1),
 )
 
@@ -170,6 +171,7 @@ class Kidney:
     cortical_tmax_s: float | None = None
     cortical_20_min_to_max: float | None = None
     washout_percent: float | None = None
+    upper_moiety_percent: float | None = None
     longer_than_s: dict[str, float] = field(default_factory=dict)
 
 
@@ -204,6 +206,8 @@ class RenalResult:
         As analysed: the posterior view where there are two, after any correction for motion.
     transplant
         The kidney was taken for a graft, so the other side is not reported on.
+    automatic_fit
+        The model before any edit, for `revise` alone.
     lost_frames
         How many frames of the input were empty after the bolus, and are not in `study`.
     """
@@ -228,6 +232,7 @@ class RenalResult:
     unexplained: Mask
     arrival_s: float
     lost_frames: int = 0
+    automatic_fit: Any = field(default=None, repr=False)
 
     @property
     def zero_s(self) -> float:
@@ -262,9 +267,10 @@ class RenalResult:
 
     @property
     def measures(self) -> tuple[Measure, ...]:
-        """The rows of `MEASURES` that apply: none for furosemide, voiding or a later end where there was none."""
+        """The rows of `MEASURES` that apply, given any furosemide, voiding, later end or duplex kidney."""
         length_s = self.study.frame_start_s[-1] + self.study.frame_duration_s[-1] - self.zero_s
         unused = ("diuretic", "washout") * (self.parameters.furosemide_s is None)
+        unused += ("upper",) * all(k is None or k.upper_moiety_percent is None for k in self.kidneys.values())
         unused += ("final",) * bool(1170 <= length_s < 1320)
         unused += ("post_void",) * (len(self.time_s) == len(self.study.frames))
         return tuple(measure for measure in MEASURES if not measure.name.startswith(unused))

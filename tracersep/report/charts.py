@@ -165,7 +165,7 @@ class Chart(Flowable):
 
 
 def _axis(values: Sequence[float], most_ticks: float) -> tuple[tuple[float, float], dict[float, str]]:
-    """A range with a little room round the values, and round numbers within it."""
+    """Give a range with a little room round the values, and round numbers within it."""
     low, high = min(values, default=0), max(values, default=1)
     room = (high - low) * 0.04 or abs(high) * 0.1 or 1
     low, high = low - room * (low != 0), high + room

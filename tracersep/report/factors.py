@@ -32,7 +32,7 @@ def write_factor_report(
     contour_curves: Mapping[str, NDArray] | None = None,
     reviewed: bool = False,
 ) -> None:
-    """The study's montage, each factor's image beside its curve, the residual, and the mean in any contours."""
+    """Write the study's montage, each factor's image beside its curve, the residual, and the mean in any contours."""
     cells = [_factor_cell(study, result, index) for index in range(len(result.curves))]
     residual = study_picture(study, result.residual, _ROW, _ROW, caption="Residual")
     cells.append(side_by_side([residual, _kernel_chart(result)], _cell_widths()))
@@ -113,7 +113,7 @@ def study_picture(
     overlays: Sequence[Overlay] = (),
     black: float | None = None,
 ) -> Picture:
-    """An image on the study's grid, with the patient's sides marked where they are known."""
+    """Give an image on the study's grid, with the patient's sides marked where they are known."""
     if study.is_planar:
         flat, pixel_mm, sides = image.reshape(study.frames.shape[2:]), study.pixel_mm, _SIDES[study.view]
     else:
@@ -127,7 +127,7 @@ def study_picture(
 
 
 def factor_picture(study: DynamicStudy, result: FactorResult, index: int, size: float, caption: str) -> Picture:
-    """A factor's image under its ROI, in the colour of its curve."""
+    """Give a factor's image under its ROI, in the colour of its curve."""
     mask = result.masks[index]
     roi = Overlay(mask[0] if study.is_planar else _projected(study, mask), colour(index))
     return study_picture(study, result.images[index], size, size, caption=caption, overlays=[roi])

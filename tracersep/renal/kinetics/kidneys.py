@@ -4,6 +4,7 @@ import numpy as np
 
 from tracersep.errors import InputError
 from tracersep.renal.anatomy.regions import Anatomy
+from tracersep.renal.kinetics.moieties import upper_moiety_percent
 from tracersep.renal.kinetics.renogram import Renogram, drainage, mean_transit_s, output_efficiency_percent, patlak_plot
 from tracersep.renal.kinetics.rings import net_weights
 from tracersep.renal.model.blood import Blood
@@ -79,6 +80,7 @@ def measure_kidney(
         parenchymal_transit_s=mean_transit_s(parenchyma, blood, cortex_share * transit.uptake, steady_until_s),
         cortical_tmax_s=parenchyma.tmax_s,
         cortical_20_min_to_max=parenchyma.ratio_20_min_to_max,
+        upper_moiety_percent=upper_moiety_percent(state, side),
         kidney_to_background=_kidney_to_background(frames, anatomy, side, window_s),
         **drainage(kidney, furosemide_s),
     )

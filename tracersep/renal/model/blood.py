@@ -43,7 +43,7 @@ class Blood:
         return np.linalg.pinv(design.T / norms, rcond=1e-6)[0] * root / norms[0]
 
     def per_frame(self, series: NDArray, later_s: NDArray | float = 0.0, frames: slice = slice(None)) -> NDArray:
-        """A series' mean in each frame, as if it came `later_s` later. Several delays give a row each."""
+        """Give a series' mean in each frame, as if it came `later_s` later. Several delays give a row each."""
         total = np.append(0, np.cumsum(series) * STEP_S)
         time_s, shift_s = np.arange(len(total)) * STEP_S, np.asarray(later_s)[..., None]
         start, end = (
@@ -57,14 +57,14 @@ def running_total(series: NDArray) -> NDArray:
 
 
 def delayed(series: NDArray, mean_s: float) -> NDArray:
-    """A flow after a passage whose times follow a gamma distribution of shape 2."""
+    """Give a flow after a passage whose times follow a gamma distribution of shape 2."""
     lag_s = np.arange(0, 6 * mean_s, STEP_S)
     kernel = lag_s * np.exp(-2 * lag_s / mean_s)
     return np.convolve(series, kernel / kernel.sum())[: len(series)]
 
 
 def held(inflow: NDArray, mean_s: float) -> NDArray:
-    """The content of a well-mixed compartment that empties with a time constant."""
+    """Give the content of a well-mixed compartment that empties with a time constant."""
     kernel = np.exp(-np.arange(len(inflow)) * STEP_S / mean_s)
     kernel[0] /= 2
     return np.convolve(inflow, kernel)[: len(inflow)] * STEP_S

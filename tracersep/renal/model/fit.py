@@ -1,6 +1,6 @@
 """Fit the joint model to a study. docs/methods/renal.md describes it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,17 @@ SIGNIFICANCE_EXPECTED, SIGNIFICANCE_ELSEWHERE = 7.0, 12.0
 PELVIS_EVIDENCE = 2.5
 """A pelvis that is seen to fill is worth this many standard deviations."""
 LEVEL_WITHIN_MM = 60.0
+
+
+@dataclass(frozen=True, eq=False)
+class AutomaticFit:
+    """The model as it was found, and the masks that guided the search, by name."""
+
+    state: State
+    guides: dict[str, Mask]
+
+    def serves(self, guides: dict[str, Mask]) -> bool:
+        return guides.keys() == self.guides.keys() and all(np.array_equal(guides[n], self.guides[n]) for n in guides)
 
 
 def fit_study(table: Table, heart: Mask | None, boxes: dict[str, Mask], progress: Progress = silent) -> State:

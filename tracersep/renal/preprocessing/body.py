@@ -82,7 +82,7 @@ def _injection_site(frames: Frames, arrival_s: float, size: float, flanks: Mask)
 
 
 def _between_organs(frames: Frames, image: Image) -> float:
-    """The level of the soft tissue, roughly: it fills the gaps in a box round the bright organs."""
+    """Give the level of the soft tissue, roughly: it fills the gaps in a box round the bright organs."""
     (box,) = ndimage.find_objects((frames.distance_mm(image >= image.max() / 10) <= 15).astype(np.uint8))
     inside = image[box]
     return float(np.quantile(inside[inside >= FAINTEST_TISSUE * image.max()], 0.2))
@@ -104,14 +104,14 @@ def _broad_things(frames: Frames, image: Image) -> Image:
     """Remove small bright things, and bridge the halo of scatter round a depot by the rows above and below it."""
     broad, halo = frames.opened(image, 40), depot_halo(frames, image).any(axis=1)
     if halo.any() and not halo.all():
-        rows = np.arange(len(halo))
+        rows = np.arange(len(image))
         bridged = np.array([np.interp(rows, rows[~halo], column[~halo]) for column in broad.T]).T
         return np.minimum(broad, bridged)
     return broad
 
 
 def _trunk(frames: Frames, arrival_s: float) -> tuple[Mask, float]:
-    """The widest run of columns that hold soft tissue, and the middle column of those that are thicker than an arm."""
+    """Give the widest run of columns that hold soft tissue, and the middle one of those thicker than an arm."""
     image = _broad_things(frames, frames.smooth(frames.mean_image(arrival_s + FIRST_PASS_S, arrival_s + 240), 5))
     everywhere = np.ones(frames.shape, bool), (frames.shape[1] - 1) / 2
     between = _between_organs(frames, image)

@@ -50,18 +50,18 @@ class Clock:
         return float(self.end_s[first] - filled * self.duration_s[first])
 
     def area_until(self, curve: Curve, time_s: NDArray) -> Curve:
-        """The area under a curve from the first frame to each time. Pauses are bridged by straight lines."""
+        """Give the area under a curve from the first frame to each time. Pauses are bridged by straight lines."""
         pauses = (self.start_s[1:] - self.end_s[:-1]).clip(0) * (curve[1:] + curve[:-1]) / 2
         at_ends = np.cumsum(curve * self.duration_s + np.append(0, pauses))
         knots_s = np.maximum.accumulate(np.column_stack([self.start_s, self.end_s]).ravel())
         return np.interp(time_s, knots_s, np.column_stack([at_ends - curve * self.duration_s, at_ends]).ravel())
 
     def integral(self, curve: Curve) -> Curve:
-        """The area under a curve up to the middle of each frame."""
+        """Give the area under a curve up to the middle of each frame."""
         return self.area_until(curve, self.mid_s)
 
     def resampled(self, curve: Curve, step_s: float, until_s: float) -> Curve:
-        """A curve's mean in even steps from time zero."""
+        """Give a curve's mean in even steps from time zero."""
         return np.diff(self.area_until(curve, np.arange(0, until_s + step_s, step_s))) / step_s
 
 
@@ -106,7 +106,7 @@ class Frames:
         return rows * self.pixel_mm[0], columns * self.pixel_mm[1]
 
     def image(self, weights: Curve) -> Image:
-        """A weighted sum of the frames' rates."""
+        """Give a weighted sum of the frames' rates."""
         return self._over_time(weights * self.rate_per_count)
 
     def image_variance(self, weights: Curve) -> Image:
@@ -116,7 +116,7 @@ class Frames:
         return self.image(self.clock.average(from_s, to_s))
 
     def curve(self, weights: NDArray) -> Curve:
-        """A weighted sum of the pixels' rates; for a mask, its count rate."""
+        """Give a weighted sum of the pixels' rates; for a mask, its count rate."""
         return self._over_space(weights) * self.rate_per_count
 
     def curve_variance(self, weights: NDArray) -> Curve:
@@ -127,12 +127,12 @@ class Frames:
         return ndimage.gaussian_filter(image.astype(float), sigma_mm / self.pixel_mm)
 
     def smoothed_sd(self, variance: Image, sigma_mm: float) -> Image:
-        """The noise that `smooth` leaves in an image with this variance."""
+        """Give the noise that `smooth` leaves in an image with this variance."""
         averaged_pixels = max(4 * np.pi * sigma_mm**2 / self.pixel_mm.prod(), 1)
         return np.sqrt(self.smooth(variance, sigma_mm) / averaged_pixels)
 
     def opened(self, image: Image, extent_mm: float | NDArray) -> Image:
-        """What remains of an image without the bright things that are smaller than this, down or across."""
+        """Give what remains of an image without the bright things that are smaller than this, down or across."""
         size = 2 * np.round((extent_mm / self.pixel_mm - 1) / 2).clip(1).astype(int) + 1
         return ndimage.grey_opening(image, size=tuple(size))
 
@@ -163,7 +163,7 @@ def _run_of(weights: NDArray) -> slice:
 
 
 def frames_of(study: DynamicStudy, kept: NDArray[np.bool_]) -> DynamicStudy:
-    """The study with only some of its frames, in both views."""
+    """Give the study with only some of its frames, in both views."""
     return replace(
         study,
         frames=study.frames[kept],
@@ -174,7 +174,7 @@ def frames_of(study: DynamicStudy, kept: NDArray[np.bool_]) -> DynamicStudy:
 
 
 def mirrored(study: DynamicStudy) -> DynamicStudy:
-    """The study of the patient's mirror image."""
+    """Give the study of the patient's mirror image."""
     return replace(study, frames=study.frames[..., ::-1], opposite=study.opposite and mirrored(study.opposite))
 
 
@@ -192,13 +192,13 @@ def _value_per_count(values: NDArray[np.float32], duration_s: Curve) -> float:
 
 
 def peak_of(image: Image, within: Mask) -> tuple[int, int]:
-    """The row and column of the brightest pixel in a mask."""
+    """Give the row and column of the brightest pixel in a mask."""
     row, column = np.unravel_index(np.where(within, image, -np.inf).argmax(), image.shape)
     return int(row), int(column)
 
 
 def brightest(image: Image, within: Mask, pixels: float) -> Mask:
-    """That many of a mask's brightest pixels, but no more than a twelfth of it."""
+    """Give that many of a mask's brightest pixels, but no more than a twelfth of it."""
     if not within.any():
         return within
     return within & (image >= np.sort(image[within])[-1 - int(min(pixels, within.sum() / 12))])

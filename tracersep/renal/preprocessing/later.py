@@ -15,7 +15,7 @@ FARTHEST_MM = 60.0
 
 
 def later_frames(later: DynamicStudy, study: DynamicStudy, frames: Frames, bladder: Mask) -> Frames:
-    """The frames of `later` on the grid of `study`, moved to where the patient lay before."""
+    """Give the frames of `later` on the grid of `study`, moved to where the patient lay before."""
     if later.opposite is not None and later.opposite.view == study.view:
         later = later.opposite
     if not later.is_planar or later.view not in (study.view, None):
@@ -33,7 +33,7 @@ def later_frames(later: DynamicStudy, study: DynamicStudy, frames: Frames, bladd
 
 
 def _resampled(frames: Frames, grid: Frames, offset_pixels: np.ndarray) -> Frames:
-    """Counts on another grid with the same centre, as a camera's matrices have."""
+    """Give counts on another grid with the same centre, as a camera's matrices have."""
     step = grid.pixel_mm / frames.pixel_mm
     start = (np.array(frames.shape) - 1) / 2 + (offset_pixels - (np.array(grid.shape) - 1) / 2) * step
     averaged = ndimage.uniform_filter(frames.counts, (1, *(2 * np.floor(step / 2).astype(int) + 1)))

@@ -52,7 +52,7 @@ class Cells:
         return self.rows @ image @ self.columns.T / self.pixels.prod()
 
     def mask(self, mask: Mask) -> Mask:
-        """The cells that are at least half covered or, for a very small mask, best covered."""
+        """Give the cells that are at least half covered or, for a very small mask, best covered."""
         covered = self.mean(mask)
         return (covered > 0) & (covered >= covered.max() / 2)
 
