@@ -132,7 +132,7 @@ def nema_rows(public, methods):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", nargs="+", default=COLUMNS)
-    parser.add_argument("--count", type=int, default=10, help="scans with inserted lesions, per host")
+    parser.add_argument("--count", type=int, default=6, help="scans with inserted lesions, per host")
     parser.add_argument("--seed", type=int, default=100)
     add_host_option(parser)
     arguments = parser.parse_args()

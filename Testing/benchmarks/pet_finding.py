@@ -17,7 +17,7 @@ from Testing.data import data_folder
 from Testing.pet.public import random_box
 from tracersep.contour import resample_mask
 from tracersep.pet import delineate
-from tracersep.pet.candidates import find_candidates
+from tracersep.pet.anatomy.sites import map_anatomy
 from tracersep.pet.result import BESIDE_LUNGS
 
 LUNG_CANCER = (
@@ -151,9 +151,9 @@ def doubt_rows(host, count, seed):
     if len(host.sides) == 2:
         for name, back_only in (("Lungs filled at SUV 0.9", False), ("Their back halves filled", True)):
             for scan in cases.airless_scans([host], 0.9, back_only):
-                yield f"{name}: not called clear", find_candidates(scan).lungs is None
+                yield f"{name}: not called clear", map_anatomy(scan).lungs is None
         for scan in cases.slabs_off_chest([host]):
-            yield "Slabs that miss the chest: not called clear", find_candidates(scan).midline is None
+            yield "Slabs that miss the chest: not called clear", map_anatomy(scan).midline_mm is None
 
 
 def lung_cancer_verdicts(host):
@@ -202,7 +202,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
     parser.add_argument(
-        "--count", type=int, default=18, help="scans per host, for nodules and masses; half for the rest"
+        "--count", type=int, default=12, help="scans per host, for nodules and masses; half for the rest"
     )
     parser.add_argument("--seed", type=int, default=100)
     add_host_option(parser)

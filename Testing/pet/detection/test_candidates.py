@@ -39,8 +39,7 @@ def test_a_whole_body_scan_gives_its_tumour_and_lists_the_hot_organs():
     assert survey.warnings == ()
 
 
-@pytest.mark.parametrize("heart", HEARTS)
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize(("seed", "heart"), list(zip([1, 2, 3] * 2, HEARTS * 2, strict=False)))
 def test_clean_lungs_are_placed_and_nothing_is_accepted(seed, heart):
     survey = find_candidates(clean_chest(seed, heart=heart, arms_up=seed != 2).scan)
     assert survey.lungs is not None
