@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from Testing.pet.response.patient import BELLY, LEFT, LIVER, RIGHT, later, lesion, response, timepoint
@@ -141,9 +142,12 @@ def test_failed_checks_are_named_and_an_uptake_time_bars_the_category(facts, cat
     assert any("uptake time is unknown" in each for each in found.warnings) == ("uptake_min" not in facts)
 
 
-@pytest.mark.parametrize(("site", "category"), [("abdomen", "PMR"), ("posterior abdomen", None)])
-def test_a_new_tube_is_bowel_unless_it_may_be_a_chain_of_nodes(site, category):
-    loop = [lesion((right, 40, -230), 8, 6, outlined=right == -60, site=site) for right in range(-90, -20, 10)]
+@pytest.mark.parametrize(
+    ("site", "way", "category"),
+    [("abdomen", (0, 0, 10), "PMR"), ("posterior abdomen", (10, 0, 0), "PMR"), ("posterior abdomen", (0, 0, 10), None)],
+)
+def test_a_new_tube_is_bowel_unless_it_may_be_a_chain_of_nodes(site, way, category):
+    loop = [lesion(tuple(BELLY + n * np.array(way)), 8, 6, outlined=n == 0, site=site) for n in range(-3, 4)]
     found = response(TWO, [lesion(RIGHT, 5), *loop])
     assert found.category == category
     assert any("Not counted in the follow-up" in each for each in found.warnings) == (category == "PMR")

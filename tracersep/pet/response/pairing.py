@@ -21,8 +21,8 @@ REACH_MM = 15.0
 """Two outlines are one lesion if, once registered, they come this close: about what a breath moves the diaphragm."""
 TOUCHING_MM = 4.0
 """A further outline this close is a part that has split off, or will merge."""
-STEADY_TLG = 1.5
-"""A focus that both scans show at one place, with a TLG under this multiple of the first, is no passing uptake."""
+STEADY = 1.5
+"""A focus in both scans whose TLG and length stay under this multiple of the first is no passing uptake."""
 _UNSEEN = "cannot be measured in both scans: it lies at the edge of one, or against other uptake"
 
 Point = tuple[float, ...]
@@ -183,7 +183,9 @@ class _Pairer:
         if None in (pair.baseline.peak, pair.followup.peak):
             return replace(pair, status=NOT_COMPARED, doubt=_UNSEEN)
         if before and after:
-            is_steady = pair.trend < 1 and (pair.followup.tlg or 0) < STEADY_TLG * (pair.baseline.tlg or 0)
+            lengths = [max(each.measures.longest_diameter_mm for each in side) for side in (before, after)]
+            sizes = (pair.baseline.tlg or 0, pair.followup.tlg or 0), lengths
+            is_steady = pair.trend < 1 and all(second < STEADY * first for first, second in sizes)
         elif self.registration.holds_at(pair.baseline.centre_ras):
             pair, is_steady = self._at_old_place(pair) if before else self._at_new_place(pair), False
         else:

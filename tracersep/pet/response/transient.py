@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 
 from tracersep.contour import part_at, resample_mask
@@ -26,15 +25,15 @@ REASON = "a tube in the belly, which the other scan does not confirm as a lesion
 def without_tubes(timepoint: Timepoint, pairs: Sequence[Pair], key: str) -> Timepoint:
     """Reject each ureter, and each loop of bowel that only this scan shows. `key` names the scan in a pair.
 
-    What a user has decided stands. Behind the bowel, a wider tube may be a chain of nodes, and is left in doubt.
+    What a user has decided stands. A wider tube along the spine may be a chain of nodes, and is left in doubt.
     """
     tubes = {}
     for pair in pairs:
         for lesion in timepoint.result.lesions:
             if lesion.label not in getattr(pair, key).labels or pair.is_sure or not is_in_belly(lesion):
                 continue
-            width_mm, _, length_mm = _axes_mm(timepoint.scan, lesion)
-            may_be_bowel = pair.status in (NEW, VANISHED) and "posterior" not in lesion.site
+            width_mm, length_mm, is_upright = _shape(timepoint.scan, lesion)
+            may_be_bowel = pair.status in (NEW, VANISHED) and not (is_upright and "posterior" in lesion.site)
             if length_mm > TUBE * width_mm and width_mm < (BOWEL_MM if may_be_bowel else URETER_MM):
                 site = "ureter" if width_mm < URETER_MM else "bowel"
                 tubes[lesion] = replace(lesion, status=REJECTED, reason=REASON, site=site, tag=None)
@@ -44,12 +43,15 @@ def without_tubes(timepoint: Timepoint, pairs: Sequence[Pair], key: str) -> Time
     return replace(timepoint, result=result)
 
 
-def _axes_mm(scan: Volume, lesion: Lesion) -> NDArray:
-    """Give the axes, shortest first, of the outline together with the uptake over half its peak that joins it."""
+def _shape(scan: Volume, lesion: Lesion) -> tuple[float, float, bool]:
+    """Give the width and length of the outline and the uptake that joins it, and whether it runs lengthwise."""
+    scan = scan.upright()
     block = uptake(scan.crop(scan.box_around(lesion.mask.corners_ras(), FOLLOWED_MM)))
     image = ndimage.gaussian_filter(block.array, 2 / block.spacing_mm)
     inside = resample_mask(lesion.mask, block)
     top = hottest(image, inside)
     points = np.argwhere(part_at(image > image[top] / 2, top) | inside) * block.spacing_mm
     spread = np.cov(points.T, bias=True) + np.diag(block.spacing_mm**2 / 12)
-    return np.sqrt(20 * np.linalg.eigvalsh(spread))
+    variances, axes = np.linalg.eigh(spread)
+    width_mm, _, length_mm = np.sqrt(20 * variances)
+    return width_mm, length_mm, bool(axes[0, -1] ** 2 > 0.5)
