@@ -144,7 +144,12 @@ def test_failed_checks_are_named_and_an_uptake_time_bars_the_category(facts, cat
 
 @pytest.mark.parametrize(
     ("site", "way", "category"),
-    [("abdomen", (0, 0, 10), "PMR"), ("posterior abdomen", (10, 0, 0), "PMR"), ("posterior abdomen", (0, 0, 10), None)],
+    [
+        ("abdomen", (0, 0, 10), "PMR"),
+        ("posterior abdomen", (10, 0, 0), "PMR"),
+        ("posterior abdomen", (0, 0, 10), None),
+        ("bone", (0, 0, 10), None),
+    ],
 )
 def test_a_new_tube_is_bowel_unless_it_may_be_a_chain_of_nodes(site, way, category):
     loop = [lesion(tuple(BELLY + n * np.array(way)), 8, 6, outlined=n == 0, site=site) for n in range(-3, 4)]

@@ -12,6 +12,7 @@ from tracersep.pet.decisions import focus_at, is_decided
 from tracersep.pet.response.reference import Reference
 from tracersep.pet.response.registration import Registration
 from tracersep.pet.response.timepoint import Finding, Timepoint, finding_of, measure_place, moved
+from tracersep.pet.response.tubes import as_tube
 from tracersep.pet.result import ACCEPTED, NOT_ASSESSED, REJECTED, Lesion
 
 PAIRED, NEW, VANISHED, NOT_COMPARED = "paired", "new", "vanished", "not compared"
@@ -190,7 +191,9 @@ class _Pairer:
             pair, is_steady = self._at_old_place(pair) if before else self._at_new_place(pair), False
         else:
             return replace(pair, status=NOT_COMPARED, doubt="lies in a part that has moved too far to be followed")
-        if not (is_sure or is_steady) and any(map(is_in_belly, before + after)):
+        # The map of sites is rough, so a new tube is doubted wherever it is said to lie.
+        is_new_tube = pair.status == NEW and as_tube(self.followup.scan, after[0]) is not None
+        if not (is_sure or is_steady) and (is_new_tube or any(map(is_in_belly, before + after))):
             return replace(pair, doubt="may be bowel or ureter", otherwise=None)
         return pair
 
