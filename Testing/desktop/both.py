@@ -166,6 +166,8 @@ def flow_pet_scene_of_format_1(desktop):
         assert "5 lesions, 82.6 mL" in pet.ui.summaryLabel.text
         assert pet.ui.reviewedBox.checked
         assert pet.logic.scanNode in on_screen()
+        assert pet.logic.lesionNode in on_screen()
+        assert pet.logic.lesionNode.GetDisplayNode().GetSegmentVisibility(next(iter(pet.logic.lesions())))
         desktop.reopen()
 
 
