@@ -10,14 +10,12 @@ from Testing.renal.studies import warns
 from tracersep.phantoms.clinic import clinic_phantom, draw_case
 from tracersep.renal import SIDES, analyse, revise
 
-SEED = 900
-
 
 @cache
-def patient(kind):
-    case = draw_case(SEED, kind)
+def patient(kind, seed=900):
+    case = draw_case(seed, kind)
     protocol = replace(case.protocol, matrix=64, views=("posterior",), moves=())
-    phantom = clinic_phantom(SEED, replace(case, protocol=protocol))
+    phantom = clinic_phantom(seed, replace(case, protocol=protocol))
     return phantom, analyse(phantom.study)
 
 
@@ -29,6 +27,19 @@ def test_the_split_and_the_drainage_of_the_sick_kidney_are_near_the_truth(kind):
     assert kidney.nora == pytest.approx(truth.nora(result.zero_s), rel=0.2, abs=0.2)
     assert kidney.output_efficiency_percent == pytest.approx(truth.output_efficiency_percent(result.zero_s), abs=12)
     assert not result.unexplained.any()
+
+
+def test_an_upper_moiety_too_faint_to_outline_is_found_by_its_pelvis():
+    phantom, result = patient("duplex", 917)
+    side = phantom.case.side
+    assert result.kidneys[side].nora == pytest.approx(phantom.kidneys[side].nora(result.zero_s), abs=0.15)
+
+
+def test_a_giant_hydronephrosis_keeps_its_share_and_reads_as_obstructed():
+    phantom, result = patient("thin rim")
+    side = phantom.case.side
+    assert result.left_percent == pytest.approx(phantom.measurable_percent("left"), abs=3)
+    assert result.kidneys[side].nora == pytest.approx(phantom.kidneys[side].nora(result.zero_s), rel=0.2)
 
 
 def test_only_a_duplex_kidney_gets_a_split_between_moieties():

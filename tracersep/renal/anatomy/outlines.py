@@ -17,6 +17,8 @@ CLEAR_HEIGHT_SD = 8.0
 REACH_MM = (170.0, 110.0)
 """No part of even a hydronephrotic kidney is farther from its brightest, along the body and across it."""
 WIDEST_SCAR_MM = 40.0
+FLANK_MM = 20.0
+"""No kidney is sought so near the skin, where the least motion looks like uptake."""
 NEAR_MIDLINE_MM = 25.0
 
 
@@ -27,7 +29,8 @@ def propose_kidneys(table: Table, survey: Survey, boxes: dict[str, Mask]) -> dic
     free = body.usable & ~union(table.shape, list(boxes.values()))
     halves = {"left": free & (body.rightwards_mm < 0), "right": free & (body.rightwards_mm >= 0)} | boxes
     noise = survey.sd.clip(np.median(survey.sd[body.trunk]) + 1e-30)
-    score = table.smooth(contrast * ~survey.filled, 12 * body.size) / np.sqrt(noise)
+    inner = (table.distance_mm(~body.trunk) > FLANK_MM * body.size) & ~table.widened(survey.regions.liver, 0)
+    score = table.smooth(contrast * (inner & ~survey.filled), 12 * body.size) / np.sqrt(noise)
     found: dict[str, Mask] = {}
     for side in sorted(SIDES, key=lambda side: -score[halves[side]].max(initial=0)):
         taken = union(table.shape, list(found.values()))

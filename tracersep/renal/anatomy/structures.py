@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from tracersep.contour import part_at
-from tracersep.renal.anatomy.outlines import MARGIN_MM, outline_kidney
+from tracersep.renal.anatomy.outlines import MARGIN_MM, convex_hull, outline_kidney
 from tracersep.renal.model.state import TISSUE, Organ, State
 from tracersep.renal.preprocessing.frames import Image, peak_of
 from tracersep.renal.preprocessing.table import Table
@@ -31,6 +31,8 @@ REGION_STEP_MM = 20.0
 """A region grows by no more than this in one round."""
 BILE_S = (540.0, 1200.0)
 """Urine reaches even an obstructed pelvis long before the first time. Bile comes mostly between the two."""
+FAINT_MOIETY_MM = 25.0
+"""An upper moiety may be too faint to outline, so that its pelvis lies this far above the rest of the kidney."""
 LOWER_POLE = 0.8
 """This share of a kidney's region lies above its lower pole."""
 BLADDER_FROM_MIDLINE_MM = 35.0
@@ -104,7 +106,10 @@ def update_regions(state: State, boxes: dict[str, Mask]) -> State:
             sd = table.smoothed_sd(variance, 0.8 * table.blur_mm)
             core = outline_kidney(table, image, sd, seed, own & table.body.trunk & (nearest_mm < REGION_STEP_MM * size))
             core = core if core.any() else organ.core
-            region = table.widened(core, MARGIN_MM * size) & own
+            rows_mm = table.coordinates_mm[0]
+            early = np.array([_is_trapped_urine(state, other) for other in state.organs])
+            above = state.region(state.named("pelvis", organ.side) & early, core=True) & (rows_mm < rows_mm[core].min())
+            region = table.widened(convex_hull(core | above), MARGIN_MM * size) & own
         elif (table.smooth(organ.image, table.blur_mm) > FAINTEST_STRUCTURE * tissue).any():
             peak = peak_of(image, organ.region)
             core = part_at(
@@ -124,12 +129,16 @@ def name_structures(state: State, limits: dict[str, Mask] | None = None) -> Stat
     """Name each structure that fills: the pelvis of the kidney that it lies in and that feeds it, bladder, or other."""
     table = state.table
     kidneys = {side: state.region(state.named("parenchyma", side)) for side in state.sides} | (limits or {})
+    steps = round(FAINT_MOIETY_MM * table.body.size / table.pixel_mm[0])
+    zones = {side: ndimage.binary_dilation(kidney, [[1], [1], [0]], max(steps, 1)) for side, kidney in kidneys.items()}
+    zones |= limits or {}
     before, after = (table.window(time_s - 60, time_s) for time_s in BILE_S)
     organs = []
     for organ in state.organs:
         if organ.onset_s is not None:
             energy = organ.image.clip(0) ** 2 + 1e-30
-            shares = {side: energy[kidney].sum() / energy.sum() for side, kidney in kidneys.items()}
+            places = zones if _is_trapped_urine(state, organ) else kidneys
+            shares = {side: energy[place].sum() / energy.sum() for side, place in places.items()}
             side = max(shares, key=shares.__getitem__, default=None)
             is_late = before @ organ.curve < (after @ organ.curve) / 4
             is_inside = side and shares[side] > 1 / 3 and not _is_ureter(state, kidneys[side], energy)
@@ -139,6 +148,14 @@ def name_structures(state: State, limits: dict[str, Mask] | None = None) -> Stat
                 organ = replace(organ, name="bladder" if _is_bladder(state, organ, energy) else "other", side=None)
         organs.append(organ)
     return replace(state, organs=tuple(organs))
+
+
+def _is_trapped_urine(state: State, organ: Organ) -> bool:
+    """Tell a hot spot that fills by the fifth minute and stays full. Bile is later, and a liver's edge fainter."""
+    soon, late = state.table.window(240, 360), state.table.window(BILE_S[1] - 120, BILE_S[1])
+    peak = peak_of(organ.image, organ.region)
+    under = late @ state.backgrounds.curves.T @ state.backgrounds.images[:, *peak]
+    return bool(soon @ organ.curve > late @ organ.curve / 4 and organ.image[peak] * (late @ organ.curve) > under)
 
 
 def _is_ureter(state: State, kidney: Mask, energy: Image) -> bool:
