@@ -161,8 +161,8 @@ def outcome(each, response):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     pet_hosts.add_host_option(parser)
-    parser.add_argument("--count", type=int, default=20, help="pairs for each host")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--count", type=int, default=25, help="pairs for each host")
+    parser.add_argument("--seed", type=int, default=2)
     options, public = parser.parse_args(), data_folder()
     hosts = [without_own_cancer(host) for host in pet_hosts.read_hosts(options.host)]
     counts, errors = Counter(), []
