@@ -1,6 +1,8 @@
 """The examples in the docstrings run, and each function of the manual's reference has one."""
 
 import doctest
+import inspect
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -27,3 +29,20 @@ def test_the_examples_run(module, tmp_path, monkeypatch):
     failed, attempted = doctest.testmod(import_module(module))
     assert attempted
     assert not failed
+
+
+def documented():
+    """Each name in the reference table of docs/python.md, with the modules of its row."""
+    modules = []
+    for first, names in re.findall(r"^\|([^|]*)\| (`[^|]*)\|", (ROOT / "docs/python.md").read_text("utf-8"), re.M):
+        if listed := re.findall("`(.*?)`", first):
+            package = listed[0].rpartition(".")[0]
+            modules = [import_module(package + each if each.startswith(".") else each) for each in listed]
+        for name in re.findall("`(.*?)`", names):
+            yield next(getattr(module, name) for module in modules if hasattr(module, name))
+
+
+def test_each_documented_function_has_an_example():
+    functions = [each for each in documented() if inspect.isfunction(each)]
+    assert len(functions) > 20
+    assert [each.__name__ for each in functions if ">>>" not in each.__doc__] == []

@@ -128,7 +128,8 @@ def split_statistics(rows: Sequence[Row], methods: Sequence[str], readers: Seque
     columns = {name: key for name, key in columns.items() if name == "result" or any(key in row for row in rows)}
     for default in ("joint", "combined"):  # the latter in results of version 0.1
         pairs = np.array([(row.get("left_percent"), row.get(f"left_percent_{default}")) for row in rows], float)
-        if np.allclose(*pairs.reshape(-1, 2).T, equal_nan=True):
+        results, defaults = pairs.reshape(-1, 2).T
+        if np.allclose(results, defaults, equal_nan=True):
             columns.pop(default, None)
     splits: dict[str, Row] = {
         row["id"]: {"id": row["id"], "experts": {}} | {name: row.get(key) for name, key in columns.items()}

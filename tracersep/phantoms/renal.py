@@ -68,6 +68,12 @@ def renal_phantom(patient: RenalPatient | None = None, seed: int = 0) -> RenalPh
 
     The seed sets the shapes and places of the organs, the circulation, the camera's resolution, sensitivity and
     scatter, and the counting noise.
+
+    Examples
+    --------
+    >>> phantom = renal_phantom(RenalPatient(left_percent=30, matrix=64, phases=((40, 15.0),)))
+    >>> phantom.study.frames.shape, round(phantom.left_percent)
+    ((40, 1, 64, 64), 30)
     """
     patient = patient or RenalPatient()
     random = np.random.default_rng([seed, 2])

@@ -6,12 +6,12 @@ NOT_MEASURED = "\N{EN DASH}"
 
 
 def unit_label(units: str) -> str:
-    """What stands beside a value in these units."""
+    """Return what stands beside a value in these units."""
     return "stored units" if units == UNKNOWN_UNITS else units
 
 
 def number(value: float | None, decimals: int = 1) -> str:
-    """A table cell. Large values lose their decimals, and small ones keep two significant digits."""
+    """Format a table cell. Large values lose their decimals, and small ones keep two significant digits."""
     if value is None:
         return NOT_MEASURED
     if decimals and 0 < abs(value) < 10.0**-decimals:
