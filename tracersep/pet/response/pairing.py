@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from tracersep.errors import InputError
 from tracersep.pet.decisions import focus_at, is_decided
@@ -159,6 +158,8 @@ def _points(lesion: Lesion) -> NDArray:
 
 
 def _gap_mm(points: NDArray, others: NDArray) -> float:
+    from scipy.spatial import KDTree  # here, since every `pet` run imports this package for its reference regions
+
     return float(KDTree(points).query(others, distance_upper_bound=2 * REACH_MM)[0].min())
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from tracersep.pet.anatomy.chest import AIR, tissue_level
 from tracersep.pet.anatomy.coarse import VOXEL_MM
@@ -98,6 +98,8 @@ def _normal_tissues(grid: Volume) -> Volume:
 
 def _table_shift(fixed: NDArray, moving: NDArray) -> NDArray[np.float32]:
     """Find the shift, in voxels, with the highest normalised cross-correlation over the slices that both cover."""
+    from scipy import fft
+
     size = [fft.next_fast_len(one + other, real=True) for one, other in zip(fixed.shape, moving.shape, strict=True)]
     products = fft.irfftn(fft.rfftn(moving, size) * fft.rfftn(fixed, size).conj(), size)
     area = max(fixed[0].size, moving[0].size)
