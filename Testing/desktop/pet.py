@@ -6,6 +6,7 @@ import numpy as np
 import slicer
 
 from tracersep.scene import layouts
+from tracersep.scene.panels import TALL_WINDOW_PIXELS
 
 SAMPLE, MODULE = "Simulated FDG PET", "TNNMUSegment"
 
@@ -98,7 +99,9 @@ def flow_undo(desktop):
     assert rows(table) == erased
     desktop.module(MODULE)
     assert_routine_in_view(desktop, widget.ui)
-    assert desktop.panel.width < 430
+    desktop.assert_fits()
+    if desktop.size[1] < TALL_WINDOW_PIXELS:  # in a taller window Slicer's Data Probe is open, and widens the dock
+        assert desktop.panel.width < 430
 
 
 def flow_reopening(desktop):
