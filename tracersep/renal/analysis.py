@@ -10,7 +10,7 @@ from tracersep.errors import InputError
 from tracersep.progress import Progress, part, silent
 from tracersep.renal import checks
 from tracersep.renal.anatomy.regions import find_anatomy
-from tracersep.renal.kinetics.kidneys import check_uptake_window, measure_kidney, uptake_window_s
+from tracersep.renal.kinetics.kidneys import FittedStudy, check_uptake_window, measure_kidney, uptake_window_s
 from tracersep.renal.kinetics.split import Split, fit_models, independent_shares, split_function
 from tracersep.renal.model.blood import Blood
 from tracersep.renal.model.constraints import constrain
@@ -219,10 +219,8 @@ def _measure(
         whole = frames.followed_by(later_frames(post_void, study, frames, bladder))
     curves, window_s = frame_curves(state, cells.frames(whole)), chosen_s or uptake_window_s(state)
     blood = Blood(frames.clock, curves.blood.curve[: len(study.frames)])
-    kidneys = {
-        side: measure_kidney(side, state, curves, whole, anatomy, covers, blood, window_s, parameters)
-        for side in state.sides
-    }
+    fit = FittedStudy(state, curves, whole, anatomy, covers, blood, window_s)
+    kidneys = {side: measure_kidney(side, fit, parameters.furosemide_s) for side in state.sides}
     transplant = parameters.transplant
     if transplant is None:
         transplant = checks.is_graft(frames, anatomy, {study.view, (study.opposite or study).view})

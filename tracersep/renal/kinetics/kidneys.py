@@ -1,5 +1,7 @@
 """Each kidney's curves from the fitted model, the uptake phase, and the measures."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from tracersep.errors import InputError
@@ -13,7 +15,7 @@ from tracersep.renal.model.kernels import Measured
 from tracersep.renal.model.state import State
 from tracersep.renal.model.updates import organ_totals
 from tracersep.renal.preprocessing.frames import Frames, Image
-from tracersep.renal.result import Kidney, RenalParameters, zero_s
+from tracersep.renal.result import Kidney, zero_s
 
 UPTAKE_FROM_S = 45.0
 UPTAKE_UNTIL_S = (90.0, 180.0)
@@ -36,21 +38,25 @@ def uptake_window_s(state: State) -> tuple[float, float]:
     return float(round(arrival_s + UPTAKE_FROM_S)), float(round(min(until_s, end_s)))
 
 
-def measure_kidney(
-    side: str,
-    state: State,
-    curves: FrameCurves,
-    frames: Frames,
-    anatomy: Anatomy,
-    covers: dict[str, Image],
-    blood: Blood,
-    window_s: tuple[float, float],
-    parameters: RenalParameters,
-) -> Kidney:
-    """Measure one kidney. `frames` and `curves` include any later series, and `blood` does not.
+@dataclass(frozen=True, eq=False)
+class FittedStudy:
+    """All that the kidneys are measured from. `frames` and `curves` include any later series, and `blood` does not.
 
     `covers` holds, for each region that the user drew, the share of each of the model's cells that lies in it.
     """
+
+    state: State
+    curves: FrameCurves
+    frames: Frames
+    anatomy: Anatomy
+    covers: dict[str, Image]
+    blood: Blood
+    uptake_window_s: tuple[float, float]
+
+
+def measure_kidney(side: str, fit: FittedStudy, furosemide_s: float | None) -> Kidney:
+    state, curves, frames, anatomy = fit.state, fit.curves, fit.frames, fit.anatomy
+    covers, blood, window_s = fit.covers, fit.blood, fit.uptake_window_s
     transit, arrival_s, end_s = state.transits[side], anatomy.body.arrival_s, float(blood.clock.end_s[-1])
     whole = organ_totals(state, side, covers.get(f"{side} kidney"))
     cortex = whole * state.named("parenchyma")
@@ -65,7 +71,6 @@ def measure_kidney(
         )
 
     kidney, parenchyma = renogram(whole, 1), renogram(cortex, cortex_share)
-    furosemide_s = parameters.furosemide_s
     steady_until_s = furosemide_s if furosemide_s is not None and furosemide_s > window_s[1] + 120 else end_s
     return Kidney(
         curve=kidney.measured.curve,
