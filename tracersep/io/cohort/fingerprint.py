@@ -1,9 +1,9 @@
 """Whether a case's files have changed. They count by content, so a cohort may be copied or moved."""
 
-import zipfile
 from pathlib import Path
 
 from tracersep.io.cohort.cases import digest
+from tracersep.io.dicom.archive import is_zip
 from tracersep.io.images import files_behind, is_image_file
 from tracersep.io.inputs.dynamic import StudyFiles
 from tracersep.io.inputs.files import file_error_context
@@ -27,7 +27,7 @@ def input_key(files: PetFiles | StudyFiles, batch_folder: Path) -> str:
 
 def _is_one_slice(path: Path) -> bool:
     """Tell whether this is one DICOM slice, which stands for its series."""
-    return not (is_image_file(path) or _is_folder(path) or zipfile.is_zipfile(path))
+    return not (is_image_file(path) or _is_folder(path) or is_zip(path))
 
 
 def _is_folder(path: Path) -> bool:
