@@ -119,10 +119,6 @@ class Frames:
         """Give a weighted sum of the pixels' rates; for a mask, its count rate."""
         return self._over_space(weights) * self.rate_per_count
 
-    def curve_variance(self, weights: NDArray) -> Curve:
-        """From counting statistics. An empty frame is given the variance of one count."""
-        return self._over_space(weights.astype(float) ** 2).clip(1) * self.rate_per_count**2
-
     def smooth(self, image: NDArray, sigma_mm: float) -> Image:
         return ndimage.gaussian_filter(image.astype(float), sigma_mm / self.pixel_mm)
 
