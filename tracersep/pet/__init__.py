@@ -1,5 +1,6 @@
 """Finding, outlining and measuring lesions in PET."""
 
+from tracersep.pet.candidates import PreparedScan
 from tracersep.pet.delineation import delineate, outline
 from tracersep.pet.measures import Measures, measure
 from tracersep.pet.outlining.methods import METHODS
@@ -23,6 +24,7 @@ __all__ = [
     "Outline",
     "PetParameters",
     "PetResult",
+    "PreparedScan",
     "Totals",
     "delineate",
     "dice_grid",

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from numpy.typing import ArrayLike
 
@@ -83,8 +84,48 @@ class Survey:
         return self.anatomy.midline_mm
 
 
+@dataclass(eq=False)
+class PreparedScan:
+    """A PET, with its CT if it has one, that keeps its anatomy and its foci from one click or method to the next.
+
+    Make a new one when either image changes.
+
+    Examples
+    --------
+    >>> from tracersep.pet import delineate
+    >>> from tracersep.phantoms.pet import pet_phantom
+    >>> prepared = PreparedScan(pet_phantom(superior_mm=(-170, 140), spread=True).scan)
+    >>> [delineate(prepared, search=search).totals.count for search in ("lungs", "body")]
+    [1, 3]
+    """
+
+    scan: Volume
+    ct: Volume | None = None
+    _findings: list[Finding] | None = field(default=None, init=False, repr=False)
+
+    @classmethod
+    def of(cls, scan: "Volume | PreparedScan", ct: Volume | None) -> "PreparedScan":
+        """Prepare a scan, unless it has been prepared with this CT or no CT is given."""
+        if isinstance(scan, Volume):
+            return cls(scan, ct)
+        return scan if ct is None or ct is scan.ct else cls(scan.scan, ct)
+
+    @cached_property
+    def anatomy(self) -> Anatomy:
+        return map_anatomy(self.scan, self.ct)
+
+    def findings(self, progress: Progress = silent) -> list[Finding]:
+        """List the foci of the whole scan that are worth a row."""
+        if self._findings is None:
+            finder = Finder(self.scan, self.anatomy.sites.corners_ras(), self.anatomy)
+            foci = finder.foci(peaks_worth_judging(finder), part(progress, 0.5, 1))
+            listed = [finding for focus in foci if (finding := judge(focus, finder)).is_listed]
+            self._findings = _with_whole_organs(listed, finder)
+        return self._findings
+
+
 def find_candidates(
-    scan: Volume, *, search: str = "lungs", ct: Volume | None = None, progress: Progress = silent
+    scan: Volume | PreparedScan, *, search: str = "lungs", ct: Volume | None = None, progress: Progress = silent
 ) -> Survey:
     """List the foci of uptake with their sites, and accept the suspicious ones in the lungs or in the whole body.
 
@@ -106,17 +147,15 @@ def find_candidates(
     [('right lung', 'accepted'), ('heart', 'rejected')]
     """
     check_search(search)
-    anatomy = map_anatomy(scan, ct)
+    prepared = PreparedScan.of(scan, ct)
+    scan, anatomy = prepared.scan, prepared.anatomy
     progress(0.3)
     warnings = [*anatomy.ct_warnings, *anatomy.warnings]
     if scan.tracer and not FDG.search(scan.tracer):
         warnings.append(
             f"The tracer is {scan.tracer}, not FDG. The search relies on FDG's normal pattern: check every candidate."
         )
-    finder = Finder(scan, anatomy.sites.corners_ras(), anatomy)
-    foci = finder.foci(peaks_worth_judging(finder), part(progress, 0.5, 1))
-    findings = [finding for focus in foci if (finding := judge(focus, finder)).is_listed]
-    findings = _with_whole_organs(findings, finder)
+    findings = prepared.findings(progress)
 
     def is_accepted(finding: Finding) -> bool:
         is_searched = finding.site == Site.LUNG or (search == "body" and anatomy.midline_mm is not None)

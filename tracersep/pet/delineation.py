@@ -10,8 +10,8 @@ from scipy import ndimage
 
 from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
-from tracersep.pet.anatomy.sites import Anatomy, Site, is_crop, map_anatomy
-from tracersep.pet.candidates import Candidate, check_search, find_candidates, site_name
+from tracersep.pet.anatomy.sites import Anatomy, Site, is_crop
+from tracersep.pet.candidates import Candidate, PreparedScan, check_search, find_candidates, site_name
 from tracersep.pet.grids import dilate, voxel_at
 from tracersep.pet.measures import measure
 from tracersep.pet.outlining.methods import check_units
@@ -34,7 +34,7 @@ SPECK_ML = 0.25
 
 
 def delineate(
-    scan: Volume,
+    scan: Volume | PreparedScan,
     parameters: PetParameters = DEFAULTS,
     *,
     points: Sequence[ArrayLike] = (),
@@ -48,6 +48,8 @@ def delineate(
 
     Parameters
     ----------
+    scan
+        A `PreparedScan` saves time where one scan is asked about more than once.
     points
         A click in each lesion, in RAS millimetres. One that yields nothing is named in the warnings.
     box
@@ -71,6 +73,8 @@ def delineate(
     >>> delineate(scan, points=[(60, 60, 60)]).summary
     '1 lesion, 31.0 mL (chosen lesions only).'
     """
+    prepared = PreparedScan.of(scan, ct)
+    scan = prepared.scan
     check_units(parameters.method, scan.units)
     for point in points:
         check_point(scan, point)
@@ -80,8 +84,8 @@ def delineate(
     as_published = parameters.algorithm.factorises and not parameters.algorithm.on_contrast
     survey = None
     if not (is_prompted or as_published):
-        survey = find_candidates(scan, search=search, ct=ct, progress=part(progress, 0, 0.5))
-    job = _Job(scan, parameters, within, survey.anatomy if survey else map_anatomy(scan, ct))
+        survey = find_candidates(prepared, search=search, progress=part(progress, 0, 0.5))
+    job = _Job(scan, parameters, within, prepared.anatomy)
     job.notes.extend(survey.warnings if survey else job.anatomy.ct_warnings)
     if survey:
         _outline_surveyed(job, survey.candidates, part(progress, 0.5, 1))
