@@ -94,7 +94,7 @@ class PreparedScan:
     --------
     >>> from tracersep.pet import delineate
     >>> from tracersep.phantoms.pet import pet_phantom
-    >>> prepared = PreparedScan(pet_phantom(superior_mm=(-170, 140), spread=True).scan)
+    >>> prepared = PreparedScan(pet_phantom(spread=True).scan)
     >>> [delineate(prepared, search=search).totals.count for search in ("lungs", "body")]
     [1, 3]
     """
