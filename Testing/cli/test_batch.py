@@ -158,10 +158,9 @@ def test_a_killed_batch_leaves_no_worker_behind_and_resumes(tracersep, in_proces
     assert "3 done, 0 failed, 0 excluded. Unchanged since the last run: 1." in tracersep("batch", cases, *QUICK).out
 
 
-def test_dask_gives_the_same_table(tracersep, in_process, cases, tmp_path, monkeypatch):
+def test_dask_gives_the_same_table(tracersep, in_process, cases, tmp_path):
     from distributed import LocalCluster
 
-    monkeypatch.setattr(os, "environ", os.environ.copy())  # this cluster's worker sets its thread limits here
     tracersep("batch", cases, *QUICK)
     loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
     scheduler = {"dashboard_address": "127.0.0.1:0", "dashboard": False}

@@ -17,6 +17,7 @@ from tracersep.factors.start import initial_state
 from tracersep.factors.table import Table, frame_curves, tabulate, voxel_images
 from tracersep.progress import Progress, part, silent
 from tracersep.study import DynamicStudy
+from tracersep.threads import one_thread
 
 MASK_LEVEL = 0.4
 """A factor's mask holds the pixels above this share of its typical bright value."""
@@ -25,6 +26,7 @@ TOLERATED_MISFIT = 1.15
 """Convolution may leave this many times the squared error of free curves before it is called a poor model."""
 
 
+@one_thread()
 def separate(
     study: DynamicStudy,
     parameters: FactorParameters = FactorParameters(),  # noqa: B008 (it is frozen)

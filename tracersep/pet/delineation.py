@@ -22,6 +22,7 @@ from tracersep.pet.parameters import DEFAULTS, PetParameters
 from tracersep.pet.prompts import candidate_at, candidates_within, check_point, describe_point, describe_scan
 from tracersep.pet.result import ACCEPTED, NORMAL_SITES, REJECTED, Lesion, PetResult
 from tracersep.progress import Progress, part, silent
+from tracersep.threads import one_thread
 from tracersep.volume import Volume
 
 ORGAN_ML = 1000.0
@@ -33,6 +34,7 @@ SPECK_ML = 0.25
 """Smaller pieces of a thresholded box or mask are noise: a scanner shows a point as about this volume."""
 
 
+@one_thread()
 def delineate(
     scan: Volume | PreparedScan,
     parameters: PetParameters = DEFAULTS,

@@ -10,12 +10,14 @@ from tracersep.contour import resample_mask, trimmed
 from tracersep.pet.outlining.outlines import outline_in
 from tracersep.pet.result import PetResult
 from tracersep.progress import Progress, silent
+from tracersep.threads import one_thread
 from tracersep.volume import Volume
 
 ORDERS = (3, 4, 5, 6, 7, 8, 9)
 TAUS = (0.1, 0.15, 0.2, 0.25, 0.3)
 
 
+@one_thread()
 def dice_grid(scan: Volume, result: PetResult, references: Sequence[Volume], progress: Progress = silent) -> NDArray:
     """Dice of the accepted lesions against each reference, for every D in `ORDERS` and tau in `TAUS`.
 

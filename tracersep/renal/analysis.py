@@ -27,6 +27,7 @@ from tracersep.renal.preprocessing.later import later_frames
 from tracersep.renal.preprocessing.table import Cells, Table
 from tracersep.renal.result import SIDES, Mask, RenalParameters, RenalResult
 from tracersep.study import DynamicStudy
+from tracersep.threads import one_thread
 
 SHORTEST_STUDY_S = 120.0
 FEWEST_FRAMES = 6
@@ -34,6 +35,7 @@ PIXEL_RANGE_MM = (0.5, 20.0)
 SMALLEST_FIELD_MM = 50.0
 
 
+@one_thread()
 def analyse(
     study: DynamicStudy,
     parameters: RenalParameters = RenalParameters(),  # noqa: B008 (it is frozen)
@@ -87,6 +89,7 @@ def analyse(
     return _noting_lost_frames(result, recorded - len(study.frames))
 
 
+@one_thread()
 def revise(
     result: RenalResult,
     parameters: RenalParameters | None = None,

@@ -8,6 +8,7 @@ from tracersep.io.inputs.files import InputFile, check_inputs_are_kept
 from tracersep.io.results.folder import check_folder
 from tracersep.io.results.output import OutputOptions
 from tracersep.progress import Progress, part, silent
+from tracersep.threads import one_thread
 
 
 class Analysis(Protocol):
@@ -31,6 +32,7 @@ class Request(Protocol[Finished]):
         """Read those files, and run the core."""
 
 
+@one_thread()
 def run_job(request: Request[Finished], folder: Path, options: OutputOptions, progress: Progress = silent) -> Finished:
     """Analyse and store. A folder that cannot take the result is refused before the work begins."""
     check_folder(folder, overwrite=options.overwrite)

@@ -13,6 +13,7 @@ from tracersep.pet.response.timepoint import Timepoint
 from tracersep.pet.response.transient import REASON, without_tubes
 from tracersep.pet.result import SCOPES
 from tracersep.progress import Progress, silent
+from tracersep.threads import one_thread
 
 SUL = "SUL"
 TIMEPOINTS = {"baseline": "baseline", "followup": "follow-up"}
@@ -93,6 +94,7 @@ class Response:
         return (*self.failures, *notes, *(doubt for doubt in doubts if doubt not in self.verdict.reason))
 
 
+@one_thread()
 def assess_response(
     baseline: Timepoint,
     followup: Timepoint,

@@ -11,6 +11,7 @@ from tracersep.renal.motion.matching import TILE_PIXELS, Matcher
 from tracersep.renal.motion.path import PathModel
 from tracersep.renal.preprocessing.frames import Clock, mirrored
 from tracersep.study import DynamicStudy
+from tracersep.threads import one_thread
 
 __all__ = ["correct_motion", "estimate_motion"]
 
@@ -21,6 +22,7 @@ MOST_ROUNDS = 6
 SETTLED_MM = 0.4
 
 
+@one_thread()
 def estimate_motion(study: DynamicStudy) -> NDArray[np.float64]:
     """Return how far the patient has moved since the start, in each frame.
 

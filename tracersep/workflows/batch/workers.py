@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from tracersep.errors import InputError
+from tracersep.threads import one_thread
 
 Outcomes = Iterator[tuple[Any, Any]]
 """Each case with what the function returned for it, as they finish. None means that the case's worker died."""
@@ -115,6 +116,7 @@ class _Worker:
 
 def _serve(connection: Connection, function: Callable[[Any], Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))  # for the libraries that load later
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     with suppress(EOFError, BrokenPipeError):
         while True:
@@ -128,10 +130,6 @@ def _exit_with_parent() -> None:
         os._exit(1)
 
 
+@one_thread()
 def _on_one_thread(function: Callable[[Any], Any], case: Any) -> Any:
-    """Run on one thread. The variables reach libraries that load later, the limit those already loaded."""
-    from threadpoolctl import threadpool_limits
-
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
-    with threadpool_limits(1):
-        return function(case)
+    return function(case)
