@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from tracersep.contour import resample_mask, trimmed
@@ -15,7 +15,7 @@ from tracersep.pet.candidates import Candidate, PreparedScan, check_search, find
 from tracersep.pet.grids import dilate, voxel_at
 from tracersep.pet.measures import measure
 from tracersep.pet.outlining.methods import check_units
-from tracersep.pet.outlining.neighbourhood import Neighbourhood, neighbourhood
+from tracersep.pet.outlining.neighbourhood import MARGIN_MM, Neighbourhood, neighbourhood
 from tracersep.pet.outlining.outlines import Outline, outline_in, quick_mask
 from tracersep.pet.outlining.recipes import to_recipe
 from tracersep.pet.parameters import DEFAULTS, PetParameters
@@ -142,10 +142,11 @@ class _Job:
     anatomy: Anatomy
     lesions: list[Lesion] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    bounds_ras: list[NDArray] = field(default_factory=list)
 
     def outline(self, candidate: Candidate) -> bool:
         """Outline a candidate, clear of the lesions before it. False if nothing came of it."""
-        taken = [lesion.mask for lesion in self.lesions]
+        taken = self.masks_near(candidate.extent.corners_ras(), 2 * MARGIN_MM)
         place = neighbourhood(self.scan, candidate.extent, self.within, [*taken, candidate.avoid])
         if place is None:
             return False
@@ -160,6 +161,7 @@ class _Job:
             return False
         judged = {name: getattr(candidate, name) for name in ("status", "reason", "site", "score", "tag")}
         self.lesions.append(replace(self.lesion(mask, place, drawn), doubts=self._doubts(mask, place.block), **judged))
+        self.bounds_ras.append(np.sort(mask.corners_ras(), axis=0)[[0, -1]])
         return True
 
     def lesion(self, mask: Volume, place: Neighbourhood, drawn: Outline | None) -> Lesion:
@@ -175,7 +177,13 @@ class _Job:
 
     def holds(self, ras: ArrayLike) -> bool:
         """Tell whether a point is in a lesion already outlined."""
-        return any(each.mask.array[each.mask.box_around(ras, 0.01)].any() for each in self.lesions)
+        return any(mask.array[mask.box_around(ras, 0.01)].any() for mask in self.masks_near(np.atleast_2d(ras), 1))
+
+    def masks_near(self, points_ras: NDArray, margin_mm: float) -> list[Volume]:
+        """List the outlines whose bounds come this near to those of some points."""
+        low, high = np.reshape(self.bounds_ras, (-1, 2, 3)).swapaxes(0, 1)
+        is_near = (low < points_ras.max(axis=0) + margin_mm) & (high > points_ras.min(axis=0) - margin_mm)
+        return [self.lesions[index].mask for index in np.flatnonzero(is_near.all(axis=1))]
 
     def _doubts(self, mask: Volume, block: Volume) -> tuple[str, ...]:
         doubts, volume_ml = [], np.count_nonzero(mask.array) * mask.voxel_ml
