@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from tracersep.contour import bounding_box, trimmed
-from tracersep.pet.anatomy.chest import Trunk, body_mask, measure_trunk, tissue_level, without_air
+from tracersep.pet.anatomy.chest import Chest, Trunk, body_mask, measure_trunk, tissue_level, without_air
 from tracersep.pet.anatomy.coarse import VOXEL_MM, Mask, coarsen, positions_mm
 from tracersep.pet.anatomy.ct import segment_ct
 from tracersep.pet.anatomy.lungs import CLEAR_OF_BLOOD, CLEAR_OF_ORGANS, Thorax, place_lungs
@@ -63,6 +63,8 @@ class Anatomy:
     ----------
     sites
         The `Site` of each voxel.
+    uptake, chest
+        The scan on that grid, and its landmarks if it shows a chest.
     blood
         The uptake of the blood pool, in the scan's units.
     floor
@@ -76,6 +78,7 @@ class Anatomy:
     """
 
     sites: Volume
+    uptake: Volume
     blood: float
     floor: NDArray[np.float32]
     hot_heart: Mask
@@ -84,6 +87,7 @@ class Anatomy:
     warnings: tuple[str, ...] = ()
     ct_warnings: tuple[str, ...] = ()
     oriented: bool = True
+    chest: Chest | None = None
 
     def side_of(self, ras: ArrayLike) -> str | None:
         """Say on which side of the midline a point lies, if the scan shows that."""
@@ -140,6 +144,8 @@ def map_anatomy(scan: Volume, ct: Volume | None = None) -> Anatomy:
     )
     return Anatomy(
         sites=grid.like(sites),
+        uptake=grid,
+        chest=chest,
         blood=chest.blood,
         floor=floors[sites],
         hot_heart=find_hot_heart(grid.array, thorax),
@@ -183,7 +189,7 @@ def _without_chest(grid: Volume, tissue: float, trunk: ArrayLike) -> Anatomy:
     sites = np.where(nothing | trunk, Site.TRUNK, Site.UNKNOWN).astype(np.uint8)
     warning = "The lungs could not be placed: the scan shows no mediastinum between two lungs."
     floor = np.full(sites.shape, FLOOR_PER_TISSUE * tissue, np.float32)
-    return Anatomy(grid.like(sites), BLOOD_PER_TISSUE * tissue, floor, nothing, warnings=(warning,))
+    return Anatomy(grid.like(sites), grid, BLOOD_PER_TISSUE * tissue, floor, nothing, warnings=(warning,))
 
 
 def _sites(image: NDArray, trunk: Trunk, thorax: Thorax) -> NDArray[np.uint8]:
