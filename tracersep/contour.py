@@ -23,9 +23,10 @@ class Contour:
 def bounding_box(mask: NDArray) -> Box:
     """Return the smallest block that holds every non-zero element; an empty block where there is none."""
     box = []
-    for axis in range(mask.ndim):
-        filled = np.flatnonzero(mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis)))
+    while mask.ndim:
+        filled = np.flatnonzero(mask.any(axis=tuple(range(1, mask.ndim))))
         box.append(slice(int(filled[0]), int(filled[-1]) + 1) if filled.size else slice(0, 0))
+        mask = np.asarray(mask[box[-1]].any(axis=0))
     return tuple(box)
 
 
@@ -50,6 +51,8 @@ def resample_mask(mask: Volume, grid: Volume) -> NDArray[np.bool_]:
     they do not. Only the block that the mask covers is computed.
     """
     result = np.zeros(grid.array.shape, bool)
+    if not mask.may_meet(grid):
+        return result
     mask = trimmed(mask)
     box = grid.box_around(mask.corners_ras())
     block = grid.crop(box)
@@ -75,7 +78,9 @@ def _nearest(mask: NDArray, steps: NDArray, first: NDArray, shape: tuple[int, ..
         return ndimage.affine_transform(mask.astype(np.uint8), steps, first, shape, order=0, mode="grid-constant")
     # The grids' axes are parallel, so each can be looked up on its own, which is many times faster.
     order = along.argmax(axis=0)
-    sampled = np.pad(mask, 1).transpose(order)
+    padded = np.zeros(np.add(mask.shape, 2), bool)
+    padded[1:-1, 1:-1, 1:-1] = mask
+    sampled = padded.transpose(order)
     for axis, source in enumerate(order):
         index = np.floor(first[source] + steps[source, axis] * np.arange(shape[axis]) + 1.5)
         sampled = sampled.take(index.astype(int), axis, mode="clip")

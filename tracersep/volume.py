@@ -1,7 +1,10 @@
 """A 3-D array with its place in the patient."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import permutations, product
+from math import ceil, floor
+from operator import le
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +16,30 @@ Box = tuple[slice, ...]
 
 SUV = "SUVbw"
 UNKNOWN_UNITS = "unknown"
+_CORNERS = np.array(list(product((0, 1), repeat=3)))
+
+
+class _Axes:
+    """What follows from a grid's axes alone. All its crops and masks share one, so that it is worked out once."""
+
+    def __init__(self, matrix: bytes) -> None:
+        self.axes_mm = np.frombuffer(matrix).reshape(3, 3)
+        self.spacing_mm = np.linalg.norm(self.axes_mm, axis=0)
+        self.voxel_ml = abs(float(np.linalg.det(self.axes_mm))) / 1000
+
+    @cached_property
+    def inverse(self) -> NDArray[np.float64]:
+        return np.linalg.inv(self.axes_mm)
+
+    @cached_property
+    def upright(self) -> tuple[list[int], list[int]]:
+        """The array axes that run most nearly along S, A and R, and whether each runs forwards (1) or backwards."""
+        cosines = (self.axes_mm / self.spacing_mm)[::-1]
+        order = list(max(permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum()))
+        return order, np.where(cosines[range(3), order] < 0, -1, 1).tolist()
+
+
+_shared_axes = lru_cache(64)(_Axes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +83,22 @@ class Volume:
     @property
     def spacing_mm(self) -> NDArray[np.float64]:
         """Voxel size in array order (k, j, i)."""
-        return np.linalg.norm(self.axes_mm, axis=0)
+        return self._axes.spacing_mm.copy()
 
     @property
     def voxel_ml(self) -> float:
-        return abs(float(np.linalg.det(self.axes_mm))) / 1000
+        return self._axes.voxel_ml
+
+    @cached_property
+    def bounds_ras(self) -> tuple[list[float], list[float]]:
+        """The lowest and the highest R, A and S of the voxel block."""
+        corners = self.corners_ras()
+        return corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+
+    def may_meet(self, other: "Volume") -> bool:
+        """Tell at once whether two blocks' bounds overlap, which most pairs of lesions' do not."""
+        (low, high), (other_low, other_high) = self.bounds_ras, other.bounds_ras
+        return all(map(le, low, other_high)) and all(map(le, other_low, high))
 
     def to_ras(self, index: ArrayLike) -> NDArray[np.float64]:
         """Convert array indices (..., 3), in (k, j, i) order, to RAS points."""
@@ -68,19 +106,22 @@ class Volume:
 
     def to_index(self, ras: ArrayLike) -> NDArray[np.float64]:
         """Convert RAS points (..., 3) to fractional array indices in (k, j, i) order."""
-        return (np.asarray(ras, float) - self.ijk_to_ras[:3, 3]) @ np.linalg.inv(self.axes_mm).T
+        return (np.asarray(ras, float) - self.ijk_to_ras[:3, 3]) @ self._axes.inverse.T
 
     def corners_ras(self) -> NDArray[np.float64]:
         """Return the eight outer corners of the voxel block, (8, 3)."""
-        return self.to_ras(list(product(*[(-0.5, size - 0.5) for size in self.array.shape])))
+        return self.to_ras(_CORNERS * self.array.shape - 0.5)
 
     def box_around(self, ras: ArrayLike, margin_mm: float = 0.0) -> Box:
         """Return the voxels that hold these RAS points (n, 3), plus a margin, cut to the array. It may be empty."""
         index = self.to_index(ras).reshape(-1, 3)
-        margin = margin_mm / self.spacing_mm
-        starts = np.clip(np.floor(index.min(axis=0) - margin + 0.5 + 1e-6), 0, self.array.shape).astype(int)
-        stops = np.clip(np.ceil(index.max(axis=0) + margin + 0.5 - 1e-6), starts, self.array.shape).astype(int)
-        return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
+        margin = margin_mm / self._axes.spacing_mm
+        lows, highs = (index.min(axis=0) - margin).tolist(), (index.max(axis=0) + margin).tolist()
+        box = []
+        for low, high, size in zip(lows, highs, self.array.shape, strict=True):
+            start = floor(min(size, max(0, low + 0.5 + 1e-6)))
+            box.append(slice(start, ceil(min(size, max(start, high + 0.5 - 1e-6)))))
+        return tuple(box)
 
     def like(self, array: NDArray) -> "Volume":
         """Return another array on this grid, such as a mask. Units and tracer do not carry over."""
@@ -90,20 +131,26 @@ class Volume:
         """Return a view of a block of voxels, each still at its place in the patient."""
         ijk_to_ras = self.ijk_to_ras.astype(float)
         ijk_to_ras[:3, 3] = self.to_ras([side.start for side in box])
-        return replace(self, array=self.array[box], ijk_to_ras=ijk_to_ras)
+        return self._view(self.array[box], ijk_to_ras)
 
     def upright(self) -> "Volume":
         """Return a view whose axes (k, j, i) run as nearly as they can towards superior, anterior and right.
 
         Axes are only swapped and reversed, so every way of storing one scan gives the same array.
         """
-        cosines = (self.axes_mm / self.spacing_mm)[::-1]
-        order = list(max(permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum()))
-        signs = np.where(cosines[range(3), order] < 0, -1, 1)
+        order, signs = self._axes.upright
+        if (order, signs) == ([0, 1, 2], [1, 1, 1]):
+            return self
         first = np.zeros(3)
-        first[order] = np.where(signs < 0, np.array(self.array.shape)[order] - 1, 0)
+        first[order] = [(self.array.shape[axis] - 1) * (sign < 0) for axis, sign in zip(order, signs, strict=True)]
         ijk_to_ras = np.eye(4)
         ijk_to_ras[:3, 2::-1] = self.axes_mm[:, order] * signs
         ijk_to_ras[:3, 3] = self.to_ras(first)
-        array = self.array.transpose(order)[tuple(slice(None, None, sign) for sign in signs)]
-        return replace(self, array=array, ijk_to_ras=ijk_to_ras)
+        return self._view(self.array.transpose(order)[tuple(slice(None, None, sign) for sign in signs)], ijk_to_ras)
+
+    @cached_property
+    def _axes(self) -> _Axes:
+        return _shared_axes(self.axes_mm.astype(float).tobytes())
+
+    def _view(self, array: NDArray, ijk_to_ras: NDArray[np.float64]) -> "Volume":
+        return Volume(array, ijk_to_ras, self.units, self.tracer, self.oriented, self.unscanned)
