@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from slicer.i18n import tr as _
 
+from TNNMUSegmentLib import Scans
 from TNNMUSegmentLib.Candidates import looksLikeCt
-from TNNMUSegmentLib.Scans import liesAt
 from tracersep.errors import InputError
 from tracersep.io.ct_grid import HU, coverage, downsample
 from tracersep.progress import silent
@@ -46,6 +46,14 @@ def readCt(ctNode: Any, scanNode: Any) -> tuple[Volume, Source] | tuple[None, No
     return downsample(ct, scan, lambda level: (ct.array[level], 1, 0), silent), Source(Path(file) if file else None)
 
 
+def version(ctNode: Any, scanNode: Any) -> tuple[Any, ...] | None:
+    """Return a value that changes whenever `readCt` might, for one PET: with the CT's voxels or its place."""
+    if ctNode is None or ctNode.GetImageData() is None:
+        return None
+    matrix = matrix_between(ctNode, scanNode, volume_from_node(ctNode))
+    return ctNode, Scans.version(ctNode), None if matrix is None else matrix.tobytes()
+
+
 def citedCt(ctNode: Any, scanNode: Any) -> "CitedCt":
     """Return the CT for a DICOM export to cite, with the lesions where the views show them on it."""
     from tracersep.io.dicom import folder, header, stack
@@ -56,7 +64,7 @@ def citedCt(ctNode: Any, scanNode: Any) -> "CitedCt":
         raise InputError(_("To cite the CT, load it through the DICOM module and choose it as the CT."))
     with header.suppress_dicom_logging():
         grids = [stack.stack_slices(series).grid for series in folder.find_series(files, ["CT"]).series]
-    if not any(liesAt(volume_from_node(ctNode), grid.upright().corners_ras()) for grid in grids):
+    if not any(Scans.liesAt(volume_from_node(ctNode), grid.upright().corners_ras()) for grid in grids):
         raise InputError(_("The CT no longer lies where its files say. Load it again, and do not harden or crop it."))
     matrix = matrix_between(scanNode, ctNode, volume_from_node(scanNode))
     if matrix is None:

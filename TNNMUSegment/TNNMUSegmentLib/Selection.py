@@ -12,7 +12,7 @@ from TNNMUSegmentLib.Records import addLesionNode, lesionNodes
 from TNNMUSegmentLib.Review import Review
 from tracersep.errors import InputError
 from tracersep.io.suv import SuvOverrides
-from tracersep.pet import PetParameters, PetResult
+from tracersep.pet import PetParameters, PetResult, PreparedScan
 from tracersep.progress import Progress, silent
 from tracersep.scene.settings import STUDY, Settings
 from tracersep.source import Source
@@ -46,6 +46,7 @@ class Selection:
         )
         self._read: tuple[Any, Scans.Scan | InputError] | None = None
         self._review: Review | None = None
+        self._prepared: tuple[Any, PreparedScan, Source | None] | None = None
 
     @property
     def scanNode(self) -> Any:
@@ -59,7 +60,7 @@ class Selection:
         """Read the PET with its units, unless neither it nor a value typed for it has changed."""
         node = self.scanNode
         if node is None or node.GetImageData() is None:
-            self._read = self._review = None
+            self._read = self._review = self._prepared = None
             raise InputError(_("Choose a PET scan."))
         overrides = {name: self.settings[name] for name in OVERRIDES}
         key = node, Scans.version(node), overrides
@@ -73,7 +74,8 @@ class Selection:
         return self._read[1]
 
     def ct(self) -> tuple[Volume | None, Source | None]:
-        return Cts.readCt(self.settings.node(CT), self.scanNode)
+        prepared, source = self._prepare()
+        return prepared.ct, source
 
     def request(self, method: str | None = None, points: Sequence[Sequence[float]] = ()) -> "PetRequest":
         """Put the panel's values into the command line's request: for these points, or else for the chosen region."""
@@ -84,9 +86,10 @@ class Selection:
         regionNode = None if points else self.settings.node(REGION)
         box, region = Regions.searchLimit(regionNode, self.settings["regionSegment"], self.scanNode)
         methods = (replace(parameters, method=method or parameters.method),)
-        ct, ctSource = self.ct()
-        given = PetInput(scan.volume, scan.source, region, ct=ct, ct_source=ctSource)
-        return PetRequest(given, methods, tuple(map(tuple, points)), box, search=self.settings["search"])
+        prepared, ctSource = self._prepare()
+        given = PetInput(scan.volume, scan.source, region, ct=prepared.ct, ct_source=ctSource)
+        search = self.settings["search"]
+        return PetRequest(given, methods, tuple(map(tuple, points)), box, search=search, prepared=prepared)
 
     def parameters(self) -> PetParameters:
         return PetParameters(**{name: self.settings[name] for name in PARAMETERS})
@@ -102,3 +105,12 @@ class Selection:
         if search is not None:
             self._review.takeSearch(search)
         return self._review
+
+    def _prepare(self) -> tuple[PreparedScan, Source | None]:
+        """Keep the CT, the anatomy and the search, until the PET or the CT changes or moves."""
+        scan, ctNode = self.scan().volume, self.settings.node(CT)
+        key = scan, Cts.version(ctNode, self.scanNode)
+        if self._prepared is None or self._prepared[0] != key:
+            ct, source = Cts.readCt(ctNode, self.scanNode)
+            self._prepared = key, PreparedScan(scan, ct), source
+        return self._prepared[1:]

@@ -15,9 +15,10 @@ from tracersep.agreement import dice
 from tracersep.colours import OUTLINE
 from tracersep.contour import Contour, resample_mask
 from tracersep.io.images import read_volume
-from tracersep.pet import delineate
+from tracersep.pet import candidates, delineate
 from tracersep.scene.segments import segment_tag
 from tracersep.scene.volumes import add_volume
+from tracersep.source import Source
 
 
 def truth(index):
@@ -254,3 +255,17 @@ def test_the_body_search_accepts_and_tags_what_the_lung_search_lists(user):
     user.ui.searchBox.currentText = "Lungs"
     user.press("applyButton")
     assert user.rows()[:3] == folded[:3]  # the search's tags were not the reviewer's
+
+
+def test_the_anatomy_is_kept_between_clicks_until_the_ct_moves(user, monkeypatch):
+    logic, cts, map_anatomy = user.logic, [], candidates.map_anatomy
+    monkeypatch.setattr(candidates, "map_anatomy", lambda scan, ct: cts.append(ct) or map_anatomy(scan, ct))
+    logic._addStudy(phantom().scan, Source(), [], "chest", phantom().ct)
+    seed = logic.apply().accepted[0].seed_ras
+    logic.addLesion(seed)
+    assert len(cts) == 1
+    shift = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    slicer.util.updateTransformMatrixFromArray(shift, np.eye(4) + 4 * np.eye(4, k=3))
+    logic.settings.node("ct").SetAndObserveTransformNodeID(shift.GetID())
+    logic.addLesion(seed)
+    assert cts[1].ijk_to_ras[0, 3] - cts[0].ijk_to_ras[0, 3] == pytest.approx(4)

@@ -10,7 +10,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Mapping, Sequence
-from importlib import import_module
+from importlib import import_module, util
 from typing import Any
 
 from tracersep import __version__
@@ -27,13 +27,15 @@ COMMANDS = {
     "batch": "Run a cohort on all cores, into one table and one report. Run it again to resume.",
 }
 DONE, FAILED, BAD_INPUT = 0, 1, 2
+UNUSED_OF_NUMPY = {"f2py", "testing"}
+"""Importing scipy loads every part of numpy. These take a tenth of a short run, so they load only if they are used."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    if argv is None:
-        _tune_process()
     words = [_as_value(str(word)) for word in (sys.argv[1:] if argv is None else argv)]
+    if argv is None and words and words[0] in COMMANDS:
+        _tune_process()
     try:
         options = vars(_parser(words[0] if words else "").parse_args(words))
     finally:
@@ -45,10 +47,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _tune_process() -> None:
-    """Spare a short run the BLAS threads that it would not use, and the search of its imports for garbage."""
+    """Spare a short run BLAS threads and imports that it would not use, and the search of its imports for garbage."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    numpy = import_module("numpy")
+    for name in UNUSED_OF_NUMPY - vars(numpy).keys():
+        spec: Any = util.find_spec(f"numpy.{name}")
+        spec.loader = util.LazyLoader(spec.loader)
+        sys.modules[spec.name] = vars(numpy)[name] = util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[spec.name])
 
 
 def _as_value(word: str) -> str:

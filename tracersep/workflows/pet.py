@@ -9,7 +9,7 @@ from tracersep.io.inputs.pet import PetFiles, PetInput
 from tracersep.io.results.measure import Measurement
 from tracersep.io.results.pet import CitedCt, PetAnalysis
 from tracersep.io.results.text import from_values
-from tracersep.pet import PetParameters, PetResult, delineate
+from tracersep.pet import PetParameters, PetResult, PreparedScan, delineate
 from tracersep.pet.decisions import Decision, apply_decisions
 from tracersep.pet.response import place_references
 from tracersep.progress import Progress, part, silent
@@ -34,6 +34,8 @@ class PetRequest:
         The centres of the reference regions, if the user moves them.
     search
         What is accepted where there is no point, box or region: the lesions of the "lungs", or of the whole "body".
+    prepared
+        The input's scan and CT as an earlier request has prepared them, to save that time.
     """
 
     input: PetFiles | PetInput
@@ -44,6 +46,7 @@ class PetRequest:
     liver_ras: Point | None = None
     aorta_ras: Point | None = None
     search: str = "lungs"
+    prepared: PreparedScan | None = None
 
     @classmethod
     def from_options(cls, options: Options) -> "PetRequest":
@@ -68,12 +71,13 @@ class PetRequest:
         given = self.input
         if isinstance(given, PetFiles):
             given, progress = given.read(part(progress, 0, 0.3)), part(progress, 0.3, 1)
-        share = 1 / len(self.methods)
-        result = self._delineate(given, self.methods[0], part(progress, 0, share))
+        share, prepared = 1 / len(self.methods), self.prepared or PreparedScan(given.scan, given.ct)
+        result = self._delineate(given, prepared, self.methods[0], part(progress, 0, share))
         others, refusals = [], {}
         for index, method in enumerate(self.methods[1:], 1):
             try:
-                others.append(self._delineate(given, method, part(progress, index * share, (index + 1) * share)))
+                step = part(progress, index * share, (index + 1) * share)
+                others.append(self._delineate(given, prepared, method, step))
             except InputError as error:
                 refusals[method.method] = error.anonymous
         is_ct_named = isinstance(self.input, PetFiles) and self.input.ct is not None
@@ -96,15 +100,16 @@ class PetRequest:
             regions=regions,
         )
 
-    def _delineate(self, given: PetInput, method: PetParameters, progress: Progress) -> PetResult:
+    def _delineate(
+        self, given: PetInput, prepared: PreparedScan, method: PetParameters, progress: Progress
+    ) -> PetResult:
         found = delineate(
-            given.scan,
+            prepared,
             method,
             points=self.points,
             box=self.box,
             region=given.region,
             search=self.search,
-            ct=given.ct,
             progress=progress,
         )
         return apply_decisions(given.scan, found, self.decisions, strict=method is self.methods[0])
