@@ -55,7 +55,7 @@ class LesionPanel:
         self.ui.normalBox.text = _("List normal uptake too ({count})").format(count=normalCount)
         self.ui.normalBox.visible = bool(normalCount)
         if self.selected not in self._lesions:
-            self.selected = next((each for each, lesion in self._lesions.items() if lesion.status == ACCEPTED), None)
+            self.selected = self.logic.firstFinding() if result else None
         units = unit_label(result.units) if result else ""
         self._showTable(units)
         details = [self.selected and self._details(self.selected, units), result and self._totals(result)]

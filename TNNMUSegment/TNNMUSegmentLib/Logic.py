@@ -129,6 +129,11 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         """Return the lesions and candidates by segment ID, which the methods below take."""
         return self.review().lesions() if self.lesionNode else {}
 
+    def firstFinding(self) -> str | None:
+        """Return the ID of the first accepted lesion, or else of the first suspicious focus."""
+        findings = {each: lesion for each, lesion in self.lesions().items() if lesion.status != REJECTED}
+        return min(findings, key=lambda each: (findings[each].status != ACCEPTED, findings[each].label), default=None)
+
     def addLesion(self, worldRas: Sequence[float], progress: Progress = silent) -> str:
         """Outline the lesion at a point, anywhere in the body. One that is already listed is accepted instead."""
         points = moved_points(worldRas, None, self.scanNode).tolist()
@@ -196,9 +201,8 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         Views.showScan(self.scanNode, self.settings.node(CT), self.scan().windowTop)
 
     def showReview(self, segmentId: str | None = None) -> None:
-        """Show the planes and the MIP at a lesion: by default the first accepted one. With none, the whole scan."""
-        accepted = (each for each, lesion in self.lesions().items() if lesion.status == ACCEPTED)
-        segmentId = segmentId or next(accepted, None)
+        """Show the planes and the MIP at a lesion: by default `firstFinding`. With none, the whole scan."""
+        segmentId = segmentId or self.firstFinding()
         Views.showReview(self.scanNode, self.settings.node(CT), self.scan().windowTop, self.lesionNode)
         replace_nodes(self.getParameterNode(), COMPONENT_NODES)
         if segmentId:

@@ -21,7 +21,7 @@ def test_lesions_are_rejected_and_tagged_by_place(tracersep, case, tmp_path):
     assert result["totals_by_tag"]["node"]["volume_ml"] == pytest.approx(17.2, rel=0.15)
     assert result["totals"]["dmax_mm"] == pytest.approx(np.linalg.norm([70, 12, 38]), abs=1.5)
     assert [(row["label"], row["status"]) for row in table(tmp_path / "out" / "candidates.csv")] == [("3", "rejected")]
-    assert "Node: 1," in run.out
+    assert "Node: 1 lesion," in run.out
 
 
 def test_an_accepted_candidate_gets_the_outline_that_a_review_would_make(tracersep, tmp_path):

@@ -5,6 +5,7 @@ from pypdf import PdfReader
 
 from Testing.cli.conftest import stored, table
 from tracersep.cli import main
+from tracersep.cli.demo import FOLLOWUP, PET_PATIENT
 from tracersep.contour import Contour, resample_mask
 from tracersep.io.contours import read_contours
 from tracersep.io.images import read_volume, write_segmentation, write_volume
@@ -35,6 +36,12 @@ def test_the_demo_runs_both_jobs_with_reports_and_leaves_a_cohort(tracersep, in_
     assert [(row["id"], row["status"]) for row in table(tmp_path / "out" / "cohort.csv")] == [
         (case_id, "done") for case_id in ("001", "002", "003")
     ]
+
+
+def test_the_demos_follow_up_is_a_partial_response(tracersep, demo, tmp_path):
+    scans = demo / "inputs" / "pet.nii.gz", demo / "inputs" / FOLLOWUP
+    tracersep("response", *scans, *PET_PATIENT.split(), "--no-report", "--out", "out")
+    assert stored(tmp_path / "out")["category"] == "PMR"
 
 
 def test_the_factors_of_a_full_size_nm_file_add_up_to_the_study(tracersep, demo, tmp_path):

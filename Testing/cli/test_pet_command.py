@@ -35,7 +35,7 @@ def test_a_click_writes_the_promised_files_and_a_summary_with_units(tracersep, c
     assert (out / "report.pdf").read_bytes().startswith(b"%PDF")
     assert np.array_equal(read_volume(out / "segmentation.seg.nrrd").array, read_volume(out / "labels.nii.gz").array)
     assert "mL" in run.out
-    assert "max (SUVbw)" in run.out
+    assert "SUVmax" in run.out
 
 
 def test_negative_coordinates_parse_in_every_notation(tracersep, case, tmp_path):

@@ -49,7 +49,7 @@ def test_a_pet_report_is_one_page_with_warnings_before_the_numbers(tmp_path, sca
     write_pet_report(tmp_path / "a.pdf", scan, found, source, references=[reader], agreement=agreement)
     (page,) = pages(tmp_path / "a.pdf")
     assert page.index("The weight was typed in.") < page.index("Method: local-contrast") < page.index(found.summary)
-    for words in ("UNREVIEWED", "research use", "SUVbw", "weight: 70 kg", "8.00", f"{agreement[0].dice:.2f}"):
+    for words in ("UNREVIEWED", "research use", "SUVbw", "Weight 70 kg", "8.00", f"{agreement[0].dice:.2f}"):
         assert words in page
 
 

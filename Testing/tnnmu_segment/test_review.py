@@ -11,8 +11,10 @@ from Testing.tnnmu_segment.user import LEFT, RIGHT, in_world, phantom, slice_pos
 from tracersep.contour import resample_mask
 from tracersep.io.images import read_volume
 from tracersep.pet import delineate, rebuild_outline
+from tracersep.phantoms.pet import pet_phantom
 from tracersep.scene import layouts
 from tracersep.scene.segments import segment_tag
+from tracersep.source import Source
 
 BESIDE_RIGHT = np.add(RIGHT, (0, 0, 22))
 
@@ -24,6 +26,18 @@ def test_a_row_jumps_to_its_lesion_and_draws_a_rejected_one(applied):
     applied.select("heart")
     assert np.allclose(slice_position(), heart.seed_ras)
     assert display.GetSegmentVisibility(heart_id)
+
+
+def test_with_clear_lungs_apply_jumps_to_the_first_suspicious_focus(user):
+    from TNNMUSegmentLib.Scans import addScan
+
+    scan = pet_phantom(tumours=(), superior_mm=(-170, 140), spread=True).scan
+    user.pick("scanSelector", addScan(scan, Source(), "chest"))
+    user.press("applyButton")
+    result = user.logic.result()
+    assert not result.accepted
+    assert np.allclose(slice_position(), result.suspicious[0].seed_ras)
+    assert user.ui.lesionTable.currentRow() == 0
 
 
 def test_ticks_change_the_totals_and_their_scope(applied):

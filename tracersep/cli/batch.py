@@ -101,7 +101,7 @@ def run(options: Options) -> int:
 
         statistics = run_batch(cases.job, folder, tasks, pool, on_case)
     _print_cohort(statistics, endings[UNCHANGED])
-    say(f"The table is {folder / TABLE}")
+    say(f"The table is {folder / TABLE}" + ", and the report is beside it" * options.get("report", True))
     return FAILED if endings["failed"] == len(tasks) else DONE
 
 
@@ -176,12 +176,12 @@ def _print_cohort(statistics: Row, unchanged: int) -> None:
         [method, *(shown(of[key], 2) for key in ("mean", "sd", "median")), str(of["missed"]), str(of["failed"])]
         for method, of in statistics.get("dice", {}).items()
     ]
-    print_table(["method", "mean Dice", "SD", "median", "missed", "failed"], dice)
+    print_table(["Method", "Mean Dice", "SD", "Median", "Missed", "Failed"], dice)
     errors = [
         [of["test"], of["reference"], shown(of["mean_error"]), shown(of["worst_error"]), str(of["not_measured"])]
         for of in statistics.get("errors", [])
     ]
-    print_table(["method", "against", "mean error (points)", "worst", "not measured"], errors)
+    print_table(["Method", "Against", "Mean error (points)", "Worst", "Not measured"], errors)
     for each in statistics["case_warnings"]:
         say(f"Warning: {', '.join(each['ids'])}: {each['warning']}")
     for failure in statistics["failures"]:

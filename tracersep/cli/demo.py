@@ -13,10 +13,12 @@ from tracersep.io.nm_writer import write_nm
 from tracersep.io.results.folder import Staging, check_folder, staged
 from tracersep.io.results.text import Row, write_csv
 from tracersep.phantoms.pet import PetPhantom, pet_phantom
+from tracersep.phantoms.pet_lesions import Tumour
 from tracersep.phantoms.renal import RenalPatient, renal_phantom
 from tracersep.volume import SUV
 
-CASES = "CASES.csv"
+CASES, FOLLOWUP = "CASES.csv", "followup.nii.gz"
+PET_PATIENT = "--units SUVbw --weight-kg 70 --height-cm 175 --sex M"
 PATIENT = RenalPatient(left_percent=35)
 CHEST_MM = (-140, 140)
 
@@ -43,14 +45,18 @@ def run(options: Options) -> None:
     pet.run({**options, **scan, "out": folder / "pet"})
     say(f"\nRenal: a simulated study whose left kidney has {PATIENT.left_percent:g}% of the function")
     renal.run({**options, "study": files["renal.dcm"], "out": folder / "renal"})
-    say(f"\nThe simulated files are in {folder / 'inputs'}. Try: tracersep batch {files[CASES]}")
+    say(f"\nThe simulated files are in {folder / 'inputs'}. Try a cohort, and a response to treatment:")
+    say(f"  tracersep batch {files[CASES]}")
+    say(f"  tracersep response {files['pet.nii.gz']} {files[FOLLOWUP]} {PET_PATIENT}")
 
 
 def _simulate(staging: Staging) -> None:
-    """Write a whole-body scan, two chest slabs that make a cohort with it, and a renal study."""
+    """Write a whole-body scan, its follow-up, two chest slabs that make a cohort with it, and a renal study."""
     with progress_bar("Simulating") as progress:
         phantom = pet_phantom(0, spread=True)
         write_volume(phantom.ct, staging.file("ct.nii.gz"))
+        remnant = Tumour(tuple(phantom.lesions[0].mask.corners_ras().mean(axis=0)), volume_ml=12, suv=4)
+        write_volume(pet_phantom(0, tumours=[remnant]).scan, staging.file(FOLLOWUP))
         cases = [_write_case(staging, "001", phantom, "")]
         for seed in (1, 2):
             progress((seed + 1) / 5)

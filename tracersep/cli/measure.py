@@ -3,8 +3,16 @@
 import argparse
 
 from tracersep.cli.options import OUTPUT, add_options, output_folder
-from tracersep.cli.scan import CONSENSUS, CONTOUR_HELP, READING, add_scan_argument, print_input, print_measures
-from tracersep.cli.terminal import summary
+from tracersep.cli.scan import (
+    CONSENSUS,
+    CONTOUR_HELP,
+    READING,
+    add_scan_argument,
+    measure_headings,
+    print_agreement,
+    print_input,
+)
+from tracersep.cli.terminal import print_records, summary
 from tracersep.io.inputs.files import Options
 from tracersep.workflows.pet import MeasureRequest
 
@@ -18,5 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: Options) -> None:
     folder = output_folder(options, "measure", options["scan"])
     with summary("Measuring", MeasureRequest.from_options(options), folder, options) as (_, stored):
-        print_measures(stored, stored["contours"], {"name": "name"})
+        print_records(stored["contours"], {"name": "Contour", "side": "Side", **measure_headings(stored["units"])})
+        print_agreement(stored)
         print_input(stored)

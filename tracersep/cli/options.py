@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -125,4 +126,5 @@ OUTPUT = (
 def output_folder(options: Options, command: str, input_path: str | Path = "tracersep") -> Path:
     if "out" in options:
         return Path(options["out"])
-    return Path(f"{'tracersep' if options.get('anonymous') else stem(Path(input_path).resolve())}-{command}")
+    named = Path(os.path.abspath(input_path))  # noqa: PTH100 - a link keeps its own name
+    return Path(f"{'tracersep' if options.get('anonymous') else stem(named)}-{command}")

@@ -1,19 +1,26 @@
 """`tracersep pet`."""
 
 import argparse
+from collections.abc import Mapping, Sequence
 
 from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, number, output_folder, path
-from tracersep.cli.scan import CONSENSUS, CONTOUR_HELP, READING, add_scan_argument, print_input, print_measures
+from tracersep.cli.scan import (
+    CONSENSUS,
+    CONTOUR_HELP,
+    READING,
+    add_scan_argument,
+    measure_headings,
+    print_agreement,
+    print_input,
+)
 from tracersep.cli.streams import say
 from tracersep.cli.terminal import print_records, shown, summary
 from tracersep.io.inputs.files import Options
 from tracersep.io.results.text import Row
-from tracersep.pet import METHODS, NOT_ASSESSED, REJECTED, TAGS, PetParameters, PetResult
+from tracersep.pet import METHODS, NOT_ASSESSED, TAGS, PetParameters
 from tracersep.pet.candidates import SEARCHES
-from tracersep.report.numbers import unit_label
+from tracersep.report.wording import place_name
 from tracersep.workflows.pet import PetRequest
-
-_LESION_HEADINGS = {"label": "lesion", "site": "site", "tag": "tag", "place": "R A S"}
 
 SEARCH = (
     Option(
@@ -97,30 +104,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: Options) -> None:
     folder = output_folder(options, "pet", options["scan"])
-    with summary("PET", PetRequest.from_options(options), folder, options) as (analysis, stored):
+    with summary("PET", PetRequest.from_options(options), folder, options) as (_, stored):
         say(stored["summary"])
-        print_measures(stored, [_with_place(row) for row in stored["lesions"]], _LESION_HEADINGS)
-        for tag, totals in stored["totals_by_tag"].items():
-            say(f"{tag.capitalize()}: {totals['count']}, {shown(totals['volume_ml'])} mL, TLG {shown(totals['tlg'])}.")
+        measures = measure_headings(stored["units"])
+        _print_foci(stored["lesions"], {"label": "Lesion", "site": "Site", "tag": "Tag", **measures})
+        if len(stored["lesions"]) > 1:
+            for name, totals in {**stored["totals_by_tag"], "all": stored["totals"]}.items():
+                say(f"{name.capitalize()}: {_totals(totals)}.")
         for method, totals in stored["other_methods"].items():
-            say(f"By {method}: {totals['count']} accepted, {shown(totals['volume_ml'])} mL.")
-        _print_candidates(analysis.result, stored)
+            say(f"By {method}: {_totals(totals)}.")
+        if suspicious := [row for row in stored["candidates"] if row["status"] == NOT_ASSESSED]:
+            all_of_them = ", or all with --search body" * (stored["search"] == "lungs")
+            say(f"\nSuspicious, and not counted. Count one with --accept R A S{all_of_them}.")
+            _print_foci(suspicious, {"label": "Focus", "site": "Site", "volume_ml": "mL", "max": measures["max"]})
+        print_agreement(stored)
         print_input(stored)
+        if others := len(stored["candidates"]) - len(suspicious):
+            say(f"Foci taken for normal uptake, or rejected: {others}. See candidates.csv.")
 
 
-def _print_candidates(result: PetResult, stored: Row) -> None:
-    """List the suspicious foci, and only count the others."""
-    suspicious = [_with_place(row) for row in stored["candidates"] if row["status"] == NOT_ASSESSED]
-    if suspicious:
-        say("Suspicious, and not counted (--accept R A S counts one):")
-        uptake = {"volume_ml": "volume (mL)", "max": f"max ({unit_label(stored['units'])})"}
-        print_records(suspicious, {"label": "focus", "site": "site", "place": "R A S", **uptake})
-    normal = dict.fromkeys(lesion.site for lesion in result.lesions if lesion.is_normal)
-    rejected = sum(each.status == REJECTED and not each.is_normal for each in result.lesions)
-    rest = [f"Normal uptake: {', '.join(normal)}."] * bool(normal) + [f"Rejected foci: {rejected}."] * bool(rejected)
-    if rest:
-        say(f"{' '.join(rest)} See candidates.csv.")
+def _totals(totals: Row) -> str:
+    lesions = "1 lesion" if totals["count"] == 1 else f"{totals['count']} lesions"
+    return f"{lesions}, {shown(totals['volume_ml'])} mL, TLG {shown(totals['tlg'])}"
 
 
-def _with_place(lesion: Row) -> Row:
-    return lesion | {"place": " ".join(f"{mm:z.0f}" for mm in lesion["seed_ras"])}
+def _print_foci(foci: Sequence[Row], headings: Mapping[str, str]) -> None:
+    rows = [
+        focus
+        | {"site": place_name(focus["site"], focus["side"]), "at": "".join(f" {mm:z5.0f}" for mm in focus["seed_ras"])}
+        for focus in foci
+    ]
+    print_records(rows, {**headings, "at": "     R     A     S"})

@@ -78,4 +78,4 @@ def _print_renogram(result: RenalResult) -> None:
         say(f"Left share by method: {', '.join(splits)}.")
     kidneys = {side: kidney for side, kidney in result.kidneys.items() if kidney}
     rows = [[measure.heading, *map(measure.text, kidneys.values())] for measure in result.measures]
-    print_table(["", *kidneys], rows if kidneys else [])
+    print_table(["", *map(str.capitalize, kidneys)], rows if kidneys else [])

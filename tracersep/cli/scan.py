@@ -1,13 +1,13 @@
 """What `pet` and `measure` share: the options for reading a scan and contours, and the tables that they print."""
 
 import argparse
-from collections.abc import Mapping, Sequence
 
 from tracersep.cli.options import ALLOW_MISMATCH, NUCLIDE, SERIES, UNITS, Option, number
 from tracersep.cli.streams import say
-from tracersep.cli.terminal import print_records, shown
+from tracersep.cli.terminal import print_records
 from tracersep.io.results.text import Row
-from tracersep.report.numbers import unit_label
+from tracersep.report.wording import describe_input, uptake_heading
+from tracersep.volume import UNKNOWN_UNITS
 
 READING = (
     SERIES,
@@ -36,19 +36,23 @@ def add_scan_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("scan", metavar="SCAN", help="a NIfTI or NRRD file, or a DICOM folder as exported")
 
 
-def print_measures(result: Row, records: Sequence[Row], names: Mapping[str, str]) -> None:
-    """Print the lesions or contours, under these first headings, and then their agreement."""
-    units = unit_label(result["units"])
-    uptake = {key: f"{key} ({units})" for key in ("max", "mean", "peak")}
-    print_records(records, {**names, "side": "side", "volume_ml": "volume (mL)", **uptake})
-    agreement = {"test": "outline", "reference": "against", "dice": "Dice", "surface_95_mm": "95% distance (mm)"}
-    found = {f"lesions_{word}": word for word in ("found", "missed", "false")}
-    print_records(result["agreement"], agreement | {"volume_difference_ml": "difference (mL)", **found})
+def measure_headings(units: str) -> dict[str, str]:
+    uptake = {
+        key: key.capitalize() if units == UNKNOWN_UNITS else uptake_heading(key, units)
+        for key in ("max", "mean", "peak")
+    }
+    return {"volume_ml": "mL", **uptake, "tlg": "TLG"}
 
 
-def print_input(result: Row) -> None:
+def print_agreement(stored: Row) -> None:
+    if stored["agreement"]:
+        say("\nAgreement:")
+    outlines = {"test": "Outline", "reference": "Against", "dice": "Dice", "surface_95_mm": "95% distance (mm)"}
+    found = {f"lesions_{word}": word.capitalize() for word in ("found", "missed", "false")}
+    print_records(stored["agreement"], outlines | {"volume_difference_ml": "Difference (mL)", **found})
+
+
+def print_input(stored: Row) -> None:
     """Print how the units came about."""
-    facts = {key: value for key, value in result["input"].items() if key not in ("path", "ct") and value is not None}
-    used = [f"{key} = {shown(value)}" for key, value in facts.items()] + ["its CT"] * bool(result["input"].get("ct"))
-    if used:
-        say(f"Read with: {'; '.join(used)}")
+    details = {key: value for key, value in stored["input"].items() if key not in ("path", "ct")}
+    say(f"\n{describe_input(details)}" + " The CT was used." * bool(stored["input"].get("ct")))

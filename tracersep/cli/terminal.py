@@ -1,9 +1,10 @@
 """Progress on stderr, and the summary on stdout."""
 
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,66 +19,79 @@ from tracersep.report.numbers import number
 from tracersep.workflows.job import Finished, Request, run_job
 
 QUIET_S = 1.0
-"""Work that ends sooner shows no bar, and does not pay for importing one."""
+"""Work that ends sooner shows no progress."""
 LOG_LINES = 20
 
 
 @contextmanager
+def _status_line() -> Iterator[Callable[[str], None]]:
+    """Yield a function that rewrites the terminal's last line, which is wiped at the end."""
+    last = ""
+
+    def show(text: str) -> None:
+        nonlocal last
+        if text != last:
+            say(f"\r{text.ljust(len(last))}\r", end="", stream=sys.stderr)
+            last = text
+
+    try:
+        yield show
+    finally:
+        show("")
+
+
+@contextmanager
 def counter(title: str, total: int) -> Iterator[Callable[[], object]]:
-    """Yield a function to call after each item. A terminal gets a bar, and a log at most `LOG_LINES` lines."""
-    if sys.stderr.isatty():
-        from tqdm import tqdm
+    """Yield a function to call after each item. A terminal gets one line, and a log at most `LOG_LINES`."""
+    counts = count()
+    with _status_line() as show:
 
-        with tqdm(desc=title, total=total) as bar:
-            yield bar.update
-        return
-    counts = count(1)
+        def step() -> None:
+            done = next(counts)
+            if sys.stderr.isatty():
+                show(f"{title}: {done} of {total}")
+            elif done and done * LOG_LINES // total > (done - 1) * LOG_LINES // total:
+                say(f"{title}: {done} of {total}", stream=sys.stderr)
 
-    def log() -> None:
-        done = next(counts)
-        if done * LOG_LINES // total > (done - 1) * LOG_LINES // total:
-            say(f"{title}: {done} of {total}", stream=sys.stderr)
-
-    yield log
+        step()
+        yield step
 
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress]:
-    """Show a bar on a terminal, and nothing in a log."""
+    """Show the percentage done on a terminal, and nothing in a log."""
     began = time.monotonic()
-    bars: list[Any] = []
-    with ExitStack() as stack:
+    with _status_line() as show:
 
-        def show(fraction: float) -> None:
-            if not bars and time.monotonic() - began >= QUIET_S and sys.stderr.isatty():
-                from tqdm import tqdm
+        def step(fraction: float) -> None:
+            if time.monotonic() - began >= QUIET_S and sys.stderr.isatty():
+                show(f"{title}: {fraction:.0%}")
 
-                bar = tqdm(desc=title, total=1, initial=fraction, leave=False, bar_format="{l_bar}{bar}|")
-                bars.append(stack.enter_context(bar))
-            for bar in bars:
-                bar.update(fraction - bar.n)
-
-        yield show
+        yield step
 
 
 def shown(value: Any, decimals: int = 1) -> str:
     """Return a JSON value for the terminal, rounded as in the report."""
     if isinstance(value, float):
         return number(value, decimals)
-    return "-" if value is None else str(value)
+    return "-" if value in (None, "") else str(value)
 
 
 def print_table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Print the first column to the left and the others to the right; nothing where there are no rows."""
-    lines = [head, *rows] if rows else []
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for first, *others in lines:
-        cells = (cell.rjust(width + 1) for cell, width in zip(others, widths[1:], strict=True))
-        say(" ".join([" ", first.ljust(widths[0]), *cells]))
+    """Print columns of words to the left and columns of numbers to the right; nothing where there are no rows."""
+    columns = []
+    for index, (title, *cells) in enumerate(zip(head, *rows, strict=True) if rows else ()):
+        align = str.rjust if index and any(re.match(r"[-+]?\d", cell) for cell in cells) else str.ljust
+        columns.append([align(cell, max(map(len, [title, *cells]))) for cell in (title, *cells)])
+    for line in zip(*columns, strict=True):
+        say(f"  {'  '.join(line)}".rstrip())
 
 
 def print_records(records: Sequence[Row], headings: Mapping[str, str]) -> None:
-    print_table(list(headings.values()), [[shown(record[key], 2) for key in headings] for record in records])
+    """Print the columns that hold anything."""
+    keys = [key for key in headings if any(record[key] not in (None, "") for record in records)]
+    rows = [[shown(record[key], 1 if key.endswith(("_ml", "_mm", "tlg")) else 2) for key in keys] for record in records]
+    print_table([headings[key] for key in keys], rows)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from reportlab.platypus import BaseDocTemplate, Flowable, Frame, PageTemplate, P
 from tracersep import __version__
 from tracersep.colours import Colour
 from tracersep.report.lettering import LetteredCanvas, markup, paragraph
+from tracersep.report.wording import describe_input
 from tracersep.source import Source
 
 MARGIN = 13 * mm
@@ -29,7 +30,8 @@ HEADING = ParagraphStyle("heading", LEAD, fontSize=9, leading=11, spaceBefore=6,
 _WARNING = ParagraphStyle("warning", BODY, textColor=ALERT)
 _COLUMN_HEAD = ParagraphStyle("column", BODY, fontName="Helvetica-Bold", fontSize=7, leading=8.4)
 
-_UNITS = {"kg": " kg", "cm": " cm", "mbq": " MBq", "min": " min", "s": " s", "kev": " keV"}
+_SIGNATURE = f"Physician {'_' * 42}    Date {'_' * 18}    Signature {'_' * 42}"
+_SIGNATURE_HEIGHT = 6 * mm
 
 
 def text(words: str, style: ParagraphStyle = BODY) -> Flowable:
@@ -51,14 +53,7 @@ def legend(colours: Mapping[str, Colour]) -> Paragraph:
 
 def details(source: Source) -> str:
     """Return what the reader recorded, as a sentence."""
-    facts = []
-    for key, value in source.details.items():
-        name, _, ending = key.rpartition("_")
-        name, unit = (name, _UNITS[ending]) if ending in _UNITS else (key, "")
-        if value is not None:
-            shown = value if isinstance(value, str) else f"{value:g}"
-            facts.append(f"{name.replace('_', ' ').replace('suv', 'SUV')}: {shown}{unit}")
-    return f"Input: {'; '.join(facts).rstrip('.')}." if facts else ""
+    return describe_input(source.details)
 
 
 def table(
@@ -106,9 +101,8 @@ def write_report(
     """
     story = [text(title, TITLE), *_identity(source), *_warnings([*source.warnings, *warnings])]
     story += [Spacer(0, 3), text(method, NOTE), *body]
-    if reviewed is not None:
-        story += [Spacer(0, 5 * mm), text(f"Physician {'_' * 42}    Date {'_' * 18}    Signature {'_' * 42}", NOTE)]
-    frame = Frame(MARGIN, MARGIN, WIDTH, A4[1] - 2 * MARGIN, 0, 0, 0, 0)
+    bottom = MARGIN if reviewed is None else MARGIN + _SIGNATURE_HEIGHT
+    frame = Frame(MARGIN, bottom, WIDTH, A4[1] - MARGIN - bottom, 0, 0, 0, 0)
     template = PageTemplate(frames=[frame], onPage=lambda canvas, _: _mark_page(canvas, source, reviewed))
     creator = f"TracerSep {__version__}"
     document = BaseDocTemplate(
@@ -149,7 +143,7 @@ def _warnings(warnings: Sequence[str]) -> list[Flowable]:
 
 
 def _mark_page(canvas: Canvas, source: Source, reviewed: bool | None) -> None:
-    """Write what a loose page must still say: whose it is, whether it was reviewed, and what made it."""
+    """Write what a loose page must still say: whose it is, who reviewed it, and what made it."""
     canvas.saveState()
     if reviewed is not None:
         canvas.setFont("Helvetica-Bold", 9)
@@ -159,7 +153,11 @@ def _mark_page(canvas: Canvas, source: Source, reviewed: bool | None) -> None:
         )
     patient = f" Patient ID {source.patient.id}." if source.patient and source.patient.id else ""
     page = canvas.getPageNumber()
-    footer = text(f"TracerSep {__version__}. For research use only: not a medical device.{patient} Page {page}.", NOTE)
-    footer.wrapOn(canvas, WIDTH, MARGIN)
-    footer.drawOn(canvas, MARGIN, MARGIN / 2)
+    lines = {MARGIN / 2: f"TracerSep {__version__}. For research use only: not a medical device.{patient} Page {page}."}
+    if reviewed is not None:
+        lines[MARGIN - 2 * mm] = _SIGNATURE
+    for height, words in lines.items():
+        footer = text(words, NOTE)
+        footer.wrapOn(canvas, WIDTH, MARGIN)
+        footer.drawOn(canvas, MARGIN, height)
     canvas.restoreState()

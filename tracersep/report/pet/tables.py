@@ -6,17 +6,16 @@ from reportlab.platypus import Flowable
 
 from tracersep.agreement import AGREEMENT_LABELS, Agreement
 from tracersep.pet import Lesion, Measures, PetResult, Totals
-from tracersep.pet.result import UNKNOWN_SITE
 from tracersep.report.numbers import NOT_MEASURED, number, unit_label
 from tracersep.report.page import NOTE, heading, table, text
+from tracersep.report.wording import place_name, uptake_heading
 
 
 def measure_table(first_head: str, rows: Sequence[Sequence[str]], units: str) -> Flowable:
-    units = unit_label(units)
-    uptake = [f"{name} ({units})" for name in ("Max", "Mean", "Peak")]
-    sizes, tlg = ["Volume (mL)", "Active volume (mL)"], f"TLG ({units} \N{MULTIPLICATION SIGN} mL)"
+    uptake = [uptake_heading(name, units) for name in ("max", "mean", "peak")]
+    sizes, tlg = ["Volume (mL)", "Active volume (mL)"], f"TLG ({unit_label(units)} \N{MULTIPLICATION SIGN} mL)"
     head = [first_head, "Site", *sizes, *uptake, tlg, "Diameter (mm)", "Centre, RAS (mm)"]
-    return table(head, rows, [2, 1.8, 1, 1, 1.1, 1.1, 1.1, 1.2, 1.1, 1.9])
+    return table(head, rows, [1.9, 1.9, 1, 1, 1.1, 1.2, 1.2, 1.2, 1.1, 1.8])
 
 
 def measure_row(name: str, each: Measures, site: str | None = None) -> list[str]:
@@ -24,9 +23,7 @@ def measure_row(name: str, each: Measures, site: str | None = None) -> list[str]
 
 
 def site_of(lesion: Lesion) -> str:
-    """Return where a lesion lies, with its side unless the site says it."""
-    side, site = lesion.measures.side or "", lesion.site if lesion.site != UNKNOWN_SITE else ""
-    return site if side in site else ", ".join(filter(None, [site, side]))
+    return place_name(lesion.site, lesion.measures.side)
 
 
 def lesion_table(result: PetResult) -> list[Flowable]:
@@ -47,7 +44,7 @@ def lesion_table(result: PetResult) -> list[Flowable]:
 
 
 def candidate_table(title: str, lesions: Sequence[Lesion], units: str) -> list[Flowable]:
-    head = ["Focus", "Site", "Why", "Volume (mL)", f"Max ({unit_label(units)})", "Centre, RAS (mm)"]
+    head = ["Focus", "Site", "Why", "Volume (mL)", uptake_heading("max", units), "Centre, RAS (mm)"]
     rows = [
         [
             str(one.label),
