@@ -73,7 +73,7 @@ def clinic_patient(seed, *moves):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_jump_in_the_first_minute_is_found(seed):
-    patient = clinic_patient(seed, Move(50, (6, 8)))
+    patient = clinic_patient(seed, Move(36, (6, 8)))
     assert lasting_error_mm(patient.study, patient.shifts_mm, estimate_motion(patient.study)) < 2
 
 

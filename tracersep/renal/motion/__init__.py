@@ -20,6 +20,8 @@ WORKING_PIXEL_MM = 7.0
 SHORTEST_FRAME_S = 8.0
 MOST_ROUNDS = 6
 SETTLED_MM = 0.4
+ARM_TO_TRUNK_S = 10.0
+CACHED_PIXELS = 2**15
 
 
 @one_thread()
@@ -55,20 +57,27 @@ def _estimate(study: DynamicStudy) -> NDArray[np.float64]:
     clock, totals = Clock(study.frame_start_s, study.frame_duration_s), counts.sum(axis=(1, 2))
     arrival_s = clock.arrival_s(totals / clock.duration_s)
     starts = _group_starts(clock, totals, arrival_s)
-    if len(starts) < 3 or min(seen.shape) < TILE_PIXELS:
+    if len(starts) < 3 or min(seen.shape) < 2 * TILE_PIXELS:
         return np.zeros((len(counts), 2))
     images = np.add.reduceat(counts, starts)
-    age_s = np.add.reduceat(clock.mid_s * clock.duration_s, starts) / np.add.reduceat(clock.duration_s, starts)
-    matcher, model = Matcher(images, seen), PathModel((age_s - arrival_s).clip(1), images.sum(axis=(1, 2)))
+    mid_s = np.add.reduceat(clock.mid_s * clock.duration_s, starts) / np.add.reduceat(clock.duration_s, starts)
+    matcher, model = (
+        Matcher(images, seen),
+        PathModel((mid_s - arrival_s).clip(0) + ARM_TO_TRUNK_S, images.sum(axis=(1, 2))),
+    )
     path_mm = np.zeros((len(images), 2))
+    undone_mm, matched_mm, variance = np.zeros((3, len(model.spans), 2))
+    stale = np.ones(len(model.spans), bool)
     for _ in range(MOST_ROUNDS):
-        shifts = path_mm / pixel_mm
-        aligned = np.array([_translate(image, -shift) for image, shift in zip(images, shifts, strict=True)]).clip(0)
-        reach = np.ceil(np.abs(shifts).max(axis=0)).astype(int)
+        reach = np.ceil(np.abs(path_mm / pixel_mm).max(axis=0)).astype(int)
         always_seen = ndimage.minimum_filter(seen, 2 * reach + 1, mode="constant")
-        left, variance = matcher.match(aligned, model.spans, always_seen)
-        before_mm, path_mm = path_mm, model.fit(path_mm, left * pixel_mm, variance * pixel_mm**2)
-        if np.abs(path_mm - before_mm).max() < SETTLED_MM:
+        left, spread = matcher.match(_moved(images, -path_mm / pixel_mm).clip(0), model.spans[stale], always_seen)
+        undone_mm[stale] = model.difference[stale] @ path_mm
+        matched_mm[stale], variance[stale] = undone_mm[stale] + left * pixel_mm, spread * pixel_mm**2
+        path_mm = model.fit(matched_mm, variance)
+        # Two images that have moved together need not be matched again.
+        stale = np.abs(model.difference @ path_mm - undone_mm).max(axis=1) > SETTLED_MM
+        if not stale.any():
             break
     return path_mm[np.maximum(np.searchsorted(starts, np.arange(len(counts)), side="right") - 1, 0)]
 
@@ -82,12 +91,9 @@ def correct_motion(study: DynamicStudy, shifts_mm: NDArray) -> DynamicStudy:
     >>> correct_motion(study, np.array([[1.0, 0.0]])).frames.ravel().tolist()
     [1.0, 0.0, 0.0]
     """
-    moved = np.flatnonzero(np.any(shifts_mm, axis=1))
-    if not len(moved):
+    if not np.any(shifts_mm):
         return study
-    frames = study.frames.astype(np.float32)
-    for index in moved:
-        frames[index, 0] = _translate(_finite(frames[index, 0]), -shifts_mm[index] / study.pixel_mm)
+    frames = _moved(study.frames[:, 0], -shifts_mm / study.pixel_mm)[:, None]
     opposite = study.opposite and correct_motion(study.opposite, shifts_mm * [1, -1])
     return replace(study, frames=frames, opposite=opposite)
 
@@ -96,9 +102,20 @@ def _finite(frame: NDArray) -> NDArray[np.float32]:
     return np.where(np.isfinite(frame), frame, 0).astype(np.float32)
 
 
+def _moved(images: NDArray, shifts: NDArray) -> NDArray[np.float32]:
+    """Translate each image by its shift in pixels. Neighbours with the same shift go together, a cacheful at a time."""
+    moved = images.astype(np.float32)
+    changes = np.flatnonzero(np.diff(shifts, axis=0).any(axis=1)) + 1
+    starts = np.union1d(changes, range(0, len(images), CACHED_PIXELS // images[0].size + 1))
+    for run, shift in zip(np.split(moved, starts[1:]), shifts[starts], strict=True):
+        if shift.any():
+            run[:] = _translate(_finite(run), shift)
+    return moved
+
+
 def _translate(image: NDArray, shift: NDArray) -> NDArray:
     """Move counts by `shift` pixels, repeating the border. Counts slope within a pixel, which lessens the blur."""
-    for axis, distance in enumerate(shift):
+    for axis, distance in enumerate(shift, -2):
         if distance:
             whole, fraction = int(np.floor(distance)), float(distance % 1)
             line = np.take(image, np.arange(-2, image.shape[axis] + 1) - whole, axis, mode="clip").swapaxes(0, axis)
@@ -132,7 +149,7 @@ def _working_counts(study: DynamicStudy, joined: NDArray) -> tuple[NDArray[np.fl
 def _group_starts(clock: Clock, totals: NDArray, arrival_s: float) -> NDArray[np.intp]:
     """Return the first frame of each group that is long enough to be matched, once the tracer has come."""
     starts, next_s = [], -np.inf
-    for index in np.flatnonzero((totals > 0) & (clock.mid_s > arrival_s)):
+    for index in np.flatnonzero((totals > 0) & (clock.end_s > arrival_s)):
         if clock.start_s[index] >= next_s:
             starts.append(index)
             next_s = clock.start_s[index] + SHORTEST_FRAME_S

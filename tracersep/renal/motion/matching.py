@@ -1,6 +1,6 @@
 """The small shift between two images of counts, between which the tracer has moved as well.
 
-They are compared tile by tile, each tile with its own brightness and contrast. A tile whose pattern has changed counts
+They are compared in overlapping tiles, each with its own gain and background. A tile whose pattern has changed counts
 for little.
 """
 
@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-TILE_PIXELS = 8
-"""Small tiles forgive more change in the image, and large ones see a fainter move."""
-TOLERATED_MISFIT = 4.0
+TILE_PIXELS = 5
+"""Between the tiles' centres. Small tiles forgive more change in the image, and large ones see a fainter move."""
+TOLERATED_MISFIT = 2.0
 """Whatever has a chi-square this much above its expectation has its weight halved."""
 REWEIGHTINGS = 3
-BATCH = 16
+BATCH = 8
 """So many pairs of images stay in the processor's cache."""
 SMOOTHING_PIXELS = 0.7
 
@@ -30,77 +30,84 @@ class Matcher:
         self.smooth = [ndimage.gaussian_filter1d(np.eye(n, dtype="f"), SMOOTHING_PIXELS, axis=0) for n in seen.shape]
         self.slope = [np.gradient(matrix, axis=0) for matrix in self.smooth]
         self.slope_noise = np.median((self.slope[0] ** 2).sum(axis=1)) * np.median((self.smooth[1] ** 2).sum(axis=1))
-        counts = [max(round(size / TILE_PIXELS), 1) for size in seen.shape]
-        self.tiles = [
-            np.eye(n, dtype=np.float32)[np.arange(size) * n // size] for n, size in zip(counts, seen.shape, strict=True)
-        ]
+        self.tiles = [_tents(size) for size in seen.shape]
         # Filtered or rescaled counts are not Poisson's, so their noise is learnt from neighbouring images.
-        chosen = np.unique(np.linspace(0, len(images) - 2, 8).astype(int))
-        products, freedom, _ = self._tile_products(images[chosen], images[chosen + 1], seen.astype(np.float32))
+        chosen = np.unique(np.linspace(0, len(images) - 2, BATCH).astype(int))
+        products, freedom, _ = _remove_gain_and_background(self._tile_sums(images[chosen], images[chosen + 1], seen))
         filled = freedom > freedom.max() / 2
         self.dispersion = max(float(np.median(products[0, 0][filled] / freedom[filled])), 1e-6) if filled.any() else 1.0
 
     def match(self, images: NDArray, spans: NDArray, seen: NDArray) -> tuple[NDArray, NDArray]:
-        """Return the shifts (pair, 2) in pixels, and their variances, within the pixels `seen`.
+        """Return the shifts (pair, 2) in pixels, and their variances, by one Gauss-Newton step in the pixels `seen`.
 
         Each of `spans` is the start and stop of the images that are summed for the earlier of a pair, then the later.
         """
-        steps = []
-        for batch in np.array_split(spans, len(spans) // BATCH + 1):
+        sums = []
+        for batch in np.split(spans, range(BATCH, len(spans), BATCH)):
             before, after = (np.array([images[a:b].sum(axis=0) for a, b in batch[:, n : n + 2]]) for n in (0, 2))
-            steps.append(self._step(before, after, seen.astype(np.float32)))
-        shifts, variances = zip(*steps, strict=True)
-        return np.concatenate(shifts), np.concatenate(variances)
-
-    def _step(self, before: NDArray, after: NDArray, seen: NDArray) -> tuple[NDArray, NDArray]:
-        """Take one Gauss-Newton step from no shift."""
-        products, freedom, balance = self._tile_products(before, after, seen)
-        products /= self.dispersion
-        shift = np.zeros((len(before), 2))
+            sums.append(self._tile_sums(before, after, seen))
+        products, freedom, balance = _remove_gain_and_background(np.concatenate(sums, axis=1))
+        products = np.ascontiguousarray(products.reshape(9, len(spans), -1).swapaxes(0, 1)) / self.dispersion
+        terms = np.tile(np.float32([1, 0, 0]), (len(spans), 1))
         for _ in range(REWEIGHTINGS):
-            terms = np.column_stack([np.ones(len(shift)), shift])
-            weights = trust(np.einsum("pi,ijpt,pj->pt", terms, products, terms) - freedom)
-            sums = np.einsum("ijpt,pt->pij", products, weights)
-            information = sums[:, 1:, 1:] + 1e-6 * np.eye(2)
-            shift = -np.linalg.solve(information, sums[:, 1:, :1])[..., 0]
+            weights = trust(((terms[:, None] * terms[..., None]).reshape(-1, 1, 9) @ products)[:, 0] - freedom)
+            total = (products @ weights[..., None]).reshape(-1, 3, 3).astype(float)
+            information = total[:, 1:, 1:] + 1e-6 * np.eye(2)
+            terms[:, 1:] = -np.linalg.solve(information, total[:, 1:, :1])[..., 0]
         # Noise has slopes too, which tell nothing of a shift. In a flood they are all there is.
         from_noise = self.slope_noise * (weights * freedom * balance).sum(axis=1)
         values, axes = np.linalg.eigh(information)
         real = (1 - from_noise[:, None] / values).clip(0.01)
-        shift = np.einsum("pik,pk,pjk,pj->pi", axes, 1 / real, axes, shift)
+        shift = np.einsum("pik,pk,pjk,pj->pi", axes, 1 / real, axes, terms[:, 1:])
         return shift, np.einsum("pik,pk->pi", axes**2, 1 / (values * real**2))
 
-    def _tile_products(self, before: NDArray, after: NDArray, seen: NDArray) -> tuple[NDArray, ...]:
-        """Return weighted products (3, 3, pair, tile) of the log ratio and the log image's two slopes.
+    def _tile_sums(self, before: NDArray, after: NDArray, seen: NDArray) -> NDArray:
+        """Return (sum, pair, tile): the products of each two of five terms, and then the number of filled pixels.
 
-        With them come each tile's degrees of freedom, and the binomial variance of one of its counts.
-
-        Given the sum of a pixel's two counts, the later is binomial. Its log odds are a constant and a multiple of the
-        log image, which are fitted and removed in each tile, less the shift times the slope of the log image.
+        Given the sum of a pixel's two counts, the later is binomial. Its share is the tile's gain, plus the tile's
+        background over the image, less the shift times the log image's two slopes. The middle term is that share.
         """
+        seen = seen.astype(np.float32)
+        total = (before + after) * seen
+        tiny = np.float32(1e-3 * total.mean() + 1e-20)
+
+        def with_slopes(image: NDArray) -> tuple[NDArray, ...]:
+            along = image @ self.smooth[1].T
+            level = self.smooth[0] @ along + np.float32(1e-3 * image.mean() + 1e-20)
+            return level, self.slope[0] @ along / level, self.smooth[0] @ (image @ self.slope[1].T) / level
+
+        (level, down, across), (cover, edge_down, edge_across) = with_slopes(total), with_slopes(seen)
+        typical = level.mean(axis=(1, 2), keepdims=True)
+        terms = np.empty((5, *total.shape), np.float32)
+        root = np.sqrt(total, out=terms[0])
+        np.divide(root * typical * cover, level + typical / 30, out=terms[1])
+        np.divide(after * seen, np.maximum(root, tiny**0.5), out=terms[2])
+        np.multiply(down - edge_down, root, out=terms[3])
+        np.multiply(across - edge_across, root, out=terms[4])
         rows, columns = self.tiles
+        sums = [rows.T @ (terms[i] * terms[i:] @ columns) for i in range(5)]
+        return np.concatenate([*sums, [rows.T @ (np.sign(total) @ columns)]]).reshape(16, len(total), -1)
 
-        def tile_sums(image: NDArray) -> NDArray:
-            return rows.T @ image @ columns
 
-        total, after = (before + after) * seen, after * seen
-        tiny = np.float32(1e-6 * total.mean() + 1e-20)
-        share = np.clip(tile_sums(after) / (tile_sums(total) + tiny), 0.01, 0.99)
-        level = self.smooth[0] @ total @ self.smooth[1].T + tiny
-        cover = self.smooth[0] @ seen @ self.smooth[1].T + np.float32(1e-6)
-        slopes = [
-            (down @ total @ along.T) / level - (down @ seen @ along.T) / cover
-            for down, along in ((self.slope[0], self.smooth[1]), (self.smooth[0], self.slope[1]))
-        ]
-        root = np.sqrt(total)
-        terms = [root, root * np.log(level / cover), (after - rows @ share @ columns.T * total) / (root + tiny)]
-        terms += [root * slope for slope in slopes]
-        products = np.empty((5, 5, *share.shape))
-        for i, j in zip(*np.triu_indices(5), strict=True):
-            products[i, j] = products[j, i] = tile_sums(terms[i] * terms[j])
-        for _ in range(2):
-            products = products[1:, 1:] - products[1:, :1] * products[:1, 1:] / (products[0, 0] + 1e3 * tiny)
-        spread = np.sqrt(share * (1 - share))
-        scale = np.array([1 / spread, spread, spread])
-        freedom = np.maximum(tile_sums((total > 0).astype(np.float32)) - 2, 0)
-        return tuple(x.reshape(*x.shape[:-2], -1) for x in (products * scale * scale[:, None], freedom, spread**2))
+def _tents(size: int) -> NDArray[np.float32]:
+    """Return (pixel, tile): weights that fall linearly from each tile's centre to the next, and add up to 1."""
+    count = max(round(size / TILE_PIXELS), 1)
+    centres = (np.arange(count) + 0.5) * size / count - 0.5
+    return np.array([np.interp(np.arange(size), centres, unit) for unit in np.eye(count)], np.float32).T
+
+
+def _remove_gain_and_background(sums: NDArray) -> tuple[NDArray, ...]:
+    """Return the products (3, 3, pair, tile) of the log odds and the two slopes, once the tile's own terms are fitted.
+
+    With them come each tile's degrees of freedom, and the binomial variance of one of its counts.
+    """
+    index = np.zeros((5, 5), int)
+    index[np.triu_indices(5)] = np.arange(15)
+    products = sums[np.maximum(index, index.T)]
+    tiny = np.float32(1e-4 * sums[0].mean(axis=1, keepdims=True) + 1e-20)
+    share = np.clip(products[0, 2] / (products[0, 0] + tiny), 0.01, 0.99)
+    for ridge in (1e-4 * tiny, tiny):
+        products = products[1:, 1:] - products[1:, :1] * (products[:1, 1:] / (products[0, 0] + ridge))
+    spread = np.sqrt(share * (1 - share))
+    scale = np.array([1 / spread, spread, spread])
+    return products * scale * scale[:, None], np.maximum(sums[-1] - 1, 0), spread**2

@@ -11,16 +11,15 @@ TEMPLATE_S = 50.0
 """Each image is matched with the sum of those in this much time after it; early on, when the image changes
 fast, only in as much time as has gone by."""
 WANDER_MM, APPARENT_MM = 1.1, 0.5
-"""The tracer's own progress looks like motion. While the time since its arrival grows e-fold, the whole picture seems
+"""The tracer's own progress looks like motion. While the time since injection grows e-fold, the whole picture seems
 to wander by the first of these, and any one match errs by the second."""
-OWN_NOISE = 0.3
+OWN_NOISE = 0.2
 """The share of a match's variance that it does not have in common with other matches of the same images."""
 EVIDENCE = 22.0
 """The chi-square that a movement must explain. Noise gives it to one of 400 movements in one study of 150."""
 SMALLEST_MM = 2.0
 """Less is not worth the blur of a correction."""
 DRIFT_KNOTS = 12
-RECHOSEN = 3
 BEFORE_JUMP = (0, 0.25, 0.5, 0.75)
 """The share of an image that may have been recorded before a jump."""
 
@@ -34,9 +33,10 @@ class PathModel:
             max=count
         )
         spans = [(first, first + 1, first + 1, stops[first]) for first in range(count - 1)]
+        # The same area passes through every blood pool, so the whole first pass looks like the mixed blood after it.
+        spans += [(0, last + 1, last + 1, stops[last]) for last in range(1, count - 1) if age_s[last] < TEMPLATE_S]
         for width in (2**power for power in range(2, int(np.log2(count)))):
-            for lag in (width, 2 * width):
-                spans += [(a, a + width, a + lag, min(a + lag + width, count)) for a in range(0, count - lag, width)]
+            spans += [(a, a + width, a + width, min(a + 2 * width, count)) for a in range(0, count - width, width)]
         self.spans = np.array(spans)
         inside = (index >= self.spans[:, ::2, None]) & (index < self.spans[:, 1::2, None])
         means = inside * counts / (inside @ counts)[..., None]
@@ -50,10 +50,9 @@ class PathModel:
         log_age = np.log(age_s / age_s[0])
         self.wander = WANDER_MM**2 * np.minimum.outer(log_age, log_age)
 
-    def fit(self, path_mm: NDArray, left_mm: NDArray, variance: NDArray) -> NDArray:
-        """Return the path (image, 2), given the shifts (match, 2) that were left when `path_mm` had been undone."""
-        difference, count = self.difference, len(path_mm)
-        shifts_mm = difference @ path_mm + left_mm
+    def fit(self, shifts_mm: NDArray, variance: NDArray) -> NDArray:
+        """Return the path (image, 2), given the shifts (match, 2) and their variances."""
+        difference, count = self.difference, len(self.wander)
         # An image's counting noise displaces it alike in every match, and is known from its own match.
         jitter = variance[: count - 1] / (difference[: count - 1] ** 2).sum(axis=1, keepdims=True)
         jitter = np.vstack([jitter, jitter[-1]]).T
@@ -70,7 +69,7 @@ class PathModel:
 
 
 def _select(moves: NDArray, information: NDArray, pull: NDArray) -> NDArray:
-    """Add the movement that explains most, and choose the oldest ones again, until none is worth adding.
+    """Add the movement that explains most, and choose the oldest again, until none is worth adding.
 
     `information` (axis, image, image) and `pull` (axis, image) are the natural parameters of the path's likelihood.
     """
@@ -90,8 +89,6 @@ def _select(moves: NDArray, information: NDArray, pull: NDArray) -> NDArray:
     for _ in range(len(information[0])):
         if len(more := with_best(chosen)) == len(chosen):
             break
-        chosen = more
-        for _ in more[:RECHOSEN]:
-            chosen = with_best(chosen[1:])
+        chosen = with_best(more[1:])
     sizes_mm = np.linalg.solve((weighted @ moves[chosen].T)[:, chosen], pull[:, chosen, None])
     return moves[chosen].T @ sizes_mm[..., 0].T

@@ -58,7 +58,12 @@ class Cells:
 
     def on_pixels(self, images: NDArray) -> NDArray:
         """Interpolate images of the cells, keeping their values' scale."""
-        return _interpolation(self.rows) @ images @ _interpolation(self.columns).T
+        down, across = self._interpolations
+        return down @ images @ across.T
+
+    @cached_property
+    def _interpolations(self) -> tuple[NDArray, NDArray]:
+        return _interpolation(self.rows), _interpolation(self.columns)
 
 
 def _membership(count: int, step: int) -> NDArray[np.float32]:
