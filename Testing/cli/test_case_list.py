@@ -20,6 +20,7 @@ def settings_of(tmp_path, content):
         '\ufeffID,Scan,Weight (kg),Point,Reference\r\n007,a\\pet.nii,70.5,"-1.5, 2, 3",NA\r\n',
         "Our cohort;;\n\nCase ID;scan;weight_kg;point;\n007;a/pet.nii;70,5;-1,5 2 3;\n;;;;\n",
         "scan\tid\tpoint\tweight-kg\tnotes\r a/pet.nii \t007\t(\N{MINUS SIGN}1.5,2,3)\t70.50\tthin\r",
+        "id,scan,weight_kg,point\n007,a/pet.nii,70.5 Kg,-1.5 2 3\n",
     ],
 )
 def test_a_list_reads_the_same_however_it_was_saved(tmp_path, content):

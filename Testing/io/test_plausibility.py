@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from scipy.ndimage import distance_transform_edt, gaussian_filter
+from scipy.ndimage import binary_erosion, distance_transform_edt, gaussian_filter
 
 from Testing.io.scanner import pet, save, suv_factor
 from tracersep.errors import InputError
@@ -167,6 +167,27 @@ def test_an_uncorrected_image_gets_no_suv_whatever_is_claimed(tmp_path, scatter,
     scan, source = read_pet(as_dicom(uncorrected(scatter), tmp_path), SuvOverrides(**given))
     assert scan.units == "unknown"
     assert "uncorrected for attenuation" in source.warnings[-1]
+
+
+def test_an_uncorrected_belly_gets_no_suv_though_its_liver_outshines_the_skin():
+    belly = uncorrected(0.5)[:5] + 0.45 * binary_erosion(trunk()[0] > 0, iterations=4)
+    assert plain_conversion(SuvOverrides(units="SUVbw"), Volume(belly, in_bq(belly).ijk_to_ras)).units == "unknown"
+
+
+def test_a_crop_cannot_show_pounds_so_a_rare_weight_is_queried():
+    crop = in_bq(trunk()[10:14, 24:36, 18:30])
+    assert plain_conversion(SuvOverrides(**RIGHT), crop).warnings == ()
+    (warning,) = plain_conversion(SuvOverrides(**RIGHT | {"weight_kg": 154}), crop).warnings
+    assert "pounds, give 69.9" in warning
+
+
+def test_a_ct_is_not_read_as_a_pet_but_a_noisy_pet_is(tmp_path):
+    scan = in_bq(trunk())
+    write_volume(scan.like(np.where(trunk() > 0, 40.0, -1000.0)), tmp_path / "ct.nii")
+    with pytest.raises(InputError, match="is a CT"):
+        read_pet(tmp_path / "ct.nii")
+    write_volume(scan.like(scan.array + np.random.default_rng(0).normal(0, 900, trunk().shape)), tmp_path / "pet.nii")
+    assert read_pet(tmp_path / "pet.nii")[0].array.min() < -1000
 
 
 def test_a_corrected_chest_with_its_pale_lungs_is_not_taken_for_uncorrected(tmp_path):

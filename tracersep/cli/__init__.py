@@ -11,7 +11,7 @@ import traceback
 import warnings
 from collections.abc import Mapping, Sequence
 from importlib import import_module, util
-from typing import Any
+from typing import Any, NoReturn
 
 from tracersep import __version__
 from tracersep.cli.streams import say
@@ -60,12 +60,30 @@ def _tune_process() -> None:
 
 
 def _as_value(word: str) -> str:
-    """Keep -1e2 and -5. from being taken for options, by a leading space, which `float` ignores."""
+    """Keep -1e2 and -5. from being taken for options, by a leading space, which `float` ignores.
+
+    A report's coordinates may be pasted with their commas.
+    """
+    word = word.removesuffix(",") if re.fullmatch(r"-?[\d.]+,", word) else word
     return f" {word}" if re.fullmatch(r"-[\d.]+(e[-+]?\d+)?", word, re.IGNORECASE) else word
 
 
+class _Parser(argparse.ArgumentParser):
+    """A parser whose complaints are not buried under a screen of usage."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        options, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            longer = [flag for flag in self._option_string_actions if flag.startswith(f"{unknown[0]}-")]
+            self.error(f"'{unknown[0]}' is not understood" + f". Give {' or '.join(longer)}" * bool(longer))
+        return options, unknown
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_INPUT, f"{self.prog}: {message.rstrip('.')}. See '{self.prog} --help'.\n")
+
+
 def _parser(chosen: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="tracersep",
         description="Lung tumour outlines in PET, and kidney function from scintigraphy. For research use only.",
         epilog="See 'tracersep COMMAND --help'. Exit status: 0 done, 2 bad input, 1 anything else.",

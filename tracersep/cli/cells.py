@@ -69,7 +69,9 @@ def _value(cases: CaseList, option: Option, text: str) -> Any:
     if option.type is path:
         return cases.file(text)
     if option.word_count == 1:
-        return option.read(_plain_number(cases, text) if option.type in (number, int) else text)
+        if option.type in (number, int):  # 70 kg will do under weight_kg
+            text = _plain_number(cases, re.sub(rf"(?i)(?<=\d)\s*{option.name.rpartition('_')[2]}$", "", text))
+        return option.read(text)
     text = text.strip(" ()[]")
     words = re.split(r",?\s+" if " " in text else ",", text)
     if len(words) != option.word_count:

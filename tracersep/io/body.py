@@ -18,7 +18,9 @@ TRUNK_CM2, TRUNK_MM = 300.0, 100.0
 SKIN_MM, DEEP_MM, HALO_MM = (8.0, 28.0), 50.0, (40.0, 70.0)
 """Depths below the outline, and distances outside it."""
 HALO_LEVEL = 0.03
-"""Of the skin's uptake."""
+"""Of the skin's uptake, or of the depths' where that is higher."""
+MOST_DEEP = 1.3
+"""Uncorrected, even a belly with its liver is at most so much brighter than its skin."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def _is_uncorrected(deep: float, organs: float, halo: float) -> bool:
 
     With it, skin and fat are the palest tissues. Lungs are as pale, but leave the air clear.
     """
-    return bool(organs < 0.8 or (deep < 1 and halo > HALO_LEVEL))
+    return bool(organs < 0.8 or (deep < MOST_DEEP and halo > HALO_LEVEL * max(deep, 1)))
 
 
 def _attenuation_signs(section: NDArray, pixel_mm: list[float]) -> tuple[float, float, float] | None:

@@ -82,6 +82,8 @@ def _read_image_file(path: Path, overrides: SuvOverrides, geometry: Geometry) ->
     voxels = image.volume().array.astype(np.float32, copy=False)
     if min(voxels.shape) == 1:
         raise InputError("The image has only one slice. Give a 3-D PET scan.")
+    if _looks_like_ct(voxels):
+        raise InputError("The image is a CT, by its air at -1000. Give the PET as the scan, and this as its CT.")
     scan, gaps = fill_padding(replace(place_scan(image, geometry), array=voxels))
     conversion = plain_conversion(overrides, scan)
     if conversion.factors != 1:
@@ -91,3 +93,10 @@ def _read_image_file(path: Path, overrides: SuvOverrides, geometry: Geometry) ->
         warnings += ("The file does not say how it lies in the patient, so left and right are unknown.",)
     by_hand = {} if np.allclose(scan.ijk_to_ras, image.ijk_to_ras) else {BY_HAND: str(geometry)}
     return replace(scan, units=conversion.units), Source(path, None, (), {**conversion.details, **by_hand}, warnings)
+
+
+def _looks_like_ct(voxels: np.ndarray) -> bool:
+    """Tell whether much of the image is near -1000. A PET's noise has as many values of the opposite sign."""
+    sample = voxels[::4, ::4, ::4]
+    air, opposite = (np.mean(np.abs(sample - level) < 150) for level in (-950, 950))
+    return bool(air > max(0.05, 3 * opposite))

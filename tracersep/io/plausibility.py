@@ -12,7 +12,7 @@ from tracersep.io.tracers import HOUR_S, MINUTE_S
 MBQ_PER_MCI, POUNDS_PER_KG = 37.0, 2.2046
 MILLICURIES_UP_TO = 30
 """A patient's dose this small may as well be in mCi as in MBq."""
-LIGHTEST_PATIENT_KG = 2.0
+LIGHTEST_PATIENT_KG, RARE_WEIGHT_KG = 2.0, 130.0
 MOST_OF_DOSE = 1.4
 """The image cannot hold more than the dose, but for scatter and calibration."""
 HIGHEST_MEDIANS = ((15.0, 200.0), (1000.0, 20.0))
@@ -61,6 +61,13 @@ def doubt_of_unit(name: str, typed: float, stated: float) -> str | None:
         if isclose(typed, ratio * stated, rel_tol=tolerance):
             return f"The {label} {typed:g} seems to be in {other}, as the header has {stated:.3g} {unit}. Give {unit}."
     return None
+
+
+def doubt_of_weight(typed_kg: float) -> str | None:
+    """Say so if a weight is more often a patient's in pounds than in kg. A crop cannot tell which it is."""
+    if typed_kg < RARE_WEIGHT_KG:
+        return None
+    return f"The weight given, {typed_kg:g} kg, is very high. If it is in pounds, give {typed_kg / POUNDS_PER_KG:.1f}."
 
 
 def doubt_of_suv(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tracersep.errors import InputError, private
 from tracersep.io.body import Body, survey_body
-from tracersep.io.plausibility import doubt_of_suv, doubt_of_unit, doubt_of_uptake
+from tracersep.io.plausibility import doubt_of_suv, doubt_of_unit, doubt_of_uptake, doubt_of_weight
 from tracersep.io.tracers import nuclide_named
 from tracersep.volume import SUV, UNKNOWN_UNITS, Volume
 
@@ -184,6 +184,8 @@ def convert(stated: Facts, overrides: SuvOverrides, image: Volume | None) -> Con
         facts = given
     elif overrides.sul and facts.units == SUV:
         facts = _normalise(facts, SUL)
+    if overrides.weight_kg and not stated.weight_kg and (doubt := doubt_of_weight(overrides.weight_kg)):
+        facts = facts.warn(doubt)
     details: dict[str, str | float | None] = {
         "suv_rule": facts.origin,
         "weight_kg": facts.weight_kg,

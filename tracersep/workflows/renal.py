@@ -3,12 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from tracersep.errors import InputError
 from tracersep.io.inputs.dynamic import StudyFiles, StudyInput
 from tracersep.io.inputs.files import InputFile, Options
 from tracersep.io.results.dynamic import PixelBox, RenalAnalysis, renal_corrections
 from tracersep.io.results.text import from_values
 from tracersep.progress import Progress, part, silent
 from tracersep.renal import RenalParameters, analyse
+
+MINUTES = (5, 30)
+"""A time of furosemide in this range is far more often minutes than seconds."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,11 @@ class RenalRequest:
 
     @classmethod
     def from_options(cls, options: Options) -> "RenalRequest":
+        if MINUTES[0] <= (given := options.get("furosemide_s", 0)) <= MINUTES[1]:
+            raise InputError(
+                f"Furosemide at {given:g} s may be meant as minutes. Give {60 * given:g} for that, or 0 if it was "
+                "given with the tracer."
+            )
         files = StudyFiles.from_options(options, need_view=True)
         return cls(files, from_values(RenalParameters, options), *renal_corrections(options))
 
