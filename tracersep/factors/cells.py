@@ -12,13 +12,13 @@ VOXELS_PER_CELL = 100
 MOST_CELLS = 8000
 
 
-def group_voxels(magnitude: NDArray) -> NDArray[np.intp]:
+def group_voxels(magnitude: NDArray, wanted: int | None = None) -> NDArray[np.intp]:
     """Label the non-zero voxels of a (k, j, i) image, in storage order, by their cell.
 
     The grid is halved along each axis again and again, the block with the most counts first, until there are enough.
     """
     voxels = np.flatnonzero(magnitude)
-    wanted = np.clip(len(voxels) // VOXELS_PER_CELL, FEWEST_CELLS, MOST_CELLS)
+    wanted = wanted or int(np.clip(len(voxels) // VOXELS_PER_CELL, FEWEST_CELLS, MOST_CELLS))
     if len(voxels) <= wanted:
         return np.arange(len(voxels))
     pyramid, gained = [magnitude], []

@@ -12,9 +12,9 @@ from tracersep.factors.copies import motion_factors
 from tracersep.factors.counts import Counts, read_counts
 from tracersep.factors.engine import SEARCH_TOLERANCE, Engine, Fit
 from tracersep.factors.ghosts import remove_ghosts
-from tracersep.factors.result import FactorParameters, FactorResult
+from tracersep.factors.result import MODELS, FactorParameters, FactorResult
 from tracersep.factors.start import initial_state
-from tracersep.factors.table import Table, frame_curves, tabulate, voxel_images
+from tracersep.factors.table import Table, frame_curves, keep_cell_amounts, tabulate, voxel_images
 from tracersep.progress import Progress, part, silent
 from tracersep.study import DynamicStudy
 from tracersep.threads import one_thread
@@ -70,15 +70,44 @@ def separate(
     """
     counts = read_counts(study, mask)
     table = tabulate(counts, parameters.noise == "isotropic", parameters.first_pass)
-    fit, warnings = _fit_freely(table, parameters, part(progress, 0.1, 0.4))
-    if parameters.remove_ghosts:
-        neighbours = neighbouring_cells(table.cell_of, counts.magnitude.reshape(counts.shape) > 0)
-        fit = replace(fit, state=remove_ghosts(table, neighbours, fit.state))
+    free = _fit_freely(counts, table, parameters, part(progress, 0.1, 0.4))
+    return _finish(study, counts, table, free, parameters, progress)
+
+
+def separate_by_each_model(
+    study: DynamicStudy, parameters: FactorParameters, mask: NDArray, cells: int, progress: Progress = silent
+) -> dict[str, FactorResult]:
+    """Fit FA, FAROI and CFA to one table of about so many cells, for images that are to be summed over regions.
+
+    CFA starts from the fit that FAROI ends with.
+    """
+    counts = read_counts(study, mask)
+    table = tabulate(counts, parameters.noise == "isotropic", parameters.first_pass, cells)
+    results = {}
+    for index, model in enumerate(MODELS):
+        own, share = replace(parameters, model=model), part(progress, index / len(MODELS), (index + 1) / len(MODELS))
+        if model != "cfa":
+            free = _fit_freely(counts, table, own, part(share, 0, 0.4))
+        results[model] = _finish(study, counts, table, free, own, share, for_sums=True)
+    return results
+
+
+def _finish(
+    study: DynamicStudy,
+    counts: Counts,
+    table: Table,
+    free: tuple[Fit, list[str]],
+    parameters: FactorParameters,
+    progress: Progress,
+    for_sums: bool = False,
+) -> FactorResult:
+    """Go on from the fit with free curves: to CFA's if that is the model, and then to frames and voxels."""
+    fit, warnings = free
     input_curve = kernels = lag_s = None
     if parameters.model == "cfa":
         convolution = Convolution(counts.start_s, counts.duration_s, table.bin_of, table.bin_scale)
         fit, misfit_warnings = _fit_convolved(table, parameters, convolution, fit, part(progress, 0.4, 0.6))
-        warnings += misfit_warnings
+        warnings = warnings + misfit_warnings
         lag_s = study.frame_start_s - study.frame_start_s[0]
         assert isinstance(fit.state.curves, Convolved)
         input_curve, kernels = convolution.sample(fit.state.curves, study.frame_mid_s, lag_s)
@@ -88,6 +117,8 @@ def separate(
     curves[:, counts.frames] = frame_counts / counts.duration_s
     order = np.lexsort((curves @ study.frame_mid_s / curves.sum(axis=1), curves.argmax(axis=1)))
     voxels = voxel_images(table, counts, fit.state, frame_counts, part(progress, 0.6, 1))
+    if for_sums:
+        keep_cell_amounts(voxels.images, table, counts, fit.state)
     shape = (-1, *counts.shape)
     images, curves = _reorder(voxels.images, order).reshape(shape), curves[order]
     masks = np.array([_bright_part(image, study) for image in images]) & (counts.magnitude > 0).reshape(shape)
@@ -118,12 +149,18 @@ def separate(
     )
 
 
-def _fit_freely(table: Table, parameters: FactorParameters, progress: Progress) -> tuple[Fit, list[str]]:
+def _fit_freely(
+    counts: Counts, table: Table, parameters: FactorParameters, progress: Progress
+) -> tuple[Fit, list[str]]:
     state, supported = initial_state(table.data, parameters.max_factors, with_regions=parameters.model != "fa")
     engine = Engine(table.data, estimate_noise=parameters.noise == "estimated", progress=progress)
     tolerance = SEARCH_TOLERANCE if parameters.model == "cfa" else parameters.tolerance  # CFA only starts from here.
     fit = engine.fit(state, parameters.max_iterations, tolerance)
-    if supported > len(fit.state.curves.mean) == parameters.max_factors:
+    is_crowded = supported > len(fit.state.curves.mean) == parameters.max_factors
+    if parameters.remove_ghosts:
+        neighbours = neighbouring_cells(table.cell_of, counts.magnitude.reshape(counts.shape) > 0)
+        fit = replace(fit, state=remove_ghosts(table, neighbours, fit.state))
+    if is_crowded:
         return fit, [
             f"The study holds more than the {parameters.max_factors} factors allowed, so some are mixtures. Look at "
             "the residual image, and for patient motion; or allow more factors."

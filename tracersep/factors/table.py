@@ -60,9 +60,9 @@ class Voxels:
     explained_variance: float
 
 
-def tabulate(counts: Counts, isotropic: bool, first_pass: bool | None = False) -> Table:
+def tabulate(counts: Counts, isotropic: bool, first_pass: bool | None = False, cell_count: int | None = None) -> Table:
     """Sum the study into a table, and scale it: unless `isotropic`, as in correspondence analysis (equation 3)."""
-    cell_of = group_voxels(counts.magnitude.reshape(counts.shape))
+    cell_of = group_voxels(counts.magnitude.reshape(counts.shape), cell_count)
     frame_counts = np.zeros((cell_of.max() + 1, len(counts.frames)))
     frame_magnitude = np.zeros(len(counts.frames))
     for run, block in counts.blocks():
@@ -135,6 +135,13 @@ def voxel_images(table: Table, counts: Counts, state: State, curves: NDArray, pr
     relative = residual[counts.voxels] / table.voxel_variance
     residual[counts.voxels] = np.sqrt(relative / max(np.median(relative), np.finfo(np.float32).tiny))
     return Voxels(images, rois, residual, explained)
+
+
+def keep_cell_amounts(images: NDArray[np.float32], table: Table, counts: Counts, state: State) -> None:
+    """Scale the voxels, in place, to add up to what was found for their cell. Few counts bias a voxel to its prior."""
+    for image, amounts in zip(images, state.images.mean * table.cell_scale, strict=True):
+        shares = image[counts.voxels] + np.finfo(np.float32).tiny
+        image[counts.voxels] = shares * (amounts / np.bincount(table.cell_of, shares))[table.cell_of]
 
 
 def _upsample(cell_values: NDArray, table: Table, counts: Counts) -> NDArray[np.float32]:

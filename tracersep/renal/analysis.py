@@ -11,7 +11,7 @@ from tracersep.progress import Progress, part, silent
 from tracersep.renal import checks
 from tracersep.renal.anatomy.regions import find_anatomy
 from tracersep.renal.kinetics.kidneys import FittedStudy, check_uptake_window, measure_kidney, uptake_window_s
-from tracersep.renal.kinetics.split import Split, fit_models, independent_shares, split_function
+from tracersep.renal.kinetics.split import IN_PELVIS_S, Split, fit_models, independent_shares, split_function
 from tracersep.renal.model.blood import Blood
 from tracersep.renal.model.constraints import constrain
 from tracersep.renal.model.factors import BACKGROUND_NAMES, factor_result, frame_curves, shown_groups
@@ -229,7 +229,8 @@ def _measure(
         transplant = checks.is_graft(frames, anatomy, {study.view, (study.opposite or study).view})
     split, uptake_factors, opposite = Split(), {}, None
     if kidneys and has_uptake and not transplant and (is_placed or not checks.side_is_unclear(anatomy)):
-        uptake_factors = fit_models(study, frames, anatomy, window_s[1], part(progress, 0.7, 1))
+        until_s = window_s[1] + (0 if chosen_s else IN_PELVIS_S)
+        uptake_factors = fit_models(study, frames, anatomy, until_s, part(progress, 0.7, 1))
         if study.opposite is not None and len(kidneys) == 2:
             far = Table.binned(cells.frames(Frames.of(mirrored(study.opposite))), state.table.body)
             opposite = opposite_ratios(state, far)

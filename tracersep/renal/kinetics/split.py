@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tracersep.factors import MODELS, FactorParameters, FactorResult, separate
-from tracersep.progress import Progress, part
+from tracersep.factors import MODELS, FactorParameters, FactorResult
+from tracersep.factors.counts import FIRST_BIN_S
+from tracersep.factors.separation import separate_by_each_model
+from tracersep.progress import Progress
 from tracersep.renal.anatomy.regions import RING_WIDTH_MM, Anatomy
 from tracersep.renal.kinetics.rings import net_weights
 from tracersep.renal.model.blood import Blood
@@ -17,8 +19,12 @@ from tracersep.study import DynamicStudy
 
 EFFECTIVE_ATTENUATION_PER_MM = 0.012
 """Of 140 keV photons in tissue, scatter included."""
-UPTAKE_FACTORS = 4
-"""Until the pelves fill there are parenchyma, tissue, and blood that comes sooner or later."""
+UPTAKE_MODEL = FactorParameters(max_factors=2, tolerance=1e-3, first_pass=False)
+"""Until urine leaves the kidneys, every curve is a mixture of the blood's and its integral."""
+UPTAKE_CELLS = 200
+"""Three minutes hold few counts. In smaller cells, positivity turns their noise into uptake."""
+IN_PELVIS_S = 30.0
+"""The first urine stays at least this long in the pelvis, which is within the kidney's region."""
 FEWEST_FRAMES = 4
 
 METHODS = ("joint", *MODELS, "integral", "patlak")
@@ -97,7 +103,7 @@ def independent_shares(
     if len(kidneys) < 2:
         return {}
     weights = [net_weights(frames, anatomy.regions, side) for side in SIDES]
-    images = {model: uptake_image(fit, blood) for model, fit in models.items()} | {
+    images = {model: uptake_image(fit, blood, anatomy.body.arrival_s) for model, fit in models.items()} | {
         "integral": frames.mean_image(*window_s)
     }
     shares = {method: left_share(*(float((net * image).sum()) for net in weights)) for method, image in images.items()}
@@ -131,22 +137,18 @@ def fit_models(
         mask |= anatomy.regions.get(f"{side} background", False)
     if used.sum() < FEWEST_FRAMES or len(anatomy.sides) < 2:
         return {}
-    uptake = frames_of(study, used)
-    return {
-        model: separate(
-            uptake,
-            FactorParameters(model, UPTAKE_FACTORS, first_pass=False),
-            mask=mask,
-            progress=part(progress, index / len(MODELS), (index + 1) / len(MODELS)),
-        )
-        for index, model in enumerate(MODELS)
-    }
+    return separate_by_each_model(frames_of(study, used), UPTAKE_MODEL, mask, UPTAKE_CELLS, progress)
 
 
-def uptake_image(factors: FactorResult, blood: Blood) -> Image:
-    """Sum the factors' images, each weighted by how much of its curve is the blood's integral and not the blood."""
+def uptake_image(factors: FactorResult, blood: Blood, arrival_s: float) -> Image:
+    """Sum the factors' images, each weighted by how much of its curve is the blood's integral and not the blood.
+
+    The first pass counts only as a whole: its shape differs from organ to organ, but not its area.
+    """
     used = np.isin(blood.clock.mid_s, factors.time_s)
-    root = np.sqrt(blood.clock.duration_s[used])
-    design = np.array([blood.accumulated, blood.pools[1]])[:, used] * root
-    weights = np.linalg.lstsq(design.T / np.abs(design).max(axis=1), (factors.curves * root).T)[0][0]
+    bin_of = np.cumsum(factors.time_s > min(arrival_s + FIRST_BIN_S, (arrival_s + factors.time_s[-1]) / 2))
+    seconds = (bin_of == np.unique(bin_of)[:, None]) * blood.clock.duration_s[used]
+    to_bins = seconds / np.sqrt(seconds.sum(axis=1, keepdims=True))
+    design = to_bins @ np.array([blood.accumulated, blood.pools[1]])[:, used].T
+    weights = np.linalg.lstsq(design / np.abs(design).max(axis=0), to_bins @ factors.curves.T)[0][0]
     return np.tensordot(weights, factors.images[:, 0], axes=1)
