@@ -16,14 +16,10 @@ EDGE = 0.4
 SMOOTHING_MM = 1.9
 BLUR_MM = 7.0
 """About a scanner's resolution: how far a lesion's uptake spills, and so how far its boundary may move in one round."""
-LEVEL_MM = 6.5
-"""The lesion's local level is its highest uptake within this distance."""
-HOT_SPOT = 1.5
-"""The level is held to this many times its median, or a hot spot would dent the boundary next to it."""
+LOCAL_MM = 5.5
+"""The lesion's level is its highest uptake within this distance, over which level and background are averaged."""
 DOUBT = 0.1
 """Where lesion and background differ by less than this share of the lesion's uptake, the rough extent decides."""
-PLAIN_EDGE = 8.0
-"""Where the lesion is this many times its background, as against lung, a tight extent does not hold its edge back."""
 ROUNDS = 2
 CLEFT_MM = 11.0
 """Gaps in the rim of a lesion are closed by a ball of this radius."""
@@ -58,23 +54,25 @@ def local_contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed
 
 def _contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed: NDArray) -> NDArray:
     near = dilate(fill_holes(extent), steps(BLUR_MM, spacing_mm))
-    background = _local_mean(image, allowed & ~near, BLUR_MM / spacing_mm)
-    tops = ndimage.maximum_filter(image * extent, 2 * steps(LEVEL_MM, spacing_mm) + 1)
-    typical = np.median(tops[extent])
-    level = _local_mean(np.minimum(tops, HOT_SPOT * typical), extent, LEVEL_MM / spacing_mm)
-    doubt = DOUBT * typical + 1e-9
-    favoured = extent | (level > PLAIN_EDGE * background)
-    contrast = (image - background + np.float32(2 * EDGE * doubt) * favoured) / (
+    mean, square = _local_means([image, image**2], allowed & ~near, LOCAL_MM / spacing_mm)
+    # The top of the background's spread, so that an outline does not follow noise or a warm neighbour such as marrow.
+    background = mean + np.sqrt(np.maximum(square - mean**2, 0))
+    tops = ndimage.maximum_filter(image * extent, 2 * steps(LOCAL_MM, spacing_mm) + 1)
+    (level,) = _local_means([tops], extent, LOCAL_MM / spacing_mm)
+    doubt = DOUBT * np.median(tops[extent]) + 1e-9
+    contrast = (image - background + np.float32(2 * EDGE * doubt) * extent) / (
         np.maximum(level - background, 0) + doubt
     )
     return contrast * (near & allowed)
 
 
-def _local_mean(image: NDArray, mask: NDArray, sigma: NDArray) -> NDArray:
-    """Give the mean of the mask's voxels near each voxel; far from them, the mean of them all."""
-    weight = mask.astype(np.float32)
-    total, weight = (ndimage.gaussian_filter(each, sigma, truncate=2.5) for each in (image * weight, weight))
-    return (total + (1e-3 * image[mask].mean() if mask.any() else 0)) / (weight + 1e-3)
+def _local_means(images: list[NDArray], mask: NDArray, sigma: NDArray) -> list[NDArray]:
+    """Give each image's mean over the mask's voxels near each voxel; far from them, its mean over them all."""
+    masked = np.stack([mask.astype(np.float32), *(image * mask for image in images)])
+    overall = masked.sum(axis=(1, 2, 3), keepdims=True) / np.float32(max(np.count_nonzero(mask), 1))
+    overall[0] = 1
+    weight, *totals = ndimage.gaussian_filter(masked, (0, *sigma), truncate=2.5) + 1e-3 * overall
+    return [total / weight for total in totals]
 
 
 def postprocess_mask(mask: NDArray, spacing_mm: NDArray, extent: NDArray, include_core: bool) -> NDArray[np.bool_]:
