@@ -1,4 +1,4 @@
-"""Real and reference series. docs/validation/files.md says where they come from."""
+"""Real and reference series. docs/validation/README.md says where they come from."""
 
 import numpy as np
 import pytest

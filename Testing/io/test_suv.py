@@ -1,4 +1,4 @@
-"""From headers to SUV. "Row" counts the reports from users in docs/validation/files.md."""
+"""From headers to SUV. "Row" counts the reports from users in this package's docstring."""
 
 import numpy as np
 import pytest
