@@ -18,6 +18,7 @@ from tracersep.io.inputs.files import Options
 from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.text import Row, from_values
 from tracersep.pet import METHODS
+from tracersep.renal import SPLIT_LABELS
 from tracersep.workflows.batch.run import run_batch
 from tracersep.workflows.batch.task import UNCHANGED, Task
 from tracersep.workflows.batch.workers import core_count, dask_pool, local_pool
@@ -166,6 +167,10 @@ def _warn_of_unused_columns(cases: CaseList, groups: Sequence[str]) -> None:
         say(f"Warning: These columns are not used: {', '.join(unused)}.{''.join(hints)}")
 
 
+def _split_label(method: str) -> str:
+    return SPLIT_LABELS.get(method, method.capitalize())
+
+
 def _print_cohort(statistics: Row, unchanged: int) -> None:
     counts = f"{statistics['done']} done, {statistics['failed']} failed, {statistics['excluded']} excluded"
     say(f"Cases: {counts}." + f" Unchanged since the last run: {unchanged}." * bool(unchanged))
@@ -178,7 +183,13 @@ def _print_cohort(statistics: Row, unchanged: int) -> None:
     ]
     print_table(["Method", "Mean Dice", "SD", "Median", "Missed", "Failed"], dice)
     errors = [
-        [of["test"], of["reference"], shown(of["mean_error"]), shown(of["worst_error"]), str(of["not_measured"])]
+        [
+            _split_label(of["test"]),
+            of["reference"],
+            shown(of["mean_error"]),
+            shown(of["worst_error"]),
+            str(of["not_measured"]),
+        ]
         for of in statistics.get("errors", [])
     ]
     print_table(["Method", "Against", "Mean error (points)", "Worst", "Not measured"], errors)

@@ -108,9 +108,11 @@ def run(options: Options) -> None:
         say(stored["summary"])
         measures = measure_headings(stored["units"])
         _print_foci(stored["lesions"], {"label": "Lesion", "site": "Site", "tag": "Tag", **measures})
+        for tag, totals in stored["totals_by_tag"].items():
+            if totals["count"] < len(stored["lesions"]):
+                say(f"{tag.capitalize()}: {_totals(totals)}.")
         if len(stored["lesions"]) > 1:
-            for name, totals in {**stored["totals_by_tag"], "all": stored["totals"]}.items():
-                say(f"{name.capitalize()}: {_totals(totals)}.")
+            say(f"All: {_totals(stored['totals'])}.")
         for method, totals in stored["other_methods"].items():
             say(f"By {method}: {_totals(totals)}.")
         if suspicious := [row for row in stored["candidates"] if row["status"] == NOT_ASSESSED]:

@@ -47,6 +47,8 @@ def describe_input(details: Mapping[str, Any]) -> str:
     for key, value in details.items():
         if key == "half_life_s" and value:
             quantities.append(f"half-life {value / 60:.4g} min")
+        elif key == "view":  # it is part of a study's own description
+            continue
         elif isinstance(value, str):
             sentences.append(f"{_NAMES.get(key, key.replace('_', ' ') + ':')} {value.rstrip('.')}")
         elif value is not None:

@@ -76,7 +76,7 @@ def agreement_table(agreement: Sequence[Agreement]) -> list[Flowable]:
         f"{pair.test} against {pair.reference}: {number(pair.false_ml)} mL of false lesions is left out; with it, Dice "
         f"is {number(pair.overall_dice, 2)}."
         for pair in agreement
-        if pair.overall_dice != pair.dice
+        if number(pair.overall_dice, 2) != number(pair.dice, 2)
     ]
     shares = [1.5, 1.5, *[1.1] * len(AGREEMENT_LABELS), 1.5]
     return [heading("Agreement"), table(head, rows, shares), *(text(note, NOTE) for note in notes)]
