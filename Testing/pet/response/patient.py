@@ -7,9 +7,8 @@ import numpy as np
 
 from Testing.benchmarks.follow_ups import Posture, rescanned, with_noise
 from Testing.io import scanner
-from tracersep.pet import Lesion, PetParameters, PetResult, measure
+from tracersep.pet import Lesion, PetParameters, PetResult, PreparedScan, measure
 from tracersep.pet.response import Timepoint, assess_response
-from tracersep.pet.response.reference import body_grid
 from tracersep.pet.response.registration import register
 from tracersep.phantoms.pet import pet_phantom
 from tracersep.phantoms.pet_lesions import Tumour, insert_tumour
@@ -29,8 +28,13 @@ def scans():
 
 
 @cache
+def prepared(index):
+    return PreparedScan(scans()[index])
+
+
+@cache
 def registration():
-    return register(*map(body_grid, scans()[:2]))
+    return register(*(prepared(index).anatomy.uptake for index in range(2)))
 
 
 def later(ras):

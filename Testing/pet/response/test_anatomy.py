@@ -7,8 +7,8 @@ import pytest
 from Testing.pet.response.patient import LIVER, RIGHT, lesion, registration, response, scans, timepoint
 from tracersep.contour import resample_mask
 from tracersep.errors import InputError
+from tracersep.pet import PreparedScan
 from tracersep.pet.response import place_references
-from tracersep.pet.response.reference import body_grid
 from tracersep.pet.response.registration import register
 from tracersep.phantoms.pet import pet_phantom
 
@@ -25,7 +25,7 @@ def test_an_arm_that_moved_is_not_followed_and_a_short_scan_is():
         pet_phantom(arms_up=arms_up, spacing_mm=(6, 6, 6), superior_mm=range_mm).scan
         for arms_up, range_mm in ((False, (-540, 400)), (True, (-250, 150)))
     )
-    found = register(body_grid(down), body_grid(up))
+    found = register(*(PreparedScan(each).anatomy.uptake for each in (down, up)))
     assert found.to_followup(RIGHT) == pytest.approx(RIGHT, abs=6)
     assert (found.holds_at(RIGHT), found.holds_at((215, -15, -100))) == (True, False)
 

@@ -7,7 +7,7 @@ from tracersep.errors import InputError
 from tracersep.pet.response.comparability import BODY, REFERENCE, TRACER, UPTAKE_TIME, Check, check_comparability
 from tracersep.pet.response.pairing import Correction, Pair, pair_lesions, percent_change
 from tracersep.pet.response.percist import CATEGORIES, Verdict, categorise
-from tracersep.pet.response.reference import AORTA, LIVER, Reference, body_grid, place_references
+from tracersep.pet.response.reference import AORTA, LIVER, Reference, place_references
 from tracersep.pet.response.registration import Registration, register
 from tracersep.pet.response.timepoint import Timepoint
 from tracersep.pet.response.transient import REASON, without_tubes
@@ -129,13 +129,13 @@ def assess_response(
     timepoints = baseline, followup
     if any(units != SUL for each in timepoints for units in (each.scan.units, each.result.units)):
         raise InputError("PERCIST needs both scans, and their lesions, in SUL. Give the weight, height and sex.")
-    grids = [body_grid(each.scan) for each in timepoints]
+    grids = [each.prepared.anatomy.uptake for each in timepoints]
     if any(min(grid.array.shape) < 6 for grid in grids):
         raise InputError("A scan is empty, or under 4 cm across, so the two cannot be registered. Give whole scans.")
     progress(0.2)
     first, second = (
-        place_references(at.scan, at.result.accepted, liver_ras=at.liver_ras, aorta_ras=at.aorta_ras, grid=grid)
-        for at, grid in zip(timepoints, grids, strict=True)
+        place_references(at.prepared, at.result.accepted, liver_ras=at.liver_ras, aorta_ras=at.aorta_ras)
+        for at in timepoints
     )
     organ = _reference_organ(first, second)
     progress(0.4)

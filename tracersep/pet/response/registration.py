@@ -72,7 +72,7 @@ class Registration:
 
 
 def register(baseline: Volume, followup: Volume) -> Registration:
-    """Register two scans, each given as its `body_grid`."""
+    """Register two scans, each given on the coarse grid of its anatomy."""
     fixed, moving = _normal_tissues(baseline), _normal_tissues(followup)
     voxels = np.indices(fixed.array.shape, np.float32)
     flow = np.zeros_like(voxels) + _table_shift(fixed.array, moving.array).reshape(3, 1, 1, 1)

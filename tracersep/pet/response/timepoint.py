@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from tracersep.contour import resample_mask, trimmed
+from tracersep.pet.candidates import PreparedScan
 from tracersep.pet.grids import dilate, steps, uptake
 from tracersep.pet.measures import PEAK_ML, measure
 from tracersep.pet.response.reference import is_scanned_at
@@ -35,6 +36,8 @@ class Timepoint:
         Where the user has put a reference region.
     scanner
         Any text that is the same for the same scanner. It is compared, and never shown.
+    prepared
+        The scan with its CT, as it was searched. Without one, the anatomy is mapped again from the PET alone.
     """
 
     scan: Volume
@@ -45,6 +48,11 @@ class Timepoint:
     uptake_min: float | None = None
     dose_mbq: float | None = None
     scanner: str | None = None
+    prepared: PreparedScan = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.prepared is None or self.prepared.scan is not self.scan:
+            object.__setattr__(self, "prepared", PreparedScan(self.scan, self.prepared and self.prepared.ct))
 
 
 @dataclass(frozen=True, eq=False)
