@@ -42,8 +42,9 @@ class Posture:
 
 
 def rescanned(scan, posture, rng):
-    """The scan in that posture, with voxels of 3 to 5.5 mm, and up to 30 mm shorter at each end."""
-    spacing = np.array([*[rng.uniform(3.6, 5.5)] * 2, rng.uniform(3, 5)])
+    """The scan in that posture, on voxels of 3 to 5.5 mm, and up to 30 mm shorter at each end. A CT's are finer."""
+    is_ct = scan.units == "HU"
+    spacing = np.array([*[rng.uniform(3.6, 5.5)] * 2, rng.uniform(3, 5)]) * ((0.6, 0.6, 1) if is_ct else 1)
     corners = scan.corners_ras() + posture.shift
     low = corners.min(axis=0) + np.array([-20, -20, rng.uniform(15, 30)])
     high = corners.max(axis=0) + np.array([20, 20, -rng.uniform(15, 30)])
@@ -54,7 +55,7 @@ def rescanned(scan, posture, rng):
     for level in range(len(grid.array)):
         index = scan.to_index(posture.to_baseline(grid.to_ras(np.add(plane, (level, 0, 0)))))
         index[..., 0] = index[..., 0].clip(0, len(scan.array) - 1)
-        grid.array[level] = ndimage.map_coordinates(scan.array, np.moveaxis(index, -1, 0), order=1)
+        grid.array[level] = ndimage.map_coordinates(scan.array, np.moveaxis(index, -1, 0), order=1, cval=-1000 * is_ct)
     return replace(scan, array=grid.array, ijk_to_ras=ijk_to_ras)
 
 

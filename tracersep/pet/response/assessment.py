@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 from tracersep.errors import InputError
 from tracersep.pet.response.comparability import BODY, REFERENCE, TRACER, UPTAKE_TIME, Check, check_comparability
-from tracersep.pet.response.pairing import Correction, Pair, pair_lesions, percent_change
+from tracersep.pet.response.pairing import NORMAL, Correction, Pair, pair_lesions, percent_change
 from tracersep.pet.response.percist import CATEGORIES, Verdict, categorise
 from tracersep.pet.response.reference import AORTA, LIVER, Reference, place_references
 from tracersep.pet.response.registration import Registration, register
 from tracersep.pet.response.timepoint import Timepoint
-from tracersep.pet.response.transient import REASON, without_tubes
 from tracersep.pet.result import SCOPES
 from tracersep.progress import Progress, silent
 from tracersep.threads import one_thread
@@ -27,7 +26,7 @@ class Response:
     Attributes
     ----------
     baseline, followup
-        As given, but for foci that the comparison showed to be bowel or ureter, which are rejected.
+        As given, but for foci that the comparison showed to be normal uptake, which are rejected.
     references
         The baseline's and the follow-up's regions, by organ.
     organ
@@ -86,10 +85,10 @@ class Response:
         for name, timepoint in zip(TIMEPOINTS.values(), (self.baseline, self.followup), strict=True):
             if timepoint.result.search not in ("body", "scan"):
                 notes.append(f"The {name} was not searched in full ({SCOPES[timepoint.result.search]}).")
-            tubes = [each for each in timepoint.result.lesions if each.reason == REASON]
-            places = [f"{each.site} at {' '.join(f'{mm:z.0f}' for mm in each.measures.centre_ras)}" for each in tubes]
+            normal = [each for each in timepoint.result.lesions if each.reason == NORMAL]
+            places = [f"{each.site} at {' '.join(f'{mm:z.0f}' for mm in each.measures.centre_ras)}" for each in normal]
             if places:
-                notes.append(f"Not counted in the {name}, for their shape, unless accepted: {'; '.join(places)}.")
+                notes.append(f"Not counted in the {name}, as normal uptake, unless accepted: {'; '.join(places)}.")
         doubts = (f"Pair {pair.number} {pair.doubt}." for pair in self.pairs if pair.doubt)
         return (*self.failures, *notes, *(doubt for doubt in doubts if doubt not in self.verdict.reason))
 
@@ -142,12 +141,7 @@ def assess_response(
     registration = registration or register(*grids)
     progress(0.8)
     references = (first[organ], second[organ]) if organ else None
-    pairs = pair_lesions(baseline, followup, registration, references and references[1], corrections)
-    baseline, followup = (
-        without_tubes(timepoint, pairs, key) for timepoint, key in zip(timepoints, TIMEPOINTS, strict=True)
-    )
-    if (baseline, followup) != timepoints:
-        pairs = pair_lesions(baseline, followup, registration, references and references[1], corrections)
+    baseline, followup, pairs = pair_lesions(*timepoints, registration, references and references[1], corrections)
     checks = check_comparability(baseline, followup, references, registration.correlation)
     verdict = categorise(pairs, references and references[0].threshold)
     if not allow_incomparable:

@@ -1,17 +1,18 @@
 """Which lesion of the follow-up is which of the baseline, and which of these findings are in doubt."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from math import dist
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.errors import InputError
-from tracersep.pet.decisions import focus_at, is_decided
+from tracersep.pet.decisions import focus_at, is_decided, outlined_in_full
 from tracersep.pet.response.reference import Reference
 from tracersep.pet.response.registration import Registration
-from tracersep.pet.response.timepoint import Finding, Timepoint, finding_of, measure_place, moved
-from tracersep.pet.response.tubes import as_tube
+from tracersep.pet.response.timepoint import SLACK_MM, Finding, Timepoint, finding_of, measure_place, moved
+from tracersep.pet.response.transient import BOWEL, Body, Odds, may_hide_lesion
 from tracersep.pet.result import ACCEPTED, NOT_ASSESSED, REJECTED, Lesion
 
 PAIRED, NEW, VANISHED, NOT_COMPARED = "paired", "new", "vanished", "not compared"
@@ -23,6 +24,9 @@ TOUCHING_MM = 4.0
 """A further outline this close is a part that has split off, or will merge."""
 STEADY = 1.5
 """A focus in both scans whose TLG and length stay under this multiple of the first is no passing uptake."""
+NORMAL = "normal uptake, by its place, its shape and the other scan"
+ARISEN = "new since the baseline, where lesions arise"
+_FAINT = "is too faint to be surely new"
 _UNSEEN = "cannot be measured in both scans: it lies at the edge of one, or against other uptake"
 
 Point = tuple[float, ...]
@@ -84,36 +88,28 @@ def trend(before: float | None, after: float | None) -> int:
     return 1 if after > before else -1
 
 
-def is_in_belly(lesion: Lesion) -> bool:
-    """Tell whether it lies where bowel and ureter light up from one day to the next."""
-    return any(word in lesion.site for word in ("abdomen", "abdominal", "pelvis"))
-
-
 def pair_lesions(
     baseline: Timepoint,
     followup: Timepoint,
     registration: Registration,
     reference: Reference | None,
     corrections: Sequence[Correction] = (),
-) -> tuple[Pair, ...]:
-    """Account for every accepted lesion of either scan, the hottest first. `reference` is the follow-up's."""
-    by_hand = _corrected(baseline, followup, corrections)
-    taken = [lesion for group in by_hand for side in group for lesion in side]
-    pairer = _Pairer(baseline, followup, registration, reference)
+) -> tuple[Timepoint, Timepoint, tuple[Pair, ...]]:
+    """Account for every accepted lesion of either scan, the hottest first. `reference` is the follow-up's.
 
-    def judged(status: str, *timepoints: Timepoint | None) -> list[Pair]:
-        listed = (at.result.lesions if at else () for at in timepoints)
-        free = ([each for each in side if each.status == status and each not in taken] for side in listed)
-        return [pairer.judge(*group) for group in _match(registration, *free)]
-
-    pairs = [pairer.as_told(*group) for group in by_hand] + judged(ACCEPTED, baseline, followup)
-    pairs += [
-        replace(pair, doubt="is suspicious, and was not assessed", otherwise=None)
-        for pair in judged(NOT_ASSESSED, *(None if at.reviewed else at for at in (baseline, followup)))
-        if pair.status != NOT_COMPARED  # most of these are the other side of an accepted lesion
-    ]
-    pairs.sort(key=lambda pair: (not pair.baseline.labels, -(pair.baseline.peak or 0) * bool(pair.baseline.labels)))
-    return tuple(replace(pair, number=number) for number, pair in enumerate(pairs, 1))
+    The scans come back without the foci that the comparison shows to be normal uptake, and with any that it
+    shows to be new lesions.
+    """
+    bodies = Body(baseline.prepared, is_baseline=True), Body(followup.prepared, is_baseline=False)
+    while True:
+        pairer = _Pairer(baseline, followup, registration, reference, bodies)
+        pairs = pairer.pair_all(corrections)
+        if not pairer.revised:
+            return baseline, followup, pairs
+        baseline, followup = (
+            replace(at, result=at.result.with_lesions(pairer.revised.get(each, each) for each in at.result.lesions))
+            for at in (baseline, followup)
+        )
 
 
 def _corrected(baseline: Timepoint, followup: Timepoint, corrections: Sequence[Correction]) -> list[Group]:
@@ -169,6 +165,28 @@ class _Pairer:
     followup: Timepoint
     registration: Registration
     reference: Reference | None
+    bodies: tuple[Body, Body]
+    revised: dict[Lesion, Lesion] = field(default_factory=dict)
+
+    def pair_all(self, corrections: Sequence[Correction]) -> tuple[Pair, ...]:
+        timepoints = self.baseline, self.followup
+        by_hand = _corrected(*timepoints, corrections)
+        taken = [lesion for group in by_hand for side in group for lesion in side]
+
+        def judged(status: str, *timepoints: Timepoint | None) -> list[Pair]:
+            listed = (at.result.lesions if at else () for at in timepoints)
+            free = ([each for each in side if each.status == status and each not in taken] for side in listed)
+            return [self.judge(*group) for group in _match(self.registration, *free)]
+
+        pairs = [self.as_told(*group) for group in by_hand] + judged(ACCEPTED, *timepoints)
+        pairs += [
+            replace(pair, doubt="is suspicious, and was not assessed", otherwise=None)
+            for pair in judged(NOT_ASSESSED, *(None if at.reviewed else at for at in timepoints))
+            if pair.status != NOT_COMPARED  # most of these are the other side of an accepted lesion
+        ]
+        pairs += [] if self.followup.reviewed else self._overlooked(pairs)
+        pairs.sort(key=lambda pair: (not pair.baseline.labels, -(pair.baseline.peak or 0) * bool(pair.baseline.labels)))
+        return tuple(replace(pair, number=number) for number, pair in enumerate(pairs, 1))
 
     def as_told(self, before: list[Lesion], after: list[Lesion]) -> Pair:
         pair = replace(self._measured(before, after), by_hand=True, is_sure=True)
@@ -182,6 +200,7 @@ class _Pairer:
         pair = replace(self._measured(before, after), is_sure=is_sure)
         if not after and self._was_rejected(pair.followup):
             return replace(pair, status=VANISHED, followup=replace(pair.followup, peak=None, stands_out=False))
+        odds = Odds() if is_sure else self._weigh(pair, before, after)
         if None in (pair.baseline.peak, pair.followup.peak):
             return replace(pair, status=NOT_COMPARED, doubt=_UNSEEN)
         if before and after:
@@ -192,11 +211,52 @@ class _Pairer:
             pair, is_steady = self._at_old_place(pair) if before else self._at_new_place(pair), False
         else:
             return replace(pair, status=NOT_COMPARED, doubt="lies in a part that has moved too far to be followed")
-        # The map of sites is rough, so a new tube is doubted wherever it is said to lie.
-        is_new_tube = pair.status == NEW and as_tube(self.followup.scan, after[0]) is not None
-        if not (is_sure or is_steady) and (is_new_tube or any(map(is_in_belly, before + after))):
-            return replace(pair, doubt="may be bowel or ureter", otherwise=None)
-        return pair
+        if odds.is_lesion or (is_steady and not odds.is_normal):
+            return pair
+        return replace(pair, doubt=f"may be normal uptake ({odds.normal})", otherwise=None)
+
+    def _overlooked(self, pairs: Sequence[Pair]) -> list[Pair]:
+        """Look again at what the search rejected in the belly. It could not know what is new since the baseline."""
+        doubted, reference = [], self.reference
+        for lesion in self.followup.result.lesions if reference else ():
+            is_open = lesion.status == REJECTED and not is_decided(lesion) and lesion.reason != NORMAL
+            peak, centre = lesion.measures.peak or 0, np.array(lesion.measures.centre_ras)
+            if not (
+                reference and is_open and may_hide_lesion(lesion) and peak > reference.threshold - 2 * reference.sd
+            ):
+                continue
+            if any(dist(centre, pair.followup.centre_ras) < REACH_MM for pair in pairs):
+                continue
+            pair = self._measured([], [lesion])
+            is_new = pair.trend > 0 and self._at_new_place(pair).status == NEW
+            if not (is_new and self.registration.holds_at(pair.baseline.centre_ras)):
+                continue
+            odds = self.bodies[1].odds(lesion, self.bodies[0], np.array(pair.baseline.centre_ras), is_in_both=False)
+            if odds.is_lesion and odds.normal and peak >= reference.threshold:
+                accepted = outlined_in_full(self.followup.scan, self.followup.result, lesion)
+                self.revised[lesion] = replace(accepted, status=ACCEPTED, reason=ARISEN, site=odds.site)
+            elif odds.is_lesion and odds.normal:
+                doubted.append(replace(pair, status=NEW, doubt=_FAINT))
+        return doubted
+
+    def _weigh(self, pair: Pair, before: list[Lesion], after: list[Lesion]) -> Odds:
+        """Give the pair's odds of being a lesion, and reject what is normal. Bowel that stays may be a cancer of it."""
+        places = np.array([pair.baseline.centre_ras, pair.followup.centre_ras])
+        apart_mm = np.linalg.norm(self.registration.to_followup(places[0]) - places[1])
+        size_mm = max(each.measures.longest_diameter_mm for each in before + after)
+        first, second = pair.baseline.peak or 0, pair.followup.peak or 0
+        stays = pair.baseline.stands_out and pair.followup.stands_out and apart_mm < SLACK_MM + size_mm / 4
+        stays = stays and (bool(before and after) or min(first, second) > max(first, second) / 2)
+        holds, weighed = self.registration.holds_at(places[0]), []
+        for index, lesions in enumerate((before, after)):
+            carry = self.registration.to_baseline if index else self.registration.to_followup
+            for lesion in lesions:
+                there = carry(lesion.measures.centre_ras) if holds else None
+                odds = self.bodies[index].odds(lesion, self.bodies[1 - index], there, is_in_both=bool(stays))
+                if odds.is_normal and not (stays and before and after and odds.normal == BOWEL):
+                    self.revised[lesion] = replace(lesion, status=REJECTED, reason=NORMAL, site=odds.normal, tag=None)
+                weighed.append(odds)
+        return min(weighed, key=lambda odds: odds.value)
 
     def _at_old_place(self, pair: Pair) -> Pair:
         if pair.followup.stands_out:
@@ -211,10 +271,8 @@ class _Pairer:
         least_rise = 2 if pair.baseline.stands_out else 1 + CHANGE_PERCENT / 100
         if (pair.followup.peak or 0) < least_rise * (pair.baseline.peak or 0):
             return pair if pair.is_sure else replace(pair, doubt="is in both scans, but counted at follow-up only")
-        if pair.site in ("throat", "head and neck") and not pair.is_sure:
-            return replace(pair, status=NEW, doubt="may be normal uptake of the mouth or throat")
         is_clear = pair.trend > 0 and (pair.followup.peak or 0) > (self.reference.mean if self.reference else 0)
-        return replace(pair, status=NEW, doubt="" if pair.is_sure or is_clear else "is too faint to be surely new")
+        return replace(pair, status=NEW, doubt="" if pair.is_sure or is_clear else _FAINT)
 
     def _measured(self, before: list[Lesion], after: list[Lesion]) -> Pair:
         first = finding_of(self.baseline.scan, before) if before else None
@@ -224,7 +282,8 @@ class _Pairer:
             second = measure_place(self.followup, place, moved(first.mask, place - first.centre_ras))
         if second and not first:
             place = self.registration.to_baseline(second.centre_ras)
-            first = measure_place(self.baseline, place, moved(second.mask, place - second.centre_ras))
+            mask = moved(second.mask, place - second.centre_ras)
+            first = measure_place(self.baseline, place, mask, ceiling=(second.peak or 0) / 2)
         assert first
         assert second
         return Pair(first, second, (before or after)[0].site)

@@ -1,7 +1,7 @@
 """One of the two scans, and what it shows at a place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -101,8 +101,11 @@ def moved(mask: Volume, shift_mm: ArrayLike) -> Volume:
     return Volume(mask.array, ijk_to_ras)
 
 
-def measure_place(timepoint: Timepoint, centre_ras: NDArray, mask: Volume) -> Finding:
-    """Measure where the other scan has a lesion, leaving out other lesions and the organs that reach into the place."""
+def measure_place(timepoint: Timepoint, centre_ras: NDArray, mask: Volume, ceiling: float = 0.0) -> Finding:
+    """Measure where the other scan has a lesion, leaving out other lesions and the organs that reach into the place.
+
+    If they hide it, it is measured with them, provided that it then stays under `ceiling`.
+    """
     scan, unseen = timepoint.scan, Finding(tuple(centre_ras.tolist()), mask)
     points = mask.to_ras(np.argwhere(mask.array))
     if is_scanned_at(scan, points).mean() < 0.9:
@@ -119,7 +122,8 @@ def measure_place(timepoint: Timepoint, centre_ras: NDArray, mask: Volume) -> Fi
     ]
     clear = ~dilate(_union(neighbours, block), slack)
     if (place & clear).sum() <= LEAST_CLEAR * place.sum():
-        return unseen
+        peak = measure(scan, block.like(place), midline_mm=0).peak
+        return replace(unseen, peak=peak) if peak is not None and peak < ceiling else unseen
     peak = measure(scan, block.like(region & clear), midline_mm=0).peak
     if peak is None:
         return unseen

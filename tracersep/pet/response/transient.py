@@ -1,32 +1,157 @@
-"""Bowel and ureter, which a search may take for lesions, and which their shape and a second scan betray."""
+"""Normal uptake that comes and goes, which a search may take for a lesion: bowel, urine and the injection.
 
-from collections.abc import Sequence
-from dataclasses import replace
+The odds that a focus is a lesion come from its place and shape, from the other scan, and from the CT.
+"""
 
-from tracersep.pet.response.pairing import NEW, VANISHED, Pair, is_in_belly
-from tracersep.pet.response.timepoint import Timepoint
-from tracersep.pet.response.tubes import as_tube
-from tracersep.pet.result import REJECTED
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
 
-REASON = "a tube in the belly, which the other scan does not confirm as a lesion"
+import numpy as np
+from numpy.typing import NDArray
+
+from tracersep.pet.anatomy.chest import Chest
+from tracersep.pet.anatomy.ct import AIR_HU, BONE_HU
+from tracersep.pet.anatomy.sites import Anatomy
+from tracersep.pet.candidates import PreparedScan
+from tracersep.pet.response import injection
+from tracersep.pet.response.atlas import BONE, BOWEL, ELSEWHERE, ORGAN, expected_foci
+from tracersep.pet.response.reference import aligned_ct
+from tracersep.pet.response.shape import Shape, measure_shape
+from tracersep.pet.response.spine import Spine, find_spine
+from tracersep.pet.result import Lesion
+from tracersep.volume import Volume
+
+LESION_ODDS, NORMAL_ODDS = 5.0, 0.2
+"""A focus is a lesion from the first, and normal uptake up to the second. Between them it is in doubt."""
+PERSISTENCE = 8.0
+"""How much likelier a lesion is than bowel or urine to show at one place in both scans."""
+PREVALENCE = 2.5
+"""How many more lesions a baseline holds than arise before the follow-up."""
+TELLING = 10.0
+"""The weight of one clear sign, such as bone on the CT."""
+SOLID = 0.7
+"""Liver and spleen have at least this share of the liver's uptake, and the cavity has less."""
+TUBE = 2.5
+"""The elongation from which a new focus outside the belly may be a vessel, a muscle or the gullet."""
+INJECTION, THROAT = "injection site", "mouth and throat"
+_CHEST = ("lung", "hilum", "mediastinum", "neck", "throat", "heart")
+_WALLS = ("limb", "wall", "injection")
+_BELLY = ("abdom", "pelvis")
 
 
-def without_tubes(timepoint: Timepoint, pairs: Sequence[Pair], key: str) -> Timepoint:
-    """Reject each ureter, and each loop of bowel that only this scan shows. `key` names the scan in a pair.
+@dataclass(frozen=True)
+class Odds:
+    """That a focus is a lesion, and not the `normal` uptake that it is most like. In the belly, `site` is what lesion."""
 
-    What a user has decided stands. A wider tube along the spine may be a chain of nodes, and is left in doubt.
-    """
-    tubes = {}
-    for pair in pairs:
-        for lesion in timepoint.result.lesions:
-            if lesion.label not in getattr(pair, key).labels or pair.is_sure or not is_in_belly(lesion):
-                continue
-            tube = as_tube(timepoint.scan, lesion)
-            may_be_nodes = tube and tube.is_upright and "posterior" in lesion.site
-            if tube and (tube.is_thin or (pair.status in (NEW, VANISHED) and not may_be_nodes)):
-                site = "ureter" if tube.is_thin else "bowel"
-                tubes[lesion] = replace(lesion, status=REJECTED, reason=REASON, site=site, tag=None)
-    if not tubes:
-        return timepoint
-    result = timepoint.result.with_lesions(tubes.get(lesion, lesion) for lesion in timepoint.result.lesions)
-    return replace(timepoint, result=result)
+    value: float = math.inf
+    normal: str = ""
+    site: str = ""
+
+    @property
+    def is_lesion(self) -> bool:
+        return self.value >= LESION_ODDS
+
+    @property
+    def is_normal(self) -> bool:
+        return self.value <= NORMAL_ODDS
+
+
+@dataclass(eq=False)
+class Body:
+    """One scan's landmarks, which are found only when a focus needs them."""
+
+    prepared: PreparedScan
+    is_baseline: bool
+    _known: dict[tuple[Volume, bool], Odds] = field(default_factory=dict)
+
+    @property
+    def anatomy(self) -> Anatomy:
+        return self.prepared.anatomy
+
+    @property
+    def chest(self) -> Chest:
+        assert self.anatomy.chest
+        return self.anatomy.chest
+
+    @cached_property
+    def spine(self) -> Spine:
+        return find_spine(self.anatomy, self.chest, aligned_ct(self.prepared))
+
+    @cached_property
+    def beyond_trunk_mm(self) -> Volume:
+        return injection.beyond_trunk_mm(self.anatomy, self.chest)
+
+    def odds(self, lesion: Lesion, other: "Body", there_ras: NDArray | None, *, is_in_both: bool) -> Odds:
+        """Weigh a focus. `there_ras` is its place in the other scan, and None if that part lies otherwise there."""
+        if (lesion.mask, is_in_both) not in self._known:
+            self._known[lesion.mask, is_in_both] = self._weigh(lesion, other, there_ras, is_in_both)
+        return self._known[lesion.mask, is_in_both]
+
+    def _weigh(self, lesion: Lesion, other: "Body", there_ras: NDArray | None, is_in_both: bool) -> Odds:
+        centre = np.array(lesion.measures.centre_ras)
+        if self.anatomy.chest is None:
+            return Odds(1, BOWEL) if _is_at(lesion, _BELLY) else Odds()
+        if not _is_at(lesion, _CHEST) and (odds := self._as_injection(lesion, other, there_ras, is_in_both)):
+            return odds
+        below_mm = self.chest.dome_mm - self.anatomy.uptake.to_index(centre)[0] * self.anatomy.uptake.spacing_mm[0]
+        is_in_belly = _is_at(lesion, _BELLY) or (0 < below_mm < 480 and not _is_at(lesion, _CHEST))
+        if not is_in_belly and (is_in_both or self.is_baseline):
+            return Odds()
+        if lesion.site in ("throat", "head and neck"):
+            return Odds(1, THROAT)
+        shift_mm = np.zeros(3) if there_ras is None else there_ras - centre
+        is_alone = is_in_both or there_ras is None
+        shape = measure_shape(self.prepared.scan, lesion.mask, other.prepared.scan, shift_mm, is_in_both=is_alone)
+        if is_in_belly:
+            places = [self.spine.place(shape.core_ras)]
+            places += (
+                [other.spine.place(shape.core_ras + shift_mm)] if there_ras is not None and other.anatomy.chest else []
+            )
+            return self._in_belly(lesion, np.mean(places, axis=0), shape, is_in_both)
+        return Odds(1, "a vessel, a muscle or the gullet") if shape.elongation > TUBE else Odds()
+
+    def _in_belly(self, lesion: Lesion, places: NDArray, shape: Shape, is_in_both: bool) -> Odds:
+        lesions, normal = expected_foci(places, shape)
+        lesions[ORGAN] *= TELLING if shape.beneath > SOLID * (self.chest.liver or self.chest.blood) else TELLING**-2
+        lesions[ELSEWHERE] *= TELLING if _is_at(lesion, _WALLS) else 1
+        if (density := self._density(lesion)) is not None:
+            is_bone = np.mean(density > BONE_HU) > 0.2
+            lesions[BONE] *= TELLING if is_bone else 1 / TELLING
+            lesions[ELSEWHERE] *= TELLING if is_bone else 1
+            normal[BOWEL] *= math.sqrt(TELLING) if np.mean(density < AIR_HU) > 0.02 else 1
+        prior = PERSISTENCE if is_in_both else PREVALENCE if self.is_baseline else 1
+        value = prior * sum(lesions.values()) / (sum(normal.values()) + 1e-30)
+        return Odds(value, max(normal, key=normal.__getitem__), max(lesions, key=lesions.__getitem__))
+
+    def _as_injection(self, lesion: Lesion, other: "Body", there_ras: NDArray | None, is_in_both: bool) -> Odds | None:
+        """Weigh a focus in an arm or at a port. Its own blur hides the skin, so the other scan's is used if it can be."""
+        centre = np.array(lesion.measures.centre_ras)
+        is_in_arm = _is_at(lesion, _WALLS) and injection.is_in_arm(
+            self.anatomy, self.chest, self.beyond_trunk_mm, centre
+        )
+        if not (is_in_arm or injection.is_at_port(self.anatomy, self.chest, centre)):
+            return None
+        body, ras = (self, centre) if there_ras is None or other.anatomy.chest is None else (other, there_ras)
+        is_shallow = injection.depth_mm(body.anatomy, body.chest, ras) < injection.VEIN_MM
+        density = self._density(lesion)
+        if density is not None and np.mean(density > BONE_HU) > 0.2 and not is_shallow:
+            return Odds()
+        if is_in_arm:
+            return Odds(0 if is_shallow else 1, INJECTION)
+        return Odds(1, INJECTION) if is_shallow else None
+
+    def _density(self, lesion: Lesion) -> NDArray | None:
+        """Give the CT's values within the outline's box, if it covers that."""
+        ct = aligned_ct(self.prepared)
+        values = ct.array[ct.box_around(lesion.mask.corners_ras())] if ct else np.empty(0)
+        return values if values.size else None
+
+
+def may_hide_lesion(lesion: Lesion) -> bool:
+    """Tell whether a rejected focus lies where the atlas can weigh it, and is no whole organ."""
+    return _is_at(lesion, (*_BELLY, "bowel", "ureter", "liver", "spleen", "bone", "marrow", "adrenal"))
+
+
+def _is_at(lesion: Lesion, words: tuple[str, ...]) -> bool:
+    return any(word in lesion.site for word in words)

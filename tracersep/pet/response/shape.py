@@ -1,0 +1,81 @@
+"""The shape of a focus, which tells bowel and ureter from a lesion, and what lies at its place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from tracersep.contour import part_at, resample_mask
+from tracersep.pet.grids import dilate, hottest, uptake
+from tracersep.volume import Volume
+
+VOXEL_MM = 3.0
+FOLLOWED_MM = 36.0
+"""How far beyond its outline a focus's uptake is followed."""
+CHANGED = 0.6
+"""Uptake belongs to a focus that came or went only where the other scan has less than this share of it."""
+LOCAL_MM = 1.2
+"""The width is taken within this many calibres of the peak, over which a winding tube is still straight."""
+MOST_PLACES = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """A focus at half its height over the background, blur included.
+
+    Attributes
+    ----------
+    elongation
+        Its length in widths.
+    core_ras
+        Some points (n, 3) along its middle.
+    beneath
+        The median uptake of the tissue that it lies in.
+    """
+
+    width_mm: float
+    elongation: float
+    core_ras: NDArray
+    beneath: float
+
+
+def measure_shape(scan: Volume, mask: Volume, other: Volume, shift_mm: NDArray, *, is_in_both: bool) -> Shape:
+    """Follow an outline's uptake. If the `other` scan lacks it, what that shows too, such as a kidney, is left out."""
+    corners = mask.corners_ras()
+    ijk_to_ras = np.diag([VOXEL_MM, VOXEL_MM, VOXEL_MM, 1])
+    ijk_to_ras[:3, 3] = corners.min(axis=0) - FOLLOWED_MM
+    block = Volume(np.empty(((np.ptp(corners, axis=0) + 2 * FOLLOWED_MM) / VOXEL_MM).astype(int)[::-1]), ijk_to_ras)
+    image, inside = _resampled(scan, block, np.zeros(3)), resample_mask(mask, block)
+    inside[block.box_around(corners.mean(axis=0))] |= not inside.any()
+    top, near = hottest(image, inside), dilate(inside, 3)
+    if is_in_both:
+        beneath = float(np.median(image[dilate(near, 1) & ~near]))
+        allowed = dilate(inside, 1) | (image > 0.7 * image[top])
+    else:
+        earlier = _resampled(other, block, shift_mm)
+        beneath = float(np.median(earlier[near]))
+        allowed = inside | (ndimage.maximum_filter(earlier, 3) < CHANGED * image)
+    part = part_at(allowed & (image >= min((image[top] + beneath) / 2, image[top])), top)
+    points = np.argwhere(part) * VOXEL_MM
+    least_mm, _, length_mm = _axes_mm(points)
+    close = np.linalg.norm(points - np.multiply(top, VOXEL_MM), axis=1) < LOCAL_MM * least_mm
+    width_mm = float(_axes_mm(points[close])[0])
+    unwound_mm = len(points) * VOXEL_MM**3 / (np.pi / 6 * width_mm**2)
+    core = np.argwhere(part & (image >= np.median(image[part])))
+    core = core[:: len(core) // MOST_PLACES + 1]
+    return Shape(width_mm, float(max(length_mm, 0.7 * unwound_mm) / width_mm), block.to_ras(core), beneath)
+
+
+def _axes_mm(points: NDArray) -> NDArray:
+    """Give the axes, shortest first, of the ellipsoid that has the voxels' spread."""
+    return np.sqrt(20 * np.linalg.eigvalsh(np.cov(points.T, bias=True) + np.eye(3) * VOXEL_MM**2 / 12))
+
+
+def _resampled(scan: Volume, block: Volume, shift_mm: NDArray) -> NDArray:
+    near = scan.crop(scan.box_around(block.corners_ras() + shift_mm, VOXEL_MM))
+    if not near.array.size:
+        return np.zeros(block.array.shape, np.float32)
+    near = uptake(near, VOXEL_MM * 0.8)
+    steps, first = np.linalg.solve(near.axes_mm, block.axes_mm), near.to_index(block.to_ras([0, 0, 0]) + shift_mm)
+    return ndimage.affine_transform(near.array, steps, first, block.array.shape, order=1, mode="nearest")
