@@ -78,7 +78,8 @@ class Response:
 
     def assess(self, progress: Progress = silent) -> "ResponseAnalysis":
         """Search each whole body, unless that was done or its lesions are reviewed, and apply PERCIST."""
-        from tracersep.workflows.response import ResponseRequest, check_sources
+        from tracersep.io.inputs.response import check_sources
+        from tracersep.workflows.response import ResponseRequest
 
         if reason := self.whyNot():
             raise InputError(reason)

@@ -94,7 +94,7 @@ def with_spot(host, scan, kind, rng):
 def without_own_cancer(host):
     """The host with the uptake round its own cancer cut down to the blood's."""
     array, box = host.scan.array.copy(), host.scan.box_around(pet_hosts.LANDMARKS[host.name][1], 10)
-    array[box] = np.minimum(array[box], 1.3)
+    array[box] = np.minimum(array[box], 2.2 if host.name == "lung_cancer" else 1.3)
     return replace(host, scan=replace(host.scan, array=array))
 
 

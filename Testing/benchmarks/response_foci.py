@@ -21,7 +21,7 @@ KINDS = {
     "adrenal": ("adrenal", "right adrenal"),
     "abdominal node": ("para-aortic", "aortocaval", "coeliac", "iliac"),
     "mesentery": ("mesentery",),
-    **{spot: () for spot in changes.SPOTS},
+    **dict.fromkeys(changes.SPOTS, ()),
 }
 OUTCOMES = ("new lesion", "in doubt", "not counted")
 APART_MM = 75

@@ -11,7 +11,6 @@ from tracersep.io.results.pet import CitedCt, PetAnalysis
 from tracersep.io.results.text import from_values
 from tracersep.pet import PetParameters, PetResult, PreparedScan, delineate
 from tracersep.pet.decisions import Decision, apply_decisions
-from tracersep.pet.response import place_references
 from tracersep.progress import Progress, part, silent
 
 Point = tuple[float, ...]
@@ -82,9 +81,6 @@ class PetRequest:
                 refusals[method.method] = error.anonymous
         is_ct_named = isinstance(self.input, PetFiles) and self.input.ct is not None
         ct_files = given.ct_source.dicom_files if is_ct_named and given.ct_source else ()
-        regions = None
-        if self.liver_ras or self.aorta_ras:
-            regions = place_references(given.scan, result.accepted, liver_ras=self.liver_ras, aorta_ras=self.aorta_ras)
         return PetAnalysis(
             given.scan,
             given.source,
@@ -97,7 +93,9 @@ class PetRequest:
             ct=given.ct,
             ct_source=given.ct_source,
             cited_ct=CitedCt(ct_files) if ct_files else None,
-            regions=regions,
+            prepared=prepared,
+            liver_ras=self.liver_ras,
+            aorta_ras=self.aorta_ras,
         )
 
     def _delineate(

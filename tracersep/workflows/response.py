@@ -1,30 +1,19 @@
 """The response job: two scans of one patient, compared by PERCIST."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tracersep.errors import InputError
-from tracersep.io.inputs.files import InputFile, Options, optional_path
+from tracersep.io.inputs.files import InputFile, Options
 from tracersep.io.inputs.pet import PetFiles, PetInput, remeasured
-from tracersep.io.inputs.response import (
-    days_between,
-    is_result_folder,
-    is_same_patient,
-    read_result_on,
-    recorded_options,
-    require_sul,
-    scanner_of,
-)
+from tracersep.io.inputs.response import check_sources, read_result_on, require_sul, visit_options
 from tracersep.io.results.folder import INDEX
 from tracersep.io.results.pet import PetAnalysis
 from tracersep.io.results.response import ResponseAnalysis
 from tracersep.pet import PetResult
 from tracersep.pet.decisions import apply_decisions
-from tracersep.pet.response import TIMEPOINTS, Correction, Timepoint, assess_response
+from tracersep.pet.response import TIMEPOINTS, Correction
 from tracersep.pet.response.registration import Registration
 from tracersep.progress import Progress, part, silent
-from tracersep.source import Source
 from tracersep.workflows.pet import PetRequest
 
 
@@ -49,14 +38,7 @@ class Visit:
     @classmethod
     def from_options(cls, options: Options, key: str) -> "Visit":
         """Take the options for both scans, and over them those that begin with this scan's key."""
-        own = {name.removeprefix(f"{key}_"): value for name, value in options.items() if name.startswith(f"{key}_")}
-        scan, folder = options[key], optional_path(own, "result")
-        is_folder = bool(scan) and folder is None and is_result_folder(Path(scan))
-        folder = Path(scan) if is_folder else folder
-        recorded = recorded_options(folder, TIMEPOINTS[key], needs_scan=is_folder) if folder else {}
-        if folder and "points" in own:
-            raise InputError(f"The {TIMEPOINTS[key]} has both a result and points to outline. Leave one of them out.")
-        merged = {"scan": scan, **recorded, **options, **own, "sul": True, "search": "body"}
+        merged, folder = visit_options(options, key)
         return cls(PetRequest.from_options(merged), folder)
 
     def read(self, name: str, progress: Progress) -> PetInput:
@@ -64,22 +46,18 @@ class Visit:
         require_sul(given.scan, given.source, name)
         return given
 
-    def analyse(self, given: PetInput, name: str, progress: Progress) -> tuple[PetAnalysis, Timepoint]:
-        result, reviewed = self.result, self.reviewed
+    def analyse(self, given: PetInput, name: str, progress: Progress) -> tuple[PetAnalysis, bool]:
+        """Return the scan with its lesions, and whether those were reviewed."""
+        pet, result, reviewed = self.pet, self.result, self.reviewed
+        if result is None:
+            return replace(pet, input=given).analyse(progress), reviewed
         if isinstance(result, Path):
             result, reviewed = read_result_on(result, given.scan, name)
-        elif result and result.units != given.scan.units:
+        elif result.units != given.scan.units:
             result = remeasured(result, given.scan)
-        if result is None:
-            analysis = replace(self.pet, input=given, liver_ras=None, aorta_ras=None).analyse(progress)
-        else:
-            result = apply_decisions(given.scan, result, self.pet.decisions)
-            analysis = PetAnalysis(given.scan, given.source, result, ct=given.ct, ct_source=given.ct_source)
-        uptake_min, dose_mbq = (_number(given.source, key) for key in ("uptake_min", "dose_mbq"))
-        regions = self.pet.liver_ras, self.pet.aorta_ras
-        return analysis, Timepoint(
-            given.scan, analysis.result, reviewed, *regions, uptake_min, dose_mbq, scanner_of(given.source)
-        )
+        result = apply_decisions(given.scan, result, pet.decisions)
+        analysis = PetAnalysis(given.scan, given.source, result, ct=given.ct, ct_source=given.ct_source)
+        return replace(analysis, prepared=pet.prepared, liver_ras=pet.liver_ras, aorta_ras=pet.aorta_ras), reviewed
 
 
 @dataclass(frozen=True)
@@ -132,46 +110,10 @@ class ResponseRequest:
     def analyse(self, progress: Progress = silent) -> ResponseAnalysis:
         visits = list(enumerate(self.visits.items()))
         inputs = [visit.read(name, part(progress, 0.15 * n, 0.15 * (n + 1))) for n, (name, visit) in visits]
-        notes, interval_days = check_sources([each.source for each in inputs], allow_mismatch=self.allow_mismatch)
-        (first, before), (second, after) = (
+        check_sources([each.source for each in inputs], allow_mismatch=self.allow_mismatch)
+        scans = [
             visit.analyse(inputs[n], name, part(progress, 0.3 + 0.3 * n, 0.6 + 0.3 * n)) for n, (name, visit) in visits
+        ]
+        return ResponseAnalysis.of(
+            scans, self.corrections, self.allow_incomparable, self.registration, part(progress, 0.9, 1)
         )
-        response = assess_response(
-            before,
-            after,
-            self.corrections,
-            allow_incomparable=self.allow_incomparable,
-            registration=self.registration,
-            progress=part(progress, 0.9, 1),
-        )
-        first, second = (
-            replace(first, result=response.baseline.result),
-            replace(second, result=response.followup.result),
-        )
-        if response.registration.correlation > 0.9999:
-            notes.append("The two scans look identical. Check that the same one was not given twice.")
-        return ResponseAnalysis(
-            first, second, response, self.corrections, self.allow_incomparable, interval_days, tuple(notes)
-        )
-
-
-def check_sources(sources: Sequence[Source], *, allow_mismatch: bool) -> tuple[list[str], float | None]:
-    """Refuse two patients, or the wrong order. Return any warnings, and the days between the scans."""
-    notes, interval_days = [], days_between(*sources)
-    if not is_same_patient(*sources):
-        if not allow_mismatch:
-            raise InputError(
-                "The follow-up is from another patient than the baseline: the ID, name or date of birth differs. "
-                "Check the two scans. If they belong together, allow the mismatch."
-            )
-        notes.append("The headers name two different patients.")
-    if interval_days is None:
-        notes.append("A scan has no date, so the order of the two was not checked.")
-    elif interval_days < 0:
-        raise InputError("The follow-up is the earlier scan. Give the baseline first.")
-    return notes, interval_days
-
-
-def _number(source: Source, key: str) -> float | None:
-    value = source.details.get(key)
-    return None if value is None else float(value)

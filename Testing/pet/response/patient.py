@@ -13,7 +13,7 @@ from tracersep.pet.response.registration import register
 from tracersep.phantoms.pet import pet_phantom
 from tracersep.phantoms.pet_lesions import Tumour, insert_tumour
 
-RIGHT, LEFT, LIVER, BELLY = (75, -10, 30), (-80, -30, 40), (70, 0, -135), (-60, 40, -230)
+RIGHT, LEFT, LIVER = (75, -10, 30), (-80, -30, 40), (70, 0, -135)
 SUL_PER_SUV = 9270 / (6680 + 216 * 70 / 1.75**2)
 """Of the man of 70 kg and 175 cm whom the DICOM files describe."""
 
@@ -21,7 +21,7 @@ SUL_PER_SUV = 9270 / (6680 + 216 * 70 / 1.75**2)
 @cache
 def scans():
     """The two scans without lesions, in SUL, and the posture of the second."""
-    scan = pet_phantom(tumours=(), superior_mm=(-320, 180), spacing_mm=(5, 5, 5)).scan
+    scan = pet_phantom(tumours=(), arms_up=False, superior_mm=(-320, 180), spacing_mm=(5, 5, 5)).scan
     scan, rng = replace(scan, array=0.7 * scan.array, units="SUL"), np.random.default_rng(0)
     posture = Posture.draw(scan, -60, rng)
     return scan, with_noise(rescanned(scan, posture, rng), rng, 0.08), posture
@@ -52,7 +52,8 @@ def timepoint(index, lesions, **facts):
         scan, mask = insert_tumour(scan, Tumour(later(ras) if index else ras, volume_ml, sul, heterogeneity=0))
         masks += [(mask, attributes)] * outlined
     found = [Lesion(0, mask, measure(scan, mask, 0), **attributes) for mask, attributes in masks]
-    return Timepoint(scan, PetResult((), "SUL", PetParameters(), "body").with_lesions(found), **facts)
+    result = PetResult((), "SUL", PetParameters(), "body").with_lesions(found)
+    return Timepoint(scan, result, **facts)
 
 
 def response(before, after, corrections=(), **options):

@@ -11,6 +11,7 @@ from tracersep.pet import PreparedScan
 from tracersep.pet.response import place_references
 from tracersep.pet.response.registration import register
 from tracersep.phantoms.pet import pet_phantom
+from tracersep.phantoms.pet_lesions import Tumour
 
 
 def test_registration_follows_the_table_and_the_posture():
@@ -62,3 +63,12 @@ def test_the_aorta_serves_where_the_liver_is_full_of_lesions():
 def test_the_user_can_choose_the_aorta():
     before = replace(timepoint(0, [lesion(RIGHT, 10)]), aorta_ras=(-24, -32, 0))
     assert response(before, []).organ == "aorta"
+
+
+def test_the_ct_shows_the_aorta_where_a_mass_hides_it_on_the_pet():
+    phantom = pet_phantom(tumours=[Tumour((-58, -38, 5), 40, 9)], superior_mm=(-260, 160))
+    prepared = PreparedScan(phantom.scan, phantom.ct)
+    aorta = place_references(prepared)["aorta"]
+    assert resample_mask(phantom.organs["blood"], aorta.mask)[aorta.mask.array].all()
+    assert aorta.centre_ras[:2] == pytest.approx((-24, -32), abs=5)
+    assert aorta.mean == pytest.approx(np.median(phantom.scan.array[phantom.organs["blood"].array]), rel=0.15)

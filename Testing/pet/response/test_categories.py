@@ -1,9 +1,8 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
-from Testing.pet.response.patient import BELLY, LEFT, LIVER, RIGHT, later, lesion, response, timepoint
+from Testing.pet.response.patient import LEFT, LIVER, RIGHT, later, lesion, response, timepoint
 from tracersep.errors import InputError
 from tracersep.pet import NOT_ASSESSED, REJECTED
 from tracersep.pet.response import Correction
@@ -70,15 +69,6 @@ def test_a_faint_baseline_has_no_category():
     assert (found.category, "No lesion is measurable" in found.summary) == (None, True)
 
 
-def test_new_uptake_in_the_belly_is_progression_only_once_confirmed():
-    after = [lesion(RIGHT, 5), lesion(BELLY, 12, site="abdomen")]
-    found = response(TWO, after)
-    assert (found.category, "It is PMR or PMD. Pair 3 may be bowel" in found.summary) == (None, True)
-    assert response(TWO, after, [Correction(followup_ras=later(BELLY))]).category == "PMD"
-    assert response(TWO, timepoint(1, after, reviewed=True)).category == "PMD"
-    assert response(TWO, [after[0], lesion(BELLY, 12, site="bowel", status=REJECTED)]).category == "PMR"
-
-
 def test_a_focus_that_nobody_assessed_withholds_the_category_that_depends_on_it():
     focus = lesion(LIVER, 6, status=NOT_ASSESSED)
     assert "It is PMR or PMD" in response(TWO, [lesion(RIGHT, 5), focus]).summary
@@ -129,9 +119,10 @@ def test_a_wrong_scale_is_not_a_response():
 @pytest.mark.parametrize(
     ("facts", "category", "failures"),
     [
-        ({"uptake_min": 72}, "SMD", 0),
+        ({"uptake_min": 69}, "SMD", 0),
+        ({"uptake_min": 72}, "SMD", 1),
         ({}, "SMD", 0),
-        ({"uptake_min": 80}, None, 1),
+        ({"uptake_min": 80}, None, 2),
         ({"uptake_min": 48}, "SMD", 1),
         ({"scanner": "other", "dose_mbq": 200}, "SMD", 2),
     ],
@@ -140,20 +131,3 @@ def test_failed_checks_are_named_and_an_uptake_time_bars_the_category(facts, cat
     found = response(timepoint(0, TWO, uptake_min=60, scanner="one", dose_mbq=300), timepoint(1, TWO, **facts))
     assert (found.category, len(found.failures)) == (category, failures)
     assert any("uptake time is unknown" in each for each in found.warnings) == ("uptake_min" not in facts)
-
-
-@pytest.mark.parametrize(
-    ("site", "way", "category"),
-    [
-        ("abdomen", (0, 0, 10), "PMR"),
-        ("posterior abdomen", (10, 0, 0), "PMR"),
-        ("posterior abdomen", (0, 0, 10), None),
-        ("bone", (0, 0, 10), None),
-    ],
-)
-def test_a_new_tube_is_bowel_unless_it_may_be_a_chain_of_nodes(site, way, category):
-    loop = [lesion(tuple(BELLY + n * np.array(way)), 8, 6, outlined=n == 0, site=site) for n in range(-3, 4)]
-    found = response(TWO, [lesion(RIGHT, 5), *loop])
-    assert found.category == category
-    assert any("Not counted in the follow-up" in each for each in found.warnings) == (category == "PMR")
-    assert found.followup.result.totals.count == (1 if category else 2)

@@ -1,6 +1,7 @@
 """The input of `response`: that two scans belong together, and starting from a result folder of `pet`."""
 
 import re
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from tracersep.errors import InputError
 from tracersep.io.images import read_volume
-from tracersep.io.inputs.files import file_error, file_error_context
+from tracersep.io.inputs.files import Options, file_error, file_error_context, optional_path
 from tracersep.io.inputs.pet import remeasured
 from tracersep.io.results.folder import INDEX
 from tracersep.io.results.pet import read_pet_result
@@ -17,6 +18,7 @@ from tracersep.io.results.text import Row, read_json
 from tracersep.io.suv import RANGES, SUL
 from tracersep.io.tracers import DAY_S
 from tracersep.pet import PetResult
+from tracersep.pet.response import TIMEPOINTS
 from tracersep.source import Patient, Source
 from tracersep.volume import Volume
 
@@ -27,6 +29,18 @@ if TYPE_CHECKING:
 def is_result_folder(path: Path) -> bool:
     """Tell a result folder from a scan."""
     return (path / INDEX).is_file() and (path / "labels.nii.gz").is_file()
+
+
+def visit_options(options: Options, key: str) -> tuple[Options, Path | None]:
+    """Return one scan's options for `pet`, and any result folder. Those that begin with its key override the shared."""
+    own = {name.removeprefix(f"{key}_"): value for name, value in options.items() if name.startswith(f"{key}_")}
+    scan, folder = options[key], optional_path(own, "result")
+    is_folder = bool(scan) and folder is None and is_result_folder(Path(scan))
+    folder = Path(scan) if is_folder else folder
+    recorded = recorded_options(folder, TIMEPOINTS[key], needs_scan=is_folder) if folder else {}
+    if folder and "points" in own:
+        raise InputError(f"The {TIMEPOINTS[key]} has both a result and points to outline. Leave one of them out.")
+    return {"scan": scan, **recorded, **options, **own, "sul": True, "search": "body"}, folder
 
 
 def recorded_options(folder: Path, name: str, *, needs_scan: bool) -> dict[str, Any]:
@@ -78,6 +92,23 @@ def require_sul(scan: Volume, source: Source, name: str) -> None:
             f"PERCIST needs the {name} in SUL. {' '.join(causes)} "
             "The options are --units, --weight-kg, --height-cm and --sex."
         )
+
+
+def check_sources(sources: Sequence[Source], *, allow_mismatch: bool) -> tuple[list[str], float | None]:
+    """Refuse two patients, or the wrong order. Return any warnings, and the days between the scans."""
+    notes, interval_days = [], days_between(*sources)
+    if not is_same_patient(*sources):
+        if not allow_mismatch:
+            raise InputError(
+                "The follow-up is from another patient than the baseline: the ID, name or date of birth differs. "
+                "Check the two scans. If they belong together, allow the mismatch."
+            )
+        notes.append("The headers name two different patients.")
+    if interval_days is None:
+        notes.append("A scan has no date, so the order of the two was not checked.")
+    elif interval_days < 0:
+        raise InputError("The follow-up is the earlier scan. Give the baseline first.")
+    return notes, interval_days
 
 
 def is_same_patient(first: Source, second: Source) -> bool:

@@ -14,7 +14,7 @@ from tracersep.io.results.masks import MASKS, read_masks, write_masks
 from tracersep.io.results.measure import write_agreement, write_measures
 from tracersep.io.results.output import DEFAULTS, Output, OutputOptions, output
 from tracersep.io.results.text import Row, from_values, read_json, write_json
-from tracersep.pet import ACCEPTED, Lesion, Measures, PetParameters, PetResult
+from tracersep.pet import ACCEPTED, Lesion, Measures, PetParameters, PetResult, PreparedScan
 from tracersep.pet.response import Reference, place_references
 from tracersep.progress import Progress, silent
 from tracersep.source import Source
@@ -60,8 +60,11 @@ class PetAnalysis:
         Where the user said to look, for the record.
     ct, ct_source
         The CT that was used, and where it came from.
-    regions
-        The liver's and the aorta's reference regions. With None they are placed on writing, after an unaided search.
+    prepared
+        The scan and CT with their anatomy, if that has been mapped.
+    liver_ras, aorta_ras, regions
+        Where the user has put a reference region; and the regions, if they have been placed. Otherwise they are placed
+        on writing, after an unaided search or where the user has put one.
     """
 
     scan: Volume
@@ -75,6 +78,9 @@ class PetAnalysis:
     ct: Volume | None = None
     ct_source: Source | None = None
     cited_ct: CitedCt | None = None
+    prepared: PreparedScan | None = None
+    liver_ras: Sequence[float] | None = None
+    aorta_ras: Sequence[float] | None = None
     regions: Mapping[str, Reference] | None = None
 
     def write(self, folder: Path, options: OutputOptions = DEFAULTS, progress: Progress = silent) -> tuple[str, ...]:
@@ -87,8 +93,9 @@ class PetAnalysis:
         )
         scan, result = self.scan, replace(self.result, lesions=tuple(lesions))
         regions = self.regions or {}
-        if self.regions is None and result.search in ("lungs", "body"):
-            regions = place_references(scan, result.accepted)
+        if self.regions is None and (result.search in ("lungs", "body") or self.liver_ras or self.aorta_ras):
+            prepared = self.prepared or PreparedScan(scan, self.ct)
+            regions = place_references(prepared, result.accepted, liver_ras=self.liver_ras, aorta_ras=self.aorta_ras)
         with output(folder, "pet", self.source, options, progress) as out:
             methods = [union(each.parameters.method, _contours(each), scan) for each in [result, *self.others]]
             readers = out.named(self.references, "reference")

@@ -1,14 +1,18 @@
 """The result folder of `response`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from tracersep.io.inputs.response import check_sources, scanner_of
 from tracersep.io.results.folder import check_folder, withdraw
 from tracersep.io.results.output import DEFAULTS, OutputOptions, output
 from tracersep.io.results.pet import PetAnalysis, region_values
 from tracersep.io.results.text import Row, write_csv
-from tracersep.pet.response import TIMEPOINTS, Correction, Pair, Response
+from tracersep.pet import PreparedScan
+from tracersep.pet.response import TIMEPOINTS, Correction, Pair, Response, Timepoint, assess_response
+from tracersep.pet.response.registration import Registration
 from tracersep.progress import Progress, part, silent
 from tracersep.source import Source
 
@@ -34,6 +38,34 @@ class ResponseAnalysis:
     allow_incomparable: bool = False
     interval_days: float | None = None
     notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        scans: Sequence[tuple[PetAnalysis, bool]],
+        corrections: tuple[Correction, ...],
+        allow_incomparable: bool,
+        registration: Registration | None = None,
+        progress: Progress = silent,
+    ) -> "ResponseAnalysis":
+        """Compare the baseline and the follow-up, each given with whether its lesions were reviewed."""
+        notes, interval_days = check_sources([each.source for each, _ in scans], allow_mismatch=True)
+        before, after = (_timepoint(*each) for each in scans)
+        response = assess_response(
+            before,
+            after,
+            corrections,
+            allow_incomparable=allow_incomparable,
+            registration=registration,
+            progress=progress,
+        )
+        if response.registration.correlation > 0.9999:
+            notes.append("The two scans look identical. Check that the same one was not given twice.")
+        first, second = (
+            replace(analysis, result=getattr(response, key).result, regions=regions)
+            for (analysis, _), key, regions in zip(scans, TIMEPOINTS, response.references, strict=True)
+        )
+        return cls(first, second, response, corrections, allow_incomparable, interval_days, tuple(notes))
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -75,10 +107,10 @@ class ResponseAnalysis:
                 write_response_report(path, response, out.source, self.warnings, reviewed=options.reviewed)
             progress(0.5)
             withdraw(folder)  # an earlier result.json no longer describes the scans' folders
-            for key, regions in zip(TIMEPOINTS, response.references, strict=True):
-                reviewed = options.reviewed or getattr(response, key).reviewed
-                analysis = replace(getattr(self, key), regions=regions)
-                notes = analysis.write(folder / key, replace(options, report=False, reviewed=reviewed))
+            is_settled = options.reviewed and not any(pair.doubt for pair in response.pairs)
+            for key in TIMEPOINTS:
+                reviewed = is_settled or getattr(response, key).reviewed
+                notes = getattr(self, key).write(folder / key, replace(options, report=False, reviewed=reviewed))
                 out.staging.notes += [f"In {key}: {note}" for note in notes]
             out.progress = silent  # too late to cancel
         return tuple(out.staging.notes)
@@ -122,7 +154,20 @@ class ResponseAnalysis:
             "interval_days": self.interval_days,
             **scans,
             "pairs": [_pair(pair) for pair in response.pairs],
+            "not_counted": [
+                {"scan": key, "site": each.site, "peak": each.measures.peak, "centre_ras": each.measures.centre_ras}
+                for key, each in response.not_counted
+            ],
         }
+
+
+def _timepoint(analysis: PetAnalysis, reviewed: bool) -> Timepoint:
+    values = (analysis.source.details.get(key) for key in ("uptake_min", "dose_mbq"))
+    uptake_min, dose_mbq = (None if value is None else float(value) for value in values)
+    liver, aorta = (tuple(each) if each else None for each in (analysis.liver_ras, analysis.aorta_ras))
+    prepared = analysis.prepared or PreparedScan(analysis.scan, analysis.ct)
+    facts = uptake_min, dose_mbq, scanner_of(analysis.source)
+    return Timepoint(analysis.scan, analysis.result, reviewed, liver, aorta, *facts, prepared)
 
 
 def _pair(pair: Pair) -> Row:

@@ -50,7 +50,7 @@ def _on_ct(grid: Volume, ct: Volume, usual_mm: NDArray) -> NDArray | None:
     """Fit an upright cylinder that has one density within, that of blood, and others round it."""
     ring = circle(12)
     mediastinum = values_at(ct, grid.to_ras((usual_mm + (0, 55, 0) + 20 * ring) / VOXEL_MM))
-    densest_hu = max(PLAIN_HU, ENHANCED * np.quantile(np.nan_to_num(mediastinum), 0.75))
+    densest_hu = max(PLAIN_HU, ENHANCED * float(np.quantile(np.nan_to_num(mediastinum), 0.75)))
 
     def evidence(shapes: NDArray) -> NDArray:
         centres = np.insert(shapes[:, :2], 0, usual_mm[0], axis=1)[:, None, None] + _ALONG[1:-1, None]

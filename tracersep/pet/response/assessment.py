@@ -10,7 +10,7 @@ from tracersep.pet.response.percist import CATEGORIES, Verdict, categorise
 from tracersep.pet.response.reference import AORTA, LIVER, Reference, place_references
 from tracersep.pet.response.registration import Registration, register
 from tracersep.pet.response.timepoint import Timepoint
-from tracersep.pet.result import SCOPES
+from tracersep.pet.result import SCOPES, Lesion
 from tracersep.progress import Progress, silent
 from tracersep.threads import one_thread
 
@@ -26,7 +26,8 @@ class Response:
     Attributes
     ----------
     baseline, followup
-        As given, but for foci that the comparison showed to be normal uptake, which are rejected.
+        As given, but for foci that the comparison showed to be normal uptake, which are rejected, or to be new
+        lesions, which are accepted.
     references
         The baseline's and the follow-up's regions, by organ.
     organ
@@ -66,6 +67,13 @@ class Response:
         return percent_change(self.baseline.result.totals.tlg, self.followup.result.totals.tlg)
 
     @property
+    def not_counted(self) -> tuple[tuple[str, Lesion], ...]:
+        """The foci that a search accepted and the comparison took for normal uptake, each with its scan's key."""
+        return tuple(
+            (key, each) for key in TIMEPOINTS for each in getattr(self, key).result.lesions if each.reason == NORMAL
+        )
+
+    @property
     def failures(self) -> tuple[str, ...]:
         """The comparability checks that failed. Show them before all else."""
         return tuple(f"Comparability check failed. {check.text}" for check in self.checks if check.passed is False)
@@ -85,9 +93,8 @@ class Response:
         for name, timepoint in zip(TIMEPOINTS.values(), (self.baseline, self.followup), strict=True):
             if timepoint.result.search not in ("body", "scan"):
                 notes.append(f"The {name} was not searched in full ({SCOPES[timepoint.result.search]}).")
-            normal = [each for each in timepoint.result.lesions if each.reason == NORMAL]
-            places = [f"{each.site} at {' '.join(f'{mm:z.0f}' for mm in each.measures.centre_ras)}" for each in normal]
-            if places:
+        for key, name in TIMEPOINTS.items():
+            if places := [_described(lesion) for scan, lesion in self.not_counted if scan == key]:
                 notes.append(f"Not counted in the {name}, as normal uptake, unless accepted: {'; '.join(places)}.")
         doubts = (f"Pair {pair.number} {pair.doubt}." for pair in self.pairs if pair.doubt)
         return (*self.failures, *notes, *(doubt for doubt in doubts if doubt not in self.verdict.reason))
@@ -148,6 +155,10 @@ def assess_response(
         verdict = _withheld(verdict, checks)
     progress(1)
     return Response(baseline, followup, verdict, pairs, checks, (first, second), organ, registration)
+
+
+def _described(lesion: Lesion) -> str:
+    return f"{lesion.site} at {' '.join(f'{mm:z.0f}' for mm in lesion.measures.centre_ras)}"
 
 
 def _reference_organ(*regions: Mapping[str, Reference]) -> str | None:

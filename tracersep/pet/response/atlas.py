@@ -15,6 +15,8 @@ from scipy import ndimage
 from tracersep.pet.response.shape import Shape
 
 Point = tuple[float, float, float]
+BLUR_MM = 10.0
+"""A narrower focus tells of the scanner's resolution, and no more of itself."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Look:
 
     def likelihood(self, shape: Shape) -> float:
         medians, sds = np.transpose([self.width_mm, self.elongation])
-        scores = np.log(np.divide((shape.width_mm, shape.elongation), medians)) / sds
+        scores = np.log(np.divide((max(shape.width_mm, BLUR_MM), shape.elongation), medians)) / sds
         return float(self.share * np.exp(-scores @ scores / 2) / sds.prod())
 
 
@@ -62,7 +64,8 @@ class Structure:
         return np.asarray(1e6 * self.rate * np.exp(-squares / 2).mean(axis=1) / (2 * np.pi * self.sd_mm**2) ** 1.5)
 
 
-BONE, NODE, ORGAN, ELSEWHERE, BOWEL = "bone", "abdominal node", "liver or spleen", "abdomen", "bowel"
+BOWEL, URETER = "bowel", "ureter"
+BONE, NODE, ORGAN, ELSEWHERE = "bone", "abdominal node", "liver or spleen", "abdomen"
 LESIONS = (
     Structure(BONE, 0.05, MASS, 13, ((-170, 0, -3), (120, 0, -3), (150, 0, -35), (185, 0, -70))),  # vertebral bodies
     Structure(BONE, 0.02, MASS, 16, ((-170, 12, -35), (120, 15, -35), (145, 30, -30))),  # their arches
@@ -78,7 +81,7 @@ LESIONS = (
 )
 NORMAL = (
     Structure(
-        "ureter",
+        URETER,
         0.25,
         THREAD,
         13,
@@ -124,7 +127,7 @@ def expected_foci(places: NDArray, shape: Shape) -> tuple[dict[str, float], dict
     for each in LESIONS:
         lesions[each.name] = lesions.get(each.name, 0) + weight(each.per_litre(places), each.looks)
     normal = {each.name: weight(each.per_litre(places), each.looks) for each in NORMAL}
-    bowel = BOWEL_PER_LITRE * _in_cavity(places) + RECTUM.per_litre(places)
+    bowel = (BOWEL_PER_LITRE + RECTUM.per_litre(places)) * _in_cavity(places)
     return lesions, normal | {BOWEL: weight(bowel, LOOP)}
 
 

@@ -6,7 +6,7 @@ from tracersep.pet.response.reference import Reference
 from tracersep.pet.response.timepoint import Timepoint
 
 REFERENCE_SHARE, REFERENCE_SUL = 0.2, 0.3
-LEAST_UPTAKE_MIN, UPTAKE_APART_MIN = 50.0, 15.0
+UPTAKE_MIN, UPTAKE_APART_MIN = (50.0, 70.0), 15.0
 DOSE_SHARE = 0.2
 LEAST_CORRELATION = 0.85
 """Scans of different patients, once registered, correlate by 0.7 to 0.8."""
@@ -39,7 +39,7 @@ def check_comparability(
         _tracer(baseline.scan.tracer, followup.scan.tracer),
         _reference(references),
         _uptake_time(baseline.uptake_min, followup.uptake_min),
-        *_early_start(baseline.uptake_min, followup.uptake_min),
+        *_start(baseline.uptake_min, followup.uptake_min),
         _dose(baseline.dose_mbq, followup.dose_mbq),
         _scanner(baseline.scanner, followup.scanner),
     )
@@ -70,13 +70,13 @@ def _uptake_time(first: float | None, second: float | None) -> Check:
     return Check(UPTAKE_TIME, passed, f"Uptake took {first:.0f} and {second:.0f} min: {verdict}.")
 
 
-def _early_start(*uptakes_min: float | None) -> list[Check]:
-    """Check the shorter uptake time, if one is known. Two that are equally short mimic no change."""
-    if not (shortest := min(filter(None, uptakes_min), default=None)):
+def _start(*uptakes_min: float | None) -> list[Check]:
+    """Check the uptake times that are known. Two that are equally short or long mimic no change."""
+    if not (known := list(filter(None, uptakes_min))):
         return []
-    passed = shortest >= LEAST_UPTAKE_MIN
-    verdict = "50 min or more" if passed else "under the 50 min that PERCIST asks for"
-    return [Check("early start", passed, f"The shorter uptake time is {shortest:.0f} min: {verdict}.")]
+    passed = UPTAKE_MIN[0] <= min(known) and max(known) <= UPTAKE_MIN[1]
+    verdict = "Each scan began" if passed else "A scan did not begin"
+    return [Check("start", passed, f"{verdict} 50 to 70 min after the injection, as PERCIST asks.")]
 
 
 def _dose(first: float | None, second: float | None) -> Check:

@@ -26,7 +26,7 @@ def depth_mm(anatomy: Anatomy, chest: Chest, ras: NDArray) -> float:
     """Give the distance of a point from the skin, up to twice `VEIN_MM`."""
     block = anatomy.uptake.crop(anatomy.uptake.box_around(ras, 2 * VEIN_MM))
     air = block.to_ras(np.argwhere(block.array < 1.5 * AIR * chest.tissue))
-    is_beyond = not block.array[block.box_around(ras)].size
+    is_beyond = not block.array[block.box_around(ras, 1)].size
     return 0.0 if is_beyond else float(np.linalg.norm(air - ras, axis=1).min(initial=2 * VEIN_MM))
 
 

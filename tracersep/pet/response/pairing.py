@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from tracersep.errors import InputError
 from tracersep.pet.decisions import focus_at, is_decided, outlined_in_full
+from tracersep.pet.response.atlas import URETER
 from tracersep.pet.response.reference import Reference
 from tracersep.pet.response.registration import Registration
 from tracersep.pet.response.timepoint import SLACK_MM, Finding, Timepoint, finding_of, measure_place, moved
-from tracersep.pet.response.transient import BOWEL, Body, Odds, may_hide_lesion
+from tracersep.pet.response.transient import INJECTION, NORMAL_ODDS, Body, Odds, may_hide_lesion
 from tracersep.pet.result import ACCEPTED, NOT_ASSESSED, REJECTED, Lesion
 
 PAIRED, NEW, VANISHED, NOT_COMPARED = "paired", "new", "vanished", "not compared"
@@ -69,7 +70,8 @@ class Pair:
 
     @property
     def peak_change_percent(self) -> float | None:
-        return percent_change(self.baseline.peak, self.followup.peak)
+        """None for a lesion that is new or has vanished: a share of the background means nothing."""
+        return None if self.status in (NEW, VANISHED) else percent_change(self.baseline.peak, self.followup.peak)
 
     @property
     def trend(self) -> int:
@@ -240,9 +242,9 @@ class _Pairer:
         return doubted
 
     def _weigh(self, pair: Pair, before: list[Lesion], after: list[Lesion]) -> Odds:
-        """Give the pair's odds of being a lesion, and reject what is normal. Bowel that stays may be a cancer of it."""
+        """Give the pair's odds of being a lesion, and reject what is normal. A hot organ that stays may be diseased."""
         places = np.array([pair.baseline.centre_ras, pair.followup.centre_ras])
-        apart_mm = np.linalg.norm(self.registration.to_followup(places[0]) - places[1])
+        apart_mm = dist(self.registration.to_followup(places[0]), places[1])
         size_mm = max(each.measures.longest_diameter_mm for each in before + after)
         first, second = pair.baseline.peak or 0, pair.followup.peak or 0
         stays = pair.baseline.stands_out and pair.followup.stands_out and apart_mm < SLACK_MM + size_mm / 4
@@ -252,8 +254,11 @@ class _Pairer:
             carry = self.registration.to_baseline if index else self.registration.to_followup
             for lesion in lesions:
                 there = carry(lesion.measures.centre_ras) if holds else None
-                odds = self.bodies[index].odds(lesion, self.bodies[1 - index], there, is_in_both=bool(stays))
-                if odds.is_normal and not (stays and before and after and odds.normal == BOWEL):
+                odds = self.bodies[index].odds(lesion, self.bodies[1 - index], there, is_in_both=stays)
+                is_plain = (
+                    odds.is_normal if first and second else odds.value < NORMAL_ODDS**2
+                )  # one scan is all there is
+                if is_plain and (odds.normal in (URETER, INJECTION) or not (stays and before and after)):
                     self.revised[lesion] = replace(lesion, status=REJECTED, reason=NORMAL, site=odds.normal, tag=None)
                 weighed.append(odds)
         return min(weighed, key=lambda odds: odds.value)

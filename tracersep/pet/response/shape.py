@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from tracersep.contour import part_at, resample_mask
+from tracersep.pet.anatomy.sites import Site
+from tracersep.pet.candidates import PreparedScan
 from tracersep.pet.grids import dilate, hottest, uptake
 from tracersep.volume import Volume
 
@@ -40,20 +42,24 @@ class Shape:
     beneath: float
 
 
-def measure_shape(scan: Volume, mask: Volume, other: Volume, shift_mm: NDArray, *, is_in_both: bool) -> Shape:
-    """Follow an outline's uptake. If the `other` scan lacks it, what that shows too, such as a kidney, is left out."""
+def measure_shape(prepared: PreparedScan, mask: Volume, other: Volume, shift_mm: NDArray | None) -> Shape:
+    """Follow an outline's uptake, short of the kidneys and the bladder, and of what the `other` scan shows too.
+
+    That is left out only if the other scan lacks the focus. `shift_mm` leads there, and is None if nothing does.
+    """
     corners = mask.corners_ras()
     ijk_to_ras = np.diag([VOXEL_MM, VOXEL_MM, VOXEL_MM, 1])
     ijk_to_ras[:3, 3] = corners.min(axis=0) - FOLLOWED_MM
     block = Volume(np.empty(((np.ptp(corners, axis=0) + 2 * FOLLOWED_MM) / VOXEL_MM).astype(int)[::-1]), ijk_to_ras)
-    image, inside = _resampled(scan, block, np.zeros(3)), resample_mask(mask, block)
-    inside[block.box_around(corners.mean(axis=0))] |= not inside.any()
+    image, inside = _resampled(prepared.scan, block, np.zeros(3)), resample_mask(mask, block)
+    inside[block.box_around(corners.mean(axis=0), 1)] |= not inside.any()
     top, near = hottest(image, inside), dilate(inside, 3)
-    if is_in_both:
+    earlier = image if shift_mm is None else _resampled(other, block, shift_mm)
+    if earlier[inside].max() > CHANGED * image[top]:
         beneath = float(np.median(image[dilate(near, 1) & ~near]))
-        allowed = dilate(inside, 1) | (image > 0.7 * image[top])
+        sites = prepared.anatomy.on(block, prepared.anatomy.sites.array)
+        allowed = dilate(inside, 1) | ~np.isin(sites, (Site.KIDNEY, Site.BLADDER, Site.LIVER, Site.SPLEEN, Site.HEART))
     else:
-        earlier = _resampled(other, block, shift_mm)
         beneath = float(np.median(earlier[near]))
         allowed = inside | (ndimage.maximum_filter(earlier, 3) < CHANGED * image)
     part = part_at(allowed & (image >= min((image[top] + beneath) / 2, image[top])), top)
@@ -78,4 +84,4 @@ def _resampled(scan: Volume, block: Volume, shift_mm: NDArray) -> NDArray:
         return np.zeros(block.array.shape, np.float32)
     near = uptake(near, VOXEL_MM * 0.8)
     steps, first = np.linalg.solve(near.axes_mm, block.axes_mm), near.to_index(block.to_ras([0, 0, 0]) + shift_mm)
-    return ndimage.affine_transform(near.array, steps, first, block.array.shape, order=1, mode="nearest")
+    return ndimage.affine_transform(near.array, steps, first, block.array.shape, order=1, mode="grid-constant")

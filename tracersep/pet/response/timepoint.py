@@ -52,7 +52,7 @@ class Timepoint:
 
     def __post_init__(self) -> None:
         if self.prepared is None or self.prepared.scan is not self.scan:
-            object.__setattr__(self, "prepared", PreparedScan(self.scan, self.prepared and self.prepared.ct))
+            object.__setattr__(self, "prepared", PreparedScan(self.scan, self.prepared.ct if self.prepared else None))
 
 
 @dataclass(frozen=True, eq=False)

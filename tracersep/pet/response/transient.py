@@ -42,7 +42,7 @@ _BELLY = ("abdom", "pelvis")
 
 @dataclass(frozen=True)
 class Odds:
-    """That a focus is a lesion, and not the `normal` uptake that it is most like. In the belly, `site` is what lesion."""
+    """That a focus is a lesion, and not the `normal` uptake that it is most like. `site` is its likeliest seat."""
 
     value: float = math.inf
     normal: str = ""
@@ -92,7 +92,7 @@ class Body:
         centre = np.array(lesion.measures.centre_ras)
         if self.anatomy.chest is None:
             return Odds(1, BOWEL) if _is_at(lesion, _BELLY) else Odds()
-        if not _is_at(lesion, _CHEST) and (odds := self._as_injection(lesion, other, there_ras, is_in_both)):
+        if not _is_at(lesion, _CHEST) and (odds := self._as_injection(lesion, other, there_ras)):
             return odds
         below_mm = self.chest.dome_mm - self.anatomy.uptake.to_index(centre)[0] * self.anatomy.uptake.spacing_mm[0]
         is_in_belly = _is_at(lesion, _BELLY) or (0 < below_mm < 480 and not _is_at(lesion, _CHEST))
@@ -100,15 +100,13 @@ class Body:
             return Odds()
         if lesion.site in ("throat", "head and neck"):
             return Odds(1, THROAT)
-        shift_mm = np.zeros(3) if there_ras is None else there_ras - centre
-        is_alone = is_in_both or there_ras is None
-        shape = measure_shape(self.prepared.scan, lesion.mask, other.prepared.scan, shift_mm, is_in_both=is_alone)
+        shift_mm = None if there_ras is None else there_ras - centre
+        shape = measure_shape(self.prepared, lesion.mask, other.prepared.scan, shift_mm)
         if is_in_belly:
-            places = [self.spine.place(shape.core_ras)]
-            places += (
-                [other.spine.place(shape.core_ras + shift_mm)] if there_ras is not None and other.anatomy.chest else []
-            )
-            return self._in_belly(lesion, np.mean(places, axis=0), shape, is_in_both)
+            places = self.spine.place(shape.core_ras)
+            if shift_mm is not None and other.anatomy.chest:  # two fits of the spine err less than one
+                places = (places + other.spine.place(shape.core_ras + shift_mm)) / 2
+            return self._in_belly(lesion, places, shape, is_in_both)
         return Odds(1, "a vessel, a muscle or the gullet") if shape.elongation > TUBE else Odds()
 
     def _in_belly(self, lesion: Lesion, places: NDArray, shape: Shape, is_in_both: bool) -> Odds:
@@ -124,8 +122,8 @@ class Body:
         value = prior * sum(lesions.values()) / (sum(normal.values()) + 1e-30)
         return Odds(value, max(normal, key=normal.__getitem__), max(lesions, key=lesions.__getitem__))
 
-    def _as_injection(self, lesion: Lesion, other: "Body", there_ras: NDArray | None, is_in_both: bool) -> Odds | None:
-        """Weigh a focus in an arm or at a port. Its own blur hides the skin, so the other scan's is used if it can be."""
+    def _as_injection(self, lesion: Lesion, other: "Body", there_ras: NDArray | None) -> Odds | None:
+        """Weigh a focus in an arm or at a port. Its own blur hides the skin, so the other scan's is preferred."""
         centre = np.array(lesion.measures.centre_ras)
         is_in_arm = _is_at(lesion, _WALLS) and injection.is_in_arm(
             self.anatomy, self.chest, self.beyond_trunk_mm, centre
