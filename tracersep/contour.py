@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 from tracersep.volume import Box, Volume
 
+NUDGE = 1e-4
+"""Voxels. Centres that lie on a voxel's face all fall one way."""
+
 
 @dataclass(frozen=True, eq=False)
 class Contour:
@@ -53,12 +56,14 @@ def resample_mask(mask: Volume, grid: Volume) -> NDArray[np.bool_]:
     result = np.zeros(grid.array.shape, bool)
     if not mask.may_meet(grid):
         return result
+    if np.array_equal(mask.axes_mm, grid.axes_mm):
+        return _shifted(mask.array, mask.to_index(grid.ijk_to_ras[:3, 3]) + NUDGE, result)
     mask = trimmed(mask)
     box = grid.box_around(mask.corners_ras())
     block = grid.crop(box)
     if mask.array.size and block.array.size:
         steps = np.linalg.solve(mask.axes_mm, block.axes_mm)
-        first = mask.to_index(block.to_ras([0, 0, 0])) + 1e-4  # centres on a voxel's face all fall one way
+        first = mask.to_index(block.to_ras([0, 0, 0])) + NUDGE
         result[box] = _nearest(mask.array, steps, first, block.array.shape)
     return result
 
@@ -67,6 +72,16 @@ def on_grid(mask: Volume, grid: Volume) -> Volume:
     """Do as `resample_mask`, but crop to what it holds, so that it costs nothing more on a large grid."""
     block = grid.crop(grid.box_around(trimmed(mask).corners_ras()))
     return trimmed(block.like(resample_mask(mask, block)))
+
+
+def _shifted(mask: NDArray, first: NDArray, result: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Copy a mask into an array whose first voxel lies at an index of it."""
+    starts = np.floor(first + 0.5).astype(int).tolist()
+    source = mask[tuple(slice(max(at, 0), max(at + size, 0)) for at, size in zip(starts, result.shape, strict=True))]
+    result[tuple(slice(max(-at, 0), max(-at, 0) + size) for at, size in zip(starts, source.shape, strict=True))] = (
+        source
+    )
+    return result
 
 
 def _nearest(mask: NDArray, steps: NDArray, first: NDArray, shape: tuple[int, ...]) -> NDArray:

@@ -1,7 +1,10 @@
 """Working copies of part of a scan, and the few operations on masks that the methods share."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
 
 from tracersep.volume import Volume
 
@@ -46,6 +49,17 @@ def refined(array: NDArray, factors: NDArray, shape: tuple[int, ...]) -> NDArray
         weight = (place - below).astype(np.float32).reshape(-1, 1, 1).swapaxes(0, axis)
         array = array.take(below, axis) * (1 - weight) + array.take(below + 1, axis, mode="clip") * weight
     return array
+
+
+def smoothed(blocks: NDArray, sigma: NDArray) -> NDArray[np.float32]:
+    """Apply a Gaussian filter to the last three axes. As matrix products, it is quickest up to 100 voxels a side."""
+    k, j, i = map(_gaussian_matrix, blocks.shape[-3:], sigma.tolist())
+    return (k @ (j @ (blocks @ i.T)).reshape(*blocks.shape[:-2], -1)).reshape(blocks.shape)
+
+
+@lru_cache(128)
+def _gaussian_matrix(size: int, sigma: float) -> NDArray[np.float32]:
+    return ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, axis=0, truncate=2.5)
 
 
 def voxel_at(grid: Volume, ras: ArrayLike) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """Size, uptake and place of a contour."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -132,21 +133,23 @@ def _cold_core(voxels: NDArray, inside: NDArray, spacing_mm: NDArray) -> NDArray
     return ~edge & (voxels < np.percentile(voxels[inside], 75) / 2)
 
 
-def _sphere_weights(grid: Volume) -> NDArray:
-    """Each voxel's share of a 1 mL sphere centred on the middle one."""
-    reach = np.ceil(PEAK_RADIUS_MM / grid.spacing_mm - 0.5).astype(int)
-    samples = np.ceil(grid.spacing_mm / 0.4).astype(int)  # per voxel
+@lru_cache(8)
+def _sphere_weights(axes_mm: tuple[tuple[float, ...], ...]) -> NDArray:
+    """Give each voxel's share of a 1 mL sphere centred on the middle one."""
+    spacing_mm = np.linalg.norm(axes_mm, axis=0)
+    reach = np.ceil(PEAK_RADIUS_MM / spacing_mm - 0.5).astype(int)
+    samples = np.ceil(spacing_mm / 0.4).astype(int)  # per voxel
     sizes = 2 * reach + 1
     steps = [(np.arange(size * count) + 0.5) / count - size / 2 for size, count in zip(sizes, samples, strict=True)]
     k, j, i = np.ix_(*steps)
-    within = sum((k * axis[0] + j * axis[1] + i * axis[2]) ** 2 for axis in grid.axes_mm) <= PEAK_RADIUS_MM**2
+    within = sum((k * axis[0] + j * axis[1] + i * axis[2]) ** 2 for axis in axes_mm) <= PEAK_RADIUS_MM**2
     weights = np.reshape(within, np.column_stack([sizes, samples]).ravel()).sum(axis=(1, 3, 5))
     return weights / weights.sum()
 
 
 def _peak(block: Volume, inside: NDArray) -> float | None:
     """Give the highest mean in the sphere, unless part of the sphere at that place was not scanned."""
-    weights = _sphere_weights(block)
+    weights = _sphere_weights(tuple(map(tuple, block.axes_mm.tolist())))
     padded = np.pad(block.array, [(size // 2,) * 2 for size in weights.shape], constant_values=np.nan)
     centres = np.flatnonzero(inside)
     if len(centres) > PEAK_CENTRES:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from tracersep.pet.grids import dilate, fill_holes, steps
+from tracersep.pet.grids import dilate, fill_holes, smoothed, steps
 from tracersep.volume import Volume
 
 EDGE = 0.4
@@ -44,7 +44,7 @@ def local_contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed
     allowed
         Where the lesion may be. Hot neighbours are not, and do not count as background either.
     """
-    image = ndimage.gaussian_filter(image / image.max(), SMOOTHING_MM / spacing_mm)
+    image = smoothed(image / image.max(), SMOOTHING_MM / spacing_mm)
     for _ in range(ROUNDS):
         contrast = _contrast(image, spacing_mm, extent, allowed)
         if (contrast >= EDGE).any():
@@ -71,7 +71,7 @@ def _local_means(images: list[NDArray], mask: NDArray, sigma: NDArray) -> list[N
     masked = np.stack([mask.astype(np.float32), *(image * mask for image in images)])
     overall = masked.sum(axis=(1, 2, 3), keepdims=True) / np.float32(max(np.count_nonzero(mask), 1))
     overall[0] = 1
-    weight, *totals = ndimage.gaussian_filter(masked, (0, *sigma), truncate=2.5) + 1e-3 * overall
+    weight, *totals = smoothed(masked, sigma) + 1e-3 * overall
     return [total / weight for total in totals]
 
 
