@@ -59,7 +59,7 @@ def _estimate(study: DynamicStudy) -> NDArray[np.float64]:
     starts = _group_starts(clock, totals, arrival_s)
     if len(starts) < 3 or min(seen.shape) < 2 * TILE_PIXELS:
         return np.zeros((len(counts), 2))
-    images = np.add.reduceat(counts, starts)
+    images = np.array([run.sum(axis=0) for run in np.split(counts, starts)[1:]])
     mid_s = np.add.reduceat(clock.mid_s * clock.duration_s, starts) / np.add.reduceat(clock.duration_s, starts)
     matcher, model = (
         Matcher(images, seen),
@@ -68,13 +68,13 @@ def _estimate(study: DynamicStudy) -> NDArray[np.float64]:
     path_mm = np.zeros((len(images), 2))
     undone_mm, matched_mm, variance = np.zeros((3, len(model.spans), 2))
     stale = np.ones(len(model.spans), bool)
-    for _ in range(MOST_ROUNDS):
+    for turn in range(MOST_ROUNDS):
         reach = np.ceil(np.abs(path_mm / pixel_mm).max(axis=0)).astype(int)
         always_seen = ndimage.minimum_filter(seen, 2 * reach + 1, mode="constant")
         left, spread = matcher.match(_moved(images, -path_mm / pixel_mm).clip(0), model.spans[stale], always_seen)
         undone_mm[stale] = model.difference[stale] @ path_mm
         matched_mm[stale], variance[stale] = undone_mm[stale] + left * pixel_mm, spread * pixel_mm**2
-        path_mm = model.fit(matched_mm, variance)
+        path_mm = model.fit(matched_mm, variance, path_mm if turn else None)
         # Two images that have moved together need not be matched again.
         stale = np.abs(model.difference @ path_mm - undone_mm).max(axis=1) > SETTLED_MM
         if not stale.any():

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.renal.motion.matching import REWEIGHTINGS, trust
+from tracersep.renal.motion.matching import trust
 
 TEMPLATE_S = 50.0
 """Each image is matched with the sum of those in this much time after it; early on, when the image changes
@@ -20,6 +20,8 @@ EVIDENCE = 22.0
 SMALLEST_MM = 2.0
 """Less is not worth the blur of a correction."""
 DRIFT_KNOTS = 12
+SHORTEST_DRIFT_S = 150.0
+"""A shorter one cannot be told from a jump, which is the commoner."""
 BEFORE_JUMP = (0, 0.25, 0.5, 0.75)
 """The share of an image that may have been recorded before a jump."""
 
@@ -43,29 +45,33 @@ class PathModel:
         self.difference = means[:, 1] - means[:, 0]
         self.apparent_mm = APPARENT_MM * self.difference @ np.log(age_s)
         knots_s = np.linspace(age_s[0] ** 0.5, age_s[-1] ** 0.5, DRIFT_KNOTS) ** 2
-        drifts = [np.interp(age_s, ends_s, (0, 1)) for ends_s in combinations(knots_s, 2)]
+        drifts = [
+            np.interp(age_s, ends_s, (0, 1)) for ends_s in combinations(knots_s, 2) if np.ptp(ends_s) > SHORTEST_DRIFT_S
+        ]
         twitches = np.eye(count)[1:]
         jumps = [np.tri(count).T[1:] - before * twitches for before in BEFORE_JUMP]
-        self.moves = np.vstack([*jumps, twitches, drifts])
+        # The first image is too unlike the rest to show that the second has gone out and come back.
+        self.moves = np.vstack([*jumps, twitches[1:], *drifts])
         log_age = np.log(age_s / age_s[0])
         self.wander = WANDER_MM**2 * np.minimum.outer(log_age, log_age)
 
-    def fit(self, shifts_mm: NDArray, variance: NDArray) -> NDArray:
-        """Return the path (image, 2), given the shifts (match, 2) and their variances."""
+    def fit(self, shifts_mm: NDArray, variance: NDArray, last_mm: NDArray | None) -> NDArray:
+        """Return the path (image, 2), given the shifts (match, 2) and their variances.
+
+        A match that disagrees with the last path counts for little.
+        """
         difference, count = self.difference, len(self.wander)
         # An image's counting noise displaces it alike in every match, and is known from its own match.
         jitter = variance[: count - 1] / (difference[: count - 1] ** 2).sum(axis=1, keepdims=True)
         jitter = np.vstack([jitter, jitter[-1]]).T
         own = OWN_NOISE * variance + self.apparent_mm[:, None] ** 2
-        weights = np.ones(len(own))
-        for _ in range(REWEIGHTINGS):
-            weighted = difference.T * (weights / own.T)[:, None]
-            information, pull = weighted @ difference, weighted @ shifts_mm.T[..., None]
-            damping = np.linalg.inv(np.eye(count) + information @ (self.wander + jitter[:, None] * np.eye(count)))
-            path_mm = _select(self.moves, damping @ information, (damping @ pull)[..., 0])
-            misfit = (shifts_mm - difference @ path_mm) ** 2 / (variance + self.apparent_mm[:, None] ** 2)
-            weights = trust(misfit.sum(axis=1) - 2)
-        return path_mm
+        if last_mm is not None:
+            misfit = (shifts_mm - difference @ last_mm) ** 2 / (variance + self.apparent_mm[:, None] ** 2)
+            own /= trust(misfit.sum(axis=1, keepdims=True) - 2)
+        weighted = difference.T / own.T[:, None]
+        information, pull = weighted @ difference, weighted @ shifts_mm.T[..., None]
+        damping = np.linalg.inv(np.eye(count) + information @ (self.wander + jitter[:, None] * np.eye(count)))
+        return _select(self.moves, damping @ information, (damping @ pull)[..., 0])
 
 
 def _select(moves: NDArray, information: NDArray, pull: NDArray) -> NDArray:
