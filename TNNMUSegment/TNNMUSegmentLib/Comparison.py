@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Views
 from TNNMUSegmentLib.Masks import SegmentMasks
-from TNNMUSegmentLib.Records import isLesion
+from TNNMUSegmentLib.Records import lesionIds
 from TNNMUSegmentLib.Selection import CURRENT, Selection
 from tracersep.agreement import Agreement, compare_all, disagreement, union
 from tracersep.colours import OUTLINE, reader_colour
@@ -39,8 +39,9 @@ def manualSegments() -> dict[SegmentKey, str]:
     segments = {}
     for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
         if not node.GetAttribute("TracerSep.disagreement") and not node.GetAttribute("TracerSep.pairs"):
+            ours = lesionIds(node)
             for segmentId in node.GetSegmentation().GetSegmentIDs():
-                if not isLesion(node, segmentId):
+                if segmentId not in ours:
                     name = node.GetSegmentation().GetSegment(segmentId).GetName()
                     segments[node.GetID(), segmentId] = f"{name} ({node.GetName()})"
     return segments
@@ -63,7 +64,7 @@ class Comparison:
             (self.selection.scanNode.GetNodeReferenceID(f"{READER_ROLE}{index}"), segmentId)
             for index, segmentId in enumerate(self.settings["readers"])
         ]
-        return [key for key in manualSegments() if key in chosen]
+        return [key for key in manualSegments() if key in chosen] if chosen else []
 
     def readers(self) -> list[Contour]:
         """Return the contours under their own names, by which a batch's table knows them, unless two are the same."""

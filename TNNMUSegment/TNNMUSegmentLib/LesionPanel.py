@@ -24,6 +24,7 @@ class LesionPanel:
         self.selected: str | None = None
         self._lesions: dict[str, Lesion] = {}
         self._pointNode: Any = None
+        self._segmentation: Any = None
         self.table = Table(self.ui.lesionTable, mostRows=5)
         self.componentTable = Table(self.ui.componentTable, mostRows=9)
         self.ui.tagBox.addItems([_("No tag"), _("Primary"), _("Node"), _("Metastasis")])
@@ -50,6 +51,7 @@ class LesionPanel:
     def refresh(self, result: PetResult | None, whyNot: str | None) -> None:
         self.mipClicks.follow()
         listed = sorted(self.logic.lesions().items(), key=lambda item: item[1].label) if result else []
+        self._segmentation = self.logic.lesionNode.GetSegmentation() if result else None
         isUnfolded, normalCount = self.ui.normalBox.checked, sum(lesion.is_normal for _key, lesion in listed)
         self._lesions = {key: each for key, each in listed if isUnfolded or not each.is_normal or key == self.selected}
         self.ui.normalBox.text = _("List normal uptake too ({count})").format(count=normalCount)
@@ -130,6 +132,7 @@ class LesionPanel:
         """Let Slicer place one point, in a node of our own that lasts until `takeClick`."""
         self.stopAwaiting()
         self.logic.showPlanes()
+        self.logic.prepare()  # while the user aims
         self._pointNode = node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", _("Lesion"))
         node.CreateDefaultDisplayNodes()
         slicer.modules.markups.logic().SetActiveList(node)
@@ -181,7 +184,7 @@ class LesionPanel:
         self.ui.lesionTable.visible = bool(rows)
 
     def _row(self, segmentId: str, lesion: Lesion) -> list[str]:
-        name, each = self.logic.review().segment(segmentId).GetName(), lesion.measures
+        name, each = self._segmentation.GetSegment(segmentId).GetName(), lesion.measures
         note = "; ".join(filter(None, [_("edited") if lesion.edited else "", lesion.reason]))
         site = (each.side or "") if lesion.site == UNKNOWN_SITE else lesion.site
         return [name, site, number(each.volume_ml), number(each.max, 2), note]

@@ -134,6 +134,10 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         findings = {each: lesion for each, lesion in self.lesions().items() if lesion.status != REJECTED}
         return min(findings, key=lambda each: (findings[each].status != ACCEPTED, findings[each].label), default=None)
 
+    def prepare(self) -> None:
+        """Map the body now, which the first click would else wait for."""
+        self._selection.prepared()[0].anatomy  # noqa: B018
+
     def addLesion(self, worldRas: Sequence[float], progress: Progress = silent) -> str:
         """Outline the lesion at a point, anywhere in the body. One that is already listed is accepted instead."""
         points = moved_points(worldRas, None, self.scanNode).tolist()

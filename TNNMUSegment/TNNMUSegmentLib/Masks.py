@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,23 +13,16 @@ from tracersep.volume import Volume
 
 
 def holds(mask: Volume, ras: Sequence[float]) -> bool:
-    return bool(mask.array[mask.box_around(ras)].any())
+    low, high = mask.bounds_ras
+    return low[2] <= ras[2] <= high[2] and bool(mask.array[mask.box_around(ras)].any())
 
 
 def without(mask: Volume, others: Sequence[Volume]) -> Volume:
     """Return the mask less the others. It is the same object where they share nothing."""
-    for other in others:
-        if mask.array[mask.box_around(other.corners_ras())].any():
-            shared = mask.array & resample_mask(other, mask)
-            mask = trimmed(mask.like(mask.array & ~shared)) if shared.any() else mask
+    for other in filter(mask.may_meet, others):
+        shared = mask.array & resample_mask(other, mask)
+        mask = trimmed(mask.like(mask.array & ~shared)) if shared.any() else mask
     return mask
-
-
-def fingerprint(mask: Volume, scan: Volume) -> int:
-    """Return a checksum of which voxels of the scan a mask from `on_grid` holds, however the axes are stored."""
-    mask = mask.upright()
-    place = [*scan.upright().to_index(mask.to_ras([0, 0, 0])).round(), *mask.array.shape]
-    return zlib.crc32(np.array(place, "<i8").tobytes() + np.packbits(mask.array).tobytes())
 
 
 class SegmentMasks(SegmentReader):
@@ -37,6 +31,16 @@ class SegmentMasks(SegmentReader):
     def __init__(self, scanNode: Any, scan: Volume) -> None:
         super().__init__(scanNode, lambda mask: on_grid(mask, scan))
         self.scan = scan
+        self._fingerprints: WeakKeyDictionary[Volume, int] = WeakKeyDictionary()
 
     def fingerprint(self, node: Any, segmentId: str) -> int:
-        return fingerprint(self.mask(node, segmentId), self.scan)
+        return self.fingerprintOf(self.mask(node, segmentId))
+
+    def fingerprintOf(self, mask: Volume) -> int:
+        """Return a checksum of which voxels of the scan a mask from `on_grid` holds, however the axes are stored."""
+        if mask not in self._fingerprints:
+            upright = mask.upright()
+            place = [*self.scan.upright().to_index(upright.to_ras([0, 0, 0])).round(), *upright.array.shape]
+            content = np.array(place, "<i8").tobytes() + np.packbits(upright.array).tobytes()
+            self._fingerprints[mask] = zlib.crc32(content)
+        return self._fingerprints[mask]

@@ -90,8 +90,8 @@ def lesionNodes() -> dict[Any, Any]:
     return {node: node.GetNodeReference(SCAN_ROLE) for node in nodes if node.GetAttribute("TracerSep.search")}
 
 
-def isLesion(node: Any, segmentId: str) -> bool:
-    return segmentId in stored(node, "lesions", {})
+def lesionIds(node: Any) -> set[str]:
+    return set(stored(node, "lesions", {}))
 
 
 def addLesionNode(scanNode: Any) -> Any:

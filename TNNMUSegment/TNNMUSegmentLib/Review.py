@@ -6,7 +6,8 @@ and is left alone.
 
 import json
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, replace
 from itertools import count
 from typing import Any
@@ -15,7 +16,7 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Segments
-from TNNMUSegmentLib.Masks import SegmentMasks, fingerprint, holds, without
+from TNNMUSegmentLib.Masks import SegmentMasks, holds, without
 from TNNMUSegmentLib.Records import CLICKED, TRANSFORM_ROLE, Record, readRecords, writeRecords
 from tracersep.colours import OUTLINE
 from tracersep.contour import Contour
@@ -32,10 +33,14 @@ from tracersep.pet import (
     outline,
     rebuild_outline,
 )
-from tracersep.scene.segments import add_segment, set_segment_mask
+from tracersep.scene.nodes import scene_batch
+from tracersep.scene.segments import add_segment, in_one_change, set_segment_mask
 from tracersep.scene.settings import store, stored
 from tracersep.scene.volumes import matrix_between, place_with, placing_transform
 from tracersep.volume import Volume
+
+MANY_LESIONS = 25
+"""From about here, Slicer rebuilds its Data tree sooner than it takes in the segments one by one."""
 
 
 class Review:
@@ -47,6 +52,8 @@ class Review:
         self._outlines: dict[str, Outline | InputError] = {}
         self._records: tuple[str | None, dict[str, Record]] = None, {}
         self._measures: dict[int, Measures] = {}
+        self._lesions: tuple[Any, dict[str, Lesion]] = None, {}
+        self._isChanging = False
         self._completeFormat1()
 
     def records(self) -> dict[str, Record]:
@@ -58,17 +65,17 @@ class Review:
     def lesions(self) -> dict[str, Lesion]:
         """Return the lesions as they now stand, in the order found. Their segments are renamed and tagged to match."""
         self._followScan()
-        lesions: dict[str, Lesion] = {}
-        for segmentId, record in self.records().items():
-            mask = self._mask(segmentId)
-            if mask is not None and record.status == ACCEPTED:  # a voxel counts once, for the first lesion
-                mask = without(mask, [each.mask for each in lesions.values() if each.status == ACCEPTED])
-            if mask is not None and mask.array.size:
-                lesions[segmentId] = self._lesion(segmentId, record, mask)
+        records = self.records()
+        masks = {each: mask for each in records if (mask := self._mask(each))}
+        state = records, masks, [Segments.usersName(self.segment(each)) for each in masks]
+        if state != self._lesions[0]:
+            self._lesions = state, self._measured(masks)
         display = self.masks.frame.GetDisplayNode()
-        for segmentId, lesion in lesions.items():
-            Segments.describeSegment(self.segment(segmentId), lesion, not display or "Grey" in display.GetColorNodeID())
-        return lesions
+        isOnGrey = not display or "Grey" in display.GetColorNodeID()
+        with in_one_change(self.node):
+            for segmentId, lesion in self._lesions[1].items():
+                Segments.describeSegment(self.segment(segmentId), lesion, isOnGrey)
+        return dict(self._lesions[1])
 
     def result(self) -> PetResult:
         search, records, lesions = stored(self.node, "search"), self.records(), self.lesions()
@@ -92,7 +99,7 @@ class Review:
 
     def signature(self) -> int:
         """Return a checksum of everything that a reviewer signs for."""
-        lesions = [(fingerprint(each.mask, self.scan), each.status, each.tag) for each in self.lesions().values()]
+        lesions = [(self.masks.fingerprintOf(each.mask), each.status, each.tag) for each in self.lesions().values()]
         return zlib.crc32(json.dumps([self.scanChecksum, lesions]).encode())
 
     def segment(self, segmentId: str) -> Any:
@@ -103,26 +110,8 @@ class Review:
 
     def takeSearch(self, result: PetResult) -> None:
         """Replace the automatic outlines with a new search's. The reviewer's work stays."""
-        self._followScan()
-        new = list(result.lesions)
-        for segmentId, record in self.records().items():
-            mask = self._mask(segmentId)
-            same = [each for each in new if holds(each.mask, record.seedRas) or (mask and holds(mask, each.seed_ras))]
-            isKept = mask and (record.found == CLICKED or record.decision == ACCEPTED or self._isReshaped(segmentId))
-            if same and not isKept:
-                new.remove(same[0])
-                earlier = record if mask else replace(record, decision=REJECTED)  # it was deleted or erased
-                self._write(same[0], same[0].status, result, segmentId, earlier)
-            elif isKept or (mask and (record.decision or record.isRetagged)):
-                new = [each for each in new if each not in same]
-                self._keep(segmentId, replace(record, inScope=any(each.status == ACCEPTED for each in same)))
-            else:
-                self._remove(segmentId)
-        for lesion in new:
-            self._write(lesion, lesion.status, result)
-        search = {"search": result.search, "lungsPlaced": result.lungs_placed, "notes": result.notes}
-        checksums = {"scanChecksum": self.scanChecksum, "voxelChecksum": self.voxelChecksum}
-        store(self.node, "search", {**search, **checksums, "parameters": asdict(result.parameters)})
+        with scene_batch() if len(result.lesions) > MANY_LESIONS else nullcontext(), self._changing():
+            self._takeSearch(result)
 
     def takeClick(self, click: PetResult) -> str:
         """Add a click's lesion. If it is listed already, accept that instead."""
@@ -131,8 +120,9 @@ class Review:
             if holds(each.mask, lesion.seed_ras) and (each.status == ACCEPTED or holds(lesion.mask, each.seed_ras)):
                 self.accept(segmentId)
                 return segmentId
-        segmentId = self._write(lesion, CLICKED, click)
-        self._keep(segmentId, replace(self.records()[segmentId], notes=click.notes))
+        with self._changing():
+            segmentId = self._write(lesion, CLICKED, click)
+            self._keep(segmentId, replace(self.records()[segmentId], notes=click.notes))
         return segmentId
 
     def accept(self, segmentId: str) -> None:
@@ -178,8 +168,30 @@ class Review:
         tau = None if tau == fitted.parameters.tau else tau
         component = None if component == fitted.chosen else component
         set_segment_mask(self.node, segmentId, self._inNode(mask))
-        written = fingerprint(mask, self.scan)
+        written = self.masks.fingerprintOf(mask)
         self._keep(segmentId, replace(record, tau=tau, component=component, written=written, isSketch=False))
+
+    def _takeSearch(self, result: PetResult) -> None:
+        self._followScan()
+        new = list(result.lesions)
+        for segmentId, record in self.records().items():
+            mask = self._mask(segmentId)
+            same = [each for each in new if holds(each.mask, record.seedRas) or (mask and holds(mask, each.seed_ras))]
+            isKept = mask and (record.found == CLICKED or record.decision == ACCEPTED or self._isReshaped(segmentId))
+            if same and not isKept:
+                new.remove(same[0])
+                earlier = record if mask else replace(record, decision=REJECTED)  # it was deleted or erased
+                self._write(same[0], same[0].status, result, segmentId, earlier)
+            elif isKept or (mask and (record.decision or record.isRetagged)):
+                new = [each for each in new if each not in same]
+                self._keep(segmentId, replace(record, inScope=any(each.status == ACCEPTED for each in same)))
+            else:
+                self._remove(segmentId)
+        for lesion in new:
+            self._write(lesion, lesion.status, result)
+        search = {"search": result.search, "lungsPlaced": result.lungs_placed, "notes": result.notes}
+        checksums = {"scanChecksum": self.scanChecksum, "voxelChecksum": self.voxelChecksum}
+        store(self.node, "search", {**search, **checksums, "parameters": asdict(result.parameters)})
 
     def _rebuild(self, segmentId: str) -> Outline:
         """Make an outline from its recipe, or in format 1 from its seed. It must give the mask that was stored."""
@@ -195,7 +207,7 @@ class Review:
         with suppress(InputError):
             fitted = fitted if recipe else outline(self.scan, record.seedRas, parameters)
             mask = fitted.mask(record.tau, record.component)
-            if mask.array.size and fingerprint(mask, self.scan) == record.written:
+            if mask.array.size and self.masks.fingerprintOf(mask) == record.written:
                 return fitted
         raise InputError(
             _("This stored outline cannot be made again, so it stays as it is. Edit it, or delete it and click anew.")
@@ -216,12 +228,12 @@ class Review:
             list(lesion.seed_ras),
             lesion.measures.side,
             asdict(result.parameters),
-            written=None if lesion.edited else fingerprint(lesion.mask, self.scan),
+            written=None if lesion.edited else self.masks.fingerprintOf(lesion.mask),
             inScope=found == ACCEPTED,
             tag=earlier.tag if earlier and earlier.isRetagged else lesion.tag,
             foundTag=lesion.tag if result.search == "body" else None,
             label=earlier.label if earlier else self._freeLabel(lesion.label),
-            moved=fingerprint(lesion.mask, self.scan) if lesion.is_moved else None,
+            moved=self.masks.fingerprintOf(lesion.mask) if lesion.is_moved else None,
             isSketch=lesion.status != ACCEPTED,
             **{name: getattr(lesion, name) for name in ("site", "score", "prompted", "doubts")},
         )
@@ -231,7 +243,7 @@ class Review:
         Segments.nameAlgorithm(self.segment(segmentId), result.parameters.method)
         if isNew or (earlier and earlier.tag != record.tag):  # else its terminology may be the user's
             self.setTag(segmentId, record.tag)
-        self._measures[fingerprint(lesion.mask, self.scan)] = lesion.measures
+        self._measures[self.masks.fingerprintOf(lesion.mask)] = lesion.measures
         self._outlines.pop(segmentId, None)
         if lesion.outline:
             self._outlines[segmentId] = lesion.outline
@@ -277,9 +289,37 @@ class Review:
 
     def _keep(self, segmentId: str, record: Record | None) -> None:
         records = {**self.records(), segmentId: record}
-        kept = {key: each for key, each in records.items() if each}
+        self._records = self._records[0], {key: each for key, each in records.items() if each}
+        if not self._isChanging:
+            self._storeRecords()
+
+    def _storeRecords(self) -> None:
+        kept = self._records[1]
         writeRecords(self.node, kept)
         self._records = self.node.GetAttribute("TracerSep.lesions"), kept
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Store the records, name the segments and tell Slicer once, at the end of many changes."""
+        with in_one_change(self.node):
+            self.records()
+            self._isChanging = True
+            try:
+                yield
+            finally:
+                self._isChanging = False
+                self._storeRecords()
+            self.lesions()
+
+    def _measured(self, masks: dict[str, Volume]) -> dict[str, Lesion]:
+        """Make a lesion of each mask. A voxel counts once, for the first accepted lesion that holds it."""
+        records, lesions, counted = self.records(), {}, list[Volume]()
+        for segmentId, mask in masks.items():
+            if records[segmentId].status == ACCEPTED:
+                counted.append(mask := without(mask, counted))
+            if mask.array.size:
+                lesions[segmentId] = self._lesion(segmentId, records[segmentId], mask)
+        return lesions
 
     def _mask(self, segmentId: str) -> Volume | None:
         """Return None for a segment that was deleted or erased."""
@@ -287,7 +327,7 @@ class Review:
         return mask if mask is not None and mask.array.size else None
 
     def _lesion(self, segmentId: str, record: Record, mask: Volume) -> Lesion:
-        key = fingerprint(mask, self.scan)
+        key = self.masks.fingerprintOf(mask)
         if key not in self._measures:
             self._measures[key] = measure(self.scan, mask)
         measures = replace(self._measures[key], side=record.side or self._measures[key].side)

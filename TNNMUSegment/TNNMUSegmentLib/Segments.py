@@ -1,9 +1,8 @@
 """How a lesion's segment is named, coloured and coded."""
 
+import math
 import re
 from typing import Any
-
-import numpy as np
 
 from tracersep import __version__
 from tracersep.colours import GREY, NOT_COUNTED, OUTLINE
@@ -34,7 +33,7 @@ def describeSegment(segment: Any, lesion: Lesion, isOnGrey: bool) -> None:
     name = f"{kind} {lesion.label}" + (f" ({lesion.tag})" if lesion.tag else "")
     if segment.GetName() != name and usersName(segment) is None:
         segment.SetName(name)
-    if any(np.allclose(segment.GetColor(), ours, atol=0.01) for ours in OUR_COLOURS):
+    if any(math.dist(segment.GetColor(), ours) < 0.015 for ours in OUR_COLOURS):
         segment.SetColor(*(UNTICKED if lesion.status != ACCEPTED else OUTLINE if isOnGrey else IN_FUSION))
     # Without this tag, Slicer's own DICOM export would call the segment manual.
     segment.SetTag("DICOM.SegmentAlgorithmType", "SEMIAUTOMATIC" if lesion.edited or lesion.prompted else "AUTOMATIC")
@@ -53,6 +52,6 @@ def nameAlgorithm(segment: Any, method: str) -> None:
 
 
 def showStatus(node: Any, segmentId: str, status: str) -> None:
-    """Hide a rejected candidate, and give only an accepted lesion a surface in 3-D."""
+    """Hide a rejected candidate. What is drawn in the planes has its surface in the MIP too."""
     node.GetDisplayNode().SetSegmentVisibility(segmentId, status != REJECTED)
-    node.GetDisplayNode().SetSegmentVisibility3D(segmentId, status == ACCEPTED)
+    node.GetDisplayNode().SetSegmentVisibility3D(segmentId, True)  # format 1 showed only the accepted

@@ -74,7 +74,7 @@ class Selection:
         return self._read[1]
 
     def ct(self) -> tuple[Volume | None, Source | None]:
-        prepared, source = self._prepare()
+        prepared, source = self.prepared()
         return prepared.ct, source
 
     def request(self, method: str | None = None, points: Sequence[Sequence[float]] = ()) -> "PetRequest":
@@ -86,7 +86,7 @@ class Selection:
         regionNode = None if points else self.settings.node(REGION)
         box, region = Regions.searchLimit(regionNode, self.settings["regionSegment"], self.scanNode)
         methods = (replace(parameters, method=method or parameters.method),)
-        prepared, ctSource = self._prepare()
+        prepared, ctSource = self.prepared()
         given = PetInput(scan.volume, scan.source, region, ct=prepared.ct, ct_source=ctSource)
         search = self.settings["search"]
         return PetRequest(given, methods, tuple(map(tuple, points)), box, search=search, prepared=prepared)
@@ -106,8 +106,8 @@ class Selection:
             self._review.takeSearch(search)
         return self._review
 
-    def _prepare(self) -> tuple[PreparedScan, Source | None]:
-        """Keep the CT, the anatomy and the search, until the PET or the CT changes or moves."""
+    def prepared(self) -> tuple[PreparedScan, Source | None]:
+        """Return the scan and CT with what was found out about them, and the CT's source. A change starts anew."""
         scan, ctNode = self.scan().volume, self.settings.node(CT)
         key = scan, Cts.version(ctNode, self.scanNode)
         if self._prepared is None or self._prepared[0] != key:

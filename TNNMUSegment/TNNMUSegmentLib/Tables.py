@@ -18,6 +18,7 @@ class Table:
     def __init__(self, widget: Any, mostRows: int, leastRows: int = 1) -> None:
         self.widget, self.mostRows, self.leastRows = widget, mostRows, leastRows
         self._cells: list[list[Any]] = []
+        self._shown: tuple[Sequence[str], Sequence[Sequence[str]]] | None = None
         widget.editTriggers = qt.QAbstractItemView.NoEditTriggers
         widget.selectionBehavior = qt.QAbstractItemView.SelectRows
         widget.selectionMode = qt.QAbstractItemView.SingleSelection
@@ -31,6 +32,16 @@ class Table:
         widget.horizontalHeader().stretchLastSection = True
 
     def fill(self, head: Sequence[str], rows: Sequence[Sequence[str]], ticks: Sequence[bool] = ()) -> None:
+        if (head, rows) != self._shown:
+            self._fillTexts(head, rows)
+        for cells, ticked in zip(self._cells, ticks, strict=False):
+            cells[0].setCheckState(qt.Qt.Checked if ticked else qt.Qt.Unchecked)
+        if (head, rows) != self._shown:
+            self._fit(head, len(rows))
+        self._shown = head, rows
+
+    def _fillTexts(self, head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        before = self._shown[1] if self._shown else []
         self.widget.columnCount, self.widget.rowCount = len(head), len(rows)
         self.widget.setHorizontalHeaderLabels(list(head))
         del self._cells[len(rows) :]
@@ -39,14 +50,16 @@ class Table:
                 self._cells.append([qt.QTableWidgetItem() for _ in head])
                 for column, cell in enumerate(self._cells[row]):
                     self.widget.setItem(row, column, cell)
+            elif texts == before[row]:
+                continue
             for cell, text in zip(self._cells[row], texts, strict=True):
                 cell.setText(text)
                 cell.setToolTip(f"<p>{html.escape(text)}</p>")  # a narrow panel cuts the text short
-        for cells, ticked in zip(self._cells, ticks, strict=False):
-            cells[0].setCheckState(qt.Qt.Checked if ticked else qt.Qt.Unchecked)
+
+    def _fit(self, head: Sequence[str], rowCount: int) -> None:
         for column in range(len(head) - 1):  # the last takes what is left
             self.widget.resizeColumnToContents(column)
-        lineCount = max(label.count("\n") + 1 for label in head) + min(max(len(rows), self.leastRows), self.mostRows)
+        lineCount = max(label.count("\n") + 1 for label in head) + min(max(rowCount, self.leastRows), self.mostRows)
         height = (lineCount + 0.6) * self.widget.verticalHeader().defaultSectionSize  # with room for a scroll bar
         self.widget.setFixedHeight(round(height))
 

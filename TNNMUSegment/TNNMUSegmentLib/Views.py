@@ -14,6 +14,7 @@ from TNNMUSegmentLib.Records import lesionNodes, readRecords
 from tracersep.pet import METHODS
 from tracersep.pet.response import TIMEPOINTS
 from tracersep.scene import layouts
+from tracersep.scene.segments import in_one_change
 from tracersep.scene.settings import store, stored
 from tracersep.scene.volumes import moved_points
 
@@ -144,7 +145,8 @@ def showReview(scanNode: Any, ctNode: Any, top: float, lesionNode: Any) -> None:
     Mip.show(scanNode, top)
     showScan(scanNode, ctNode, top)
     if lesionNode:
-        lesionNode.CreateClosedSurfaceRepresentation()
+        with in_one_change(lesionNode):
+            lesionNode.CreateClosedSurfaceRepresentation()
     for tag, (orientation, _colour) in PLANES.items():
         layouts.slice_logic(tag).GetSliceNode().SetOrientation(orientation)
         layouts.slice_logic(tag).FitSliceToBackground()
@@ -209,9 +211,10 @@ def crossing() -> list[float]:
 
 def _showStatuses(lesionNode: Any) -> None:
     """Draw the lesions that count. While a scene loads, the segment selector in a view's bar can hide them all."""
-    for segmentId, record in readRecords(lesionNode).items():
-        if lesionNode.GetSegmentation().GetSegment(segmentId):
-            Segments.showStatus(lesionNode, segmentId, record.status)
+    with in_one_change(lesionNode):
+        for segmentId, record in readRecords(lesionNode).items():
+            if lesionNode.GetSegmentation().GetSegment(segmentId):
+                Segments.showStatus(lesionNode, segmentId, record.status)
 
 
 def _isInFrame(view: Any, point: Sequence[float]) -> bool:

@@ -264,7 +264,7 @@ def test_a_saved_scene_reopens_with_settings_results_and_edits(applied, tmp_path
 def test_a_reopened_outline_is_rebuilt_voxel_for_voxel_though_its_box_cut_it(user, pet, tmp_path):
     user.press("boxButton")
     box = user.ui.regionSelector.currentNode()
-    box.SetCenter(np.add(RIGHT, (0, 0, 12)))
+    box.SetCenter(np.add(RIGHT, (0, 0, 15)))
     box.SetSize(70, 70, 48)
     user.press("applyButton")
     segment_id, start = next(iter(user.logic.lesions())), user.ui.boundarySlider.value

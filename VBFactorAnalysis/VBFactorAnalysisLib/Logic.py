@@ -77,6 +77,11 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         node, token, analysis = self._last
         return analysis if node is self.studyNode and token == run.token else None
 
+    def forgetClosed(self) -> None:
+        """Free the last analysis, which holds two copies of the frames, once its study has left the scene."""
+        if self._last and self._last[0].GetScene() is None:
+            self._last = self._edits = None
+
     def loadStudy(self, path: str | Path, progress: Progress = silent) -> Any:
         """Read a file or a DICOM folder, make it the study, and return its sequence."""
         return self.selectStudy(Studies.addStudy(load_dynamic(Path(path), progress=progress), stem(Path(path))))
@@ -113,9 +118,12 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
         needsView = self.settings["analysis"] == RENOGRAM
         return Inputs.whatIsMissing(self.studyNode, Inputs.reading(self.settings), needsView)
 
-    def apply(self, progress: Progress = silent) -> RenalResult | FactorResult:
-        """Analyse the study, keeping the user's edits, and show the result."""
-        return self.publish(self._analyse(progress), isNewFit=True).result
+    def apply(self, progress: Progress = silent, drawsFactors: bool = True) -> RenalResult | FactorResult:
+        """Analyse the study, keeping the user's edits, and show the result. Factors may be left for `show` to draw."""
+        analysis = self.publish(self._analyse(progress), isNewFit=True)
+        if drawsFactors:
+            Results.drawRenalFactors(self.outputs, analysis)
+        return analysis.result
 
     def result(self, progress: Progress = silent) -> RenalResult | FactorResult:
         """Return the result for the settings and edits as they now stand, and bring the scene up to date."""

@@ -11,7 +11,14 @@ from slicer.i18n import tr as _
 from tracersep.colours import region_colour
 from tracersep.contour import Contour, resample_mask
 from tracersep.renal.result import REGION_NAMES
-from tracersep.scene.segments import SegmentReader, add_segment, add_segmentation, segment_tag, set_segment_mask
+from tracersep.scene.segments import (
+    SegmentReader,
+    add_segment,
+    add_segmentation,
+    in_one_change,
+    segment_tag,
+    set_segment_mask,
+)
 from tracersep.scene.settings import store, stored
 from tracersep.study import DynamicStudy
 from tracersep.volume import Volume
@@ -86,15 +93,16 @@ class Regions:
         """Show the analysis's regions. A `given` one is the user's: its segment, if it has one, is not touched."""
         grid, shown, ids = self._grid(), self._masks(), self.segmentIds()
         wanted = {name: masks.get(name, grid.array[0]) for name in (*REGION_NAMES, *ids, *masks)}
-        for name, mask in wanted.items():
-            if name not in ids:
-                self._add(name, grid.like(mask[np.newaxis]))
-            elif name not in given and not np.array_equal(shown[name], mask):
-                set_segment_mask(self.node, ids[name], grid.like(mask[np.newaxis]))
-        for name, segment in self._segments().items():
-            segment.SetName(name)
-            if name not in given:
-                segment.SetTag(AUTOMATIC_TAG, _checksum(wanted[name]))
+        with in_one_change(self.node):
+            for name, mask in wanted.items():
+                if name not in ids:
+                    self._add(name, grid.like(mask[np.newaxis]))
+                elif name not in given and not np.array_equal(shown[name], mask):
+                    set_segment_mask(self.node, ids[name], grid.like(mask[np.newaxis]))
+            for name, segment in self._segments().items():
+                segment.SetName(name)
+                if name not in given:
+                    segment.SetTag(AUTOMATIC_TAG, _checksum(wanted[name]))
 
     def markUnexplained(self, mask: NDArray) -> None:
         """Outline uptake that no kidney was given. Its segment stays when empty, as Undo logs errors removing one."""

@@ -69,7 +69,7 @@ def restore(outputs: Outputs, run: Run) -> None:
 
 
 def drawRenalFactors(outputs: Outputs, analysis: Analysis) -> None:
-    """Draw a renogram's factors, unless they are in the scene."""
+    """Draw a renogram's factors, unless they are in the scene. That is slow, so they wait until they are asked for."""
     if isinstance(analysis, RenalAnalysis) and not outputs.get(f"{FACTORS}.0.image"):
         result = analysis.result
         Drawing.drawFactors(outputs, FACTORS, result.study, result.factors, Charts.renalFactorTitles(result))
@@ -91,8 +91,6 @@ def _publishRenogram(edits: Edits, analysis: RenalAnalysis, revised: Run | None)
     store(outputs.studyNode, "charts", plain(charts))
     notes = edits.adopt(analysis)
     outputs.drop(f"{FACTORS}.")
-    if revised is None:  # drawing them takes longer than a revision, so after one they wait until they are asked for
-        drawRenalFactors(outputs, analysis)
     summary = f"{result.summary} {result.depth_note}".rstrip()
     cells = {FACTORS: len(result.factors.curves) + 1}
     later = float(analysis.post_void.frame_start_s[0]) if analysis.post_void else None

@@ -122,6 +122,7 @@ class VBFactorAnalysisWidget(ModuleWidget):
             self.on(button, "clicked()", action)
 
     def refresh(self) -> None:
+        self.logic.forgetClosed()
         self._refreshStudy()
         run = self.logic.run
         self._refreshPages(run)
@@ -270,7 +271,7 @@ class VBFactorAnalysisWidget(ModuleWidget):
     def onApply(self) -> None:
         self._failure = None
         with self.job(_("Analysing the study…")) as progress:
-            self.logic.apply(progress)
+            self.logic.apply(progress, drawsFactors=False)
 
     def onPage(self) -> None:
         page = self._pages[self.ui.pageBox.currentIndex]

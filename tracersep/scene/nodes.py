@@ -1,6 +1,7 @@
 """Boxes to drag; removing nodes; and owning the ones that are made only to be looked at."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import slicer
@@ -13,6 +14,16 @@ VIEW_CONTENTS = {
     "vtkMRMLPlotViewNode": ("PlotChartNodeID",),
     "vtkMRMLTableViewNode": ("TableNodeID",),
 }
+
+
+@contextmanager
+def scene_batch() -> Iterator[None]:
+    """Let Slicer's lists and views ignore the block's changes, and rebuild themselves after it."""
+    slicer.mrmlScene.StartState(slicer.mrmlScene.BatchProcessState)
+    try:
+        yield
+    finally:
+        slicer.mrmlScene.EndState(slicer.mrmlScene.BatchProcessState)
 
 
 def add_box(name: str, centre_ras: Sequence[float], size_mm: Sequence[float]) -> Any:

@@ -1,6 +1,7 @@
 """Segments to and from masks. See `volumes` for what `frame` means."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import product
 from typing import Any
 
@@ -24,6 +25,15 @@ def add_segmentation(name: str, volume_node: Any) -> Any:
     place_with(node, volume_node)
     node.SetReferenceImageGeometryParameterFromVolumeNode(volume_node)
     return node
+
+
+@contextmanager
+def in_one_change(node: Any) -> Iterator[None]:
+    """Let Slicer hear of the block's changes to a segmentation once. It lists every segment anew at each."""
+    with ExitStack() as stack:
+        for each in filter(None, (node.GetDisplayNode(), node)):
+            stack.enter_context(slicer.util.NodeModify(each))
+        yield
 
 
 def add_segment(node: Any, contour: Contour, colour: Sequence[float]) -> str:
