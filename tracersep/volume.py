@@ -154,3 +154,8 @@ class Volume:
 
     def _view(self, array: NDArray, ijk_to_ras: NDArray[np.float64]) -> "Volume":
         return Volume(array, ijk_to_ras, self.units, self.tracer, self.oriented, self.unscanned)
+
+
+def finite_copy(array: NDArray) -> NDArray[np.float32]:
+    """Return a float32 copy, with zero for each value that is not finite."""
+    return np.where(np.isfinite(array), array, 0).astype(np.float32, copy=False)

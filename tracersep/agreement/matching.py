@@ -50,6 +50,10 @@ class LesionMatch:
     reference_ml: float | None
 
 
+_Matches = list[tuple[LesionMatch, Patch | None]]
+"""Each with the test's lesion in it."""
+
+
 def match_lesions(test: Contour, reference: Contour, grid: Volume) -> tuple[LesionMatch, ...]:
     """Pair the lesions so that the sum of the pairs' Dice is largest. The reference's come first, in their order.
 
@@ -73,7 +77,40 @@ def compare_lesions(test: Contour, reference: Contour, grid: Volume, *, whole: b
 
     With `whole`, or where none belongs to it, the whole test is compared.
     """
-    matches = _match(test, reference, grid)
+    return _scored(test, reference, grid, _match(test, reference, grid), whole)
+
+
+def compare_all(methods: Sequence[Contour], readers: Sequence[Contour], grid: Volume) -> tuple[Agreement, ...]:
+    """Compare each method with each reader, then each pair of readers, by `compare_lesions`.
+
+    Neither of two readers is the truth, so they are compared whole, and their order does not change their Dice.
+
+    Examples
+    --------
+    >>> grid = Volume(np.zeros((1, 1, 5)), np.eye(4))
+    >>> method = Contour("method", grid.like(np.array([[[1, 1, 1, 0, 1]]], bool)))
+    >>> reader = Contour("reader", grid.like(np.array([[[0, 0, 0, 0, 1]]], bool)))
+    >>> [(each.dice, each.lesions_false, round(each.overall_dice, 2)) for each in compare_all([method], [reader], grid)]
+    [(1.0, 1, 0.4)]
+    """
+    return compare_and_match(methods, readers, grid)[0]
+
+
+def compare_and_match(
+    methods: Sequence[Contour], readers: Sequence[Contour], grid: Volume
+) -> tuple[tuple[Agreement, ...], tuple[LesionMatch, ...]]:
+    """Return what `compare_all` does, and with it the `match_lesions` of every pair."""
+    matched = [(*pair, _match(*pair, grid)) for pair in pairs_of(methods, readers)]
+    agreement = tuple(_scored(test, other, grid, matches, test not in methods) for test, other, matches in matched)
+    return agreement, tuple(match for *_, matches in matched for match, _ in matches)
+
+
+def pairs_of(methods: Sequence[Named], readers: Sequence[Named]) -> list[tuple[Named, Named]]:
+    """List who is compared with whom, in the order of `compare_all`."""
+    return [*product(methods, readers), *combinations(readers, 2)]
+
+
+def _scored(test: Contour, reference: Contour, grid: Volume, matches: _Matches, whole: bool) -> Agreement:
     counts = Counter(match.status for match, _ in matches)
     kept = [patch for match, patch in matches if patch and match.status != FALSE]
     false_ml = float(sum(match.test_ml or 0 for match, _ in matches if match.status == FALSE))
@@ -92,30 +129,7 @@ def compare_lesions(test: Contour, reference: Contour, grid: Volume, *, whole: b
     )
 
 
-def compare_all(methods: Sequence[Contour], readers: Sequence[Contour], grid: Volume) -> tuple[Agreement, ...]:
-    """Compare each method with each reader, then each pair of readers, by `compare_lesions`.
-
-    Neither of two readers is the truth, so they are compared whole, and their order does not change their Dice.
-
-    Examples
-    --------
-    >>> grid = Volume(np.zeros((1, 1, 5)), np.eye(4))
-    >>> method = Contour("method", grid.like(np.array([[[1, 1, 1, 0, 1]]], bool)))
-    >>> reader = Contour("reader", grid.like(np.array([[[0, 0, 0, 0, 1]]], bool)))
-    >>> [(each.dice, each.lesions_false, round(each.overall_dice, 2)) for each in compare_all([method], [reader], grid)]
-    [(1.0, 1, 0.4)]
-    """
-    pairs = pairs_of(methods, readers)
-    return tuple(compare_lesions(test, reference, grid, whole=test not in methods) for test, reference in pairs)
-
-
-def pairs_of(methods: Sequence[Named], readers: Sequence[Named]) -> list[tuple[Named, Named]]:
-    """List who is compared with whom, in the order of `compare_all`."""
-    return [*product(methods, readers), *combinations(readers, 2)]
-
-
-def _match(test: Contour, reference: Contour, grid: Volume) -> list[tuple[LesionMatch, Patch | None]]:
-    """Return each match with the test's lesion in it."""
+def _match(test: Contour, reference: Contour, grid: Volume) -> _Matches:
     from scipy.optimize import linear_sum_assignment
 
     (true_names, trues), (names, tests) = _lesions(reference, grid), _lesions(test, grid)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tracersep.volume import Volume
+from tracersep.volume import Volume, finite_copy
 
 SAMPLES = (32, 64, 64)
 """The body is measured on at most so many axial sections, rows and columns."""
@@ -104,14 +104,14 @@ def _attenuation_signs(section: NDArray, pixel_mm: list[float]) -> tuple[float, 
 
 def _sections(image: Volume, factors: NDArray) -> tuple[NDArray, NDArray]:
     """Return evenly spaced axial sections, averaged onto coarse pixels, and their spacing."""
-    from scipy import ndimage
+    from tracersep.pet.grids import averaged
 
     upright = image.upright()
     weights = image.like(np.broadcast_to(factors.astype(np.float32)[:, None, None], image.array.shape)).upright()
     steps = np.ceil(np.divide(upright.array.shape, SAMPLES)).astype(int)
     levels = slice(steps[0] // 2, None, steps[0])
-    sections = np.nan_to_num(upright.array[levels] * weights.array[levels], copy=False, posinf=0, neginf=0)
-    return ndimage.uniform_filter(sections, (1, *steps[1:]))[:, :: steps[1], :: steps[2]], upright.spacing_mm * steps
+    sections = averaged(upright.array[levels] * weights.array[levels], np.array([1, *steps[1:]]))
+    return finite_copy(sections), upright.spacing_mm * steps
 
 
 def _usual(values: NDArray) -> float:

@@ -65,9 +65,10 @@ def _zero_missing(array: NDArray) -> NDArray[np.bool_] | None:
 
 def _tissue_level(array: NDArray) -> float:
     """Estimate the median of what is not air, from a sample of the voxels."""
-    sample = array.flat[:: array.size // 100_003 * 2 + 1]
-    body = sample[sample > max(sample[sample != 0].sum() / max(np.count_nonzero(sample), 1) / 4, 0)]
-    return float(np.median(body)) if body.size else 0.0
+    from tracersep.pet.anatomy.chest import tissue_level
+
+    sample = array.flat[:: array.size // 500_009 * 2 + 1]
+    return tissue_level(sample) if (sample > 0).any() else 0.0
 
 
 def _has_blank_slices(array: NDArray) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from reportlab import rl_config
 from reportlab.lib.colors import Color, HexColor
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
@@ -108,7 +109,11 @@ def write_report(
     document = BaseDocTemplate(
         str(path), pagesize=A4, pageTemplates=[template], title=title, author="", creator=creator
     )
-    document.build(story, canvasmaker=LetteredCanvas)
+    was_ascii, rl_config.useA85 = rl_config.useA85, False  # spelling streams in ASCII is slow, and enlarges them
+    try:
+        document.build(story, canvasmaker=LetteredCanvas)
+    finally:
+        rl_config.useA85 = was_ascii
 
 
 def rgb(colour: Colour) -> Color:

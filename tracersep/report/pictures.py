@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from io import BytesIO
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 from reportlab.lib.colors import Color, white
 from reportlab.lib.utils import ImageReader
@@ -13,13 +13,14 @@ from reportlab.platypus import Flowable
 
 from tracersep.colours import Colour
 from tracersep.report.page import INK, MUTED, RULE, rgb
+from tracersep.volume import finite_copy
 
 Frame = tuple[float, float, float, float]
 """Left, bottom, right and top, in points."""
 
 CAPTION_HEIGHT = 9
 _LABEL_ROW = 8
-LEAST_PIXELS = 256  # viewers draw coarser images as blocks, or each blur them their own way
+LEAST_PIXELS_PER_POINT = 1.25  # viewers draw coarser images as blocks, or each blur them their own way
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ class Picture(Flowable):
         margin: float = 0,
     ) -> None:
         super().__init__()
-        image = np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
+        image = finite_copy(image)
         self.grey = 255 * (1 - np.clip(image / (black or image.max() or 1), 0, 1))
         self.overlays, self.sides, self.caption = overlays, sides, caption
         self.colours, self.margin = colours, margin
@@ -89,7 +90,7 @@ class Picture(Flowable):
 
     def _image(self) -> ImageReader:
         """Encode it as JPEG, which goes into the PDF as it is. Deflating many pictures would take seconds."""
-        pixels = np.maximum(self.grey.shape, self.size / self.size.max() * LEAST_PIXELS).astype(int)
+        pixels = np.maximum(self.grey.shape, self.size * LEAST_PIXELS_PER_POINT).astype(int)
         image = Image.fromarray(self.grey.astype(np.uint8) if self.colours is None else self.colours)
         encoded = BytesIO()
         image.resize(pixels[::-1].tolist(), Image.Resampling.BILINEAR).save(encoded, "JPEG", quality=92)
@@ -98,18 +99,19 @@ class Picture(Flowable):
     def _draw_outline(self, overlay: Overlay) -> Frame:
         row, column = np.moveaxis(_edges(overlay.mask) * self.size / self.grey.shape, -1, 0)
         x, y = self.left + column, self.height - row
-        lines = np.transpose([x[:, 0], y[:, 0], x[:, 1], y[:, 1]]).tolist()
+        lines = np.transpose([x[:, 0], y[:, 0], x[:, 1], y[:, 1]])
         if self.colours is not None:  # on a white line, so that no colour of the image hides it
             self._stroke(lines, white, 1.3)
         self._stroke(lines, rgb(overlay.colour), 0.5 if overlay.dashed else 0.7, overlay.dashed)
         return x.min(), y.min(), x.max(), y.max()
 
-    def _stroke(self, lines: Sequence[Sequence[float]], colour: Color, width: float, dashed: bool = False) -> None:
+    def _stroke(self, lines: ArrayLike, colour: Color, width: float, dashed: bool = False) -> None:
         self.canv.setStrokeColor(colour)
         self.canv.setLineWidth(width)
         self.canv.setLineCap(0 if dashed else 1)
         self.canv.setDash([1, 1] if dashed else [])
-        self.canv.lines(lines)
+        ends = np.ravel(lines).tolist()  # as `canv.lines` would write them, which takes ten times as long
+        self.canv.addLiteral("%.2f %.2f m %.2f %.2f l\n" * (len(ends) // 4) % tuple(ends) + "S")
 
     def _draw_labels_beside(self, labelled: Sequence[tuple[Overlay, Frame]]) -> None:
         """Draw each label in the nearer margin, with a line to its outline. Those that come first get the room."""
@@ -129,7 +131,7 @@ class Picture(Flowable):
         half_width = self.canv.stringWidth(label) / 2
         if label:
             self.canv.setFillColor(white)
-            self.canv.roundRect(x - half_width - 0.5, y - 0.7, 2 * half_width + 1, 7.2, 1, stroke=0, fill=1)
+            self.canv.rect(x - half_width - 0.5, y - 0.7, 2 * half_width + 1, 7.2, stroke=0, fill=1)
             self.canv.setFillColor(colour)
             self.canv.drawCentredString(x, y, label)
 
@@ -144,7 +146,8 @@ def _spread(levels: Sequence[float], low: float, high: float) -> NDArray[np.floa
 
 def _edges(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
     """Find the pixel sides between the mask and its outside: (sides, both ends, row and column of the corner)."""
-    padded = np.pad(mask, 1)
+    padded = np.zeros(np.add(mask.shape, 2), bool)
+    padded[1:-1, 1:-1] = mask
     level = np.argwhere(padded[1:, 1:-1] != padded[:-1, 1:-1])[:, None] + np.array([[0, 0], [0, 1]])
     upright = np.argwhere(padded[1:-1, 1:] != padded[1:-1, :-1])[:, None] + np.array([[0, 0], [1, 0]])
     return np.concatenate([level, upright])

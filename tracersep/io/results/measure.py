@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from tracersep.agreement import Agreement, compare_all, match_lesions, pairs_of
+from tracersep.agreement import Agreement, compare_and_match
 from tracersep.contour import Contour
 from tracersep.errors import InputError
 from tracersep.io.images import write_segmentation
@@ -74,8 +74,7 @@ def write_agreement(
     out: Output, methods: Sequence[Contour], readers: Sequence[Contour], scan: Volume
 ) -> tuple[Agreement, ...]:
     """Compare the contours, whole and lesion by lesion, into result.json and a table each."""
-    agreement = compare_all(methods, readers, scan)
-    matches = [match for pair in pairs_of(methods, readers) for match in match_lesions(*pair, scan)]
+    agreement, matches = compare_and_match(methods, readers, scan)
     out.content |= {"agreement": agreement, "lesion_agreement": matches}
     if agreement:
         write_csv(out.file("agreement.csv"), [asdict(each) for each in agreement])

@@ -12,6 +12,7 @@ from tracersep.renal.motion.path import PathModel
 from tracersep.renal.preprocessing.frames import Clock, mirrored
 from tracersep.study import DynamicStudy
 from tracersep.threads import one_thread
+from tracersep.volume import finite_copy
 
 __all__ = ["correct_motion", "estimate_motion"]
 
@@ -44,7 +45,7 @@ def estimate_motion(study: DynamicStudy) -> NDArray[np.float64]:
     if not study.is_planar:
         raise InputError("Motion can be corrected only in a planar study, and this one has several slices.")
     # Pixels and tiles do not divide evenly. With the brighter edge put first, a mirror image gets mirrored shifts.
-    profile = _finite(study.frames[:, 0].max(axis=0)).sum(axis=0, dtype=float)
+    profile = finite_copy(study.frames[:, 0].max(axis=0)).sum(axis=0, dtype=float)
     if profile[::-1].tolist() > profile.tolist():
         return _estimate(mirrored(study)) * [1, -1] + 0.0
     return _estimate(study)
@@ -98,10 +99,6 @@ def correct_motion(study: DynamicStudy, shifts_mm: NDArray) -> DynamicStudy:
     return replace(study, frames=frames, opposite=opposite)
 
 
-def _finite(frame: NDArray) -> NDArray[np.float32]:
-    return np.where(np.isfinite(frame), frame, 0).astype(np.float32)
-
-
 def _moved(images: NDArray, shifts: NDArray) -> NDArray[np.float32]:
     """Translate each image by its shift in pixels. Neighbours with the same shift go together, a cacheful at a time."""
     moved = images.astype(np.float32)
@@ -109,7 +106,7 @@ def _moved(images: NDArray, shifts: NDArray) -> NDArray[np.float32]:
     starts = np.union1d(changes, range(0, len(images), CACHED_PIXELS // images[0].size + 1))
     for run, shift in zip(np.split(moved, starts[1:]), shifts[starts], strict=True):
         if shift.any():
-            run[:] = _translate(_finite(run), shift)
+            run[:] = _translate(finite_copy(run), shift)
     return moved
 
 

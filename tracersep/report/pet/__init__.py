@@ -15,7 +15,7 @@ from tracersep.report import page
 from tracersep.report.numbers import number, unit_label
 from tracersep.report.page import heading, side_by_side, text
 from tracersep.report.pet import tables
-from tracersep.report.pet.pictures import Drawn, nearby, planes, projections, reference_outlines
+from tracersep.report.pet.pictures import Drawn, planes, projections, reference_outlines
 from tracersep.source import Source
 from tracersep.volume import Volume
 
@@ -136,10 +136,7 @@ def _pictures(
     scan: Volume, titles: Mapping[Drawn, str], outlines: Sequence[Drawn], ct: Volume | None
 ) -> tuple[Flowable, list[Flowable]]:
     """Set the projections beside the planes of the first focus. The planes of the rest are for after the tables."""
-    near = dict(zip(outlines, nearby(outlines), strict=True))
-    foci = [
-        (title, views) for focus, title in titles.items() if (views := planes(scan, focus, near[focus], _PLANE, ct))
-    ]
+    foci = [(title, views) for focus, title in titles.items() if (views := planes(scan, focus, outlines, _PLANE, ct))]
     width = page.WIDTH - _BESIDE - page.GAP if foci else page.WIDTH
     mips = projections(scan, outlines, width - page.GAP, _PROJECTIONS_HEIGHT)
     overview = side_by_side(mips, [mip.width for mip in mips])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from tracersep.pet.response import Reference
 from tracersep.report.numbers import number
 from tracersep.report.pet.fusion import ct_greys, fused
 from tracersep.report.pictures import Overlay, Picture
-from tracersep.volume import Volume
+from tracersep.volume import Volume, finite_copy
 
 AXIAL, FRONTAL, LATERAL = range(3)
 """The axis of an upright scan along which each view looks."""
@@ -46,7 +45,7 @@ def projections(
     Both have one magnification, and a grey scale that ends at `black`, or else one that brain and bladder do not set.
     """
     scan = scan.upright()
-    images = {axis: _finite(np.fmax.reduce(scan.array, axis=axis)) for axis in (FRONTAL, LATERAL)}
+    images = {axis: finite_copy(np.fmax.reduce(scan.array, axis=axis)) for axis in (FRONTAL, LATERAL)}
     body = images[FRONTAL][images[FRONTAL] > images[FRONTAL].mean() / 2]
     black = black or (min(4 * float(np.median(body)), float(body.max())) if body.size else 1.0)
     shadows = [_shadows(scan, drawn.mask) for drawn in outlines]
@@ -83,11 +82,11 @@ def planes(
     inside = resample_mask(focus.mask, block)
     if not inside.any():
         return []
-    uptake = _finite(block.array)
+    uptake = finite_copy(block.array)
     top = float(uptake[inside].max())
     voxels = np.argwhere(inside & (uptake == top))
     centre = voxels[np.linalg.norm((voxels - voxels.mean(axis=0)) * block.spacing_mm, axis=1).argmin()]
-    masks = {drawn: resample_mask(drawn.mask, block) for drawn in outlines}
+    masks = {drawn: resample_mask(drawn.mask, block) for drawn in outlines if drawn.mask.may_meet(block)}
     greys = ct_greys(ct, block, centre) if ct else None
 
     def picture(axis: int, caption: str, colours: NDArray | None) -> Picture:
@@ -111,15 +110,6 @@ def planes(
     return [*pictures, picture(AXIAL, "Axial CT", greys[AXIAL])] if greys else pictures
 
 
-def nearby(outlines: Sequence[Drawn]) -> list[list[Drawn]]:
-    """For each outline, list those that can show in its planes, so that many lesions cost no more each than a few."""
-    corners = np.reshape([drawn.mask.corners_ras() for drawn in outlines], (-1, 8, 3))
-    centres, reaches = corners.mean(axis=1), np.ptp(corners, axis=1).max(axis=1, initial=0) / 2
-    apart_mm = np.abs(centres[:, None] - centres).max(axis=2)
-    is_near = apart_mm < reaches + np.sqrt(3) * (reaches[:, None] + _CONTEXT_MM)  # a tilted block reaches further
-    return [list(compress(outlines, row)) for row in is_near]
-
-
 def _shadows(scan: Volume, mask: Volume) -> dict[int, NDArray[np.bool_]]:
     box = scan.box_around(mask.corners_ras())
     block, shadows = resample_mask(mask, scan.crop(box)), {}
@@ -139,10 +129,6 @@ def _body_columns(image: NDArray, black: float, shadows: Sequence[NDArray]) -> s
 
 def _overlay(plane: NDArray, drawn: Drawn) -> Overlay:
     return Overlay(_as_viewed(plane), drawn.colour, drawn.label, drawn.dashed)
-
-
-def _finite(image: NDArray) -> NDArray:
-    return np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
 
 
 def _as_viewed(plane: NDArray) -> NDArray:
