@@ -8,6 +8,7 @@ import slicer
 from tracersep.scene.nodes import OWNER, is_derived
 from tracersep.scene.settings import store, stored
 
+CASE_CT_ROLE = "TracerSep.caseCt"
 AIR_HU, BONE_HU = -600, 2000
 MOST_LABELS = 16
 """A volume with no more values than this is a mask."""
@@ -39,7 +40,9 @@ def markSeen() -> None:
 
 
 def likelyCt(scanNode: Any) -> Any:
-    """Return the one CT of the scan's DICOM study, or the CT of a scene that holds nothing but the two."""
+    """Return the CT that came with the scan, the one of its DICOM study, or that of a scene of only the two."""
+    if ctNode := scanNode.GetNodeReference(CASE_CT_ROLE):
+        return ctNode
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
 
     def parent(node: Any) -> int:

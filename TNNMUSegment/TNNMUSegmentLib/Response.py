@@ -12,20 +12,22 @@ from TNNMUSegmentLib import Candidates, ResponseViews
 from TNNMUSegmentLib.Selection import CT, OVERRIDES, Selection
 from tracersep.errors import InputError
 from tracersep.io.suv import SUL, Facts, SuvOverrides, convert
-from tracersep.pet import ACCEPTED, REJECTED
+from tracersep.pet import ACCEPTED, REJECTED, Lesion, PreparedScan
 from tracersep.pet.decisions import Decision
 from tracersep.pet.response import TIMEPOINTS, Correction, Pair
 from tracersep.progress import Progress, part, silent
 from tracersep.scene.settings import STUDY, Settings, store, stored
 from tracersep.source import Source
-from tracersep.volume import SUV, Volume
+from tracersep.volume import SUV
 
 if TYPE_CHECKING:
     from tracersep.io.results.response import ResponseAnalysis
+    from tracersep.pet.response.registration import Registration
+    from tracersep.workflows.pet import PetRequest
     from tracersep.workflows.response import Visit
 
-UNCORRECTED: dict[str, Any] = {"pairs": [], "confirmed": [], "regions": {}}
-"""The pairs set by hand and the confirmed lesions, by segment ID; the moved regions' centres, by scan and organ."""
+UNCORRECTED: dict[str, Any] = {"pairs": [], "confirmed": [], "dismissed": [], "regions": {}}
+"""The pairs set by hand and the foci confirmed or dismissed, by segment ID; the moved regions' centres, by organ."""
 CHOICES: dict[str, Any] = {"height_cm": None, "sex": None, "allow_mismatch": False, "allow_incomparable": False}
 
 
@@ -51,7 +53,7 @@ class Response:
         self.scans = {key: Selection(parameterNode) for key in TIMEPOINTS}
         for key, selection in self.scans.items():
             selection.settings = _ScanSettings(selection.settings, key)
-        self._inSul: dict[str, tuple[Any, Volume, Source]] = {}
+        self._inSul: dict[str, tuple[Any, PetRequest]] = {}
         self._last: tuple[Any, ResponseAnalysis] | None = None
 
     def select(self, baselineNode: Any, followupNode: Any) -> None:
@@ -76,18 +78,18 @@ class Response:
         first, second = (each.scanNode for each in self.scans.values())
         return None if first and second and first is not second else _("Choose two PET scans.")
 
-    def assess(self, progress: Progress = silent) -> "ResponseAnalysis":
-        """Search each whole body, unless that was done or its lesions are reviewed, and apply PERCIST."""
+    def assess(self, progress: Progress = silent, registration: "Registration | None" = None) -> "ResponseAnalysis":
+        """Search each whole body, unless that was done or its lesions are reviewed or a batch's, and apply PERCIST."""
         from tracersep.io.inputs.response import check_sources
         from tracersep.workflows.response import ResponseRequest
 
         if reason := self.whyNot():
             raise InputError(reason)
         earlier = [each[0] for each in self._inSul.values()]
-        sources = [self._read(key, part(progress, 0.1 * n, 0.1 * (n + 1)))[1] for n, key in enumerate(TIMEPOINTS)]
+        sources = [self._read(key, part(progress, 0.1 * n, 0.1 * (n + 1))) for n, key in enumerate(TIMEPOINTS)]
         check_sources(sources, allow_mismatch=self["allow_mismatch"])
         for n, selection in enumerate(self.scans.values()):
-            if not (_isSearched(selection) or _isReviewed(selection)):
+            if not (_isSearched(selection) or _isReviewed(selection) or stored(selection.lesionNode, "isCase")):
                 request = replace(selection.request(), search="body")
                 selection.review(request.analyse(part(progress, 0.2 + 0.35 * n, 0.55 + 0.35 * n)).result)
         areSame = self._last is not None and earlier == [each[0] for each in self._inSul.values()]
@@ -97,9 +99,9 @@ class Response:
             self._corrections(),
             self["allow_mismatch"],
             self["allow_incomparable"],
-            self._last[1].response.registration if self._last and areSame else None,
+            self._last[1].response.registration if self._last and areSame else registration,
         ).analyse(part(progress, 0.9, 1))
-        self._last = self._signature(), analysis
+        self._last = self.signature(), analysis
         ResponseViews.draw(self._parameterNode(), analysis.response, self.scans, keepsScans=areSame)
         return analysis
 
@@ -108,7 +110,7 @@ class Response:
         if self.whyNot():
             self._last, self._inSul = None, {}
         try:
-            return self._last[1] if self._last and self._last[0] == self._signature() else None
+            return self._last[1] if self._last and self._last[0] == self.signature() else None
         except InputError:  # a scan no longer reads, or its lesions were deleted
             return None
 
@@ -117,26 +119,32 @@ class Response:
     def join(self, old: Pair, new: Pair) -> None:
         """Say that one pair's lesion at baseline is another's at follow-up."""
         self._setPairs(
-            [[first, second] for first in self._ids(old, "baseline") for second in self._ids(new, "followup")]
+            [
+                [first, second]
+                for first in self.segmentIds(old, "baseline")
+                for second in self.segmentIds(new, "followup")
+            ]
         )
 
     def separate(self, pair: Pair) -> None:
         """Say that the baseline's lesion has vanished, and that the follow-up's is new."""
-        olds, news = (self._ids(pair, key) for key in TIMEPOINTS)
+        olds, news = (self.segmentIds(pair, key) for key in TIMEPOINTS)
         self._setPairs([*([each, None] for each in olds), *([None, each] for each in news)])
 
     def confirm(self, pair: Pair) -> None:
         """Say that a doubted pair is a lesion."""
-        confirmed = [[key, each] for key in TIMEPOINTS for each in self._ids(pair, key)]
-        for key, segmentId in confirmed:
-            self.scans[key].review().accept(segmentId)
-        self.choose(confirmed=[*self["confirmed"], *confirmed])
+        self._confirm([[key, each] for key in TIMEPOINTS for each in self.segmentIds(pair, key)])
+
+    def count(self, key: str, focus: Lesion) -> None:
+        """Say that one of the assessment's `not_counted` is a lesion."""
+        self._confirm([[key, each] for each in self.segmentsOf(key, [focus])])
 
     def dismiss(self, pair: Pair) -> None:
         """Say that it is no lesion, which unticks it in both scans."""
-        for key, selection in self.scans.items():
-            for segmentId in self._ids(pair, key):
-                selection.review().decide(segmentId, REJECTED)
+        dismissed = [[key, each] for key in TIMEPOINTS for each in self.segmentIds(pair, key)]
+        for key, segmentId in dismissed:
+            self.scans[key].review().decide(segmentId, REJECTED)
+        self.choose(dismissed=[*self["dismissed"], *dismissed])  # the search may have rejected it too
 
     def moveRegion(self, key: str, organ: str, ras: Sequence[float]) -> None:
         """Centre the "liver" or "aorta" of the "baseline" or "followup" on a point in that scan's own coordinates."""
@@ -153,18 +161,21 @@ class Response:
             Path(folder), OutputOptions(anonymous=anonymous, overwrite=overwrite, reviewed=isReviewed), progress
         )
 
-    def _read(self, key: str, progress: Progress) -> tuple[Volume, Source]:
-        """Read a scan in SUL, whatever units the panel shows it in."""
+    def _read(self, key: str, progress: Progress) -> Source:
+        """Read a scan in SUL, whatever units the panel shows it in, and keep it with its CT and its anatomy."""
+        from tracersep.io.inputs.pet import PetInput
         from tracersep.io.pet import read_pet
+        from tracersep.workflows.pet import PetRequest
 
         selection = self.scans[key]
         scan = selection.scan(progress)
         typed = SuvOverrides(**{name: selection.settings[name] for name in OVERRIDES})
         overrides = replace(typed, sul=True, **{name: self[name] for name in ("height_cm", "sex") if self[name]})
-        version = scan.checksum, scan.volume.ijk_to_ras.tobytes(), overrides
+        ct, ctSource = selection.ct()
+        version = scan.checksum, scan.volume.ijk_to_ras.tobytes(), overrides, ct
         if key not in self._inSul or self._inSul[key][0] != version:
             volume, source = scan.volume, scan.source
-            if source.dicom_files:
+            if source.dicom_files and (volume.units != SUL or self["height_cm"] or self["sex"]):
                 volume, source = read_pet(source.dicom_files, overrides, progress=progress)
             elif volume.units == SUV:
                 known = Facts(SUV, weight_kg=source.details.get("weight_kg"))  # type: ignore[arg-type]
@@ -175,27 +186,31 @@ class Response:
                 remedy = _("Height and sex are typed under Response; the rest under Units, with that scan as the PET.")
                 cause = _("PERCIST needs '{name}' in SUL.").format(name=selection.scanNode.GetName())
                 raise InputError(" ".join([cause, *(each for each in source.warnings if "SU" in each), remedy]))
-            self._inSul[key] = version, volume, source
-        return self._inSul[key][1:]
+            given = PetInput(volume, source, ct=ct, ct_source=ctSource)
+            self._inSul[key] = version, PetRequest(given, prepared=PreparedScan(volume, ct))
+        return self._inSul[key][1].input.source  # type: ignore[union-attr]
 
     def _visit(self, key: str) -> "Visit":
-        from tracersep.io.inputs.pet import PetInput
-        from tracersep.workflows.pet import PetRequest
         from tracersep.workflows.response import Visit
 
         selection, seeds = self.scans[key], self._seeds(key)
         result = selection.review().result()
         decisions = tuple(Decision(seeds[each]) for scan, each in self["confirmed"] if scan == key and each in seeds)
+        unticked = self._seeds(key, isTicked=False)
+        dismissed = (unticked[each] for scan, each in self["dismissed"] if scan == key and each in unticked)
+        decisions += tuple(Decision(point, accepted=False) for point in dismissed)
         liver, aorta = (tuple(self["regions"].get(f"{key} {organ}", ())) or None for organ in ("liver", "aorta"))
-        request = PetRequest(PetInput(*self._inSul[key][1:]), decisions=decisions, liver_ras=liver, aorta_ras=aorta)
+        request = replace(self._inSul[key][1], decisions=decisions, liver_ras=liver, aorta_ras=aorta)
         return Visit(
             request, replace(result, search="body") if _isSearched(selection) else result, _isReviewed(selection)
         )
 
-    def _seeds(self, key: str) -> dict[str | None, tuple[float, ...]]:
-        """Give the middle voxel of each ticked lesion, by segment ID. An edit may have erased its first seed."""
+    def _seeds(self, key: str, isTicked: bool = True) -> dict[str | None, tuple[float, ...]]:
+        """Give the middle voxel of each ticked or unticked focus, by segment ID. An edit may have erased its seed."""
         masks = {
-            name: each.mask for name, each in self.scans[key].review().lesions().items() if each.status == ACCEPTED
+            name: each.mask
+            for name, each in self.scans[key].review().lesions().items()
+            if (each.status == ACCEPTED) == isTicked
         }
         voxels = {segmentId: np.argwhere(mask.array) for segmentId, mask in masks.items()}
         return {segmentId: tuple(masks[segmentId].to_ras(each[len(each) // 2])) for segmentId, each in voxels.items()}
@@ -206,12 +221,21 @@ class Response:
         kept = (each for each in self["pairs"] if each[0] in (None, *first) and each[1] in (None, *second))
         return tuple(Correction(first.get(old), second.get(new)) for old, new in kept)
 
-    def _ids(self, pair: Pair, key: str) -> list[str]:
-        """Find a pair's segments by their seeds, since an assessment numbers the lesions anew."""
+    def segmentIds(self, pair: Pair, key: str) -> list[str]:
+        """Find a pair's segments in the "baseline" or the "followup"."""
         assert self._last
         listed = getattr(self._last[1], key).result.lesions
-        seeds = {each.seed_ras for each in listed if each.label in getattr(pair, key).labels}
+        return self.segmentsOf(key, [each for each in listed if each.label in getattr(pair, key).labels])
+
+    def segmentsOf(self, key: str, foci: Sequence[Lesion]) -> list[str]:
+        """Find segments by their seeds, since an assessment numbers the lesions anew."""
+        seeds = {each.seed_ras for each in foci}
         return [segmentId for segmentId, each in self.scans[key].review().lesions().items() if each.seed_ras in seeds]
+
+    def _confirm(self, confirmed: list[list[str]]) -> None:
+        for key, segmentId in confirmed:
+            self.scans[key].review().accept(segmentId)
+        self.choose(confirmed=[*self["confirmed"], *confirmed])
 
     def _setPairs(self, pairs: list[list[Any]]) -> None:
         touched = [{pair[side] for pair in pairs} - {None} for side in range(2)]
@@ -221,9 +245,16 @@ class Response:
         others = [pair for pair in self["pairs"] if pair[0] not in touched[0] and pair[1] not in touched[1]]
         self.choose(pairs=others + pairs)
 
-    def _signature(self) -> list[Any]:
+    def signature(self) -> list[Any]:
+        """Return all that an assessment depends on."""
         scans = [
-            (each.scanNode, each.review().signature(), _isReviewed(each), [each.settings[name] for name in OVERRIDES])
+            (
+                each.scanNode,
+                each.review().signature(),
+                _isReviewed(each),
+                [each.settings[name] for name in OVERRIDES],
+                each.settings.node(CT),
+            )
             for each in self.scans.values()
         ]
         return [scans, [self[name] for name in CHOICES | UNCORRECTED]]

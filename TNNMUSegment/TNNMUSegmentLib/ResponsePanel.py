@@ -11,7 +11,8 @@ from TNNMUSegmentLib import ResponseViews
 from TNNMUSegmentLib.Response import UNCORRECTED
 from TNNMUSegmentLib.ResponseViews import HANDLES, ORGANS
 from TNNMUSegmentLib.Tables import Table
-from tracersep.pet.response import Pair, Response
+from tracersep.pet import Lesion
+from tracersep.pet.response import TIMEPOINTS, Pair, Response
 from tracersep.report.numbers import change, number
 from tracersep.scene.nodes import owned_nodes
 from tracersep.scene.panels import WarningBox, fill_combo, reveal
@@ -99,15 +100,35 @@ class ResponsePanel:
         with self.widget.job(_("Comparing the scans…")) as progress:
             self.logic.assess(progress)
         if self.logic.analysis():
-            self.table.select(self.table.selectedRow or 0)
-            self.showRow()
-            reveal(self.ui.responseSection)
+            self._showRow(self.table.selectedRow or 0)
+
+    def present(self) -> None:
+        """Show an assessment that was made elsewhere, from its first pair, above the controls of one scan."""
+        self.ui.responseSection.collapsed = False
+        self.ui.responseSection.parentWidget().layout().insertWidget(1, self.ui.responseSection)
+        self.refresh()
+        self._showRow(0)
+
+    def edit(self) -> None:
+        """Open the selected pair's outline for editing: the follow-up's, if it has one."""
+        analysis, row = self.logic.analysis(), self.table.selectedRow or 0
+        pair = analysis.response.pairs[row] if analysis and row < len(analysis.response.pairs) else None
+        key = "baseline" if pair and not pair.followup.labels else "followup"
+        segmentIds = self.logic.segmentIds(pair, key) if pair else []
+        self.widget.onScan(self.logic.scans[key].scanNode)
+        self.widget.logic.edit(next(iter(segmentIds), None))
+
+    def _showRow(self, row: int) -> None:
+        self.table.select(row)
+        self.showRow()
+        reveal(self.ui.responseSection)
 
     def showRow(self) -> None:
         analysis, row = self.logic.analysis(), self.table.selectedRow
         if analysis and row is not None:
             response = analysis.response
             places = [(pair.baseline.centre_ras, pair.followup.centre_ras) for pair in response.pairs]
+            places += [_bothPlaces(response, *each) for each in response.not_counted]
             places += zip(*(ResponseViews.handlePlaces(response, index) for index in range(2)), strict=True)
             ResponseViews.show(self._owner, *places[row])
 
@@ -128,6 +149,8 @@ class ResponsePanel:
         actions = (
             self._correctionsOf(response.pairs[row], response) if row is not None and row < len(response.pairs) else {}
         )
+        if row is not None and 0 <= (index := row - len(response.pairs)) < len(response.not_counted):
+            actions[_("It is a lesion")] = partial(self.logic.count, *response.not_counted[index])
         if any(self.logic[name] for name in UNCORRECTED):
             actions[_("Undo the pairs and regions set by hand")] = partial(self.logic.choose, **UNCORRECTED)
         self._actions = list(actions.values())
@@ -151,8 +174,13 @@ class ResponsePanel:
         return actions
 
 
+def _bothPlaces(response: Response, key: str, focus: Lesion) -> tuple[Any, Any]:
+    ras, registration = focus.measures.centre_ras, response.registration
+    return (ras, registration.to_followup(ras)) if key == "baseline" else (registration.to_baseline(ras), ras)
+
+
 def _rows(response: Response) -> list[list[str]]:
-    """List the pairs with their SULpeak, then the reference regions with their mean."""
+    """List the pairs with their SULpeak, the foci that are not counted, and the reference regions with their mean."""
 
     def course(*values: float | None) -> str:
         return " \N{RIGHTWARDS ARROW} ".join(map(number, values))
@@ -167,6 +195,9 @@ def _rows(response: Response) -> list[list[str]]:
         ]
         for pair in response.pairs
     ]
+    for key, focus in response.not_counted:
+        peaks = (focus.measures.peak if each == key else None for each in TIMEPOINTS)
+        rows.append(["", course(*peaks), "", _("not counted"), focus.site])
     for organ in ORGANS:
         means = (regions[organ].mean if organ in regions else None for regions in response.references)
         rows.append(["", course(*means), "", _("reference") if organ == response.organ else "", organ])

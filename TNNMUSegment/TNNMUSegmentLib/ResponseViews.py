@@ -134,6 +134,8 @@ def _outlines(response: Response, index: int, scan: Any) -> Any:
         finding = getattr(pair, key)
         colour = NOT_COUNTED if not finding.labels else NEW_LESION if pair.status == NEW else OUTLINE
         add_segment(node, Contour(f"Pair {pair.number}", finding.mask), colour)
+    for focus in (each for scan, each in response.not_counted if scan == key):
+        add_segment(node, Contour(focus.site, focus.mask), NOT_COUNTED)
     for region in response.references[index].values():
         add_segment(node, Contour(region.organ, region.mask), REFERENCE_REGION)
     node.SetDisplayVisibility(False)

@@ -12,6 +12,7 @@ from TNNMUSegmentLib import Candidates, Regions, Scans, Views
 from TNNMUSegmentLib.ComparePanel import ComparePanel
 from TNNMUSegmentLib.LesionPanel import LesionPanel
 from TNNMUSegmentLib.Logic import TNNMUSegmentLogic
+from TNNMUSegmentLib.ResponseCases import ResponseCases
 from TNNMUSegmentLib.ResponsePanel import ResponsePanel
 from TNNMUSegmentLib.Selection import CT, REGION
 from tracersep.errors import InputError
@@ -31,6 +32,8 @@ class TNNMUSegmentWidget(ModuleWidget):
         self.lesionPanel, self.comparePanel = LesionPanel(self), ComparePanel(self)
         self.responsePanel = ResponsePanel(self)
         self.batch = ReviewPanel(self, self.ui.batchSection, "pet", self.logic, self.lesionPanel.edit)
+        cases = ResponseCases(self.logic, self.responsePanel.present)
+        self.batch.add_job("response", cases, self.responsePanel.edit, cases.study)
         self.warnings = WarningBox(self.ui.warningLabel)
         self._connectInput()
         self._bindSettings()

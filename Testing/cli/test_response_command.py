@@ -8,6 +8,7 @@ from Testing.cli.conftest import stored, table
 from Testing.io.scanner import IDENTIFIERS
 from Testing.pet.response.patient import LEFT, LIVER, RIGHT, SUL_PER_SUV, later, lesion, save_dicom, timepoint
 from Testing.report.test_reports import pages
+from tracersep.io.cohort import list_cases, load_case, record_decision
 from tracersep.io.images import write_volume
 
 BEFORE, AFTER = [lesion(RIGHT, 10, 25), lesion(LEFT, 6)], [lesion(RIGHT, 5, 15)]
@@ -98,4 +99,8 @@ def test_a_batch_has_a_row_for_each_pair_of_scans_and_resumes(tracersep, scans, 
     assert (done["category"], failed["status"], "earlier scan" in failed["reason"]) == ("PMR", "failed", True)
     assert stored(tmp_path / "cohort" / "a")["input"]["followup"]["weight_kg"] == 71
     assert "Categories by PERCIST" in pages(tmp_path / "cohort" / "cohort.pdf")[0]
+    case = list_cases(tmp_path / "cohort")[0]
+    assert load_case(case).response.peak_change_percent == pytest.approx(float(done["peak_change_percent"]), abs=0.01)
+    assert record_decision(case, "accepted").decision == "accepted"
+    assert stored(tmp_path / "cohort" / "a" / "reviewed")["category"] == "PMR"
     assert "Unchanged since the last run: 1" in tracersep("batch", "cases.csv", "--out", "cohort").out

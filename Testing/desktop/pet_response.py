@@ -7,6 +7,7 @@ import slicer
 
 from Testing.desktop.pet import MODULE, rows
 from Testing.pet.response.patient import LEFT, RIGHT, later, lesion, save_dicom
+from tracersep.cli import main
 from tracersep.scene import layouts
 
 NEW = (60, -40, -20)
@@ -71,3 +72,33 @@ def flow_response(desktop):
     desktop.click(ui.responseExportButton)
     desktop.read_dialog()
     assert json.loads((folder / "result.json").read_text())["category"] == "PMR"
+
+
+def flow_batch(desktop):
+    first = save_dicom(desktop.folder / "first", 0, [lesion(RIGHT, 10, 25), lesion(LEFT, 6)])
+    loop = [lesion((-85 + 10 * n, 45, -262), 9, 6) for n in range(-2, 3)]
+    second = save_dicom(desktop.folder / "second", 1, [lesion(RIGHT, 5, 15), lesion(NEW, 5, 5), *loop])
+    (desktop.folder / "cases.csv").write_text(f"id,baseline,followup\na,{first},{second}\nb,{first},{second}\n")
+    desktop.chosen_path = out = desktop.folder / "cohort"
+    main(["batch", str(desktop.folder / "cases.csv"), "--out", str(out), "--no-report", "--jobs", "1"])
+    widget = desktop.module(MODULE)
+    ui, batch = widget.ui, widget.batch
+    ui.batchSection.collapsed = False
+    desktop.click(batch.open_button)
+    assert ui.responseLabel.text.startswith("PMD")
+    desktop.picture("pet-response-batch")
+    desktop.assert_in_view(batch.accept_button, ui.responseLabel, ui.pairTable, ui.correctionBox)
+    desktop.click_cell(ui.pairTable, 2)
+    desktop.choose(ui.correctionBox, "It is no lesion")
+    assert ui.responseLabel.text.startswith("PMR")
+    desktop.click_cell(ui.pairTable, [row[3] for row in rows(ui.pairTable)].index("not counted"))
+    desktop.picture("pet-response-not-counted")
+    desktop.click(batch.accept_button)
+
+    assert ui.responseLabel.text.startswith("PMD")
+    desktop.click(batch.edit_button)
+    assert slicer.util.selectedModule() == "SegmentEditor"
+    desktop.module(MODULE)
+    desktop.click(batch.accept_button)
+    assert [case.decision for case in batch.cases] == ["edited", "accepted"]
+    assert json.loads((out / "cohort.json").read_text())["categories"] == {"CMR": 0, "PMR": 1, "SMD": 0, "PMD": 1}

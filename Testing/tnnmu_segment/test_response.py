@@ -3,9 +3,11 @@
 import json
 from dataclasses import replace
 
+import pytest
 import slicer
 
-from Testing.pet.response.patient import LEFT, RIGHT, SUL_PER_SUV, lesion, timepoint
+from Testing.pet.response.patient import LEFT, RIGHT, SUL_PER_SUV, lesion, save_dicom, timepoint
+from tracersep.cli import main
 from tracersep.source import Source
 
 
@@ -42,3 +44,27 @@ def test_a_response_is_assessed_corrected_and_exported_and_goes_when_a_lesion_ch
     slicer.mrmlScene.RemoveNode(first)
     user.host.settle()
     assert not user.ui.assessButton.enabled
+
+
+def test_a_batch_is_reviewed_and_the_cohort_counts_the_corrected_category(user, tmp_path):
+    first = save_dicom(tmp_path / "first", 0, [lesion(RIGHT, 10)])
+    second = save_dicom(tmp_path / "second", 1, [lesion(LEFT, 5)])
+    (tmp_path / "cases.csv").write_text(
+        f"id,baseline,followup,followup_weight_kg,baseline_liver\na,{first},{second},74,80 0 -130\n"
+    )
+    main(["batch", str(tmp_path / "cases.csv"), "--out", str(out := tmp_path / "cohort"), "--no-report", "--jobs", "1"])
+    batch, response, automatic = user.widget.batch, user.logic.response, json.loads((out / "a/result.json").read_text())
+    batch.open_folder(out)
+    shown = response.analysis().response
+    assert (shown.category, shown.verdict.followup_peak) == ("PMD", pytest.approx(automatic["followup"]["peak"]))
+    assert (shown.references[0]["liver"].centre_ras, batch.logic.isCaseEdited()) == ((80, 0, -130), False)
+
+    response.join(*shown.pairs)
+    user.host.click(batch.accept_button)
+    assert "Press Assess response" in user.read_dialog()
+    user.press("assessButton")
+    user.host.click(batch.accept_button)
+    assert batch.cases[0].decision == "edited"
+    assert json.loads((out / "cohort.json").read_text())["categories"] == {"CMR": 0, "PMR": 1, "SMD": 0, "PMD": 0}
+    assert response.analysis().response.pairs[0].by_hand, "The case is opened again as it was saved."
+    assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) == 4, "Two scans, and their copies in the views."

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import qt
 import slicer
@@ -35,19 +35,26 @@ class Reviewer(Protocol):
         """Return the study's analysis as it now stands."""
 
 
+class _Job(NamedTuple):
+    logic: Reviewer
+    edit: Callable[[], None]
+    study: Callable[[], Any]
+
+
 class ReviewPanel:
     """Fills an empty collapsible section. Make it in the Widget's `build`, and call `refresh` from the Widget's.
 
     Parameters
     ----------
     job
-        "pet" or "renal": the batches that this module can review.
+        "pet" or "renal": the batches that this module can review. `add_job` adds another kind.
     edit
         Opens the current result for editing.
     """
 
     def __init__(self, widget: ModuleWidget, section: Any, job: str, logic: Reviewer, edit: Callable[[], None]) -> None:
-        self.widget, self.section, self.job, self.logic = widget, section, job, logic
+        self.widget, self.section, self.job = widget, section, job
+        self._jobs = {job: _Job(logic, edit, lambda: widget.settings.node(STUDY))}
         self.cases: list[Case] = []
         self.index = 0
         self._study_node: Any = None
@@ -55,7 +62,7 @@ class ReviewPanel:
         self.open_button = self._button("open", _("Open folder…"), _("The output of tracersep batch."), self._ask)
         self.next_button = self._button("next", _("Next"), _("Go on without deciding."), self._step)
         self.accept_button = self._button("accept", _("Accept"), _("Save this result and go on."), self._accept)
-        self.edit_button = self._button("edit", _("Edit"), _("Correct this result, then accept it."), edit)
+        self.edit_button = self._button("edit", _("Edit"), _("Correct this result, then accept it."), self._edit)
         self.exclude_button = self._button("exclude", _("Exclude"), _("Leave this case out and go on."), self._exclude)
         self.case_box = qt.QComboBox()
         self.case_box.toolTip = _("The batch's cases, each with its decision.")
@@ -71,20 +78,29 @@ class ReviewPanel:
         for column, button in enumerate([self.accept_button, self.edit_button, self.exclude_button, self.next_button]):
             grid.addWidget(button, 2, column)
 
+    def add_job(self, job: str, logic: Reviewer, edit: Callable[[], None], study: Callable[[], Any]) -> None:
+        """Review another kind of batch too. `study` gives the node that stands for the case on screen."""
+        self._jobs[job] = _Job(logic, edit, study)
+
+    @property
+    def logic(self) -> Reviewer:
+        return self._jobs[self.job].logic
+
     @property
     def is_showing_case(self) -> bool:
         """Whether the module's study is the panel's case. A decision must never be taken on another study's looks."""
-        return self._study_node is not None and self._study_node is self.widget.settings.node(STUDY)
+        return self._study_node is not None and self._study_node is self._jobs[self.job].study()
 
     def open_folder(self, folder: Path) -> None:
         """List a batch, and open its first case that waits for a decision."""
         from tracersep.io.cohort import list_cases
 
         cases = list(list_cases(folder))
-        if not cases or cases[0].job != self.job:
+        if not cases or cases[0].job not in self._jobs:
             raise InputError(_("This batch holds no case for this module. Open it in TracerSep's other module."))
         if self._may_leave():
-            self.cases = cases
+            self._close()
+            self.cases, self.job = cases, cases[0].job
             self.section.parentWidget().layout().insertWidget(0, self.section)  # in view beside the results
             reveal(self.section)
             self._open(next((index for index, case in enumerate(cases) if not _is_decided(case)), 0))
@@ -133,18 +149,24 @@ class ReviewPanel:
         """Open a case. The last leaves the screen even if this one fails, so that neither is taken for the other."""
         from tracersep.io.cohort import load_case
 
-        if self.is_showing_case:
-            with self.widget.quietly():
-                self.logic.closeCase(self._study_node)
-        self.index, self._study_node = index, None
-        case = self.cases[index]
+        self._close()
+        self.index, case = index, self.cases[index]
         if case.status == "done":
             with self.widget.job(_("Opening the case…")) as progress:
                 progress(0)
                 analysis = load_case(case)
                 progress(0.8)
                 self.logic.openCase(case.id, analysis)
-                self._study_node = self.widget.settings.node(STUDY)
+                self._study_node = self._jobs[self.job].study()
+
+    def _close(self) -> None:
+        if self.is_showing_case:
+            with self.widget.quietly():
+                self.logic.closeCase(self._study_node)
+        self._study_node = None
+
+    def _edit(self) -> None:
+        self._jobs[self.job].edit()
 
     def _accept(self) -> None:
         self._decide("edited" if self.logic.isCaseEdited() else "accepted")

@@ -1,10 +1,11 @@
 """Stepping through a batch: opening a case again, and recording what the reviewer decided."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tracersep.agreement.tables import DONE
 from tracersep.errors import InputError
-from tracersep.io.cohort import pet, renal
+from tracersep.io.cohort import pet, renal, response
 from tracersep.io.cohort.cases import REVIEW, REVIEWED, Case, batch_key, read_case, save
 from tracersep.io.cohort.fingerprint import input_key
 from tracersep.io.cohort.lock import locked
@@ -14,12 +15,14 @@ from tracersep.io.inputs.files import check_inputs_are_kept
 from tracersep.io.inputs.pet import PetFiles
 from tracersep.io.results.dynamic import RenalAnalysis
 from tracersep.io.results.pet import PetAnalysis
+from tracersep.io.results.response import ResponseAnalysis
 from tracersep.io.results.text import Row
 
+Analysis = PetAnalysis | RenalAnalysis | ResponseAnalysis
 DECISIONS = ("accepted", "edited", "excluded")
 
 
-def load_case(case: Case) -> PetAnalysis | RenalAnalysis:
+def load_case(case: Case) -> Analysis:
     """Open a case with its result: the reviewed one if that was edited or still holds, else the automatic one.
 
     Examples
@@ -29,17 +32,21 @@ def load_case(case: Case) -> PetAnalysis | RenalAnalysis:
     1
     """
     _check_reviewable(case)
-    options, files = case.entry["settings"], _files(case)
-    if input_key(files, case.folder.parent) != case.record["input_key"]:
+    options, (files, *_), batch = case.entry["settings"], _files(case), case.folder.parent
+    if (response.inputs_key(options, batch) if case.job == "response" else input_key(files, batch)) != case.record[
+        "input_key"
+    ]:
         raise InputError(f"The files of case {case.id} have moved or changed. Run `tracersep batch` again.")
     holds = case.review.get("edited") or case.review.get("result_key") == case.record["result_key"]
     folder = case.folder / REVIEWED if holds else case.folder
+    if case.job == "response":
+        return response.load(folder, options)
     if isinstance(files, PetFiles):
         return pet.load(folder, files)
     return renal.load(folder, options, case.review["settings"] if holds else options)
 
 
-def record_decision(case: Case, decision: str, analysis: PetAnalysis | RenalAnalysis | None = None) -> Case:
+def record_decision(case: Case, decision: str, analysis: Analysis | None = None) -> Case:
     """Save the decision, rebuild the cohort's table and report, and return the case as it then stands.
 
     An accepted or edited result goes to the case's `reviewed` folder, beside the automatic one. It is `analysis`, or
@@ -66,26 +73,26 @@ def record_decision(case: Case, decision: str, analysis: PetAnalysis | RenalAnal
     return read_case(case.folder.parent, case.job, case.entry)
 
 
-def _files(case: Case) -> PetFiles | StudyFiles:
+def _files(case: Case) -> Sequence[PetFiles | StudyFiles]:
     options = case.entry["settings"]
-    return PetFiles.from_options(options) if case.job == "pet" else StudyFiles.from_options(options, need_view=True)
+    if case.job == "response":
+        return response.files(options)
+    return [PetFiles.from_options(options) if case.job == "pet" else StudyFiles.from_options(options, need_view=True)]
 
 
 def _check_reviewable(case: Case) -> None:
-    if case.job == "response":
-        raise InputError("A response is corrected in the case list's columns. Fill them in, and run the batch again.")
     if case.status != DONE:
         raise InputError(f"Case {case.id} has no result. {case.reason or 'Run `tracersep batch` again to finish it.'}")
     if case.entry["settings"] is None:
         raise InputError("An anonymous batch does not record where its inputs are. Run it without --anonymous.")
 
 
-def _write_reviewed(case: Case, analysis: PetAnalysis | RenalAnalysis) -> Row:
+def _write_reviewed(case: Case, analysis: Analysis) -> Row:
     """Write the result, and return its rows with what it was made from. The readers are those of the case list."""
     folder, files = case.folder / REVIEWED, _files(case)
-    check_inputs_are_kept(files.by_role.values(), [folder])
-    if isinstance(analysis, PetAnalysis) and isinstance(files, PetFiles):
-        analysis = replace(analysis, references=files.read_readers(analysis.scan, analysis.source))
+    check_inputs_are_kept([file for each in files for file in each.by_role.values()], [folder])
+    if isinstance(analysis, PetAnalysis) and isinstance(files[0], PetFiles):
+        analysis = replace(analysis, references=files[0].read_readers(analysis.scan, analysis.source))
     is_ours = "result_key" in case.review or batch_key(folder) is not None
     analysis.write(folder, replace(case.options, reviewed=True, overwrite=is_ours, batch_key=case.record["result_key"]))
     rows = [row for row in result_rows(folder, case.entry) if row["method"] not in case.entry["readers"]]

@@ -16,7 +16,8 @@ from tracersep.renal import SPLIT_LABELS
 
 def summarise_cohort(cases: Sequence[Case], rows: Sequence[Row]) -> Row:
     counted = [case for case in cases if case.decision != "excluded"]
-    rows = [row for row in rows if row["decision"] != "excluded" and row["method"] != REVIEWED]
+    counts_reviews = cases[0].job == "response"  # the others score a method, which a review would flatter
+    rows = [row for row in rows if row["decision"] != "excluded" and (counts_reviews or row["method"] != REVIEWED)]
     statuses, decisions = Counter(case.status for case in counted), Counter(case.decision for case in cases)
     overview = {
         "job": cases[0].job,

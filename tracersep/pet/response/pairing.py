@@ -12,7 +12,7 @@ from tracersep.pet.decisions import focus_at, is_decided, outlined_in_full
 from tracersep.pet.response.atlas import URETER
 from tracersep.pet.response.reference import Reference
 from tracersep.pet.response.registration import Registration
-from tracersep.pet.response.timepoint import SLACK_MM, Finding, Timepoint, finding_of, measure_place, moved
+from tracersep.pet.response.timepoint import SLACK_MM, Finding, Timepoint, finding_of, measure_place
 from tracersep.pet.response.transient import INJECTION, NORMAL_ODDS, Body, Odds, may_hide_lesion
 from tracersep.pet.result import ACCEPTED, NOT_ASSESSED, REJECTED, Lesion
 
@@ -283,12 +283,9 @@ class _Pairer:
         first = finding_of(self.baseline.scan, before) if before else None
         second = finding_of(self.followup.scan, after) if after else None
         if first and not second:
-            place = self.registration.to_followup(first.centre_ras)
-            second = measure_place(self.followup, place, moved(first.mask, place - first.centre_ras))
+            second = measure_place(self.followup, self.registration.to_followup(first.centre_ras), first)
         if second and not first:
-            place = self.registration.to_baseline(second.centre_ras)
-            mask = moved(second.mask, place - second.centre_ras)
-            first = measure_place(self.baseline, place, mask, ceiling=(second.peak or 0) / 2)
+            first = measure_place(self.baseline, self.registration.to_baseline(second.centre_ras), second)
         assert first
         assert second
         return Pair(first, second, (before or after)[0].site)

@@ -1,7 +1,7 @@
 """One of the two scans, and what it shows at a place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -94,18 +94,19 @@ def finding_of(scan: Volume, lesions: Sequence[Lesion]) -> Finding:
     )
 
 
-def moved(mask: Volume, shift_mm: ArrayLike) -> Volume:
+def _moved(mask: Volume, shift_mm: ArrayLike) -> Volume:
     """Shift a mask in the patient."""
     ijk_to_ras = mask.ijk_to_ras.astype(float)
     ijk_to_ras[:3, 3] += shift_mm
     return Volume(mask.array, ijk_to_ras)
 
 
-def measure_place(timepoint: Timepoint, centre_ras: NDArray, mask: Volume, ceiling: float = 0.0) -> Finding:
+def measure_place(timepoint: Timepoint, centre_ras: NDArray, other: Finding) -> Finding:
     """Measure where the other scan has a lesion, leaving out other lesions and the organs that reach into the place.
 
-    If they hide it, it is measured with them, provided that it then stays under `ceiling`.
+    If they hide it, it is measured with them, provided that it then has under half of the lesion's uptake.
     """
+    mask = _moved(other.mask, centre_ras - other.centre_ras)
     scan, unseen = timepoint.scan, Finding(tuple(centre_ras.tolist()), mask)
     points = mask.to_ras(np.argwhere(mask.array))
     if is_scanned_at(scan, points).mean() < 0.9:
@@ -121,11 +122,10 @@ def measure_place(timepoint: Timepoint, centre_ras: NDArray, mask: Volume, ceili
         if lesion.status == ACCEPTED or (lesion.is_normal and _share_within(lesion, block.like(region)) < 0.5)
     ]
     clear = ~dilate(_union(neighbours, block), slack)
-    if (place & clear).sum() <= LEAST_CLEAR * place.sum():
-        peak = measure(scan, block.like(place), midline_mm=0).peak
-        return replace(unseen, peak=peak) if peak is not None and peak < ceiling else unseen
-    peak = measure(scan, block.like(region & clear), midline_mm=0).peak
-    if peak is None:
+    if is_hidden := (place & clear).sum() <= LEAST_CLEAR * place.sum():
+        clear[:] = True
+    peak = measure(scan, block.like(place if is_hidden else region & clear), midline_mm=0).peak
+    if peak is None or (is_hidden and peak >= (other.peak or 0) / 2):
         return unseen
     means = ndimage.uniform_filter(uptake(block).array, steps(10 * PEAK_ML ** (1 / 3), block.spacing_mm))
     surroundings = means[dilate(place, steps(SURROUNDINGS_MM, block.spacing_mm)) & ~region & clear]

@@ -13,11 +13,12 @@ from tracersep.agreement.matching import FALSE
 from tracersep.agreement.tables import DONE, FAILED
 from tracersep.contour import Contour
 from tracersep.errors import InputError
+from tracersep.io.cohort import response
 from tracersep.io.cohort.cases import RECORD, batch_key, digest, read_record, save
 from tracersep.io.cohort.fingerprint import input_key
 from tracersep.io.cohort.table import result_rows
 from tracersep.io.inputs.files import InputFile, Options
-from tracersep.io.results.folder import INDEX, checksum, is_whole, withdraw
+from tracersep.io.results.folder import INDEX, is_whole, withdraw
 from tracersep.io.results.output import OutputOptions
 from tracersep.io.results.pet import PetAnalysis
 from tracersep.io.results.text import Row, read_json
@@ -109,7 +110,10 @@ def _run(task: Task) -> str:
     request = task.request
     if request is None:
         raise InputError(task.problem)
-    inputs = _input_key(request, task.folder.parent)
+    if isinstance(request, ResponseRequest):
+        inputs = response.inputs_key(task.as_typed, task.folder.parent)
+    else:
+        inputs = input_key(request.input, task.folder.parent)  # type: ignore[arg-type]  # a row names files
     key = digest([task.settings_key, inputs])
     holds = read_record(task.folder, task.settings_key).get("input_key") == inputs and batch_key(task.folder) == key
     if holds and is_whole(task.folder) and not task.output.overwrite:
@@ -122,14 +126,6 @@ def _run(task: Task) -> str:
         outcome |= {"rows": rows + _refused_rows(task, analysis), "dice_grids": _dice_grids(task, analysis)}
     _record(task, DONE, {"input_key": inputs, "result_key": digest([inputs, rows[0]]), **outcome})
     return DONE
-
-
-def _input_key(request: PetRequest | RenalRequest | ResponseRequest, batch_folder: Path) -> str:
-    if not isinstance(request, ResponseRequest):
-        return input_key(request.input, batch_folder)  # type: ignore[arg-type]  # a row names files
-    visits = request.visits.values()
-    stored = [checksum(each.result / INDEX) for each in visits if isinstance(each.result, Path)]
-    return digest([[_input_key(each.pet, batch_folder) for each in visits], stored])
 
 
 def _refused_rows(task: Task, analysis: PetAnalysis) -> list[Row]:
