@@ -1,6 +1,8 @@
 """Response between two DICOM studies, in desktop Slicer."""
 
+import io
 import json
+from contextlib import redirect_stderr
 
 import numpy as np
 import slicer
@@ -80,7 +82,8 @@ def flow_batch(desktop):
     second = save_dicom(desktop.folder / "second", 1, [lesion(RIGHT, 5, 15), lesion(NEW, 5, 5), *loop])
     (desktop.folder / "cases.csv").write_text(f"id,baseline,followup\na,{first},{second}\nb,{first},{second}\n")
     desktop.chosen_path = out = desktop.folder / "cohort"
-    main(["batch", str(desktop.folder / "cases.csv"), "--out", str(out), "--no-report", "--jobs", "1"])
+    with redirect_stderr(io.StringIO()):  # Slicer logs its progress as an error
+        main(["batch", str(desktop.folder / "cases.csv"), "--out", str(out), "--no-report", "--jobs", "1"])
     widget = desktop.module(MODULE)
     ui, batch = widget.ui, widget.batch
     ui.batchSection.collapsed = False

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from Testing.pet.response.patient import RIGHT, later, lesion, response, timepoint
+from Testing.pet.response.patient import RIGHT, later, lesion, prepared, response, timepoint
 from tracersep.pet import REJECTED, PreparedScan
+from tracersep.pet.anatomy.sites import Site
 from tracersep.pet.response import Correction
 from tracersep.volume import Volume
 
@@ -71,3 +72,9 @@ def test_a_focus_deep_in_the_arm_is_a_lesion_only_if_the_ct_shows_bone_there():
     density[after.scan.box_around(later(place), 10)] = 500
     prepared = PreparedScan(after.scan, Volume(density, after.scan.ijk_to_ras, "HU"))
     assert response(BEFORE, replace(after, prepared=prepared)).category == "PMD"
+
+
+def test_new_uptake_in_the_wall_of_the_heart_is_not_progression():
+    wall = np.argwhere(prepared(0).anatomy.sites.array == Site.HEART).mean(axis=0)
+    focus = lesion(tuple(np.add(prepared(0).anatomy.sites.to_ras(wall), (-25, 0, 0))), 25, 6, site="left lung")
+    assert "It is PMR or PMD. Pair 2 may be normal uptake (heart)" in response(BEFORE, [SHRUNK, focus]).summary

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tracersep.errors import InputError
 from tracersep.pet.decisions import focus_at, is_decided, outlined_in_full
 from tracersep.pet.response.atlas import URETER
-from tracersep.pet.response.reference import Reference
+from tracersep.pet.response.reference import Reference, is_scanned_at
 from tracersep.pet.response.registration import Registration
 from tracersep.pet.response.timepoint import SLACK_MM, Finding, Timepoint, finding_of, measure_place
 from tracersep.pet.response.transient import INJECTION, NORMAL_ODDS, Body, Odds, may_hide_lesion
@@ -186,7 +186,7 @@ class _Pairer:
             for pair in judged(NOT_ASSESSED, *(None if at.reviewed else at for at in timepoints))
             if pair.status != NOT_COMPARED  # most of these are the other side of an accepted lesion
         ]
-        pairs += [] if self.followup.reviewed else self._overlooked(pairs)
+        pairs += self._overlooked(pairs, self.reference) if self.reference and not self.followup.reviewed else []
         pairs.sort(key=lambda pair: (not pair.baseline.labels, -(pair.baseline.peak or 0) * bool(pair.baseline.labels)))
         return tuple(replace(pair, number=number) for number, pair in enumerate(pairs, 1))
 
@@ -217,47 +217,44 @@ class _Pairer:
             return pair
         return replace(pair, doubt=f"may be normal uptake ({odds.normal})", otherwise=None)
 
-    def _overlooked(self, pairs: Sequence[Pair]) -> list[Pair]:
+    def _overlooked(self, pairs: Sequence[Pair], reference: Reference) -> list[Pair]:
         """Look again at what the search rejected in the belly. It could not know what is new since the baseline."""
-        doubted, reference = [], self.reference
-        for lesion in self.followup.result.lesions if reference else ():
-            is_open = lesion.status == REJECTED and not is_decided(lesion) and lesion.reason != NORMAL
-            peak, centre = lesion.measures.peak or 0, np.array(lesion.measures.centre_ras)
-            if not (
-                reference and is_open and may_hide_lesion(lesion) and peak > reference.threshold - 2 * reference.sd
-            ):
-                continue
-            if any(dist(centre, pair.followup.centre_ras) < REACH_MM for pair in pairs):
+        doubted = []
+        for lesion in filter(may_hide_lesion, self.followup.result.lesions):
+            peak, centre = lesion.measures.peak or 0, lesion.measures.centre_ras
+            is_open = lesion.status == REJECTED and lesion.reason != NORMAL and not is_decided(lesion)
+            is_taken = any(dist(centre, pair.followup.centre_ras) < REACH_MM for pair in pairs)
+            if not is_open or is_taken or peak < reference.threshold - 2 * reference.sd:
                 continue
             pair = self._measured([], [lesion])
-            is_new = pair.trend > 0 and self._at_new_place(pair).status == NEW
-            if not (is_new and self.registration.holds_at(pair.baseline.centre_ras)):
+            there = np.array(pair.baseline.centre_ras)
+            if pair.trend < 1 or self._at_new_place(pair).status != NEW or not self.registration.holds_at(there):
                 continue
-            odds = self.bodies[1].odds(lesion, self.bodies[0], np.array(pair.baseline.centre_ras), is_in_both=False)
-            if odds.is_lesion and odds.normal and peak >= reference.threshold:
+            odds = self.bodies[1].odds(lesion, self.bodies[0], there, is_in_both=False)
+            if odds.is_lesion and odds.site and peak >= reference.threshold:
                 accepted = outlined_in_full(self.followup.scan, self.followup.result, lesion)
                 self.revised[lesion] = replace(accepted, status=ACCEPTED, reason=ARISEN, site=odds.site)
-            elif odds.is_lesion and odds.normal:
+            elif odds.is_lesion and odds.site:
                 doubted.append(replace(pair, status=NEW, doubt=_FAINT))
         return doubted
 
     def _weigh(self, pair: Pair, before: list[Lesion], after: list[Lesion]) -> Odds:
         """Give the pair's odds of being a lesion, and reject what is normal. A hot organ that stays may be diseased."""
-        places = np.array([pair.baseline.centre_ras, pair.followup.centre_ras])
-        apart_mm = dist(self.registration.to_followup(places[0]), places[1])
+        first, second = pair.baseline, pair.followup
+        apart_mm = dist(self.registration.to_followup(first.centre_ras), second.centre_ras)
         size_mm = max(each.measures.longest_diameter_mm for each in before + after)
-        first, second = pair.baseline.peak or 0, pair.followup.peak or 0
-        stays = pair.baseline.stands_out and pair.followup.stands_out and apart_mm < SLACK_MM + size_mm / 4
-        stays = stays and (bool(before and after) or min(first, second) > max(first, second) / 2)
-        holds, weighed = self.registration.holds_at(places[0]), []
+        stays = first.stands_out and second.stands_out and apart_mm < SLACK_MM + size_mm / 4
+        stays = stays and (bool(before) or (first.peak or 0) > (second.peak or 0) / 2)
+        is_seen = is_scanned_at(self.baseline.scan, first.centre_ras) & is_scanned_at(
+            self.followup.scan, second.centre_ras
+        )
+        holds, weighed = self.registration.holds_at(first.centre_ras), []
         for index, lesions in enumerate((before, after)):
             carry = self.registration.to_baseline if index else self.registration.to_followup
             for lesion in lesions:
-                there = carry(lesion.measures.centre_ras) if holds else None
+                there = carry(lesion.measures.centre_ras) if holds and is_seen else None
                 odds = self.bodies[index].odds(lesion, self.bodies[1 - index], there, is_in_both=stays)
-                is_plain = (
-                    odds.is_normal if first and second else odds.value < NORMAL_ODDS**2
-                )  # one scan is all there is
+                is_plain = odds.is_normal if is_seen else odds.value < NORMAL_ODDS**2
                 if is_plain and (odds.normal in (URETER, INJECTION) or not (stays and before and after)):
                     self.revised[lesion] = replace(lesion, status=REJECTED, reason=NORMAL, site=odds.normal, tag=None)
                 weighed.append(odds)
@@ -275,7 +272,11 @@ class _Pairer:
     def _at_new_place(self, pair: Pair) -> Pair:
         least_rise = 2 if pair.baseline.stands_out else 1 + CHANGE_PERCENT / 100
         if (pair.followup.peak or 0) < least_rise * (pair.baseline.peak or 0):
-            return pair if pair.is_sure else replace(pair, doubt="is in both scans, but counted at follow-up only")
+            if pair.is_sure:
+                return pair
+            if pair.trend > 0 and self.reference and (pair.baseline.peak or 0) < self.reference.threshold:
+                return replace(pair, status=NEW, doubt="may be new, or a faint spot of the baseline", otherwise=pair)
+            return replace(pair, doubt="is in both scans, but counted at follow-up only")
         is_clear = pair.trend > 0 and (pair.followup.peak or 0) > (self.reference.mean if self.reference else 0)
         return replace(pair, status=NEW, doubt="" if pair.is_sure or is_clear else _FAINT)
 

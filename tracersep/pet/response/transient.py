@@ -1,4 +1,4 @@
-"""Normal uptake that comes and goes, which a search may take for a lesion: bowel, urine and the injection.
+"""Normal uptake that comes and goes, which a search may take for a lesion: heart, bowel, urine, injection.
 
 The odds that a focus is a lesion come from its place and shape, from the other scan, and from the CT.
 """
@@ -11,12 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.pet.anatomy.chest import Chest
+from tracersep.pet.anatomy.coarse import VOXEL_MM
 from tracersep.pet.anatomy.ct import AIR_HU, BONE_HU
-from tracersep.pet.anatomy.sites import Anatomy
+from tracersep.pet.anatomy.sites import Anatomy, Site
 from tracersep.pet.candidates import PreparedScan
+from tracersep.pet.grids import dilate
 from tracersep.pet.response import injection
 from tracersep.pet.response.atlas import BONE, BOWEL, ELSEWHERE, ORGAN, expected_foci
 from tracersep.pet.response.reference import aligned_ct
+from tracersep.pet.response.sampling import values_at
 from tracersep.pet.response.shape import Shape, measure_shape
 from tracersep.pet.response.spine import Spine, find_spine
 from tracersep.pet.result import Lesion
@@ -34,7 +37,7 @@ SOLID = 0.7
 """Liver and spleen have at least this share of the liver's uptake, and the cavity has less."""
 TUBE = 2.5
 """The elongation from which a new focus outside the belly may be a vessel, a muscle or the gullet."""
-INJECTION, THROAT = "injection site", "mouth and throat"
+HEART, INJECTION, THROAT = "heart", "injection site", "mouth and throat"
 _CHEST = ("lung", "hilum", "mediastinum", "neck", "throat", "heart")
 _WALLS = ("limb", "wall", "injection")
 _BELLY = ("abdom", "pelvis")
@@ -94,20 +97,38 @@ class Body:
             return Odds(1, BOWEL) if _is_at(lesion, _BELLY) else Odds()
         if not _is_at(lesion, _CHEST) and (odds := self._as_injection(lesion, other, there_ras)):
             return odds
-        below_mm = self.chest.dome_mm - self.anatomy.uptake.to_index(centre)[0] * self.anatomy.uptake.spacing_mm[0]
+        below_mm = self.chest.dome_mm - self.anatomy.uptake.to_index(centre)[0] * VOXEL_MM
         is_in_belly = _is_at(lesion, _BELLY) or (0 < below_mm < 480 and not _is_at(lesion, _CHEST))
-        if not is_in_belly and (is_in_both or self.is_baseline):
+        shift_mm = None if there_ras is None else there_ras - centre
+        is_in_heart = self._holds_heart(lesion, np.zeros(3)) or (
+            shift_mm is not None and other._holds_heart(lesion, shift_mm)
+        )
+        if is_in_both and not is_in_belly:
+            return Odds(1, HEART) if is_in_heart else Odds()
+        if self.is_baseline and not (is_in_belly or is_in_heart):
             return Odds()
         if lesion.site in ("throat", "head and neck"):
             return Odds(1, THROAT)
-        shift_mm = None if there_ras is None else there_ras - centre
         shape = measure_shape(self.prepared, lesion.mask, other.prepared.scan, shift_mm)
+        if is_in_heart and shape.beneath > SOLID * self.chest.blood:  # lung beside the heart is colder
+            return Odds(0 if shape.elongation > TUBE else 1, HEART)
         if is_in_belly:
             places = self.spine.place(shape.core_ras)
             if shift_mm is not None and other.anatomy.chest:  # two fits of the spine err less than one
                 places = (places + other.spine.place(shape.core_ras + shift_mm)) / 2
             return self._in_belly(lesion, places, shape, is_in_both)
-        return Odds(1, "a vessel, a muscle or the gullet") if shape.elongation > TUBE else Odds()
+        return (
+            Odds(1, "a vessel, a muscle or the gullet") if shape.elongation > TUBE and not self.is_baseline else Odds()
+        )
+
+    def _holds_heart(self, lesion: Lesion, shift_mm: NDArray) -> bool:
+        """Tell whether most of an outline, once shifted, lies in the left ventricle or its blur."""
+        points = lesion.mask.to_ras(np.argwhere(lesion.mask.array)) + shift_mm
+        block = self.anatomy.sites.crop(self.anatomy.sites.box_around(points, 3 * VOXEL_MM))
+        heart = block.array == Site.HEART
+        return bool(
+            heart.any() and np.mean(values_at(block.like(dilate(heart, 2).astype(np.float32)), points) > 0.5) > 0.5
+        )
 
     def _in_belly(self, lesion: Lesion, places: NDArray, shape: Shape, is_in_both: bool) -> Odds:
         lesions, normal = expected_foci(places, shape)
