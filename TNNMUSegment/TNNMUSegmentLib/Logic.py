@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from tracersep.io.results.pet import PetAnalysis
 
 COMPONENT_NODES = "componentNodes"
-CASE_CT_ROLE = "TracerSep.caseCt"
 
 
 class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
@@ -294,7 +293,11 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
             self.selectScan(None)
         Mip.remove(scanNode)
         lesions = [node for node, itsScan in lesionNodes().items() if itsScan is scanNode]
-        for node in [*lesions, *map(scanNode.GetNodeReference, (Views.READERS_ROLE, CASE_CT_ROLE)), scanNode]:
+        for node in [
+            *lesions,
+            *map(scanNode.GetNodeReference, (Views.READERS_ROLE, Candidates.CASE_CT_ROLE)),
+            scanNode,
+        ]:
             remove_node(node)
 
     def isCaseEdited(self) -> bool:
@@ -319,7 +322,7 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         """Add a scan, its CT and its readers' contours, and select them."""
         self.selectScan(Scans.addScan(scan, source, name))
         self.selectCt(ctNode := ct and Cts.addCt(ct, ctSource or Source(), f"CT of {name}"))
-        self.scanNode.SetNodeReferenceID(CASE_CT_ROLE, ctNode and ctNode.GetID())
+        self.scanNode.SetNodeReferenceID(Candidates.CASE_CT_ROLE, ctNode and ctNode.GetID())
         if references:
             node = add_segmentation(f"{name} readers", self.scanNode)
             node.GetDisplayNode().SetOpacity2DFill(0)
