@@ -35,6 +35,8 @@ TELLING = 10.0
 """The weight of one clear sign, such as bone on the CT."""
 SOLID = 0.7
 """Liver and spleen have at least this share of the liver's uptake, and the cavity has less."""
+RIBS_MM = 30.0, 90.0, 28.0
+"""The lower ribs end this far below the kidneys, lie this far to the side, and no deeper than this."""
 TUBE = 2.5
 """The elongation from which a new focus outside the belly may be a vessel, a muscle or the gullet."""
 HEART, INJECTION, THROAT = "heart", "injection site", "mouth and throat"
@@ -133,11 +135,16 @@ class Body:
     def _in_belly(self, lesion: Lesion, places: NDArray, shape: Shape, is_in_both: bool) -> Odds:
         lesions, normal = expected_foci(places, shape)
         lesions[ORGAN] *= TELLING if shape.beneath > SOLID * (self.chest.liver or self.chest.blood) else TELLING**-2
-        lesions[ELSEWHERE] *= TELLING if _is_at(lesion, _WALLS) else 1
+        below_mm, lateral_mm, _ = places.mean(axis=0)
+        is_at_ribs = below_mm < RIBS_MM[0] and abs(lateral_mm) > RIBS_MM[1]
+        is_at_ribs = (
+            is_at_ribs and injection.depth_mm(self.anatomy, self.chest, shape.core_ras.mean(axis=0)) < RIBS_MM[2]
+        )
+        lesions[ELSEWHERE] *= TELLING if is_at_ribs or _is_at(lesion, _WALLS) else 1
         if (density := self._density(lesion)) is not None:
             is_bone = np.mean(density > BONE_HU) > 0.2
             lesions[BONE] *= TELLING if is_bone else 1 / TELLING
-            lesions[ELSEWHERE] *= TELLING if is_bone else 1
+            lesions[BONE] += is_bone * TELLING * lesions[ELSEWHERE]  # wherever the atlas may have it
             normal[BOWEL] *= math.sqrt(TELLING) if np.mean(density < AIR_HU) > 0.02 else 1
         prior = PERSISTENCE if is_in_both else PREVALENCE if self.is_baseline else 1
         value = prior * sum(lesions.values()) / (sum(normal.values()) + 1e-30)
