@@ -84,6 +84,8 @@ def test_an_organ_that_lights_up_beside_an_old_place_is_not_the_lesion():
     organ = lesion((75, 30, 30), 20, 60, site="heart", status=REJECTED)
     assert response([lesion(RIGHT, 8)], [organ]).category == "CMR"
     assert response([lesion((75, 25, 30), 8)], [organ]).category is None
+    mild = lesion((75, 30, 30), 4, 60, site="heart", status=REJECTED)
+    assert response([lesion(LEFT, 10), lesion((75, 25, 30), 5)], [lesion(LEFT, 6), mild]).category == "PMR"
 
 
 def test_what_the_reviewer_rejects_at_follow_up_has_vanished():

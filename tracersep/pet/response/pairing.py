@@ -13,7 +13,7 @@ from tracersep.pet.response.atlas import URETER
 from tracersep.pet.response.reference import Reference, is_scanned_at
 from tracersep.pet.response.registration import Registration
 from tracersep.pet.response.timepoint import SLACK_MM, Finding, Timepoint, finding_of, measure_place
-from tracersep.pet.response.transient import INJECTION, NORMAL_ODDS, Body, Odds, may_hide_lesion
+from tracersep.pet.response.transient import INJECTION, NORMAL_ODDS, Body, Odds, is_lump, may_hide_lesion
 from tracersep.pet.result import ACCEPTED, NOT_ASSESSED, REJECTED, Lesion
 
 PAIRED, NEW, VANISHED, NOT_COMPARED = "paired", "new", "vanished", "not compared"
@@ -27,6 +27,7 @@ STEADY = 1.5
 """A focus in both scans whose TLG and length stay under this multiple of the first is no passing uptake."""
 NORMAL = "normal uptake, by its place, its shape and the other scan"
 ARISEN = "new since the baseline, where lesions arise"
+_HIDDEN = "cannot be told from high uptake round it at follow-up"
 _FAINT = "is too faint to be surely new"
 _UNSEEN = "cannot be measured in both scans: it lies at the edge of one, or against other uptake"
 
@@ -151,6 +152,12 @@ def _match(registration: Registration, before: Sequence[Lesion], after: Sequence
     return [*{id(group): group for group in groups.values()}.values(), *alone]
 
 
+def _is_steady(pair: Pair, before: Sequence[Lesion], after: Sequence[Lesion]) -> bool:
+    lengths = [max(each.measures.longest_diameter_mm for each in side) for side in (before, after)]
+    sizes = (pair.baseline.tlg or 0, pair.followup.tlg or 0), lengths
+    return pair.trend < 1 and all(second < STEADY * first for first, second in sizes)
+
+
 def _points(lesion: Lesion) -> NDArray:
     return lesion.mask.to_ras(np.argwhere(lesion.mask.array))
 
@@ -202,17 +209,18 @@ class _Pairer:
         pair = replace(self._measured(before, after), is_sure=is_sure)
         if not after and self._was_rejected(pair.followup):
             return replace(pair, status=VANISHED, followup=replace(pair.followup, peak=None, stands_out=False))
-        odds = Odds() if is_sure else self._weigh(pair, before, after)
+        is_steady = bool(before and after) and _is_steady(pair, before, after)
+        is_plain = is_sure or (is_steady and all(map(is_lump, before + after)))
+        odds = Odds() if is_plain else self._weigh(pair, before, after)
+        if pair.baseline.peak and pair.followup.at_most:
+            worst = replace(pair, followup=replace(pair.followup, peak=pair.followup.at_most))
+            return replace(pair, status=VANISHED, doubt=_HIDDEN, otherwise=worst)
         if None in (pair.baseline.peak, pair.followup.peak):
             return replace(pair, status=NOT_COMPARED, doubt=_UNSEEN)
-        if before and after:
-            lengths = [max(each.measures.longest_diameter_mm for each in side) for side in (before, after)]
-            sizes = (pair.baseline.tlg or 0, pair.followup.tlg or 0), lengths
-            is_steady = pair.trend < 1 and all(second < STEADY * first for first, second in sizes)
-        elif self.registration.holds_at(pair.baseline.centre_ras):
-            pair, is_steady = self._at_old_place(pair) if before else self._at_new_place(pair), False
-        else:
-            return replace(pair, status=NOT_COMPARED, doubt="lies in a part that has moved too far to be followed")
+        if not (before and after):
+            if not self.registration.holds_at(pair.baseline.centre_ras):
+                return replace(pair, status=NOT_COMPARED, doubt="lies in a part that has moved too far to be followed")
+            pair = self._at_old_place(pair) if before else self._at_new_place(pair)
         if odds.is_lesion or (is_steady and not odds.is_normal):
             return pair
         return replace(pair, doubt=f"may be normal uptake ({odds.normal})", otherwise=None)
@@ -266,7 +274,7 @@ class _Pairer:
             return pair if is_residue else replace(pair, doubt="is in both scans, but counted at baseline only")
         if self.reference and (pair.followup.peak or 0) > self.reference.threshold:
             hidden = replace(pair, status=VANISHED, followup=replace(pair.followup, peak=None))
-            return replace(pair, doubt="cannot be told from high uptake round it at follow-up", otherwise=hidden)
+            return replace(pair, doubt=_HIDDEN, otherwise=hidden)
         return replace(pair, status=VANISHED)
 
     def _at_new_place(self, pair: Pair) -> Pair:

@@ -1,7 +1,7 @@
 """One of the two scans, and what it shows at a place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -68,6 +68,8 @@ class Finding:
         SULpeak. None where the place was not scanned, or a neighbour hides it.
     stands_out
         It can be told from its surroundings.
+    at_most
+        Where an organ hides it: the SULpeak of its place, with that organ's uptake.
     """
 
     centre_ras: tuple[float, ...]
@@ -77,6 +79,7 @@ class Finding:
     stands_out: bool = False
     volume_ml: float | None = None
     tlg: float | None = None
+    at_most: float | None = None
 
 
 def finding_of(scan: Volume, lesions: Sequence[Lesion]) -> Finding:
@@ -104,7 +107,7 @@ def _moved(mask: Volume, shift_mm: ArrayLike) -> Volume:
 def measure_place(timepoint: Timepoint, centre_ras: NDArray, other: Finding) -> Finding:
     """Measure where the other scan has a lesion, leaving out other lesions and the organs that reach into the place.
 
-    If they hide it, it is measured with them, provided that it then has under half of the lesion's uptake.
+    If they hide it, it is measured with them. Against an organ, that must give under half of the lesion's uptake.
     """
     mask = _moved(other.mask, centre_ras - other.centre_ras)
     scan, unseen = timepoint.scan, Finding(tuple(centre_ras.tolist()), mask)
@@ -123,10 +126,12 @@ def measure_place(timepoint: Timepoint, centre_ras: NDArray, other: Finding) -> 
     ]
     clear = ~dilate(_union(neighbours, block), slack)
     if is_hidden := (place & clear).sum() <= LEAST_CLEAR * place.sum():
+        organs = dilate(_union([each for each in neighbours if each.is_normal], block), slack)
+        ceiling = (other.peak or 0) / 2 if (organs & place).any() else np.inf
         clear[:] = True
     peak = measure(scan, block.like(place if is_hidden else region & clear), midline_mm=0).peak
-    if peak is None or (is_hidden and peak >= (other.peak or 0) / 2):
-        return unseen
+    if peak is None or (is_hidden and peak >= ceiling):
+        return replace(unseen, at_most=peak)
     means = ndimage.uniform_filter(uptake(block).array, steps(10 * PEAK_ML ** (1 / 3), block.spacing_mm))
     surroundings = means[dilate(place, steps(SURROUNDINGS_MM, block.spacing_mm)) & ~region & clear]
     level = float(np.percentile(surroundings, 95)) if surroundings.size else 0.0

@@ -37,6 +37,8 @@ SOLID = 0.7
 """Liver and spleen have at least this share of the liver's uptake, and the cavity has less."""
 RIBS_MM = 30.0, 90.0, 28.0
 """The lower ribs end this far below the kidneys, lie this far to the side, and no deeper than this."""
+LUMP = 14.0, 1.6
+"""A lump has the volume of a ball of this diameter in millimetres, and is no longer than this multiple of it."""
 TUBE = 2.5
 """The elongation from which a new focus outside the belly may be a vessel, a muscle or the gullet."""
 HEART, INJECTION, THROAT = "heart", "injection site", "mouth and throat"
@@ -172,6 +174,13 @@ class Body:
         ct = aligned_ct(self.prepared)
         values = ct.array[ct.box_around(lesion.mask.corners_ras())] if ct else np.empty(0)
         return values if values.size else None
+
+
+def is_lump(lesion: Lesion) -> bool:
+    """Tell whether an outline is too round for bowel and too thick for a ureter, and lies in no limb."""
+    ball_mm = (6000 / math.pi * lesion.measures.volume_ml) ** (1 / 3)
+    is_round = lesion.measures.longest_diameter_mm < LUMP[1] * ball_mm
+    return ball_mm > LUMP[0] and is_round and not _is_at(lesion, ("limb", INJECTION))
 
 
 def may_hide_lesion(lesion: Lesion) -> bool:
