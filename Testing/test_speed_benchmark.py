@@ -13,14 +13,17 @@ MEBIBYTE = 2**20
 
 
 @pytest.mark.parametrize(
-    ("ours_s", "theirs_s", "verdict"), [(0.09, 0.01, "met"), (0.4, 1.0, "met"), (0.2, 0.3, "**missed**")]
+    ("ours_s", "theirs_s", "verdict"), [(0.09, 0.01, "9.00"), (0.4, 1.0, "0.40"), (0.2, 0.3, "**0.67**")]
 )
 def test_a_target_is_judged_by_its_worst_patient(ours_s, theirs_s, verdict, capsys):
     times = [(0.01, 1.0), (ours_s, theirs_s)]
     print_races(
-        [Race("Click", "Peer", Cost(ours, ours, 0), Cost(theirs, theirs, 0), 0.5, 0.1) for ours, theirs in times]
+        [
+            Race("Click", "usual", "Peer", Cost(ours, ours, 0), Cost(theirs, theirs, 0), 0.5, 0.1)
+            for ours, theirs in times
+        ]
     )
-    assert capsys.readouterr().out.split()[-2] == verdict
+    assert capsys.readouterr().out.split("|")[-3].strip() == verdict
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads memory as Linux reports it")

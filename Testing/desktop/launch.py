@@ -28,14 +28,14 @@ def parse():
 
 
 def run_in_slicer(slicer, script, job, log, *options):
-    """Run one of this folder's scripts in Slicer, and return what it reports: None if Slicer stopped early."""
+    """Run a script, by default one of this folder's, in Slicer. Return its report; None if Slicer stopped early."""
     scratch = Path(job["scratch"])
     report = scratch / "report.json"
     report.unlink(missing_ok=True)
     # These settings are Slicer's second, temporary set. Its launcher must not add the user's extensions to the path.
     launcher = [] if sys.platform == "darwin" else ["--launcher-ignore-user-additional-settings"]
     isolated = ["--disable-settings", "--keep-temporary-settings", "--ignore-slicerrc", "--no-splash"]
-    command = [slicer.absolute(), *launcher, *isolated, *options, "--python-script", Path(__file__).with_name(script)]
+    command = [slicer.absolute(), *launcher, *isolated, *options, "--python-script", Path(__file__).parent / script]
     if sys.platform == "linux" and "DISPLAY" not in os.environ:
         command = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1920x1080x24 -dpi 96", *command]
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}

@@ -8,15 +8,16 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from threadpoolctl import threadpool_info
-
 import tracersep
 from Testing.benchmarks.speed import features, modules, scaling, summary, targets
-from Testing.benchmarks.speed.inputs import Cohort, PetCase, RenalCase
+from Testing.benchmarks.speed.inputs import Cohort, PetCase, PetCtCase, RenalCase, ResponseCase
 
 RACES = {
     "nmu": targets.nmu,
     "pet-no-report": targets.pet_command,
+    "export": targets.export,
+    "many-lesions": targets.many_lesions,
+    "two-scans": targets.response,
     "clicks": targets.clicks,
     "factor-models": targets.factor_models,
     "renal-no-report": targets.renal_command,
@@ -26,6 +27,10 @@ FEATURES = {
     "pet-files": (PetCase, features.pet_files),
     "pet-logic": (PetCase, modules.pet),
     "pet-commands": (PetCase, features.pet_commands),
+    "pet-ct": (PetCtCase, features.pet_ct),
+    "pet-ct-logic": (PetCtCase, modules.pet_ct),
+    "response": (ResponseCase, features.response),
+    "response-logic": (ResponseCase, modules.response),
     "renal": (RenalCase, features.renal),
     "renal-files": (RenalCase, features.renal_files),
     "renal-logic": (RenalCase, modules.renal),
@@ -39,17 +44,14 @@ def main(argv=None):
     parser = argparse.ArgumentParser(prog="python -m Testing.benchmarks.speed", description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join([*GROUPS, *FEATURES, *RACES]))
     parser.add_argument("--seed", type=int, default=8000, help="of the first simulated patient")
-    parser.add_argument("--patients", type=int, default=5, help="for each target, of whom the worst counts")
+    parser.add_argument("--patients", type=int, default=3, help="for each target, of whom the worst counts")
     arguments = parser.parse_args(argv)
     sections = [section for name in arguments.sections or GROUPS for section in GROUPS.get(name, [name])]
     if unknown := set(sections) - {*RACES, *FEATURES}:
         parser.error(f"there is no section {', '.join(sorted(unknown))}")
 
     compileall.compile_dir(Path(tracersep.__file__).parent, quiet=1)  # as pip does, and has done for the peers
-    threads = max(pool["num_threads"] for pool in threadpool_info())
-    print(
-        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, BLAS threads: {threads}\n"
-    )
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     with tempfile.TemporaryDirectory() as scratch:
         make = cache(lambda kind, size, seed: kind(size, seed, Path(scratch)))
         run(sections, make, range(arguments.seed, arguments.seed + arguments.patients))
@@ -65,6 +67,9 @@ def run(sections, make, seeds):
             rows = scaling.time_features(section, list_work, lambda size, kind=kind: make(kind, size, seeds[0]))
             summary.print_features(rows)
             timed += rows
+    if races:
+        summary.print_sizes(races)
+    print("The tables of docs/validation/speed.md:\n")
     if races:
         summary.print_races(races)
     if timed:

@@ -6,12 +6,13 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 MOST_RUNS = 5
-REPEAT_WITHIN_S = 0.75
+REPEAT_WITHIN_S = 0.4
 """Work is repeated until this much time has gone, and the quickest run counts."""
 
 # A child's peak memory starts from its parent's, so a small process stands between.
@@ -40,8 +41,16 @@ class Python:
         self.arguments = [sys.executable, *map(str, arguments)]
 
 
+@dataclass(frozen=True)
+class Afresh:
+    """A function that would profit from its earlier runs, and one that makes it forget them, which is not timed."""
+
+    work: Callable[[], object]
+    forget: Callable[[], object]
+
+
 def cost_of(work, expected_s=math.inf, fresh_memory=False):
-    """The cost of a function without arguments, or of a `Python`. One that is slower than expected gets every run.
+    """The cost of a function, a `Python` or an `Afresh`. One that is slower than expected gets every run.
 
     With `fresh_memory` no run reuses memory freed before it, which would hide its peak and favour small inputs.
     """
@@ -71,13 +80,21 @@ def _run_process(work):
 
 
 def _run_function(work, fresh_memory):
+    if isinstance(work, Afresh):
+        work.forget()
+        work = work.work
+    before_bytes, wall_s, cpu_s = reset_peak(fresh_memory), time.perf_counter(), time.process_time()
+    work()
+    return Cost(time.perf_counter() - wall_s, time.process_time() - cpu_s, peak_bytes() - before_bytes)
+
+
+def reset_peak(fresh_memory):
+    """Set this process's peak memory back to the present, and return that."""
     if fresh_memory:
         ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")  # sets the peak back to the present
-    before_bytes, wall_s, cpu_s = _peak_bytes(), time.perf_counter(), time.process_time()
-    work()
-    return Cost(time.perf_counter() - wall_s, time.process_time() - cpu_s, _peak_bytes() - before_bytes)
+    Path("/proc/self/clear_refs").write_text("5")
+    return peak_bytes()
 
 
-def _peak_bytes():
+def peak_bytes():
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from Testing.benchmarks.speed.costs import MOST_RUNS
+from Testing.benchmarks.speed.costs import MOST_RUNS, Afresh
 from tracersep.source import Source
 
 ROOT = Path(__file__).parents[3]
@@ -33,6 +33,24 @@ def pet_logic(case):
         yield logic
 
 
+def first_apply(logic, search="lungs"):
+    """Apply on a scan that has been read, but of which nothing is known yet."""
+
+    def forget():
+        logic.settings["search"] = search
+        _forget(logic.scanNode, logic.lesionNode)
+        logic.scan()
+
+    return Afresh(logic.apply, forget)
+
+
+def _forget(scan_node, lesion_node):
+    from tracersep.scene.nodes import remove_node
+
+    remove_node(lesion_node)
+    scan_node.GetImageData().Modified()
+
+
 def slider(logic, segment_id):
     """A move, with the measures that the panel then shows. It is always to a new outline: old ones are kept."""
     taus = iter(np.linspace(0.02, 0.5, MOST_RUNS))
@@ -48,14 +66,40 @@ def pet(case):
     with pet_logic(case) as logic:
         from tracersep.scene.segments import add_segment, add_segmentation
 
+        yield "Apply, body", first_apply(logic, "body")
+        yield "Apply", first_apply(logic)
         yield "One click", partial(logic.addLesion, case.click_ras)
         yield "The slider", slider(logic, logic.addLesion(case.click_ras))
-        yield "Apply", logic.apply
         readers = add_segmentation("readers", logic.scanNode)
         logic.comparison.selectReaders([(readers, add_segment(readers, case.truth, (0, 1, 0)))])
         logic.settings["methods"] = ["tnnmu", "th40", "th50"]
         yield "Comparing three methods", logic.comparison.run
         yield "Export", partial(logic.export, case.path("exported"), overwrite=True)
+
+
+def pet_ct(case):
+    with pet_logic(case) as logic:
+        from tracersep.scene.volumes import add_volume
+
+        logic.selectCt(add_volume(case.ct, "ct"))
+        yield "Apply", first_apply(logic, "body")
+        yield "One click", partial(logic.addLesion, case.click_ras)
+
+
+def response(case):
+    with logic_of("TNNMUSegment") as logic:
+        from TNNMUSegmentLib.Scans import addScan
+
+        nodes = [addScan(scan, Source(), "scan") for scan in case.in_sul]
+
+        def forget():
+            logic.response.select(*nodes)
+            for selection in logic.response.scans.values():
+                _forget(selection.scanNode, selection.lesionNode)
+                selection.scan()
+
+        yield "Assess", Afresh(logic.response.assess, forget)
+        yield "The same after a correction", logic.response.assess
 
 
 def renal(case):
@@ -66,7 +110,7 @@ def renal(case):
 
         def rename():
             logic.renameFactor(0, next(names))
-            logic.result()
+            logic.analysis()
 
         yield "Renaming a factor", rename
         yield "Export", partial(logic.export, case.path("exported"), overwrite=True)

@@ -12,6 +12,12 @@ THRESHOLD_SCRIPT = """
 import sys, SimpleITK as sitk
 sitk.WriteImage(sitk.ReadImage(sys.argv[1]) >= 2.5, sys.argv[2])
 """
+READING_SCRIPT = """
+import sys, SimpleITK as sitk
+for folder in sys.argv[1:]:
+    for series in sitk.ImageSeriesReader.GetGDCMSeriesIDs(folder):
+        sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(folder, series))
+"""
 NMF_SCRIPT = """
 import sys, pydicom, sklearn.decomposition
 frames = pydicom.dcmread(sys.argv[1]).pixel_array
@@ -21,6 +27,10 @@ sklearn.decomposition.NMF(6).fit_transform(frames.reshape(len(frames), -1).astyp
 
 def threshold_script(case):
     return Python("-c", THRESHOLD_SCRIPT, case.nifti, case.path("threshold.nii.gz"))
+
+
+def reading_script(case):
+    return Python("-c", READING_SCRIPT, *case.export.iterdir())
 
 
 def nmf_script(case):

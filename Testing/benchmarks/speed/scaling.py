@@ -42,7 +42,7 @@ def time_features(section, list_work, make):
             if isinstance(work, Python):
                 memory_bytes[name] = cost.peak_bytes - _imports_bytes()
             else:  # Any call but a reader is handed its input, which is in memory already.
-                memory_bytes[name] = cost.peak_bytes + (0 if name.startswith("Reading") else case.float32_bytes)
+                memory_bytes[name] = cost.peak_bytes + (0 if name.startswith("Reading") else case.float32_bytes or 0)
     return [Feature(section, name, costs[name], memory_bytes[name], case.float32_bytes) for name in costs]
 
 

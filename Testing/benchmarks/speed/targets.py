@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
+from operator import attrgetter
 
 from Testing.benchmarks.speed import modules, peers
 from Testing.benchmarks.speed.costs import Cost, cost_of, costs_in_turn
-from Testing.benchmarks.speed.features import command
-from Testing.benchmarks.speed.inputs import PetCase, RenalCase
+from Testing.benchmarks.speed.features import IN_SUV, WITH_BUILD, command, prepare, response_command
+from Testing.benchmarks.speed.inputs import PetCase, PetCtCase, RenalCase, ResponseCase
 from Testing.pet.outlining.dense import dense_masks
 from tracersep.agreement import dice
 from tracersep.factors import FactorParameters, separate
@@ -14,14 +16,8 @@ from tracersep.pet import PetParameters, delineate
 from tracersep.pet.outlining.tnnmu import factorise
 
 FACTOR_RATIOS = {"fa": 0.5, "faroi": 1, "cfa": 1}
-CLICKED = {
-    # scan: (how the table names it, the most patients to make)
-    "small": ("120 x 120 x 50", None),
-    "usual": ("168 x 168 x 256", None),
-    "tenfold": ("360 x 360 x 558", 1),
-    "1 mm": ("1 mm voxels", 1),
-    "400 mL": ("400 mL in 2 mm voxels", 1),
-}
+CLICKED = {"small": None, "usual": None, "tenfold": 1, "1 mm": 1, "400 mL": 1}
+"""Each scan, with the most patients to make of it."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +25,7 @@ class Race:
     """The target is met within `most_ratio` of the peer's time, or else within `quick_s`."""
 
     work: str
+    size: str
     peer: str
     ours: Cost
     theirs: Cost
@@ -50,8 +47,8 @@ def nmu(make, seeds):
     for seed in seeds:
         scan = make(PetCase, "small", seed).scan
         histogram = cost_of(partial(histogram_masks, scan.array))
-        yield Race("NMU, 120 x 120 x 50", "NMU on every voxel", histogram, dense, 1 / 500)
-        yield Race("No input, 120 x 120 x 50", "NMU on every voxel", cost_of(partial(delineate, scan)), dense, 1 / 200)
+        yield Race("NMU, small", "small", "Dense NMU", histogram, dense, 1 / 500)
+        yield Race("Search, small", "small", "Dense NMU", cost_of(partial(delineate, scan)), dense, 1 / 200)
 
 
 def histogram_masks(image):
@@ -63,22 +60,54 @@ def histogram_masks(image):
 
 
 def pet_command(make, seeds):
-    for seed in seeds[:2]:
+    for seed, search in product(seeds[:2], ("lungs", "body")):
         case = make(PetCase, "large", seed)
-        costs = costs_in_turn(command("pet", case, case.nifti, "--no-report"), peers.threshold_script(case), rounds=3)
-        yield Race("`pet --no-report`, 256 x 256 x 400", "A SimpleITK threshold script", *costs, 2.5)
+        ours = command("pet", case, case.nifti, "--no-report", "--search", search)
+        costs = costs_in_turn(ours, peers.threshold_script(case), rounds=2)
+        yield Race(f"`pet --no-report`, {search}", "large", "Threshold script", *costs, 2)
+
+
+def export(make, seeds):
+    for size in ("usual", "tenfold"):
+        case = make(PetCtCase, size, seeds[0])
+        costs = costs_in_turn(command("pet", case, case.export), peers.reading_script(case), rounds=2)
+        yield Race(f"DICOM PET/CT, {size}", size, "Reading script", *costs, 1.5)
+
+
+def many_lesions(make, seeds):
+    cases = [make(PetCase, size, seeds[0]) for size in ("200 lesions", "1 lesion")]
+    commands = (command("pet", case, case.nifti, *IN_SUV, "--search", "body") for case in cases)
+    yield Race("200 lesions, `pet`", "usual", "One lesion", *costs_in_turn(*commands, rounds=2), 4)
+    costs, counts = [], []
+    for case in cases:
+        with modules.pet_logic(case) as logic:
+            costs.append(min((cost_of(modules.first_apply(logic, "body")) for _ in range(2)), key=attrgetter("wall_s")))
+            counts.append(len(logic.result().accepted))
+    print("Of 200 lesions and of one, the search accepts {} and {}.\n".format(*counts))
+    yield Race("200 lesions, Logic", "usual", "One lesion", *costs, 4)
+
+
+def response(make, seeds):
+    case = make(ResponseCase, "usual", seeds[0])
+    scans = case.nifti, case.followup_nifti
+    runs = [command("pet", case, scan, *WITH_BUILD, "--sul", "--search", "body") for scan in scans]
+    (ours, first), (again, second) = (costs_in_turn(response_command(case), run, rounds=2) for run in runs)
+    both = Cost(first.wall_s + second.wall_s, first.cpu_s + second.cpu_s, first.peak_bytes)
+    yield Race("`response`", "usual", "Two `pet` runs", min(ours, again, key=attrgetter("wall_s")), both, 1.2)
 
 
 def clicks(make, seeds):
-    for size, (label, patients) in CLICKED.items():
+    for size, patients in CLICKED.items():
         for seed in seeds[:patients]:
             case = make(PetCase, size, seed)
-            click = cost_of(partial(delineate, case.scan, points=[case.click_ras]))
+            first = cost_of(partial(delineate, case.scan, points=[case.click_ras]))
+            click = cost_of(partial(delineate, prepare(case.scan), points=[case.click_ras]))
             walk = cost_of(partial(peers.walk_in_box, case))
-            yield Race(f"One click, {label}", "scikit-image's random walker", click, walk, 0.5, quick_s=0.1)
+            yield Race("First click", size, "Random walker", first, walk, 0.5, quick_s=0.1)
+            yield Race("Later click", size, "Random walker", click, walk, 0.5, quick_s=0.1)
             with modules.pet_logic(case) as logic:
                 move = cost_of(modules.slider(logic, logic.addLesion(case.click_ras)))
-            yield Race(f"The slider, {label}", "One click", move, click, 0.1, quick_s=0.03)
+            yield Race("Slider", size, "Later click", move, click, 0.1, quick_s=0.03)
 
 
 def factor_models(make, seeds):
@@ -87,7 +116,7 @@ def factor_models(make, seeds):
         nmf = cost_of(partial(peers.nmf, case))
         for model, ratio in FACTOR_RATIOS.items():
             ours = cost_of(partial(_converge, case.study, model))
-            yield Race(f"{model.upper()}, 128 x 128 x 180", "scikit-learn's NMF", ours, nmf, ratio)
+            yield Race(model.upper(), "usual", "NMF", ours, nmf, ratio)
 
 
 def _converge(study, model):
@@ -99,4 +128,4 @@ def renal_command(make, seeds):
     for seed in seeds[:3]:
         case = make(RenalCase, "usual", seed)
         costs = costs_in_turn(command("renal", case, case.dicom, "--no-report"), peers.nmf_script(case), rounds=1)
-        yield Race("`renal --no-report`, 128 x 128 x 180", "A script that runs that NMF", *costs, 1)
+        yield Race("`renal --no-report`", "usual", "NMF script", *costs, 0.5)
