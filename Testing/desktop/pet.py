@@ -38,10 +38,24 @@ def crossing():
     return np.array([view.GetSliceToRAS().GetElement(axis, 3) for axis, view in enumerate(views)])
 
 
-def dark_share_of_mip():
+def mip_view():
     view = slicer.app.layoutManager().viewWidget(layouts.view_node("TNNMUMip", "vtkMRMLViewNode")).threeDView()
     view.forceRender()
-    picture = view.VTKWidget().grabFramebuffer()
+    return view
+
+
+def colour_on_mip(ras):
+    view = mip_view()
+    renderer, picture = view.renderWindow().GetRenderers().GetFirstRenderer(), view.VTKWidget().grabFramebuffer()
+    renderer.SetWorldPoint(*ras, 1)
+    renderer.WorldToDisplay()
+    x, y = map(round, renderer.GetDisplayPoint()[:2])
+    colour = picture.pixelColor(x, picture.height() - 1 - y)
+    return colour.red(), colour.green(), colour.blue()
+
+
+def dark_share_of_mip():
+    picture = mip_view().VTKWidget().grabFramebuffer()
     middle = [picture.pixelColor(picture.width() // 2, y).lightness() for y in range(picture.height())]
     return np.mean(np.less(middle, 240))
 
@@ -83,6 +97,23 @@ def flow_tutorial(desktop):
     assert written["reviewed"]
     assert abs(written["lesions"][0]["volume_ml"] - found.measures.volume_ml) < 0.01
     assert (desktop.folder / "report.pdf").is_file()
+
+
+def flow_body_search(desktop):
+    widget = applied(desktop)
+    ui, suspicious = widget.ui, widget.logic.result().suspicious
+    assert len(suspicious) == 2
+    desktop.picture("pet-suspicious")
+    for focus in suspicious:  # it is marked on the MIP in cyan, and a click there goes to its row
+        red, _, blue = colour_on_mip(focus.measures.centre_ras)
+        assert blue > red + 30
+        desktop.click_in_3d("TNNMUMip", focus.seed_ras)
+        assert widget.logic.lesions()[widget.lesionPanel.selected].label == focus.label
+    desktop.choose(ui.searchBox, "Body")
+    desktop.click(ui.applyButton)
+    assert sorted(each.tag for each in widget.logic.result().accepted) == ["metastasis", "node", "primary"]
+    assert_routine_in_view(desktop, ui)
+    desktop.picture("pet-body")
 
 
 def flow_undo(desktop):

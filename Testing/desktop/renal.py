@@ -10,6 +10,7 @@ import vtk
 from Testing.fixtures import unpack_batches
 from tracersep.io.images import write_volume
 from tracersep.io.nm_writer import write_nm
+from tracersep.phantoms.clinic import clinic_phantom, draw_case
 from tracersep.phantoms.renal import RenalPatient, renal_phantom
 from tracersep.volume import Volume
 
@@ -100,6 +101,14 @@ def flow_tutorial(desktop):
     exported = export(desktop, widget, "out")
     assert exported["reviewed"]
     assert round(exported["left_percent"], 1) == left_percent()
+
+
+def flow_a_duplex_kidney(desktop):
+    widget = analyse_dicom(desktop, clinic_phantom(900, draw_case(900, "duplex")).study)
+    model = table_view().model()
+    assert any("moiety" in model.data(model.index(row, 0)) for row in range(model.rowCount()))
+    desktop.picture("renal-duplex")
+    assert_reviewable(desktop, widget.ui)
 
 
 def flow_undo_and_reopen(desktop):

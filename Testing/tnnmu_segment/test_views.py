@@ -37,12 +37,6 @@ def test_the_panel_fits_a_laptop_with_every_section_open_and_long_texts(applied,
     assert applied.widget.warnings.area.height < 60
 
 
-def test_wrapped_text_has_its_room_at_the_panels_least_height(applied):
-    """That is all that Slicer grants a module which is opened a second time."""
-    label = applied.ui.detailsLabel
-    assert label.minimumHeight >= label.heightForWidth(PANEL_PIXELS - 20) > 40
-
-
 def test_on_a_laptop_the_data_probe_is_folded_only_while_the_module_is_open(applied):
     assert applied.host.data_probe.collapsed
     applied.press("editButton")

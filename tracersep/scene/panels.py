@@ -11,7 +11,6 @@ PANEL_PIXELS = 420
 """The most that a panel may need across, with its scroll bar. It leaves three slice views on a 1366 px screen."""
 CONTENT_PIXELS = PANEL_PIXELS - 60
 """What that leaves the contents, since Slicer allows the length of a scroll bar."""
-TEXT_PIXELS, CAPTION_PIXELS = PANEL_PIXELS - 28, 100
 FIELD_PIXELS, MARGIN_PIXELS, SPACING_PIXELS = 70, 2, 4
 TALL_WINDOW_PIXELS = 850
 """In a lower window the Data Probe, which grows with what it lists, would hide the buttons below the results."""
@@ -37,17 +36,9 @@ def fit_panel(panel: Any) -> None:
     panel.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)  # Slicer grants a module its ideal width
 
 
-def fit_contents(panel: Any) -> None:
-    """Ask for one steady width, or more where a large font needs it, and for the height of each wrapped text.
-
-    Once the user has left a module and come back, Slicer no longer asks how high its text is, and rows overprint.
-    """
+def fit_width(panel: Any) -> None:
+    """Ask for one steady width, or more where a large font needs it."""
     panel.setMinimumWidth(max(panel.minimumSizeHint.width(), CONTENT_PIXELS))
-    for label in (each for each in _descendants(panel) if each.inherits("QLabel") and each.wordWrap):
-        layout = label.parentWidget().layout()
-        is_whole_row = layout.inherits("QVBoxLayout") and layout.indexOf(label) >= 0
-        label.setMinimumHeight(0)  # or the next line would return no less
-        label.setMinimumHeight(max(label.heightForWidth(TEXT_PIXELS - (0 if is_whole_row else CAPTION_PIXELS)), 0))
 
 
 def make_room() -> list[Any]:

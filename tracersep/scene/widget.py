@@ -16,7 +16,7 @@ from tracersep.progress import Progress
 from tracersep.scene.export import ask_export_folder
 from tracersep.scene.jobs import error_dialog, progress_dialog, undone_on_failure
 from tracersep.scene.layouts import style_views
-from tracersep.scene.panels import fit_contents, fit_panel, make_room
+from tracersep.scene.panels import fit_panel, fit_width, make_room
 from tracersep.scene.segments import segment_edits
 from tracersep.scene.settings import Settings
 
@@ -113,7 +113,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
                 for show in self._showers:
                     show()
                 self.refresh()
-            fit_contents(self.panel)
+            fit_width(self.panel)
             scene = slicer.mrmlScene
             comings = [(scene, scene.NodeAddedEvent), (scene, scene.NodeRemovedEvent)]
             self._watch.follow([*comings, *segment_edits(), *self.watched()])
