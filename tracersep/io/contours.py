@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -131,21 +131,22 @@ def _place_on_picture(image: Image, name: str, picture: Volume, source: Source) 
 def _from_image(image: Image, name: str) -> list[Contour]:
     numbers = sorted(int(match[1]) for key in image.fields if (match := re.fullmatch(r"Segment(\d+)_ID", key)))
     if numbers:
-        return [_segment(image, number) for number in numbers]
+        layers = [Volume(layer, image.ijk_to_ras).crop(bounding_box(layer)) for layer in image.array]
+        return [_segment(layers, image.fields, number) for number in numbers]
     whole = image.volume()
     masks = split_labels(whole.crop(bounding_box(whole.array)))
     return [Contour(name if len(masks) == 1 else f"{name} {label}", mask) for label, mask in masks.items()]
 
 
-def _segment(image: Image, number: int) -> Contour:
+def _segment(layers: Sequence[Volume], fields: Mapping[str, str], number: int) -> Contour:
     """Read one segment. Before Slicer 4.11 each had a layer of its own, and no label value."""
-    field = {key.partition("_")[2]: value for key, value in image.fields.items() if key.startswith(f"Segment{number}_")}
+    field = {key.partition("_")[2]: value for key, value in fields.items() if key.startswith(f"Segment{number}_")}
     try:
-        layer = image.array[int(field.get("Layer", number if len(image.array) > 1 else 0))]
-        mask = layer == int(field["LabelValue"]) if "LabelValue" in field else layer != 0
+        layer = layers[int(field.get("Layer", number if len(layers) > 1 else 0))]
+        mask = layer.array == int(field["LabelValue"]) if "LabelValue" in field else layer.array != 0
     except (ValueError, IndexError):
         raise InputError("The segmentation's header does not match its layers. Save it again from Slicer.") from None
-    return Contour(field.get("Name") or f"Segment {number + 1}", trimmed(Volume(mask, image.ijk_to_ras)))
+    return Contour(field.get("Name") or f"Segment {number + 1}", trimmed(layer.like(mask)))
 
 
 def _overlaps_scan(mask: Volume, scan: Volume) -> bool:

@@ -102,9 +102,10 @@ def read_recordings(files: Sequence[Header], energy_window: int | None) -> list[
     ).astype(np.float32)
     recordings = []
     for place, detector in enumerate(index[0, :, 0, 1]):
-        frames = np.zeros((order.shape[2], *header.shape[1:]), np.float32)
-        for window in chosen:
-            for frame, source in zip(frames, order[window, place], strict=True):
+        frames = np.empty((order.shape[2], *header.shape[1:]), np.float32)
+        for frame, (first, *others) in zip(frames, order[chosen, place].T, strict=True):
+            np.multiply(stored[first], slopes[first], out=frame)
+            for source in others:
                 frame += stored[source] * slopes[source]
         recordings.append(Recording(header, frames, times, pixel_mm, facing(header, detector), (*warnings, *notes)))
     return recordings
