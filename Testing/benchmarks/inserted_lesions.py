@@ -46,7 +46,7 @@ class Case:
     def insert(self, site, centre_ras, tumour, suv_max=None):
         """Set a simulated tumour in at a point of the host, if wished with the uptake that gives it this maximum."""
         fwhm_mm = self.rng.uniform(6, 8) + 2 * (self.variant == "smoother")
-        tumour = replace(tumour, centre_ras=self._stretched(centre_ras), seed=int(self.rng.integers(2**31)))
+        tumour = replace(tumour, centre_ras=self.stretched(centre_ras), seed=int(self.rng.integers(2**31)))
         if suv_max:
             block = self.scan.crop(self.scan.box_around(tumour.centre_ras, 30))
             shown = [
@@ -59,7 +59,7 @@ class Case:
     def transplant(self, site, centre_ras, donor, mask):
         """Blend a real tumour in as it was scanned, with the blurred rim round its contour."""
         shift = np.eye(4)
-        shift[:3, 3] = self._stretched(centre_ras) - mask.to_ras(np.argwhere(mask.array).mean(axis=0))
+        shift[:3, 3] = self.stretched(centre_ras) - mask.to_ras(np.argwhere(mask.array).mean(axis=0))
         donor, mask = (replace(each, ijk_to_ras=shift @ each.ijk_to_ras) for each in (donor, mask))
         box = self.scan.box_around(trimmed(mask).corners_ras(), 15)
         block = self.scan.crop(box)
@@ -74,7 +74,7 @@ class Case:
         scan, *truths = (pet_hosts.finished(each, self.variant) for each in (self.scan, *self.truths))
         return replace(self, scan=scan, truths=tuple(truths))
 
-    def _stretched(self, ras):
+    def stretched(self, ras):
         return tuple(np.multiply(ras, STRETCHES.get(self.variant, 1)))
 
     def _keep(self, site, scan, truth):
@@ -151,6 +151,53 @@ def spread_cases(hosts, count, seed, places=tuple(PLACES), diameters_mm=(15, 25)
         for name in places:
             tumour = Tumour((0, 0, 0), _ball_ml(case.rng.uniform(*diameters_mm)), case.rng.uniform(*suvs))
             case.insert(name, host.place(name) + case.rng.uniform(-5, 5, 3), tumour)
+        yield case.finished()
+
+
+def _by_organs(host, number, radius_mm, rng):
+    """Places in and against the organs, by name. The two kidneys take turns."""
+
+    def way(low, high):
+        return (vector := rng.uniform(low, high)) / np.linalg.norm(vector)
+
+    side, gap_mm = (1, -1)[number % 2], 0.9 * radius_mm
+    one, other = (host.place(name) for name in ("right kidney", "left kidney")[::side])
+    pole = one + (-10 * side, -10, 32)  # the centre of its curve
+    yield (
+        "on a kidney's upper pole",
+        pole + (22 + gap_mm) * way((-side * 0.4 - 0.3, 0.1, 0.8), (-side * 0.4 + 0.3, 0.7, 1)),
+    )
+    if number % 4 < 2:
+        yield (
+            "against a kidney",
+            other + (29 + gap_mm) * way((-side * 0.5 - 0.5, -1, -0.3), (-side * 0.5 + 0.5, 1, 0.3)),
+        )
+    else:
+        yield "in a kidney", other + 18 * way((-side * 0.6 - 0.4, -1, -1), (-side * 0.6 + 0.4, 1, 1))
+    yield "in the spleen", host.place("spleen") + rng.uniform(-5, 5, 3)
+    yield "in the liver", host.place("liver") + rng.uniform((-15, -30, -20), (25, 30, 15))
+    for organ, reach_mm, towards in (
+        ("bladder", 60, way((-1, -1, -0.3), (1, 0.5, 1))),
+        ("heart", 55, way((-1, -0.5, 0), (0, 1, 1))),
+        ("brain", 100, way((-1, -1, 0), (1, 0, 0.3))),
+    ):
+        if host.place(organ) is not None:
+            edge = host.surface(organ, towards, reach_mm)
+            if organ != "bladder" and number % 3 == 2:
+                yield f"in the {organ}", edge - (8 if organ == "heart" else 25) * towards
+            else:
+                yield f"against the {organ}", edge + gap_mm * towards
+
+
+def organ_cases(hosts, count, seed):
+    """Lesions of 15 to 25 mm in and against the organs: of SUV 7 to 12, or inside one at least twice its uptake."""
+    for host, number in product(hosts, range(count)):
+        case = Case.of(host, number, seed + 5, slab=False)
+        tumour = Tumour((0, 0, 0), _ball_ml(case.rng.uniform(15, 25)))
+        for name, centre in _by_organs(host, number, tumour.radius_mm, case.rng):
+            around = case.scan.crop(case.scan.box_around(case.stretched(centre), 15)).array
+            least = 2 * np.quantile(around, 0.9) if name.startswith("in") else 0
+            case.insert(name, centre, replace(tumour, suv=max(case.rng.uniform(7, 12), least)))
         yield case.finished()
 
 

@@ -35,6 +35,15 @@ PLACES = {
     "para-aortic": ((-35, -10, -480), (-35, -25, -700), (-15, 240, -1380), (-20, 15, -600)),
     "rib": ((112, -30, -260), (114, -50, -500), (152, 200, -1160), (130, 0, -400)),
 }
+ORGANS = {
+    # Their centres. The GE scan shows too little of the brain.
+    "left kidney": ((-92, -62, -462), (-80, -68, -675), (-72, 185, -1372), (-53, -55, -570)),
+    "right kidney": ((60, -62, -472), (62, -68, -700), (100, 182, -1372), (75, -55, -598)),
+    "spleen": ((-125, -65, -385), (-112, -65, -620), (-105, 175, -1290), (-88, -60, -515)),
+    "bladder": ((-12, 0, -677), (0, 0, -898), (20, 225, -1640), (10, 5, -840)),
+    "heart": ((-55, 20, -300), (-45, 10, -548), (-35, 270, -1195), (-50, 35, -455)),
+    "brain": (None, (-15, -30, -165), (20, 235, -860), (-5, 45, -118)),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +60,17 @@ class Host:
         return np.array(LANDMARKS[self.name][0], float)
 
     def place(self, name):
-        return np.array(PLACES[name][list(LANDMARKS).index(self.name)], float)
+        ras = (PLACES | ORGANS)[name][list(LANDMARKS).index(self.name)]
+        return ras and np.array(ras, float)
+
+    def uptake_along(self, points_ras):
+        return ndimage.map_coordinates(self.scan.array, self.scan.to_index(points_ras).T, order=1)
+
+    def surface(self, organ, way, reach_mm):
+        """The last point from an organ's centre, along a unit vector, that has half of the highest uptake so far."""
+        ray = self.place(organ) + np.arange(reach_mm)[:, None] * way
+        uptake = self.uptake_along(ray)
+        return ray[np.flatnonzero(uptake >= np.maximum.accumulate(uptake) / 2)[-1]]
 
     def own_cancer(self):
         """A mask of the box round it."""
