@@ -95,7 +95,8 @@ class Review:
         scope, placed = (search["search"], search["lungsPlaced"]) if isInScope else ("points", None)
         whole = (replace(lesion, recipe=stored(self.node, f"recipe.{each}")) for each, lesion in lesions.items())
         ordered = tuple(sorted(whole, key=lambda each: (each.status != ACCEPTED, each.label)))
-        return PetResult(ordered, self.scan.units, PetParameters(**search["parameters"]), scope, placed, tuple(notes))
+        parameters, isAerated = PetParameters(**search["parameters"]), search.get("lungsAerated", False)
+        return PetResult(ordered, self.scan.units, parameters, scope, placed, tuple(notes), isAerated)
 
     def signature(self) -> int:
         """Return a checksum of everything that a reviewer signs for."""
@@ -190,6 +191,7 @@ class Review:
         for lesion in new:
             self._write(lesion, lesion.status, result)
         search = {"search": result.search, "lungsPlaced": result.lungs_placed, "notes": result.notes}
+        search["lungsAerated"] = result.lungs_aerated
         checksums = {"scanChecksum": self.scanChecksum, "voxelChecksum": self.voxelChecksum}
         store(self.node, "search", {**search, **checksums, "parameters": asdict(result.parameters)})
 

@@ -1,23 +1,23 @@
 """The search of a whole scan: every focus of uptake, and what each one is."""
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from tracersep.contour import trimmed
 from tracersep.errors import InputError
+from tracersep.pet.anatomy.lungs import CLEAR_OF_ORGANS
 from tracersep.pet.anatomy.sites import Anatomy, Site, map_anatomy
 from tracersep.pet.detection.foci import Finder
-from tracersep.pet.detection.scoring import PRIORS, Finding, judge, peaks_worth_judging
-from tracersep.pet.result import ACCEPTED, NOT_ASSESSED, REJECTED
+from tracersep.pet.detection.scoring import NODE_ML, ORGANS, PRIORS, QUIET, Finding, judge, peaks_worth_judging
+from tracersep.pet.result import ACCEPTED, FAINT, NOT_ASSESSED, REJECTED, UNSURE
 from tracersep.progress import Progress, part, silent
 from tracersep.volume import Volume
 
 SEARCHES = ("lungs", "body")
-FAINT = "too faint to tell from noise and normal uptake"
 FDG = re.compile("fdg|deoxy.*glucose", re.IGNORECASE)
 
 
@@ -151,6 +151,8 @@ def find_candidates(
     scan, anatomy = prepared.scan, prepared.anatomy
     progress(0.3)
     warnings = [*anatomy.ct_warnings, *anatomy.warnings]
+    if anatomy.levels[Site.BONE] > CLEAR_OF_ORGANS * anatomy.blood:
+        warnings.append("The spine is hot throughout: reactive marrow, or widespread disease. It is not counted.")
     if scan.tracer and not FDG.search(scan.tracer):
         warnings.append(
             f"The tracer is {scan.tracer}, not FDG. The search relies on FDG's normal pattern: check every candidate."
@@ -165,10 +167,13 @@ def find_candidates(
     candidates = []
     for each in lesions:
         tag = "node" if each.is_hilar else each.prior.tag
-        tag = "primary" if each is lesions[0] and each.site == Site.LUNG else tag
+        if each is lesions[0] and each.site == Site.LUNG:
+            tag = "primary"
+        elif each is lesions[0] and tag == "metastasis" and each.focus.volume_ml > 2 * NODE_ML:
+            tag = None  # with no lung cancer in sight, the largest mass may be another cancer
         reason = "in the lung" if each.site == Site.LUNG else "suspicious"
         candidates.append(Candidate.of(each, anatomy, ACCEPTED, reason, tag if search == "body" else None))
-    for each in sorted(findings, key=lambda each: (each.is_normal, -each.salience, -each.excess)):
+    for each in sorted(findings, key=lambda each: (each.is_normal, -each.salience, -each.height)):
         if not is_accepted(each):
             candidates.append(Candidate.of(each, anatomy, *verdict(each, anatomy)))
     return Survey(anatomy, tuple(candidates), tuple(warnings))
@@ -190,21 +195,24 @@ def verdict(finding: Finding, anatomy: Anatomy) -> tuple[str, str]:
     """Give the status and the reason of a finding that is not accepted."""
     if finding.is_suspicious:
         return NOT_ASSESSED, "the lungs could not be placed" if anatomy.midline_mm is None else "outside the lungs"
-    if finding.site == Site.HEART:
-        return REJECTED, "the heart"
-    return REJECTED, "normal uptake" if finding.is_normal else FAINT
+    if finding.is_normal:
+        return REJECTED, "the heart" if finding.site == Site.HEART else "normal uptake"
+    return REJECTED, FAINT if finding.prior.clutter == QUIET else UNSURE
 
 
 def _with_whole_organs(findings: list[Finding], finder: Finder) -> list[Finding]:
-    """Make one finding of the foci in the heart, in the brain, in the bladder and in each kidney."""
-    organs, others = defaultdict(list), []
-    if heart := finder.heart_focus():
-        organs[Site.HEART, None].append(heart)
+    """Make one finding of the normal uptake of the heart, of the brain, of the bladder and of each kidney."""
+    whole, blood = finder.whole, finder.anatomy.blood
+    organs = finder.organs.copy()
+    organs[finder.sites == Site.KIDNEY] = Site.KIDNEY
+    organs[whole.array < CLEAR_OF_ORGANS * blood] = 0
+    others = [each for each in findings if not (each.is_normal and each.site in ORGANS)]
     for each in findings:
-        if each.site in (Site.HEART, Site.BRAIN, Site.BLADDER, Site.KIDNEY):
-            is_right = each.focus.seed_ras[0] > (finder.anatomy.midline_mm or 0)
-            organs[each.site, is_right if each.site == Site.KIDNEY else None].append(each.focus)
-        else:
-            others.append(each)
-    whole = [(site, finder.union(foci)) for (site, _), foci in organs.items()]
-    return others + [Finding(focus, site, focus.peak / finder.anatomy.blood, 0.0) for site, focus in whole]
+        organs[each.focus.box][each.focus.active] = 0 if each in others else each.site
+    right = organs[..., round(whole.to_index([finder.anatomy.midline_mm or 0, 0, 0])[2]) :]
+    right[right == Site.KIDNEY] = len(Site)
+    for label, box in enumerate(ndimage.find_objects(organs), 1):
+        if box:
+            focus = finder.organ(organs[box] == label, box)
+            others.append(Finding(focus, Site.KIDNEY if label == len(Site) else Site(label), focus.peak / blood))
+    return others

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from tracersep.contour import resample_mask, trimmed
 from tracersep.errors import InputError
-from tracersep.pet.anatomy.sites import Anatomy, Site, is_crop
+from tracersep.pet.anatomy.sites import NO_CHEST, Anatomy, Site, is_crop
 from tracersep.pet.candidates import Candidate, PreparedScan, check_search, find_candidates, site_name
 from tracersep.pet.grids import dilate, voxel_at
 from tracersep.pet.measures import measure
@@ -107,7 +107,10 @@ def delineate(
             _outline_as_one(job)
     progress(1.0)
     lesions = [replace(lesion, prompted=is_prompted) for lesion in job.lesions]
-    return PetResult((), scan.units, parameters, search, lungs_placed, tuple(job.notes)).with_lesions(lesions)
+    is_aerated = bool(lungs_placed) and job.anatomy.is_aerated
+    return PetResult((), scan.units, parameters, search, lungs_placed, tuple(job.notes), is_aerated).with_lesions(
+        lesions
+    )
 
 
 def outline(scan: Volume, seed_ras: ArrayLike, parameters: PetParameters = DEFAULTS) -> Outline:
@@ -191,7 +194,7 @@ class _Job:
             doubts.append("is as large as an organ. Check that it is not normal uptake")
         elif volume_ml < RESOLVED_ML:
             doubts.append("is near the scanner's resolution: its volume is uncertain and its uptake low")
-        heart = self.anatomy.sites.like(self.anatomy.hot_heart)
+        heart = self.anatomy.sites.like(self.anatomy.hot_organs == Site.HEART)
         heart = heart.crop(heart.box_around(block.corners_ras()))
         if np.count_nonzero(dilate(resample_mask(mask, heart), 1) & heart.array) * heart.voxel_ml > FUSED_ML:
             doubts.append(
@@ -295,6 +298,7 @@ def _outline_surveyed(job: _Job, candidates: Sequence[Candidate], progress: Prog
                 and main.score >= 0.5
                 and job.outline(replace(main, reason="The main focus of a cropped scan"))
             ):
+                job.notes.remove(NO_CHEST)
                 job.notes.append(
                     "The scan is a tight crop, so its main focus was accepted. Check that it is the lesion."
                 )

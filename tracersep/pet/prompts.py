@@ -46,12 +46,12 @@ def describe_scan(scan: Volume) -> str:
 
 def candidate_at(scan: Volume, anatomy: Anatomy, ras: ArrayLike) -> Candidate | None:
     """Find the focus at a click. None if the uptake there does not stand out."""
-    for without_heart in (True, False):
-        finder = Finder(scan, np.add(ras, [-REACH_RAS_MM, REACH_RAS_MM]), anatomy, without_heart=without_heart)
+    for without_organs in (True, False):
+        finder = Finder(scan, np.add(ras, [-REACH_RAS_MM, REACH_RAS_MM]), anatomy, without_organs=without_organs)
         for radius_mm in (0, CLICK_SLACK_MM, CORE_RADIUS_MM):
-            if focus := _focus_near(finder, ras, radius_mm):
-                return Candidate.of(judge(focus, finder), anatomy, ACCEPTED)
-        if not finder.heart[finder.image.box_around(ras, CLICK_SLACK_MM)].any():
+            if (focus := _focus_near(finder, ras, radius_mm)) and not (finding := judge(focus, finder)).is_remnant:
+                return Candidate.of(finding, anatomy, ACCEPTED)
+        if not finder.subtracted[finder.image.box_around(ras, CLICK_SLACK_MM)].any():
             break
     return None
 
@@ -73,10 +73,12 @@ def candidates_within(
     """Find the foci whose peak is in an upright mask. That which it was drawn round is accepted, however faint."""
     corners = within.corners_ras()
     finder = Finder(scan, [corners.min(axis=0) - SURROUND_MM, corners.max(axis=0) + SURROUND_MM], anatomy, within)
-    if finder.heart[finder.inside].sum() > TIGHT_FILL * finder.inside.sum():  # it was drawn round the heart
-        finder = Finder(scan, finder.image.corners_ras(), anatomy, within, without_heart=False)
+    is_on_organ = is_box and finder.organs[voxel_at(finder.image, corners.mean(axis=0))]
+    if is_on_organ or finder.subtracted[finder.inside].mean() > TIGHT_FILL:
+        finder = Finder(scan, finder.image.corners_ras(), anatomy, within, without_organs=False)
     foci = [focus for focus in finder.foci(finder.peaks(), progress) if focus.contrast >= LEAST_CONTRAST]
     findings = [judge(focus, finder) for focus in foci if finder.inside[focus.box][focus.summit]]
+    findings = [each for each in findings if not each.is_remnant]
     main = _drawn_round(findings, finder, within, is_box)
 
     candidates = [] if main is None else [Candidate.of(main, anatomy, ACCEPTED)]

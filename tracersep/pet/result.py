@@ -1,5 +1,6 @@
 """The lesions of one scan."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, count
@@ -16,6 +17,8 @@ from tracersep.pet.parameters import PetParameters
 from tracersep.volume import Volume
 
 ACCEPTED, REJECTED, NOT_ASSESSED = "accepted", "rejected", "not assessed"
+FAINT, UNSURE = "too faint to tell from noise and normal uptake", "may be normal uptake at this site"
+"""The reasons of a rejected focus that is in doubt, and so is never folded away."""
 TAGS = ("primary", "node", "metastasis")
 UNKNOWN_SITE = "unknown"
 NORMAL_SITES = (
@@ -88,7 +91,7 @@ class Lesion:
     @property
     def is_normal(self) -> bool:
         """Whether it is normal uptake which a list may fold away."""
-        return self.status == REJECTED and self.site in NORMAL_SITES
+        return self.status == REJECTED and self.site in NORMAL_SITES and self.reason not in (FAINT, UNSURE)
 
     def with_mask(self, scan: Volume, mask: Volume, *, edited: bool = True) -> "Lesion":
         """Give this lesion with another mask, from any grid, measured afresh."""
@@ -131,6 +134,12 @@ def _totals(scope: str, measures: Sequence[Measures]) -> Totals:
     )
 
 
+def _named(one: str, many: str, labels: Sequence[int]) -> str:
+    """Make the singular subject of a warning, such as "Lesion 2" or "Each of lesions 2, 3 and 5"."""
+    *first, last = map(str, labels)
+    return f"Each of {many} {', '.join(first)} and {last}" if first else f"{one} {last}"
+
+
 SCOPES = {
     "lungs": "lung only",
     "body": "whole body",
@@ -153,6 +162,8 @@ class PetResult:
         "lungs" or "body", "points", "box", "region", or "scan" (no chest in view, or `tnnmu-paper` given nothing).
     lungs_placed
         None where the lungs were not looked for.
+    lungs_aerated
+        Whether a CT showed air in both. Without that, to find no lesion is not to find them clear.
     notes
         Warnings about the scan and the search. `warnings` adds those about the lesions as they now stand.
     """
@@ -163,6 +174,7 @@ class PetResult:
     search: str
     lungs_placed: bool | None = None
     notes: tuple[str, ...] = ()
+    lungs_aerated: bool = False
 
     @property
     def accepted(self) -> tuple[Lesion, ...]:
@@ -175,17 +187,19 @@ class PetResult:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        doubts = (
-            f"Lesion {each.label} {phrase}."
-            for each in self.accepted
-            for phrase in (*each.doubts, *each.measures.warnings)
+        doubts, beside = defaultdict(list), defaultdict(list)
+        for each in self.accepted:
+            for phrase in (*each.doubts, *each.measures.warnings):
+                doubts[phrase].append(each.label)
+        for each in self.suspicious:
+            if each.site.endswith(BESIDE_LUNGS):
+                beside[each.site].append(each.label)
+        review = "was not accepted. Review it: it may be a tumour of the lung beside it."
+        return (
+            *dict.fromkeys(self.notes),
+            *(f"{_named('Lesion', 'lesions', labels)} {phrase}." for phrase, labels in doubts.items()),
+            *(f"{_named('Focus', 'foci', labels)} ({site}) {review}" for site, labels in beside.items()),
         )
-        beside = (
-            f"Focus {each.label} ({each.site}) was not accepted. Review it: it may be a tumour of the lung beside it."
-            for each in self.suspicious
-            if each.site.endswith(BESIDE_LUNGS)
-        )
-        return tuple(dict.fromkeys((*self.notes, *doubts, *beside)))
 
     @property
     def totals(self) -> Totals:
@@ -199,7 +213,7 @@ class PetResult:
 
     @property
     def summary(self) -> str:
-        """One or two sentences. They say "no lesion found" only where a search could have found one."""
+        """The headline. It says "no lesion found" only where a search could have found one."""
         totals = self.totals
         if totals.count:
             lesions = "1 lesion" if totals.count == 1 else f"{totals.count} lesions"
@@ -210,6 +224,8 @@ class PetResult:
             text = "No lesion outlined at the points given."
         else:
             text = f"No lesion found ({totals.scope})."
+            if self.lungs_placed and not self.lungs_aerated:
+                text += " No CT shows the lungs clear of fluid or collapse."
         return f"{text} Suspicious foci elsewhere: {len(self.suspicious)}." if self.suspicious else text
 
     def labels(self, scan: Volume) -> NDArray:

@@ -149,6 +149,7 @@ class PetAnalysis:
             "units": result.units,
             "search": result.search,
             "lungs_placed": result.lungs_placed,
+            "lungs_aerated": result.lungs_aerated,
             "notes": result.notes,
             "lesions": [lesion for lesion in lesions if lesion["status"] == ACCEPTED],
             "candidates": [lesion for lesion in lesions if lesion["status"] != ACCEPTED],
@@ -197,9 +198,8 @@ def read_pet_result(folder: Path) -> PetResult:
         arrays = {"mask": masks[label], "measures": from_values(Measures, row)}
         lesions.append(replace(from_values(Lesion, row | arrays), recipe=recipes.get(label)))
     parameters = from_values(PetParameters, stored["parameters"])
-    return PetResult(
-        tuple(lesions), stored["units"], parameters, stored["search"], stored["lungs_placed"], tuple(stored["notes"])
-    )
+    searched = stored["search"], stored["lungs_placed"], tuple(stored["notes"]), stored.get("lungs_aerated", False)
+    return PetResult(tuple(lesions), stored["units"], parameters, *searched)
 
 
 def region_values(regions: Mapping[str, Reference]) -> Row:

@@ -4,7 +4,7 @@ Its voxels are cubes and its array axes run exactly towards superior, anterior a
 in millimetres from the first voxel, in (S, A, R) order, whatever the scanner and however the scan was stored.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import product
 
 import numpy as np
@@ -83,6 +83,14 @@ def _straighten(oblique: Volume) -> Volume:
 def positions_mm(shape: tuple[int, ...]) -> list[NDArray[np.float32]]:
     """Give the S, A and R positions of the voxels, as three arrays that broadcast together."""
     return [(axis * VOXEL_MM).astype(np.float32) for axis in np.indices(shape, sparse=True)]
+
+
+def ellipsoid(offsets_mm: Iterable[NDArray], radii_mm: Iterable[float]) -> Mask:
+    """Mark an ellipsoid, given each voxel's offset from its centre along its three axes."""
+    first, second, third = (
+        (offset / np.float32(radius)) ** 2 for offset, radius in zip(offsets_mm, radii_mm, strict=True)
+    )
+    return third < 1 - first - second
 
 
 def sample(image: NDArray, points_mm: NDArray) -> NDArray:

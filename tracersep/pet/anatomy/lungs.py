@@ -63,8 +63,8 @@ class Thorax:
         Distance from the left ventricle's outer surface, negative inside.
     airless, hollow
         The sides that do not look aerated; and whether both do and are far colder than the body.
-    is_placed
-        Whether the lungs were seen well enough to be called clear.
+    is_placed, is_aerated
+        Whether the lungs were seen well enough for a search to count; and whether a CT shows air in both.
     edge, bone
         From a CT: the part of the fitted lung by the mediastinum that holds no air; and the skeleton.
     """
@@ -84,6 +84,7 @@ class Thorax:
     hollow: bool
     is_placed: bool
     cut_short: bool
+    is_aerated: bool = False
     edge: Mask | bool = False
     bone: Mask | bool = False
 
@@ -138,6 +139,7 @@ def _corrected(thorax: Thorax, ct: CtAnatomy) -> Thorax:
         bone=ct.bone,
         airless=airless if is_whole else tuple(sorted({*airless, *thorax.airless})),
         is_placed=bool(is_whole or (thorax.is_placed and not airless)),
+        is_aerated=bool(is_whole and not airless),
     )
 
 

@@ -6,20 +6,32 @@ from scipy import ndimage
 
 from tracersep.contour import bounding_box
 from tracersep.pet.anatomy.chest import Chest
-from tracersep.pet.anatomy.coarse import VOXEL_ML, VOXEL_MM, Mask, directions, fit_shape, positions_mm, sample
+from tracersep.pet.anatomy.coarse import (
+    VOXEL_ML,
+    VOXEL_MM,
+    Mask,
+    directions,
+    ellipsoid,
+    fit_shape,
+    positions_mm,
+    sample,
+)
 from tracersep.pet.anatomy.lungs import CLEAR_OF_ORGANS, Thorax
 from tracersep.pet.ascent import local_maxima
-from tracersep.pet.grids import dilate
+from tracersep.pet.detection.bodies import bodies
+from tracersep.pet.grids import close, dilate, fill_holes
 
 SPILL_MM = 15.0
 """How far the blur of a hot organ reaches."""
 HOT_WALL = 0.15
 """A ventricle is hot if this share of it is hotter than liver can be. A tumour that presses on it fills less."""
-BRAIN_ML, BRAIN_HEIGHT_MM = 300.0, 140.0
-"""A whole brain is well over this volume, and no taller than this."""
+BRAIN_ML = 300.0
+"""A whole brain is well over this volume."""
+TOP, EDGE = 0.9, 0.45
+"""An organ's own level is this quantile of its uptake, and it ends at this share of that level."""
 KIDNEY_RADII_MM = np.array([56.0, 28.0, 28.0])
-KIDNEY_MARGINS_MM = np.array([3.0, 11.0, 11.0])
-"""The fit is rough, but the margin is slight at the poles, since an adrenal gland sits on the upper one."""
+KIDNEY_MARGIN_MM, URINE_MM = 11.0, 8.0
+"""The fit is this rough. Urine collects this far below a kidney's centre, in front of it and towards the midline."""
 KIDNEY_TILT = 0.2
 """Per millimetre down, a kidney's long axis runs this far outwards and forwards."""
 KIDNEY_EVIDENCE = 40.0
@@ -27,30 +39,54 @@ KIDNEY_EVIDENCE = 40.0
 
 
 def find_hot_heart(image: NDArray, thorax: Thorax) -> Mask:
-    """Mark a hot left ventricle, and the slopes round it that climb to its wall. A lesion's climb to the lesion."""
+    """Mark a hot left ventricle, out to half the height of its wall. A lesion beside it has a summit of its own."""
     beyond_mm, blood = thorax.beyond_ventricle_mm, thorax.chest.blood
     heart = beyond_mm < 0
     if np.count_nonzero(image[heart] > CLEAR_OF_ORGANS * blood) <= HOT_WALL * np.count_nonzero(heart):
         return np.zeros(image.shape, bool)
-    near = (beyond_mm < 2 * SPILL_MM) & (image > blood / 2)
-    heart[near] |= (beyond_mm.flat[local_maxima(image, near)] < VOXEL_MM / 2) & (beyond_mm[near] < SPILL_MM)
-    return heart
+    near = (beyond_mm < 2 * SPILL_MM) & (image > blood)
+    summits = local_maxima(image, near)
+    is_wall = (beyond_mm.flat[summits] < VOXEL_MM / 2) & (image[near] > EDGE * image.flat[summits])
+    heart = beyond_mm < -VOXEL_MM
+    heart[near] |= is_wall & (beyond_mm[near] < SPILL_MM)
+    return _without_lumps(heart)
 
 
 def find_brain(image: NDArray, head: Mask, chest: Chest) -> Mask:
-    """Mark the largest hot mass in the head, with the eyes beside it, if it is a brain's size or the scan cuts it."""
+    """Mark the largest thick, hot mass in the head, if it is a brain's size or the scan cuts it."""
     hot = head & (image > CLEAR_OF_ORGANS * chest.blood)
-    brain = _largest(image, ~dilate(~hot, 1))
+    if hot.any():
+        hot &= image > EDGE * np.quantile(image[hot], TOP)
+    brain = _largest(image, _without_lumps(fill_holes(hot)))
     brain &= np.count_nonzero(brain) * VOXEL_ML > BRAIN_ML or brain[-1].any()
-    brain[: max(bounding_box(brain)[0].stop - round(BRAIN_HEIGHT_MM / VOXEL_MM), 0)] = False
     brain[-1] |= hot[-1]
-    return dilate(brain, (2, 5, 3))
+    return brain
 
 
 def find_bladder(image: NDArray, pelvis: Mask, chest: Chest) -> Mask:
-    """Mark the mass with the most uptake in the middle of the pelvis, and its blur."""
-    hot = image > max(CLEAR_OF_ORGANS * chest.blood, 0.25 * image.max(where=pelvis, initial=0))
-    return dilate(_largest(image * pelvis, hot & pelvis.any(axis=(1, 2), keepdims=True)), 2)
+    """Mark the body with the most uptake in the middle of the pelvis, out to half its height."""
+    hot = (image > CLEAR_OF_ORGANS * chest.blood) & pelvis.any(axis=(1, 2), keepdims=True)
+    bladder = _largest(image * pelvis, hot)
+    if bladder.any():
+        box = bounding_box(bladder)
+        parts = bodies(
+            image[box], np.full(3, VOXEL_MM), bladder[box] & (image[box] > EDGE * np.quantile(image[bladder], TOP))
+        )
+        bladder[box] = parts == np.bincount(parts.ravel(), (image[box] * pelvis[box] * (parts > 0)).ravel()).argmax()
+    return bladder
+
+
+def _without_lumps(mask: Mask) -> Mask:
+    """Open a mask, which takes off what is thinner than a ventricle."""
+    return ~close(~mask, 3)
+
+
+def with_blur(image: NDArray, organ: Mask, chest: Chest) -> Mask:
+    """Add to an organ the margin round it, and the hot slopes that climb to it."""
+    zone = dilate(organ, 2)
+    slopes = dilate(zone, 8) & (image > CLEAR_OF_ORGANS * chest.blood)
+    zone[slopes] |= organ.flat[local_maxima(image, slopes)]
+    return zone
 
 
 def _largest(weights: NDArray, mask: Mask) -> Mask:
@@ -62,15 +98,21 @@ def _largest(weights: NDArray, mask: Mask) -> Mask:
     return largest
 
 
-def find_kidneys(image: NDArray, chest: Chest, midline_mm: NDArray, back_mm: NDArray, depth_mm: NDArray) -> Mask:
+def find_kidneys(
+    image: NDArray, chest: Chest, midline_mm: NDArray, back_mm: NDArray, depth_mm: NDArray
+) -> tuple[Mask, Mask]:
     """Mark on each side the ellipsoid, of a kidney's size and usual place, that is warmest against its surroundings.
 
-    The trunk's midline, back and depth are given for each slice. The mask takes in the renal pelvis and the blur.
+    The trunk's midline, back and depth are given for each slice.
+
+    Returns
+    -------
+    The kidneys with their blur, short of the adrenal glands on their upper poles; and their calyces and pelves.
     """
     usual_mm = chest.dome_mm - 140
     level = int(np.clip(usual_mm / VOXEL_MM, 0, len(image) - 1))
     logarithm, unit = np.log(np.clip(image / chest.blood, 0.4, 2.2)), directions(40)
-    kidneys = np.zeros(image.shape, bool)
+    kidneys, calyces = np.zeros((2, *image.shape), bool)
     for side in (1, -1):
         shear = np.array([[1, -KIDNEY_TILT, -KIDNEY_TILT * side], [0, 1, 0], [0, 0, 1]])
         surface = unit * KIDNEY_RADII_MM @ shear
@@ -80,13 +122,11 @@ def find_kidneys(image: NDArray, chest: Chest, midline_mm: NDArray, back_mm: NDA
             return KIDNEY_EVIDENCE * np.nan_to_num(inside - outside).mean(axis=1)
 
         prior_mean = usual_mm, back_mm[level] + 0.32 * depth_mm[level], midline_mm[level] + 76 * side
-        centre, _ = fit_shape(evidence, prior_mean, (32, 12, 12), searched=3)
+        is_in_view = usual_mm > KIDNEY_RADII_MM[0] / 2  # or the liver's lower edge, or a lesion in it, would be fitted
+        centre = fit_shape(evidence, prior_mean, (32, 12, 12), searched=3)[0] if is_in_view else np.array(prior_mean)
         up, forward, right = map(np.subtract, positions_mm(image.shape), centre.astype(np.float32))
-        offsets = up, forward + KIDNEY_TILT * up, right + KIDNEY_TILT * side * up
-        kidneys |= (
-            sum((each / radius) ** 2 for each, radius in zip(offsets, KIDNEY_RADII_MM + KIDNEY_MARGINS_MM, strict=True))
-            < 1
-        )
-    for _ in range(round(SPILL_MM / VOXEL_MM)):
-        kidneys |= dilate(kidneys, 1) & (image > CLEAR_OF_ORGANS * chest.blood)
-    return kidneys
+        forward, outward, up = forward + KIDNEY_TILT * up, right * side + KIDNEY_TILT * up, up + URINE_MM
+        kidney = ellipsoid((up, forward, outward), KIDNEY_RADII_MM + np.array([0, 1, 1]) * KIDNEY_MARGIN_MM)
+        kidneys |= kidney | (dilate(kidney, 3) & (image > CLEAR_OF_ORGANS * chest.blood) & (up < KIDNEY_RADII_MM[0]))
+        calyces |= ellipsoid((up, forward - URINE_MM, outward + URINE_MM), KIDNEY_RADII_MM - 3)
+    return kidneys, calyces

@@ -12,8 +12,8 @@ from tracersep.pet.anatomy.chest import Chest, Trunk, body_mask, measure_trunk, 
 from tracersep.pet.anatomy.coarse import VOXEL_MM, Mask, coarsen, positions_mm
 from tracersep.pet.anatomy.ct import segment_ct
 from tracersep.pet.anatomy.lungs import CLEAR_OF_BLOOD, CLEAR_OF_ORGANS, Thorax, place_lungs
-from tracersep.pet.anatomy.organs import find_bladder, find_brain, find_hot_heart, find_kidneys
-from tracersep.pet.grids import close
+from tracersep.pet.anatomy.organs import TOP, find_bladder, find_brain, find_hot_heart, find_kidneys, with_blur
+from tracersep.pet.grids import close, dilate
 from tracersep.volume import Volume
 
 CROP_MM = 300.0
@@ -22,8 +22,9 @@ BLOOD_PER_TISSUE = 2.4
 """The usual blood pool as a multiple of the body's median, for a scan that shows no chest."""
 FLOOR_PER_TISSUE, FLOOR_IN_LUNG = 1.6, 0.6
 """Uptake is followed down to this multiple of the body's median, where noise joins it all; in lung, of the blood."""
-FLOOR_IN_LIVER = 1.15
-"""In the liver it is followed down to this multiple of the liver's own, which its noise seldom passes."""
+FLOOR_IN_ORGAN, CEILING_IN_ORGAN = 1.15, 1.3
+"""The multiples of an organ's own level that its noise seldom passes, and that its normal uptake stays under."""
+NO_CHEST = "The lungs could not be placed: the scan shows no mediastinum between two lungs."
 
 
 class Site(IntEnum):
@@ -55,6 +56,19 @@ class Site(IntEnum):
     LUNG_EDGE = 23
 
 
+COLD_SITES = (
+    Site.LIMB,
+    Site.FOREARM,
+    Site.HEAD,
+    Site.THROAT,
+    Site.NECK,
+    Site.CHEST_WALL,
+    Site.ABDOMINAL_WALL,
+    Site.HILUM,
+    Site.LUNG_EDGE,
+)
+
+
 @dataclass(frozen=True, eq=False)
 class Anatomy:
     """What is known of a patient, on the coarse grid.
@@ -69,21 +83,30 @@ class Anatomy:
         The uptake of the blood pool, in the scan's units.
     floor
         The lowest uptake that can be part of a focus.
-    hot_heart
-        The left ventricle with its blur, if it is hotter than liver.
+    hot_organs
+        The sites of the brain, the bladder and a left ventricle that is hotter than liver, without their blur.
+    levels
+        The uptake of each organ in this patient, by site.
+    calyces
+        Where urine collects in the kidneys.
     midline_mm
         The R coordinate of the midline. None where the scan shows no chest.
     lungs
         None where they could not be placed, or do not look aerated.
+    is_aerated
+        Whether a CT shows air in both lungs. PET alone cannot tell a part that is collapsed or under fluid.
     """
 
     sites: Volume
     uptake: Volume
     blood: float
     floor: NDArray[np.float32]
-    hot_heart: Mask
+    hot_organs: NDArray[np.uint8]
+    levels: NDArray[np.float32]
+    calyces: Mask
     midline_mm: float | None = None
     lungs: Volume | None = None
+    is_aerated: bool = False
     warnings: tuple[str, ...] = ()
     ct_warnings: tuple[str, ...] = ()
     oriented: bool = True
@@ -110,7 +133,7 @@ class Anatomy:
         ceilings = np.full(len(Site), CLEAR_OF_ORGANS * self.blood, np.float32)
         ceilings[Site.LUNG] = CLEAR_OF_BLOOD * self.blood
         ceilings[[Site.UNKNOWN, Site.LIMB]] = FLOOR_PER_TISSUE / BLOOD_PER_TISSUE * self.blood
-        return ceilings
+        return np.maximum(ceilings, CEILING_IN_ORGAN * self.levels)
 
 
 def is_crop(scan: Volume) -> bool:
@@ -135,26 +158,42 @@ def map_anatomy(scan: Volume, ct: Volume | None = None) -> Anatomy:
         anatomy = _without_chest(grid, tissue_level(grid.array), trunk.is_wide[:, None, None] & body)
         return replace(anatomy, ct_warnings=ct_warnings)
 
-    sites, chest = _sites(grid.array, trunk, thorax), thorax.chest
-    floors = np.full(len(Site), FLOOR_PER_TISSUE * chest.tissue, np.float32)
+    (sites, hot_organs, calyces), chest = _sites(grid.array, trunk, thorax), thorax.chest
+    levels = _levels(grid.array, sites, hot_organs, chest)
+    floors = np.maximum(FLOOR_IN_ORGAN * levels, chest.blood)
+    floors[[Site.HEART, Site.BRAIN, Site.BLADDER]] = chest.blood  # they are subtracted where they are hot
+    floors[list(COLD_SITES)] = FLOOR_PER_TISSUE * chest.tissue
     floors[Site.LUNG] = FLOOR_IN_LUNG * chest.blood
-    floors[[Site.LIVER, Site.SPLEEN]] = FLOOR_IN_LIVER * (chest.liver or chest.blood)
-    floors[[Site.MEDIASTINUM, Site.HEART, Site.BONE, Site.ABDOMEN, Site.RETROPERITONEUM, Site.URETER, Site.PELVIS]] = (
-        chest.blood
-    )
+    floor = floors[sites]
+    floor[dilate(sites == Site.KIDNEY, (2, 0, 0))] = floors[Site.KIDNEY]  # their poles are left to the adrenal glands
     return Anatomy(
         sites=grid.like(sites),
         uptake=grid,
         chest=chest,
         blood=chest.blood,
-        floor=floors[sites],
-        hot_heart=find_hot_heart(grid.array, thorax),
+        floor=floor,
+        hot_organs=hot_organs,
+        levels=levels,
+        calyces=calyces,
+        is_aerated=thorax.is_aerated,
         midline_mm=float(grid.to_ras([0, 0, thorax.midline_mm / VOXEL_MM])[0]),
         lungs=trimmed(grid.like(thorax.lungs)) if thorax.is_placed else None,
         warnings=_warnings(thorax, scan.oriented),
         ct_warnings=ct_warnings,
         oriented=scan.oriented,
     )
+
+
+def _levels(image: NDArray, sites: NDArray, hot_organs: NDArray, chest: Chest) -> NDArray[np.float32]:
+    """Measure the organs' own uptake. That of the kidneys and the marrow must not be the urine's or a lesion's."""
+    levels, warm = np.zeros(len(Site), np.float32), image > chest.blood / 2
+    levels[[Site.LIVER, Site.SPLEEN]] = chest.liver or 0
+    for site in (Site.HEART, Site.BRAIN, Site.BLADDER, Site.KIDNEY, Site.BONE):
+        where, quantile = (
+            (warm & (sites == site), 0.75) if site in (Site.KIDNEY, Site.BONE) else (hot_organs == site, TOP)
+        )
+        levels[site] = np.quantile(image[where], quantile) if where.any() else 0
+    return levels
 
 
 def _warnings(thorax: Thorax, oriented: bool) -> tuple[str, ...]:
@@ -187,13 +226,24 @@ def _without_chest(grid: Volume, tissue: float, trunk: ArrayLike) -> Anatomy:
     nothing = np.zeros(grid.array.shape, bool)
     tissue = tissue or 1.0  # the scan is empty
     sites = np.where(nothing | trunk, Site.TRUNK, Site.UNKNOWN).astype(np.uint8)
-    warning = "The lungs could not be placed: the scan shows no mediastinum between two lungs."
     floor = np.full(sites.shape, FLOOR_PER_TISSUE * tissue, np.float32)
-    return Anatomy(grid.like(sites), grid, BLOOD_PER_TISSUE * tissue, floor, nothing, warnings=(warning,))
+    return Anatomy(
+        grid.like(sites),
+        grid,
+        BLOOD_PER_TISSUE * tissue,
+        floor,
+        np.zeros_like(sites),
+        np.zeros(len(Site), np.float32),
+        nothing,
+        warnings=(NO_CHEST,),
+    )
 
 
-def _sites(image: NDArray, trunk: Trunk, thorax: Thorax) -> NDArray[np.uint8]:
-    """Paint the sites one over another, from the adult's usual proportions to what was found in this patient."""
+def _sites(image: NDArray, trunk: Trunk, thorax: Thorax) -> tuple[NDArray[np.uint8], NDArray[np.uint8], Mask]:
+    """Paint the sites one over another, from the adult's usual proportions to what was found in this patient.
+
+    The hot organs without their blur, and the calyces, are returned after them.
+    """
     chest = thorax.chest
     superior, anterior, right = positions_mm(image.shape)
     midline, back, depth = (
@@ -204,13 +254,16 @@ def _sites(image: NDArray, trunk: Trunk, thorax: Thorax) -> NDArray[np.uint8]:
     lateral_mm, liverwards_mm = np.abs(right - midline), (right - midline) * (chest.liver_side or 1)
     below_mm, above_mm = chest.dome_mm - superior, superior - thorax.apex_mm
     bladder = find_bladder(image, (below_mm > 270) & (below_mm < 560) & (lateral_mm < 40) & (forward > 0.3), chest)
-    floor_mm = superior[bounding_box(bladder)[0].start] - 30 if bladder.any() else chest.dome_mm - 450
+    floor_mm = superior[bounding_box(bladder)[0].start] - 42 if bladder.any() else chest.dome_mm - 450
     belly = thorax.abdomen & (superior > floor_mm)
     across = lateral_mm / (thorax.half_width_mm + 15)
     cavity = belly & (across**2.5 + np.abs((forward - 0.56) / 0.44) ** 2.5 < 1)
     pelvis = superior < floor_mm + 170
     liver = close(thorax.liver, 3) & ((lateral_mm > 45) | (forward > 0.62))
 
+    brain, heart = find_brain(image, above_mm > 85, chest), find_hot_heart(image, thorax)
+    hot_organs = np.select([heart, brain, bladder], [Site.HEART, Site.BRAIN, Site.BLADDER]).astype(np.uint8)
+    kidneys, calyces = find_kidneys(image, chest, midline.ravel(), back.ravel(), depth.ravel())
     sites = np.full(image.shape, Site.LIMB, np.uint8)
     for site, where in (
         (Site.FOREARM, ((lateral_mm > thorax.half_width_mm + 60) & (below_mm > 0)) | (above_mm > 150)),
@@ -219,7 +272,7 @@ def _sites(image: NDArray, trunk: Trunk, thorax: Thorax) -> NDArray[np.uint8]:
         (Site.NECK, (above_mm > -25) & (lateral_mm < 80)),
         (Site.THROAT, (above_mm > 0) & (lateral_mm < 22) & (forward > 0.5)),
         (Site.HEAD, (above_mm > 85) & (lateral_mm < 100)),
-        (Site.BRAIN, find_brain(image, above_mm > 85, chest)),
+        (Site.BRAIN, with_blur(image, brain, chest)),
         (Site.ABDOMEN, cavity),
         (Site.PELVIS, cavity & pelvis),
         (Site.RETROPERITONEUM, cavity & (lateral_mm < 75) & (forward < 0.62)),
@@ -229,16 +282,13 @@ def _sites(image: NDArray, trunk: Trunk, thorax: Thorax) -> NDArray[np.uint8]:
         (Site.MEDIASTINUM, thorax.mediastinum),
         (Site.LIVER, liver),
         (Site.SPLEEN, liver & (liverwards_mm < -45) & (forward < 0.55)),
+        (Site.KIDNEY, kidneys),
         (Site.BONE, (lateral_mm < 22) & (forward < np.where(belly, 0.46, 0.37)) & (above_mm < 60) & ~pelvis),
         (Site.LUNG_EDGE, thorax.edge),
         (Site.LUNG, thorax.lungs),
         (Site.HILUM, thorax.hila),
-        (Site.HEART, thorax.beyond_ventricle_mm < VOXEL_MM / 2),
-        (
-            Site.KIDNEY,
-            find_kidneys(image, chest, midline.ravel(), back.ravel(), depth.ravel()) & (below_mm > 55) & ~thorax.lungs,
-        ),
-        (Site.BLADDER, bladder),
+        (Site.HEART, heart if heart.any() else thorax.beyond_ventricle_mm < VOXEL_MM / 2),
+        (Site.BLADDER, with_blur(image, bladder, chest)),
     ):
         np.copyto(sites, site, "unsafe", where)
-    return sites
+    return sites, hot_organs, calyces

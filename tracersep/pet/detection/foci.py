@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
-from tracersep.contour import bounding_box, resample_mask
+from tracersep.contour import resample_mask
 from tracersep.pet.anatomy.lungs import CLEAR_OF_BLOOD
-from tracersep.pet.anatomy.sites import Anatomy, Site
+from tracersep.pet.anatomy.sites import FLOOR_IN_LUNG, Anatomy, Site
 from tracersep.pet.detection.bodies import bodies
 from tracersep.pet.detection.tree import component_tree
 from tracersep.pet.grids import dilate, fill_holes, hottest, steps, uptake
@@ -35,6 +35,10 @@ BOX_SLACK_MM, LOOSE_BOX = 45.0, 0.3
 """A box is seldom wider than its lesion by more than the slack, so a smaller region's score falls, to this share."""
 NOISE_MM = 4.0
 """What smoothing by this much takes away counts as noise."""
+BLUR_MM = 5.5
+"""The standard deviation of the widest blur that a scan and the smoothing here give a hot organ."""
+FLOOR_IN_KIDNEY = 0.6
+"""A focus in a kidney is followed down to this share of its peak. Any lower, and it joins the urine round it."""
 RIM = 3
 """Voxels round a focus that show its background."""
 
@@ -86,6 +90,16 @@ class Focus:
         return float(self.block.array[self.active].sum()) * self.block.voxel_ml
 
     @cached_property
+    def axes_mm(self) -> NDArray:
+        """Its width, breadth and length, core included."""
+        spacing_mm = self.block.spacing_mm
+        return 2 * semi_axes_mm(np.array(np.nonzero(fill_holes(self.active))) * spacing_mm[:, None], spacing_mm)
+
+    @property
+    def elongation(self) -> float:
+        return float(self.axes_mm[2] / self.axes_mm[0])
+
+    @cached_property
     def contrast(self) -> float:
         """Its peak over the upper quartile of its rim, which rises with noise and clutter as well as background."""
         around = self.block.array[self.rim if self.rim.any() else self.active]
@@ -124,8 +138,15 @@ class Finder:
     ----------
     within
         The user's box or mask, which favours the regions that fit it.
-    without_heart
-        Whether a hot ventricle is left out of the tree. No valley parts it from a tumour that is fused with it.
+    without_organs
+        Whether the brain, the bladder and a hot ventricle are subtracted. No valley parts them from what touches them.
+
+    Attributes
+    ----------
+    whole, image
+        The smoothed block, before and after that subtraction.
+    organs, subtracted
+        The sites of those organs; and the voxels whose uptake was mostly theirs.
     """
 
     def __init__(
@@ -134,7 +155,7 @@ class Finder:
         corners_ras: ArrayLike,
         anatomy: Anatomy,
         within: Volume | None = None,
-        without_heart: bool = True,
+        without_organs: bool = True,
     ) -> None:
         scan = scan.upright()
         box = scan.box_around(corners_ras)
@@ -143,15 +164,34 @@ class Finder:
         box = tuple(slice(side.start - side.start % step, side.stop) for side, step in zip(box, factors, strict=True))
         sharp = uptake(scan.crop(box), VOXEL_MM)
         image = ndimage.gaussian_filter(sharp.array, SMOOTHING_MM / sharp.spacing_mm, truncate=2.5)
-        self.image, self.anatomy = sharp.like(image), anatomy
-        self.sites = anatomy.on(self.image, anatomy.sites.array)
-        self.heart = anatomy.on(self.image, anatomy.hot_heart & without_heart)
+        self.whole, self.image, self.anatomy = sharp.like(image), sharp.like(image.copy()), anatomy
+        self.sites, self._ceilings = anatomy.on(self.image, anatomy.sites.array), anatomy.ceilings()
+        self.organs = anatomy.on(self.image, anatomy.hot_organs * without_organs)
+        for site, organ in enumerate(ndimage.find_objects(self.organs), 1):
+            if organ:
+                self._subtract(site, organ)
+        image = self.image.array
+        self.subtracted = (image < self.whole.array / 2) | (self.organs > 0)
         self.inside = np.ones(image.shape, bool) if within is None else resample_mask(within, self.image)
         self._box_mm = np.zeros(3) if within is None else within.array.shape * within.spacing_mm
-        self.floor, self._ceilings = anatomy.on(self.image, anatomy.floor), anatomy.ceilings()
-        self.tree = component_tree(image, (image > self.floor) & ~self.heart)
+        self.floor = anatomy.on(self.image, anatomy.floor)
+        self.tree = component_tree(image, image > self.floor)
         self._summits = self.tree.summits
         self._nodes: dict[tuple[int, int], _Region | None] = {}
+
+    def _subtract(self, site: int, organ: Box) -> None:
+        """Take a hot organ and its blur out of the image. What is hotter than the organ, or than its blur, stays."""
+        box = self.image.box_around(self.image.crop(organ).corners_ras(), 3 * BLUR_MM)
+        block, cold = self.image.array[box], np.float32(FLOOR_IN_LUNG * self.anatomy.blood)
+        top = self._ceilings[site]
+        blur = (np.minimum(block, top) - cold).clip(0) * (self.organs[box] == site)
+        for axis, step_mm in enumerate(self._spacing_mm):
+            lines, source = blur.swapaxes(axis, 0), blur.swapaxes(axis, 0).copy()
+            for shift in range(1, int(3 * BLUR_MM / step_mm) + 1):
+                spread = source * np.float32(np.exp(-((shift * step_mm / BLUR_MM) ** 2) / 2))
+                np.maximum(lines[shift:], spread[:-shift], out=lines[shift:])
+                np.maximum(lines[:-shift], spread[shift:], out=lines[:-shift])
+        np.maximum(block - blur, np.minimum(block, cold), out=block)
 
     def peaks(self) -> NDArray[np.intp]:
         """List the basins whose summits are prominent, and inside the box or mask."""
@@ -178,7 +218,7 @@ class Finder:
                 continue
             found[basin + 1] = focus
             owners[focus.box][fill_holes(focus.active)] = basin + 1
-            if (left := focus.neighbours & (owners[focus.box] == 0) & ~self.heart[focus.box]).any():
+            if (left := focus.neighbours & (owners[focus.box] == 0) & ~self.subtracted[focus.box]).any():
                 top = self.tree.basin_of(self.flat_index(focus.box, hottest(focus.block.array, left)))
                 if top is not None and top not in seen:
                     waiting.add(top)
@@ -190,18 +230,9 @@ class Finder:
         """Turn an index in a block of the image into a flat one."""
         return int(np.ravel_multi_index(tuple(np.add(index, [side.start for side in box])), self.sites.shape))
 
-    def heart_focus(self) -> Focus | None:
-        """Give the hot ventricle that was left out of the tree."""
-        image = self.image.array
-        wall = self.heart & (image > max(self._ceilings[Site.HEART], image.max(where=self.heart, initial=0) / 3))
-        return self._focus_of(wall) if wall.any() else None
-
-    def union(self, foci: list[Focus]) -> Focus:
-        """Make one focus of several."""
-        mask = np.zeros(self.sites.shape, bool)
-        for focus in foci:
-            mask[focus.box] |= focus.active
-        return self._focus_of(mask)
+    def organ(self, mask: NDArray[np.bool_], box: Box) -> Focus:
+        """Make a focus of a mask in a block of the image, with the organs in it."""
+        return Focus(box, self.whole.crop(box), mask, np.zeros_like(mask), np.zeros_like(mask))
 
     @cached_property
     def noise(self) -> float:
@@ -212,10 +243,6 @@ class Finder:
         image = image[::2, ::2, ::2]
         tissue = (image > 0.25) & (image < CLEAR_OF_BLOOD)
         return float(np.median(np.abs(ripples[tissue]) / np.sqrt(image[tissue]))) if tissue.any() else 0.0
-
-    def _focus_of(self, mask: NDArray[np.bool_]) -> Focus:
-        box = bounding_box(mask)
-        return Focus(box, self.image.crop(box), mask[box], np.zeros_like(mask[box]), np.zeros_like(mask[box]))
 
     def _focus(self, basin: int, owners: NDArray, found: dict[int, Focus]) -> Focus | None:
         """Find the best region round a summit, and remove from `found` the foci that it takes in.
@@ -242,6 +269,8 @@ class Finder:
         """Yield the regions round a summit from the top down, until they become background."""
         summit, blood = self._summits[basin], self.anatomy.blood
         height, floor = self.image.array.flat[summit], self.floor.flat[summit]
+        if self.sites.flat[summit] == Site.KIDNEY:
+            floor = max(floor, FLOOR_IN_KIDNEY * height)
         first, last = np.log(
             np.array([height * np.sqrt(LEVEL_STEP), max(floor * LEVEL_STEP, height / 50)]) / blood
         ) / np.log(LEVEL_STEP)
@@ -312,7 +341,7 @@ class Finder:
         if region.run[1] - region.run[0] > 1:
             parts = bodies(block.array, self._spacing_mm, solid)
             own = parts == parts[tuple(np.subtract(np.unravel_index(summit, shape), [side.start for side in box]))]
-        neighbours = (active & ~own) | self.heart[box]
+        neighbours = (active | self.subtracted[box]) & ~own
         return Focus(
             box, block, own & active, neighbours, dilate(own, RIM) & ~dilate(solid, 1) & ~neighbours, region.score
         )

@@ -11,31 +11,38 @@ from scipy import ndimage
 
 from tracersep.pet.anatomy.coarse import directions
 from tracersep.pet.anatomy.lungs import CLEAR_OF_ORGANS
-from tracersep.pet.anatomy.sites import Site
-from tracersep.pet.detection.foci import Finder, Focus, semi_axes_mm
-from tracersep.pet.grids import fill_holes
+from tracersep.pet.anatomy.organs import EDGE
+from tracersep.pet.anatomy.sites import FLOOR_IN_LUNG, Site
+from tracersep.pet.detection.foci import RIM, Finder, Focus
+from tracersep.pet.grids import dilate, voxel_at
+from tracersep.volume import Volume
 
 SUSPICIOUS, LISTED = 1.0, 0.7
 """The saliences from which a focus counts as disease, and from which it is worth a row."""
-SPOT_MM, BACKGROUND_QUANTILE = 11.0, 0.85
-"""A spot's background is read this far off, beyond its blur. The quantile keeps vessels and edges from counting."""
-COLDEST, COLDEST_RIM = 0.3, 0.6
-"""Less than the first is an artefact of breathing. The second keeps out a mass that is no warmer than blood."""
-NOISE_PEAKS = 14.0
-"""The highest bumps of noise in a chest, as a multiple of its median size."""
+SPOT_MM = 11.0
+"""A spot's background is read this far off, beyond its blur."""
+SPOT_QUANTILE, RIM_QUANTILE = 0.95, 0.85
+"""A background is nearly the highest reading round a spot or a mass, so that vessels and edges do not count."""
+COLDEST = 0.3
+"""A lower background is an artefact of breathing."""
+TEXTURE, NOISE_PEAKS = 0.68, 12.0
+"""The highest bumps of normal tissue: as a share of its uptake, and as a multiple of the scan's median noise."""
 END_NOISE = 2.5
 """A scan's first and last slices are this many times noisier, since few lines of response cross them."""
-OVOID = 1.5
-"""Lesions are seldom longer than this many times their width, as vessels, ureters and bowel are."""
-URETER_MM = 20.0
-"""With its blur, a ureter is no wider than this."""
+OVOID, SHEET = 1.5, 2.0
+"""Lesions are seldom longer than the first multiple of their width. Vessels, bowel and walls pass the second."""
+URINE_MM, URETER_MM = 14.0, 20.0
+"""With its blur, a drop of urine is no wider than the first, and a ureter than the second."""
+LUMP = (2.0, 2.7)
+"""A lesion on an organ is this many times what lies round it. A heart's apex can pass the first."""
 LEAST_IN_LUNG = 0.35
 """The share of a lesion that lies in the fitted lung, given that it may invade the wall and that the fit is rough."""
-NODE_ML = 12.0
-"""The extent of an enlarged lymph node, blur included. A larger mass at the lung's root is the lung's."""
-ROOT_MM = (20.0, 45.0)
-"""Between these distances from the midline, the great vessels and the spine give way to clear lung."""
-QUIET, BUSY, BOWEL, MOUTH = 0.9, 1.3, 1.8, 3.5
+SPECK_ML, NODULE_ML, NODE_ML = 0.25, 3.0, 12.0
+"""With their blur, the extents of a point, of a nodule and of an enlarged lymph node."""
+QUIET, BUSY, BOWEL, MOUTH = 0.22, 1.0, 1.6, 3.3
+ORGANS = (Site.HEART, Site.BRAIN, Site.BLADDER, Site.KIDNEY)
+AMBIGUOUS = (*ORGANS, Site.URETER)
+"""Their own uptake can look like any lesion, so a focus in one is listed but is never more than nearly suspicious."""
 
 
 @dataclass(frozen=True)
@@ -55,33 +62,33 @@ class Prior:
     name: str
     clutter: float
     normal: str | None = None
-    tag: str = "metastasis"
+    tag: str | None = "metastasis"
 
 
 PRIORS = {
-    Site.LUNG: Prior("lung", 0.35),
+    Site.LUNG: Prior("lung", QUIET),
     Site.HILUM: Prior("hilum", BUSY, tag="node"),
     Site.LUNG_EDGE: Prior("mediastinum", BUSY, tag="node"),
     Site.MEDIASTINUM: Prior("mediastinum", BUSY, tag="node"),
     Site.NECK: Prior("neck", BUSY, tag="node"),
-    Site.CHEST_WALL: Prior("chest wall", QUIET),
+    Site.CHEST_WALL: Prior("chest wall", BUSY),
     Site.ABDOMINAL_WALL: Prior("abdominal wall", BUSY),
     Site.LIMB: Prior("limb", BOWEL),
-    Site.UNKNOWN: Prior("unknown", QUIET),
-    Site.TRUNK: Prior("unknown", QUIET),
+    Site.UNKNOWN: Prior("unknown", LISTED * BUSY),
+    Site.TRUNK: Prior("unknown", LISTED * BUSY),
     Site.BONE: Prior("bone", BOWEL, "marrow"),
     Site.LIVER: Prior("liver", QUIET, "liver"),
     Site.SPLEEN: Prior("spleen", QUIET, "spleen"),
     Site.ABDOMEN: Prior("abdomen", BOWEL, "bowel"),
     Site.PELVIS: Prior("pelvis", BOWEL, "bowel"),
     Site.RETROPERITONEUM: Prior("posterior abdomen", BUSY, "bowel"),
-    Site.URETER: Prior("posterior abdomen", np.inf, "ureter"),
-    Site.HEAD: Prior("head and neck", MOUTH, "mouth and throat"),
-    Site.THROAT: Prior("throat", MOUTH, "mouth and throat"),
-    Site.HEART: Prior("heart", np.inf, "heart"),
-    Site.BRAIN: Prior("brain", np.inf, "brain"),
-    Site.KIDNEY: Prior("kidney", np.inf, "kidney"),
-    Site.BLADDER: Prior("bladder", np.inf, "bladder"),
+    Site.URETER: Prior("posterior abdomen", BOWEL, "ureter"),
+    Site.HEAD: Prior("head and neck", MOUTH, "mouth and throat", None),
+    Site.THROAT: Prior("throat", MOUTH, "mouth and throat", None),
+    Site.HEART: Prior("heart", BOWEL, "heart"),
+    Site.BRAIN: Prior("brain", BOWEL, "brain"),
+    Site.KIDNEY: Prior("kidney", BOWEL, "kidney"),
+    Site.BLADDER: Prior("bladder", BOWEL, "bladder"),
     Site.FOREARM: Prior("limb", np.inf, "injection site"),
 }
 
@@ -92,23 +99,42 @@ class Finding:
 
     Attributes
     ----------
-    excess
-        How far its peak rises above its background.
-    salience
-        That excess over what noise and normal uptake reach at its site, and lowered for an elongated shape.
+    height
+        Its peak, or 0 if it is a speck of noise or the cut end of a slope.
+    weight
+        From 0 to 1: how far its shape and place allow it to be a lesion.
+    background, typical, noise
+        A high quantile of the uptake round it, the median of that, and the scan's noise.
     is_hilar
         Whether much of it lies at a hilum, though its site may be the lung.
+    is_remnant
+        Whether it is only what the subtraction of an organ left behind.
     """
 
     focus: Focus
     site: Site
-    excess: float
-    salience: float
+    height: float
+    weight: float = 0.0
+    background: float = 0.0
+    typical: float = 0.0
+    noise: float = 0.0
     is_hilar: bool = False
+    is_remnant: bool = False
 
     @property
     def prior(self) -> Prior:
         return PRIORS[self.site]
+
+    def salience_by(self, texture: float, noise_peaks: float) -> float:
+        """Divide its weighted excess by what the site's clutter, the tissue's texture and noise reach together."""
+        variance = (
+            self.prior.clutter**2 + (texture * self.typical) ** 2 + (noise_peaks * self.noise) ** 2 * self.typical
+        )
+        return float(self.weight * max(self.height - self.background, 0) / variance**0.5)
+
+    @property
+    def salience(self) -> float:
+        return min(self.salience_by(TEXTURE, NOISE_PEAKS), 0.99 * SUSPICIOUS if self.site in AMBIGUOUS else np.inf)
 
     @property
     def score(self) -> float:
@@ -125,7 +151,7 @@ class Finding:
 
     @property
     def is_listed(self) -> bool:
-        return self.salience >= LISTED or (self.is_normal and self.excess >= BUSY)
+        return self.salience >= LISTED or (self.is_normal and self.height - self.typical >= BOWEL)
 
 
 def peaks_worth_judging(finder: Finder) -> NDArray[np.intp]:
@@ -139,49 +165,86 @@ def peaks_worth_judging(finder: Finder) -> NDArray[np.intp]:
 
 def judge(focus: Focus, finder: Finder) -> Finding:
     """Give a focus its site and its salience."""
-    blood, spacing_mm = finder.anatomy.blood, focus.block.spacing_mm
-    axes_mm = 2 * semi_axes_mm(np.array(np.nonzero(fill_holes(focus.active))) * spacing_mm[:, None], spacing_mm)
-    roundness = min(1.0, OVOID * axes_mm[0] / axes_mm[2])
+    background, typical = _background(focus, finder)
     weights = (focus.block.array[focus.active] / focus.peak) ** 2
     shares = np.bincount(finder.sites[focus.box][focus.active], weights, len(Site)) / weights.sum()
-    site = _site(focus, shares, blood)
-    if site == Site.URETER and (axes_mm[1] > URETER_MM or roundness == 1):
-        site = Site.RETROPERITONEUM
-    if focus.touches(finder.heart) > 0.5 and (roundness < 0.75 or not focus.stands_alone):
-        site = Site.HEART  # a sheet or a slope that the fitted ventricle left out
-    background = _background(focus, finder)
-    excess = max(focus.peak / blood - background, 0) * (focus.stands_alone or focus.volume_ml > NODE_ML)
-    shape = roundness ** (2 if PRIORS[site].normal in ("bowel", "marrow") else 0.5)
-    clutter, is_hilar = PRIORS[site].clutter, bool(shares[Site.HILUM] > LEAST_IN_LUNG)
-    if site == Site.LUNG and finder.anatomy.midline_mm is not None:
-        clutter = np.interp(
-            abs(focus.seed_ras[0] - finder.anatomy.midline_mm), ROOT_MM, (QUIET, QUIET if is_hilar else clutter)
-        )
-    normal = np.hypot(clutter, NOISE_PEAKS * finder.noise * np.sqrt(background))
+    site, is_remnant = _by_organs(focus, finder, _site(focus, finder, shares, typical))
+    roundness = min(1.0, OVOID / focus.elongation)
+    weight = roundness ** (2 if PRIORS[site].normal == "bowel" or site in ORGANS else 0.5)
+    if is_remnant or _is_urine(focus, finder, site):
+        weight = 0
     if focus.box[0].start + focus.summit[0] in (0, len(finder.sites) - 1):
-        normal *= END_NOISE
-    return Finding(focus, site, excess, float(shape * excess / normal), is_hilar)
+        weight /= END_NOISE
+    is_real = focus.volume_ml > (SPECK_ML if focus.stands_alone else NODE_ML)
+    height = focus.peak / finder.anatomy.blood * is_real
+    is_hilar = bool(shares[Site.HILUM] > LEAST_IN_LUNG)
+    return Finding(focus, site, height, weight, background, typical, finder.noise, is_hilar, is_remnant)
 
 
-def _site(focus: Focus, shares: NDArray, blood: float) -> Site:
-    """Give the site that holds most of a focus's uptake, or the lung if that holds a fair share."""
-    root = shares[Site.HILUM] + shares[Site.LUNG_EDGE]
-    in_lung = shares[Site.LUNG] + root if focus.volume_ml > NODE_ML else shares[Site.LUNG] * (root < 0.5)
-    if in_lung < LEAST_IN_LUNG:
-        return Site(int(shares.argmax()))
-    is_cut = focus.box[0].start == 0 and focus.active[0].sum() > focus.active.sum(axis=(1, 2)).max() / 2
-    return Site.LIVER if is_cut and focus.peak < CLEAR_OF_ORGANS * blood else Site.LUNG
+def _site(focus: Focus, finder: Finder, shares: NDArray, typical: float) -> Site:
+    """Give the site that holds most of a focus's uptake, or the lung if that holds a fair share.
 
-
-def _background(focus: Focus, finder: Finder) -> float:
-    """Read the uptake round a focus, as a spot and as a mass, and take the lower.
-
-    Opposite points are averaged, so that a spot on the slope between lung and mediastinum is judged against that slope.
+    The fitted lung is rough, so a nodule just outside it is the lung's if its surroundings are as cold as lung.
     """
+    root, site = shares[Site.HILUM] + shares[Site.LUNG_EDGE], Site(int(shares.argmax()))
+    in_lung = shares[Site.LUNG] + root if focus.volume_ml > NODE_ML else shares[Site.LUNG] * (root < 0.5)
+    if in_lung >= LEAST_IN_LUNG:
+        is_cut = focus.box[0].start == 0 and focus.active[0].sum() > focus.active.sum(axis=(1, 2)).max() / 2
+        return Site.LIVER if is_cut and focus.peak < CLEAR_OF_ORGANS * finder.anatomy.blood else Site.LUNG
+    if site in (Site.CHEST_WALL, Site.NECK, Site.HILUM) and focus.volume_ml < NODULE_ML and typical < FLOOR_IN_LUNG:
+        return Site.LUNG if (finder.sites[focus.box][focus.rim] == Site.LUNG).any() else site
+    if site == Site.URETER and (focus.axes_mm[1] > URETER_MM or _is_ball(focus)):
+        return Site.RETROPERITONEUM
+    return site
+
+
+def _is_ball(focus: Focus) -> bool:
+    return focus.elongation < OVOID and focus.axes_mm[0] > URINE_MM
+
+
+def _is_urine(focus: Focus, finder: Finder, site: Site) -> bool:
+    """Tell whether a focus has the place and the shape of a ureter, or of a kidney's calyx or pelvis."""
+    if site == Site.KIDNEY:
+        return finder.anatomy.calyces[voxel_at(finder.anatomy.sites, focus.seed_ras)] and not _is_ball(focus)
+    return site == Site.URETER and focus.elongation > OVOID
+
+
+def _by_organs(focus: Focus, finder: Finder, site: Site) -> tuple[Site, bool]:
+    """Give a focus that touches a subtracted organ its site, and tell whether it is only a remnant of that organ.
+
+    A remnant is a sheet, or a slope when seen with the organ. A lesion is a lump.
+    """
+    organs = finder.organs[focus.box]
+    if not (organs.any() and (organ := Site(organs[dilate(focus.active, RIM)].max()))):
+        return site, False
+    if focus.elongation > SHEET and focus.touches(finder.subtracted) > 0.5:
+        return organ, True
+    if site in ORGANS or focus.volume_ml > 2 * NODE_ML:
+        return site, False
+    peak = finder.whole.array[focus.box][focus.summit]
+    around = np.median(_opposite_means(focus, finder.whole, (focus.axes_mm[0] + SPOT_MM) / 2))
+    is_remnant = bool(peak < LUMP[0] * around)
+    may_be_wall = EDGE * finder.anatomy.levels[organ] < peak < LUMP[1] * around
+    return organ if is_remnant or may_be_wall else site, is_remnant
+
+
+def _background(focus: Focus, finder: Finder) -> tuple[float, float]:
+    """Read the uptake round a focus as a spot and as a mass. Of the lower, give a high quantile and the median.
+
+    A mass's background is at least a warm lung's, which keeps out one that is no warmer than blood.
+    """
+    blood, rim = finder.anatomy.blood, focus.block.array[focus.rim if focus.rim.any() else focus.active]
+    spot = np.quantile(_opposite_means(focus, finder.image, SPOT_MM), (SPOT_QUANTILE, 0.5)) / blood
+    mass = np.quantile(rim, (RIM_QUANTILE, 0.5)) / blood
+    return min(tuple(np.maximum(spot, COLDEST)), tuple(np.maximum(mass, FLOOR_IN_LUNG)))
+
+
+_DIRECTIONS = directions(30)
+
+
+def _opposite_means(focus: Focus, image: Volume, distance_mm: float) -> NDArray:
+    """Average opposite points round a summit, so that a spot on a slope is judged against that slope."""
     summit = np.add(focus.summit, [side.start for side in focus.box])
-    offsets = SPOT_MM * directions(30) / focus.block.spacing_mm
+    offsets = max(distance_mm, SPOT_MM) * _DIRECTIONS / image.spacing_mm
     points = np.moveaxis(summit + np.array([offsets, -offsets]), -1, 0)
-    pairs = ndimage.map_coordinates(finder.image.array, points, order=1, mode="nearest").mean(axis=0)
-    rim = focus.block.array[focus.rim if focus.rim.any() else focus.active]
-    spot, mass = (np.quantile(each, BACKGROUND_QUANTILE) / finder.anatomy.blood for each in (pairs, rim))
-    return float(min(max(spot, COLDEST), max(mass, COLDEST_RIM)))
+    return ndimage.map_coordinates(image.array, points, order=1, mode="nearest").mean(axis=0)
