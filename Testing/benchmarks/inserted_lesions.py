@@ -162,7 +162,7 @@ def _by_organs(host, number, radius_mm, rng):
 
     side, gap_mm = (1, -1)[number % 2], 0.9 * radius_mm
     one, other = (host.place(name) for name in ("right kidney", "left kidney")[::side])
-    pole = one + (-10 * side, -10, 32)  # the centre of its curve
+    pole = np.add(one, (-10 * side, -10, 32))  # the centre of its curve
     yield (
         "on a kidney's upper pole",
         pole + (22 + gap_mm) * way((-side * 0.4 - 0.3, 0.1, 0.8), (-side * 0.4 + 0.3, 0.7, 1)),

@@ -12,7 +12,7 @@ from tracersep.errors import InputError
 from tracersep.pet.anatomy.lungs import CLEAR_OF_ORGANS
 from tracersep.pet.anatomy.sites import Anatomy, Site, map_anatomy
 from tracersep.pet.detection.foci import Finder
-from tracersep.pet.detection.scoring import NODE_ML, ORGANS, PRIORS, QUIET, Finding, judge, peaks_worth_judging
+from tracersep.pet.detection.scoring import MASS_ML, ORGANS, PRIORS, QUIET, Finding, judge, peaks_worth_judging
 from tracersep.pet.result import ACCEPTED, FAINT, NOT_ASSESSED, REJECTED, UNSURE
 from tracersep.progress import Progress, part, silent
 from tracersep.volume import Volume
@@ -169,7 +169,7 @@ def find_candidates(
         tag = "node" if each.is_hilar else each.prior.tag
         if each is lesions[0] and each.site == Site.LUNG:
             tag = "primary"
-        elif each is lesions[0] and tag == "metastasis" and each.focus.volume_ml > 2 * NODE_ML:
+        elif each is lesions[0] and tag == "metastasis" and each.focus.volume_ml > MASS_ML:
             tag = None  # with no lung cancer in sight, the largest mass may be another cancer
         reason = "in the lung" if each.site == Site.LUNG else "suspicious"
         candidates.append(Candidate.of(each, anatomy, ACCEPTED, reason, tag if search == "body" else None))

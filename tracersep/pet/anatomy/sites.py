@@ -185,14 +185,16 @@ def map_anatomy(scan: Volume, ct: Volume | None = None) -> Anatomy:
 
 
 def _levels(image: NDArray, sites: NDArray, hot_organs: NDArray, chest: Chest) -> NDArray[np.float32]:
-    """Measure the organs' own uptake. That of the kidneys and the marrow must not be the urine's or a lesion's."""
-    levels, warm = np.zeros(len(Site), np.float32), image > chest.blood / 2
+    """Measure the organs' own uptake. The marrow's is that of its cooler slices, since disease may fill the others."""
+    levels = np.zeros(len(Site), np.float32)
     levels[[Site.LIVER, Site.SPLEEN]] = chest.liver or 0
-    for site in (Site.HEART, Site.BRAIN, Site.BLADDER, Site.KIDNEY, Site.BONE):
-        where, quantile = (
-            (warm & (sites == site), 0.75) if site in (Site.KIDNEY, Site.BONE) else (hot_organs == site, TOP)
-        )
-        levels[site] = np.quantile(image[where], quantile) if where.any() else 0
+    marrow = image.max(axis=(1, 2), where=sites == Site.BONE, initial=0)
+    for site, values, quantile in (
+        *((organ, image[hot_organs == organ], TOP) for organ in (Site.HEART, Site.BRAIN, Site.BLADDER)),
+        (Site.KIDNEY, image[(sites == Site.KIDNEY) & (image > chest.blood / 2)], 0.75),
+        (Site.BONE, marrow[marrow > 0], 1 / 3),
+    ):
+        levels[site] = np.quantile(values, quantile) if values.size else 0
     return levels
 
 

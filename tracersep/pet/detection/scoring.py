@@ -37,8 +37,8 @@ LUMP = (2.0, 2.7)
 """A lesion on an organ is this many times what lies round it. A heart's apex can pass the first."""
 LEAST_IN_LUNG = 0.35
 """The share of a lesion that lies in the fitted lung, given that it may invade the wall and that the fit is rough."""
-SPECK_ML, NODULE_ML, NODE_ML = 0.25, 3.0, 12.0
-"""With their blur, the extents of a point, of a nodule and of an enlarged lymph node."""
+SPECK_ML, NODULE_ML, NODE_ML, MASS_ML = 0.25, 3.0, 12.0, 24.0
+"""With their blur, the extents of a point, of a nodule, of an enlarged lymph node, and the least of a mass."""
 QUIET, BUSY, BOWEL, MOUTH = 0.22, 1.0, 1.6, 3.3
 ORGANS = (Site.HEART, Site.BRAIN, Site.BLADDER, Site.KIDNEY)
 AMBIGUOUS = (*ORGANS, Site.URETER)
@@ -100,7 +100,7 @@ class Finding:
     Attributes
     ----------
     height
-        Its peak, or 0 if it is a speck of noise or the cut end of a slope.
+        Its peak, without the hottest spot of a mass. It is 0 for a speck of noise or the cut end of a slope.
     weight
         From 0 to 1: how far its shape and place allow it to be a lesion.
     background, typical, noise
@@ -176,7 +176,8 @@ def judge(focus: Focus, finder: Finder) -> Finding:
     if focus.box[0].start + focus.summit[0] in (0, len(finder.sites) - 1):
         weight /= END_NOISE
     is_real = focus.volume_ml > (SPECK_ML if focus.stands_alone else NODE_ML)
-    height = focus.peak / finder.anatomy.blood * is_real
+    top = np.quantile(focus.block.array[focus.active], SPOT_QUANTILE) if focus.volume_ml > MASS_ML else focus.peak
+    height = float(top / finder.anatomy.blood * is_real)
     is_hilar = bool(shares[Site.HILUM] > LEAST_IN_LUNG)
     return Finding(focus, site, height, weight, background, typical, finder.noise, is_hilar, is_remnant)
 
@@ -219,7 +220,7 @@ def _by_organs(focus: Focus, finder: Finder, site: Site) -> tuple[Site, bool]:
         return site, False
     if focus.elongation > SHEET and focus.touches(finder.subtracted) > 0.5:
         return organ, True
-    if site in ORGANS or focus.volume_ml > 2 * NODE_ML:
+    if site in ORGANS or focus.volume_ml > MASS_ML:
         return site, False
     peak = finder.whole.array[focus.box][focus.summit]
     around = np.median(_opposite_means(focus, finder.whole, (focus.axes_mm[0] + SPOT_MM) / 2))
@@ -236,7 +237,7 @@ def _background(focus: Focus, finder: Finder) -> tuple[float, float]:
     blood, rim = finder.anatomy.blood, focus.block.array[focus.rim if focus.rim.any() else focus.active]
     spot = np.quantile(_opposite_means(focus, finder.image, SPOT_MM), (SPOT_QUANTILE, 0.5)) / blood
     mass = np.quantile(rim, (RIM_QUANTILE, 0.5)) / blood
-    return min(tuple(np.maximum(spot, COLDEST)), tuple(np.maximum(mass, FLOOR_IN_LUNG)))
+    return min(tuple(np.maximum(spot, COLDEST)), tuple(np.maximum(mass, (FLOOR_IN_LUNG, 1.5 * COLDEST))))
 
 
 _DIRECTIONS = directions(30)
