@@ -4,15 +4,18 @@ import numpy as np
 import pydicom
 import pytest
 
+from Testing.benchmarks.examination_accuracy import is_accepted
+from Testing.benchmarks.sketched_studies import OTHER, RENAL, sketched_study
 from Testing.renal.studies import phantom
 from tracersep.errors import InputError
 from tracersep.io.dynamic import read_dynamic
 from tracersep.io.nm_writer import write_nm
 from tracersep.phantoms.clinic import OTHER_KINDS, clinic_phantom, other_phantom
 from tracersep.renal import analyse
-from tracersep.renal.preprocessing.examination import check_is_renal
+from tracersep.renal.preprocessing.examination import check_is_renal, measure_signs
+from tracersep.renal.preprocessing.frames import mirrored
 
-REASONS = {"hepatobiliary": "too broad", "salivary": "glands", "thyroid": "glands"}
+REASONS = {"hepatobiliary": "liver", "gastric": "meal", "salivary": "glands", "thyroid": "glands"}
 
 
 @pytest.mark.parametrize("kind", OTHER_KINDS)
@@ -21,9 +24,20 @@ def test_another_kind_of_study_is_known_by_its_pixels_and_sent_to_the_factor_ana
         analyse(other_phantom(0, kind).study)
 
 
+@pytest.mark.parametrize("kind", OTHER | RENAL)
+def test_most_awkward_studies_of_each_kind_are_judged_rightly(kind):
+    assert sum(is_accepted(sketched_study(seed, kind)) == (kind in RENAL) for seed in range(70_000, 70_005)) >= 4
+
+
+def test_a_mirror_image_with_other_units_has_the_same_signs():
+    study = sketched_study(0, "renal failure")
+    other = mirrored(replace(study, frames=study.frames * 0.01))
+    assert measure_signs(other) == pytest.approx(measure_signs(study), abs=1e-3)
+
+
 def test_a_flood_is_no_renal_study():
     study = replace(phantom().study, tracer=None)
-    with pytest.raises(InputError, match="no organ takes up"):
+    with pytest.raises(InputError, match="not look like a renal"):
         check_is_renal(replace(study, frames=np.random.default_rng(0).poisson(20, study.frames.shape)))
 
 

@@ -16,8 +16,10 @@ WIDEST_INTERVAL = 8.0
 NOTABLE_OVERLAP = 0.15
 """Of a kidney's peak."""
 NOTABLE_MOTION_MM = 3.0
-BLOOD_KEPT, CLEARED_PER_SHARE = 0.93, 0.7
-"""After a clean injection the blood keeps less than this over ten minutes, and less again the better the kidneys."""
+BODY_MM2 = 1.1e6
+"""An adult's whole body, seen as the kidneys are, gives as many counts as this area of the trunk's dim parts."""
+MOST_GROWTH_PER_S = 2e-4
+"""Of the tracer in the patient, after a clean injection: 12% in ten minutes, which is the error of its estimate."""
 NEAR_MIDLINE_MM = 18.0
 GRAFT_TO_BLADDER_MM = 125.0
 """Between their centres, head to foot. A kidney in its own place lies about 200 mm above the bladder."""
@@ -71,7 +73,7 @@ def anatomy_warnings(frames: Frames, anatomy: Anatomy, transplant: bool, has_spl
         ).any():
             yield f"The injection site hides part of the {side} kidney, so its function is underestimated."
         if f"{side} background" not in regions:
-            yield f"The {side} kidney has no background region, so its curve is not corrected for background."
+            yield f"The {side} kidney has no background region, so only the joint model takes its background off."
         if not transplant and _is_low(frames, anatomy, side):
             yield (
                 f"The {side} kidney lies low, as a pelvic kidney does. It is probably deeper than usual: "
@@ -126,9 +128,9 @@ def injection_warnings(frames: Frames, anatomy: Anatomy, result: RenalResult) ->
             f"Extravasation: at five minutes the injection site still gives {100 * share:.0f}% of the counts. "
             "It is left out, but slow entry of tracer delays the peak and mimics poor drainage."
         )
-    elif anatomy.sides and _sees_heart(frames, anatomy) and _keeps_entering(frames, body, result):
+    elif result.study.view == "posterior" and keeps_entering(result.automatic_fit.state):
         yield (
-            "The blood clears more slowly than these kidneys should clear it, as when extravasated tracer seeps in. "
+            "The body loses less tracer than the kidneys take up, as when extravasated tracer seeps in. "
             "That delays the peak and mimics poor drainage: image the injection site."
         )
     if misses_uptake(frames, body):
@@ -149,19 +151,24 @@ def _sees_heart(frames: Frames, anatomy: Anatomy) -> bool:
     return bool(below_mm >= 90 * anatomy.body.size)
 
 
-def _keeps_entering(frames: Frames, body: Body, result: RenalResult) -> bool:
-    """Compare the blood's fall from 6-9 to 15-19 minutes with the share of the counts that the kidneys first took."""
-    clock, count = frames.clock, len(frames.counts)
-    uptake, sooner, later = (
-        clock.average(body.arrival_s + from_s, body.arrival_s + to_s)
-        for from_s, to_s in ((80, 130), (360, 540), (900, 1140))
-    )
-    if clock.end_s[-1] < body.arrival_s + 1020:
+def keeps_entering(state: State) -> bool:
+    """Tell whether tracer goes on entering the blood, as from a depot under the skin, in view or not.
+
+    After a clean injection, the body loses what the kidneys take up. Here their sum grows, from 2-5 to 11-15 minutes.
+    """
+    table, end_s = state.table, min(state.table.since_s[-1], 900)
+    rest = table.body.usable & ~table.widened(state.region(state.named()), 10)
+    if end_s < 660 or not rest.any():
         return False
-    held = sum(uptake @ kidney.curve[:count] for kidney in result.kidneys.values() if kidney)
-    share = held / max(float(uptake @ frames.curve(~body.injection_site)), 1e-9)
-    blood = result.blood_curve[:count]
-    return bool(later @ blood > (BLOOD_KEPT - CLEARED_PER_SHARE * min(share, 0.45)) * (sooner @ blood))
+    windows = np.array([table.window(120, 300), table.window(end_s - 240, end_s)])
+    blood_pool = table.smooth(table.image(table.window(20, 60)), 8)
+    dim = rest & (blood_pool <= np.quantile(blood_pool[rest], 0.4))
+    in_body = windows @ table.curve(rest)
+    per_mm2 = table.image(windows[0])[dim].mean() / table.pixel_mm.prod()
+    in_body *= per_mm2 * BODY_MM2 * table.body.size**2 / max(in_body[0], 1e-9)
+    taken_up = sum(kidney.uptake for kidney in state.transits.values()) * windows @ state.backgrounds.blood.accumulated
+    sooner, later = in_body + taken_up
+    return bool(later > sooner * np.exp(MOST_GROWTH_PER_S * (np.diff(windows @ table.since_s)[0])))
 
 
 def starts_late(frames: Frames, body: Body) -> bool:

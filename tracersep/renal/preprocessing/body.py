@@ -73,9 +73,8 @@ def _injection_site(frames: Frames, arrival_s: float, size: float, flanks: Mask)
     organs = frames.opened(early, 32 * size)
     narrow = (early > 1.6 * organs) & (early > 0.4 * organs.max()) & (later < 1.6 * early)
     steady = (later > 0.7 * early) & (later < 1.2 * early) & (late > 0.6 * later) & (late < 1.05 * later)
-    noise = frames.smoothed_sd(frames.image_variance(frames.clock.average(arrival_s, arrival_s + FIRST_PASS_S)), 4)
-    hot = narrow & (early > 1.5 * organs.max() + 4 * noise)
-    depot = frames.distance_mm(hot & steady & (early > 2.5 * organs)) <= 20
+    hot = narrow & (early > 1.5 * organs.max())
+    depot = frames.distance_mm(hot & steady) <= 20
     site = ndimage.binary_propagation(hot & (flanks | depot), mask=narrow & (flanks | depot))
     scatter = depot_halo(frames, early) & (later < 1.3 * early)  # what it outweighs no longer seems to gain
     return (frames.distance_mm(site) <= 12) | ndimage.binary_propagation(site & scatter, mask=scatter)
@@ -92,7 +91,7 @@ def _gains_outside(frames: Frames, arrival_s: float, columns: Mask) -> bool:
     """Whether something beside these columns brightens during uptake, as a kidney does."""
     sooner, later = (frames.mean_image(arrival_s + from_s, arrival_s + from_s + 80) for from_s in (FIRST_PASS_S, 160))
     gain = frames.opened(frames.smooth(later - sooner, 8), 20).max(axis=0)
-    return bool(gain[~columns].max(initial=0) > gain.max() / 8)
+    return bool(gain[~columns].max(initial=0) > gain.max() / 3)
 
 
 def depot_halo(frames: Frames, image: Image) -> Mask:
