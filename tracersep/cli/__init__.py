@@ -27,8 +27,8 @@ COMMANDS = {
     "batch": "Run a cohort on all cores, into one table and one report. Run it again to resume.",
 }
 DONE, FAILED, BAD_INPUT = 0, 1, 2
-UNUSED_OF_NUMPY = {"f2py", "testing"}
-"""Importing scipy loads every part of numpy. These take a tenth of a short run, so they load only if they are used."""
+SELDOM_USED = ("numpy.f2py", "numpy.polynomial", "numpy.testing", "scipy.special")
+"""Importing scipy.ndimage would load these, which takes a tenth of a short run. They load only if they are used."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -49,14 +49,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _tune_process() -> None:
     """Spare a short run BLAS threads and imports that it would not use, and the search of its imports for garbage."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
-    numpy = import_module("numpy")
-    for name in UNUSED_OF_NUMPY - vars(numpy).keys():
-        spec: Any = util.find_spec(f"numpy.{name}")
-        spec.loader = util.LazyLoader(spec.loader)
-        sys.modules[spec.name] = vars(numpy)[name] = util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[spec.name])
+    for name in SELDOM_USED:
+        if name not in sys.modules:
+            spec: Any = util.find_spec(name)
+            spec.loader = util.LazyLoader(spec.loader)
+            sys.modules[name] = module = util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            package, attribute = name.split(".")
+            setattr(sys.modules[package], attribute, module)
 
 
 def _as_value(word: str) -> str:
