@@ -88,6 +88,11 @@ def test_an_organ_that_lights_up_beside_an_old_place_is_not_the_lesion():
     assert response([lesion(LEFT, 10), lesion((75, 25, 30), 5)], [lesion(LEFT, 6), mild]).category == "PMR"
 
 
+def test_an_old_place_that_is_warmer_than_the_liver_is_no_complete_response():
+    inflamed = lesion(RIGHT, 2.6, 400, outlined=False)
+    assert "It is CMR or PMR" in response([lesion(RIGHT, 10)], [inflamed]).summary
+
+
 def test_what_the_reviewer_rejects_at_follow_up_has_vanished():
     scar = lesion(RIGHT, 5, status=REJECTED, reason="Rejected by the reviewer.")
     assert response(TWO, [scar]).category == "CMR"

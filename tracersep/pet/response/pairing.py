@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tracersep.errors import InputError
 from tracersep.pet.decisions import focus_at, is_decided, outlined_in_full
 from tracersep.pet.response.atlas import URETER
-from tracersep.pet.response.reference import Reference, is_scanned_at
+from tracersep.pet.response.reference import LIVER, Reference, is_scanned_at
 from tracersep.pet.response.registration import Registration
 from tracersep.pet.response.timepoint import SLACK_MM, Finding, Timepoint, finding_of, measure_place
 from tracersep.pet.response.transient import INJECTION, NORMAL_ODDS, Body, Odds, is_lump, may_hide_lesion
@@ -158,6 +158,12 @@ def _is_steady(pair: Pair, before: Sequence[Lesion], after: Sequence[Lesion]) ->
     return pair.trend < 1 and all(second < STEADY * first for first, second in sizes)
 
 
+def _is_over(reference: Reference, pair: Pair) -> bool:
+    """Tell whether an old place is too warm for a complete response. Normal marrow can be warmer than the liver."""
+    is_warm = reference.organ == LIVER and (pair.followup.median or 0) > reference.mean + 2 * reference.sd
+    return (pair.followup.peak or 0) > reference.threshold or (is_warm and pair.site != "bone")
+
+
 def _points(lesion: Lesion) -> NDArray:
     return lesion.mask.to_ras(np.argwhere(lesion.mask.array))
 
@@ -272,7 +278,7 @@ class _Pairer:
         if pair.followup.stands_out:
             is_residue = pair.is_sure or pair.trend < 0
             return pair if is_residue else replace(pair, doubt="is in both scans, but counted at baseline only")
-        if self.reference and (pair.followup.peak or 0) > self.reference.threshold:
+        if self.reference and _is_over(self.reference, pair):
             hidden = replace(pair, status=VANISHED, followup=replace(pair.followup, peak=None))
             return replace(pair, doubt=_HIDDEN, otherwise=hidden)
         return replace(pair, status=VANISHED)

@@ -70,6 +70,8 @@ class Finding:
         It can be told from its surroundings.
     at_most
         Where an organ hides it: the SULpeak of its place, with that organ's uptake.
+    median
+        Of its place, where it has no outline.
     """
 
     centre_ras: tuple[float, ...]
@@ -80,6 +82,7 @@ class Finding:
     volume_ml: float | None = None
     tlg: float | None = None
     at_most: float | None = None
+    median: float | None = None
 
 
 def finding_of(scan: Volume, lesions: Sequence[Lesion]) -> Finding:
@@ -136,7 +139,8 @@ def measure_place(timepoint: Timepoint, centre_ras: NDArray, other: Finding) -> 
     surroundings = means[dilate(place, steps(SURROUNDINGS_MM, block.spacing_mm)) & ~region & clear]
     level = float(np.percentile(surroundings, 95)) if surroundings.size else 0.0
     stands_out = peak > STANDING_OUT[0] * level + STANDING_OUT[1]
-    return Finding(unseen.centre_ras, trimmed(block.like(place)), peak=peak, stands_out=stands_out)
+    median = float(np.median(means[place & clear]))
+    return Finding(unseen.centre_ras, trimmed(block.like(place)), peak=peak, stands_out=stands_out, median=median)
 
 
 def _union(lesions: Sequence[Lesion], block: Volume) -> NDArray[np.bool_]:
