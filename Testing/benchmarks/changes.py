@@ -73,7 +73,7 @@ def under_skin_of_arm(host, rng):
     level = min(profile.max(), 0.6) / 2
     axis = right, line.to_ras([0, np.median(np.flatnonzero(profile > level)), 0])[1], superior
     angle = rng.uniform(0, 2 * np.pi)
-    ray = axis + np.outer(np.arange(45), (np.cos(angle), np.sin(angle), 0))
+    ray = axis + np.outer(np.arange(80), (np.cos(angle), np.sin(angle), 0))
     inside = ndimage.map_coordinates(host.scan.array, host.scan.to_index(ray).T, order=1) > level
     return ray[max(np.cumprod(inside).sum() - rng.integers(3, 11), 0)]
 

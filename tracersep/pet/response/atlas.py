@@ -64,7 +64,7 @@ class Structure:
         return np.asarray(1e6 * self.rate * np.exp(-squares / 2).mean(axis=1) / (2 * np.pi * self.sd_mm**2) ** 1.5)
 
 
-BOWEL, URETER = "bowel", "ureter"
+BOWEL, KIDNEY, URETER = "bowel", "kidney", "ureter"
 BONE, NODE, ORGAN, ELSEWHERE = "bone", "abdominal node", "liver or spleen", "abdomen"
 LESIONS = (
     Structure(BONE, 0.05, MASS, 13, ((-170, 0, -3), (120, 0, -3), (150, 0, -35), (185, 0, -70))),  # vertebral bodies
@@ -87,7 +87,7 @@ NORMAL = (
         13,
         ((-10, 50, 8), (30, 42, 18), (80, 35, 25), (125, 30, 12), (165, 40, -15), (205, 38, -20), (230, 20, 0)),
     ),
-    Structure("kidney", 0.04, POOL, 12, ((-30, 62, -8), (30, 72, 0))),
+    Structure(KIDNEY, 0.04, POOL, 12, ((-30, 62, -8), (30, 72, 0))),
     Structure("bladder", 0.03, POOL, 22, ((225, 0, 22), (250, 0, 15))),
 )
 RECTUM = Structure(BOWEL, 0.08, LOOP, 17, ((160, -30, 25), (175, 0, -25), (205, 0, -45), (255, 0, -35)), one_sided=True)

@@ -12,12 +12,14 @@ from tracersep.volume import Volume
 
 TRUNK_MM = 65.0
 """A ball of this radius fits in the trunk, the head and the thighs, and in no arm."""
-BEYOND_TRUNK_MM = 12.0, 75.0
-"""An arm lies this far outside what that ball can reach: beside the belly; and higher up, past shoulder and breast."""
-LATERAL_MM, HAND_MM = 130.0, 650.0
-"""An arm lies this far from the midline, and no lower than this under the liver's dome."""
-VEIN_MM = 24.0
-"""A vein or a port lies no deeper than this, with the blur of the skin. The humerus does."""
+LATERAL_MM, HAND_MM, RAISED_MM = 130.0, 650.0, 240.0
+"""An arm lies this far to the side, and up to this far under the liver's dome. A raised one lies this far over it."""
+SHOULDER_MM, CLEAR_MM = 75.0, 12.0
+"""An arm lies this far outside what that ball can reach: at the height of shoulders and breasts, and elsewhere."""
+FLANK_MM = 170.0
+"""From this far beside the midline, an arm may be pressed so closely to the belly that no gap shows."""
+VEIN_MM, PORT_DEPTH_MM = 30.0, 24.0
+"""A vein and a port lie no deeper than this, with the blur of the skin. The humerus does."""
 PORT_MM = (35.0, 120.0), (75.0, 230.0)
 """From the midline, and above the liver's dome."""
 
@@ -42,17 +44,16 @@ def is_in_arm(anatomy: Anatomy, chest: Chest, beyond_mm: Volume, ras: NDArray) -
     """Tell whether a point lies in an arm, away from the shoulder, or in a hand that rests on the body."""
     above_mm, _, lateral_mm = _place(anatomy, chest, ras)
     outside_mm = beyond_mm.array[voxel_at(beyond_mm, ras)]
-    if above_mm > 0:
-        return bool(outside_mm > BEYOND_TRUNK_MM[1] and lateral_mm > LATERAL_MM)
-    return bool(outside_mm > BEYOND_TRUNK_MM[0] and above_mm > -HAND_MM)
+    least_mm = SHOULDER_MM if 0 < above_mm < RAISED_MM else CLEAR_MM
+    return bool(outside_mm > least_mm and (lateral_mm > LATERAL_MM or above_mm < 0) and above_mm > -HAND_MM)
 
 
-def is_at_port(anatomy: Anatomy, chest: Chest, ras: NDArray) -> bool:
-    """Tell whether a point lies in the front of the upper chest, beside the breastbone."""
+def may_be_injected(anatomy: Anatomy, chest: Chest, ras: NDArray) -> bool:
+    """Tell whether a point lies where a port is set, beside the breastbone, or where an arm may touch the flank."""
     above_mm, forward, lateral_mm = _place(anatomy, chest, ras)
-    return bool(
-        forward > 0.6 and PORT_MM[0][0] < lateral_mm < PORT_MM[0][1] and PORT_MM[1][0] < above_mm < PORT_MM[1][1]
-    )
+    (near, far), (low, high) = PORT_MM
+    is_at_port = forward > 0.6 and near < lateral_mm < far and low < above_mm < high
+    return bool(is_at_port or (lateral_mm > FLANK_MM and -HAND_MM < above_mm < -60))
 
 
 def _place(anatomy: Anatomy, chest: Chest, ras: NDArray) -> tuple[float, float, float]:

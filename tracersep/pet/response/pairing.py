@@ -257,7 +257,9 @@ class _Pairer:
         first, second = pair.baseline, pair.followup
         apart_mm = dist(self.registration.to_followup(first.centre_ras), second.centre_ras)
         size_mm = max(each.measures.longest_diameter_mm for each in before + after)
-        stays = first.stands_out and second.stands_out and apart_mm < SLACK_MM + size_mm / 4
+        stays = (
+            first.stands_out and second.stands_out and apart_mm < SLACK_MM + size_mm / (2 if before and after else 4)
+        )
         stays = stays and (bool(before) or (first.peak or 0) > (second.peak or 0) / 2)
         is_seen = is_scanned_at(self.baseline.scan, first.centre_ras) & is_scanned_at(
             self.followup.scan, second.centre_ras

@@ -138,7 +138,8 @@ def measure_place(timepoint: Timepoint, centre_ras: NDArray, other: Finding) -> 
     means = ndimage.uniform_filter(uptake(block).array, steps(10 * PEAK_ML ** (1 / 3), block.spacing_mm))
     surroundings = means[dilate(place, steps(SURROUNDINGS_MM, block.spacing_mm)) & ~region & clear]
     level = float(np.percentile(surroundings, 95)) if surroundings.size else 0.0
-    stands_out = peak > STANDING_OUT[0] * level + STANDING_OUT[1]
+    summits = (ndimage.maximum_filter(means, 3) == means) & region & clear  # a neighbour's slope has none
+    stands_out = min(peak, float(means.max(where=summits, initial=0))) > STANDING_OUT[0] * level + STANDING_OUT[1]
     median = float(np.median(means[place & clear]))
     return Finding(unseen.centre_ras, trimmed(block.like(place)), peak=peak, stands_out=stands_out, median=median)
 

@@ -17,7 +17,7 @@ from tracersep.pet.anatomy.sites import Anatomy, Site
 from tracersep.pet.candidates import PreparedScan
 from tracersep.pet.grids import dilate
 from tracersep.pet.response import injection
-from tracersep.pet.response.atlas import BONE, BOWEL, ELSEWHERE, ORGAN, expected_foci
+from tracersep.pet.response.atlas import BONE, BOWEL, ELSEWHERE, KIDNEY, ORGAN, expected_foci
 from tracersep.pet.response.reference import aligned_ct
 from tracersep.pet.response.sampling import values_at
 from tracersep.pet.response.shape import Shape, measure_shape
@@ -136,7 +136,12 @@ class Body:
 
     def _in_belly(self, lesion: Lesion, places: NDArray, shape: Shape, is_in_both: bool) -> Odds:
         lesions, normal = expected_foci(places, shape)
-        lesions[ORGAN] *= TELLING if shape.beneath > SOLID * (self.chest.liver or self.chest.blood) else TELLING**-2
+        is_urine = values_at(self.anatomy.sites.like(self.anatomy.calyces), shape.core_ras).mean() > 0.5
+        is_solid = shape.beneath > SOLID * (self.chest.liver or self.chest.blood) and not (
+            is_urine or lesion.site == KIDNEY
+        )
+        lesions[ORGAN] *= TELLING if is_solid else TELLING**-2
+        normal[KIDNEY] *= TELLING if is_urine else 1
         below_mm, lateral_mm, _ = places.mean(axis=0)
         is_at_ribs = below_mm < RIBS_MM[0] and abs(lateral_mm) > RIBS_MM[1]
         is_at_ribs = (
@@ -158,10 +163,11 @@ class Body:
         is_in_arm = _is_at(lesion, _WALLS) and injection.is_in_arm(
             self.anatomy, self.chest, self.beyond_trunk_mm, centre
         )
-        if not (is_in_arm or injection.is_at_port(self.anatomy, self.chest, centre)):
+        if not (is_in_arm or injection.may_be_injected(self.anatomy, self.chest, centre)):
             return None
         body, ras = (self, centre) if there_ras is None or other.anatomy.chest is None else (other, there_ras)
-        is_shallow = injection.depth_mm(body.anatomy, body.chest, ras) < injection.VEIN_MM
+        deepest_mm = injection.VEIN_MM if is_in_arm else injection.PORT_DEPTH_MM
+        is_shallow = injection.depth_mm(body.anatomy, body.chest, ras) < deepest_mm
         density = self._density(lesion)
         if density is not None and np.mean(density > BONE_HU) > 0.2 and not is_shallow:
             return Odds()
@@ -185,7 +191,9 @@ def is_lump(lesion: Lesion) -> bool:
 
 def may_hide_lesion(lesion: Lesion) -> bool:
     """Tell whether a rejected focus lies where the atlas can weigh it, and is no whole organ."""
-    return _is_at(lesion, (*_BELLY, "bowel", "ureter", "liver", "spleen", "bone", "marrow", "adrenal"))
+    return _is_at(lesion, (*_BELLY, "bowel", "ureter", "liver", "spleen", "bone", "marrow")) or (
+        lesion.site == KIDNEY and not lesion.is_normal
+    )
 
 
 def _is_at(lesion: Lesion, words: tuple[str, ...]) -> bool:
