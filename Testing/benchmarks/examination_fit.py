@@ -56,19 +56,21 @@ def variants(group, study, random):
 def fit(groups, signs):
     """Return the table of weights as text."""
     values = np.array([list(each.values()) for each in signs])
+    limits = np.quantile(values, (0.02, 0.98), axis=0)
+    values = values.clip(*limits)
     mean, sd = values.mean(axis=0), values.std(axis=0)
     model = LogisticRegression(max_iter=1000).fit((values - mean) / sd, groups)
-    rows = dict(zip(signs[0], (model.coef_ / sd).T, strict=True))
-    rows["constant"] = model.intercept_ - model.coef_ @ (mean / sd)
-    lines = [f"{'sign':12}" + "".join(f"{group:>9}" for group in model.classes_)]
-    return "\n".join(lines + [f"{name:12}" + "".join(f"{w:9.2f}" for w in row) for name, row in rows.items()])
+    rows = dict(zip(signs[0], np.vstack([limits, model.coef_ / sd]).T, strict=True))
+    rows["constant"] = (1, 1, *(model.intercept_ - model.coef_ @ (mean / sd)))
+    lines = [f"{'sign':12}" + "".join(f"{group:>8}" for group in ("least", "most", *model.classes_))]
+    return "\n".join(lines + [f"{name:12}" + "".join(f"{w:8.2f}" for w in row) for name, row in rows.items()])
 
 
 def main(labelled=None):
     random = np.random.default_rng(0)
     rows = [(g, measure_signs(each)) for g, study in labelled or studies() for each in variants(g, study, random)]
     heading = (
-        "What each sign adds to the log odds of each kind of study. `Testing.benchmarks.examination_fit` writes this."
+        "Each sign's range, and its weight for each kind of study. `Testing.benchmarks.examination_fit` writes this."
     )
     text = f'"""{heading}"""\n\nWEIGHTS = """\n{fit(*zip(*rows, strict=True))}\n"""\n'
     Path(examination_weights.__file__).write_text(text)

@@ -243,6 +243,7 @@ RENAL = {
     "transplant, tubular necrosis": lambda r: renal(
         r, (0.012, 0.05), centre=260, posterior=0, shares=(0, 1), graft=True, transit_s=(900, 4000)
     ),
+    "quick transit": lambda r: renal(r, transit_s=(45, 110), emptying_s=(20, 120)),
 }
 
 

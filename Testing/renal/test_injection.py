@@ -19,7 +19,8 @@ def test_a_depot_out_of_view_shows_in_the_blood_curve(extravasated):
     assert warns(result, "seeps in") == bool(extravasated)
 
 
-def test_the_halo_of_a_depot_in_view_is_not_taken_for_the_trunk():
-    phantom, result = analysed(51)
+@pytest.mark.parametrize("seed", [51, 63])
+def test_the_halo_of_a_depot_in_view_is_not_taken_for_the_trunk(seed):
+    phantom, result = analysed(seed, arm_in_view=True)
     assert warns(result, "Extravasation")
     assert result.left_percent == pytest.approx(phantom.measurable_percent("left"), abs=3)

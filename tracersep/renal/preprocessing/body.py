@@ -16,7 +16,9 @@ ADULT_WIDTH_MM = 310.0
 SIZE_RANGE = (0.35, 1.15)
 FAINTEST_TISSUE = 0.004
 """Of the brightest organ. What is fainter is air."""
-DEPOT_CONTRAST, HALO_MM = 10.0, 80.0
+MIXING_S = (20.0, 70.0)
+"""After the bolus: the vein has emptied, and no organ has yet taken up much."""
+DEPOT_CONTRAST, HALO_MM = 6.0, 80.0
 """A depot under the skin outshines every organ by more than this, and its scatter the body for this far."""
 NARROWEST_CAMERA_MM = 350.0
 TRUNK_OVER_CROP = 1.3
@@ -51,20 +53,21 @@ class Body:
 def find_body(frames: Frames, is_posterior: bool, injection_site: Mask | None = None) -> Body:
     """Time the bolus, and find the trunk, its midline and (unless it is given) the injection site."""
     arrival_s = frames.clock.arrival_s(frames.curve(np.ones(frames.shape)))
-    trunk, middle = _trunk(frames, arrival_s)
+    halo = depot_halo(frames, frames.smooth(frames.mean_image(*np.add(arrival_s, MIXING_S)), 5))
+    trunk, middle = _trunk(frames, arrival_s, halo)
     width_mm = trunk.any(axis=0).sum() * frames.pixel_mm[1]
     if trunk.all() and width_mm < NARROWEST_CAMERA_MM:
         width_mm *= TRUNK_OVER_CROP
     from_midline_mm = frames.coordinates_mm[1] - middle * frames.pixel_mm[1]
     size = float(np.clip(width_mm / ADULT_WIDTH_MM, *SIZE_RANGE))
     if injection_site is None:
-        injection_site = _injection_site(frames, arrival_s, size, np.abs(from_midline_mm) > 0.39 * width_mm)
+        injection_site = _injection_site(frames, arrival_s, size, np.abs(from_midline_mm) > 0.39 * width_mm, halo)
     trunk_total = frames.curve(trunk & ~injection_site)
     arrival_s = frames.clock.arrival_s(trunk_total) if trunk_total.any() else arrival_s
     return Body(arrival_s, trunk, size, from_midline_mm if is_posterior else -from_midline_mm, injection_site)
 
 
-def _injection_site(frames: Frames, arrival_s: float, size: float, flanks: Mask) -> Mask:
+def _injection_site(frames: Frames, arrival_s: float, size: float, flanks: Mask, halo: Mask) -> Mask:
     """Narrow things that outshine every organ in the first pass: a vein beside the trunk, or a steady depot."""
     early, later, late = (
         frames.smooth(frames.mean_image(arrival_s + from_s, arrival_s + to_s), 4)
@@ -76,7 +79,7 @@ def _injection_site(frames: Frames, arrival_s: float, size: float, flanks: Mask)
     hot = narrow & (early > 1.5 * organs.max())
     depot = frames.distance_mm(hot & steady) <= 20
     site = ndimage.binary_propagation(hot & (flanks | depot), mask=narrow & (flanks | depot))
-    scatter = depot_halo(frames, early) & (later < 1.3 * early)  # what it outweighs no longer seems to gain
+    scatter = halo & (later < 1.3 * early)  # what it outweighs no longer seems to gain
     return (frames.distance_mm(site) <= 12) | ndimage.binary_propagation(site & scatter, mask=scatter)
 
 
@@ -95,13 +98,13 @@ def _gains_outside(frames: Frames, arrival_s: float, columns: Mask) -> bool:
 
 
 def depot_halo(frames: Frames, image: Image) -> Mask:
-    """Find where the scatter from a depot of tracer under the skin outshines the body, in an early image."""
+    """Find where the scatter from a depot of tracer under the skin outshines the body, in the image of mixing."""
     return frames.distance_mm(image > DEPOT_CONTRAST * frames.opened(image, 40).max()) < HALO_MM
 
 
-def _broad_things(frames: Frames, image: Image) -> Image:
+def _broad_things(frames: Frames, image: Image, depot: Mask) -> Image:
     """Remove small bright things, and bridge the halo of scatter round a depot by the rows above and below it."""
-    broad, halo = frames.opened(image, 40), depot_halo(frames, image).any(axis=1)
+    broad, halo = frames.opened(image, 40), depot.any(axis=1)
     if halo.any() and not halo.all():
         rows = np.arange(len(image))
         bridged = np.array([np.interp(rows, rows[~halo], column[~halo]) for column in broad.T]).T
@@ -109,9 +112,9 @@ def _broad_things(frames: Frames, image: Image) -> Image:
     return broad
 
 
-def _trunk(frames: Frames, arrival_s: float) -> tuple[Mask, float]:
+def _trunk(frames: Frames, arrival_s: float, halo: Mask) -> tuple[Mask, float]:
     """Give the widest run of columns that hold soft tissue, and the middle one of those thicker than an arm."""
-    image = _broad_things(frames, frames.smooth(frames.mean_image(arrival_s + FIRST_PASS_S, arrival_s + 240), 5))
+    image = _broad_things(frames, frames.smooth(frames.mean_image(arrival_s + FIRST_PASS_S, arrival_s + 240), 5), halo)
     everywhere = np.ones(frames.shape, bool), (frames.shape[1] - 1) / 2
     between = _between_organs(frames, image)
     widths = (image >= 0.3 * between).sum(axis=1)

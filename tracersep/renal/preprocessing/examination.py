@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from tracersep.errors import InputError
-from tracersep.renal.preprocessing.body import depot_halo
+from tracersep.renal.preprocessing.body import MIXING_S, depot_halo
 from tracersep.renal.preprocessing.examination_weights import WEIGHTS
 from tracersep.renal.preprocessing.frames import Frames, Image, peak_of
 from tracersep.renal.preprocessing.table import Cells
@@ -17,9 +17,10 @@ from tracersep.study import DynamicStudy
 
 RENAL_TRACERS = {"MAG3", "EC", "hippuran"}
 """These serve no other study, as DTPA does."""
-WINDOWS_S = ((0, 60), (20, 70), (90, 200), (200, 360), (540, 780))
+WINDOWS_S = ((0, 60), MIXING_S, (90, 200), (200, 360), (540, 780))
 """After the tracer's arrival: first pass, mixing, uptake, transit and excretion."""
 SMOOTHING_MM = 6.0
+LEAST_RATIO = 0.01
 OBJECTIONS = {
     "liver": "the organ that takes up the tracer has the breadth and place of a liver",
     "stomach": "what takes up the tracer lies under the heart and does not drain, as a stomach's lining does",
@@ -52,9 +53,11 @@ def check_is_renal(study: DynamicStudy) -> None:
 
 
 def _objection(study: DynamicStudy) -> str | None:
-    (_, *kinds), *rows = (line.split() for line in WEIGHTS.strip().splitlines())
+    (_, _, _, *kinds), *rows = (line.split() for line in WEIGHTS.strip().splitlines())
     signs = measure_signs(study) | {"constant": 1.0}
-    chances = special.softmax(sum(signs[name] * np.array(weights, float) for name, *weights in rows))
+    table = np.array([row[1:] for row in rows], float)
+    # A sign counts for no more than it did in the studies on which the weights were fitted.
+    chances = special.softmax(np.clip([signs[row[0]] for row in rows], table[:, 0], table[:, 1]) @ table[:, 2:])
     others = {kind: chance for kind, chance in zip(kinds, chances, strict=True) if kind in OBJECTIONS}
     return OBJECTIONS[max(others, key=others.__getitem__)] if sum(others.values()) > 0.5 else None
 
@@ -80,33 +83,29 @@ def measure_signs(study: DynamicStudy) -> dict[str, float]:
     def mean(image: Image) -> float:
         return float((weights * image).sum())
 
-    def log(ratio: float, most: float) -> float:
-        return float(np.log(np.clip(ratio, 1 / most, most)))
-
     top, bottom = np.searchsorted(np.cumsum(weights.sum(axis=1)), (0.1, 0.75))
     edges = [(slope**2).sum() + 1e-30 for slope in np.gradient(organs, *grid.pixel_mm)]
     pools = grid.opened((first - uptake / 2).clip(0), 0.12 * body_mm)
     filled = np.maximum(late - transit, transit - uptake)
-    return {
+    ratios = {
+        "upright": edges[1] / edges[0],
+        "area": grid.pixel_mm.prod() / (weights**2).sum(),
+        "heart": fall.max() / tissue,
+        "pool_above": pools[: max(top, 1)].max() / tissue,
+        "share": organs.sum() / uptake.sum(),
+        "contrast": mean(gain) / tissue,
+        "rises": mean(uptake) / mean(first),
+        "keeps_rising": mean(transit) / mean(uptake),
+        "holds": mean(late) / mean(transit),
+        "reshapes": mean(np.abs(late / mean(late) - uptake / mean(uptake))),
+        "bladder": (filled * midline)[bottom:].max() / mean(uptake),
+        "elsewhere": first[grid.distance_mm(gain > gain.max() / 5) > 15].sum() / first.sum(),
+    }
+    return {name: float(np.log(max(ratio, 0) + LEAST_RATIO)) for name, ratio in ratios.items()} | {
         "broad": mean(grid.opened(gain, 0.2 * body_mm)) / mean(gain),
-        "tall": mean(grid.opened(gain, np.array([60, 0]))) / mean(gain),
-        "upright": log(edges[1] / edges[0], 5),
-        "area": log(grid.pixel_mm.prod() / (weights**2).sum() / 5000, 10),
-        "on_midline": mean(midline) ** 0.5,
+        "on_midline": float(np.sqrt(mean(midline))),
         "one_sided": abs(mean(across)),
-        "below_heart": float(np.clip(mean(down) - down[peak_of(fall, heart)], -0.2, 0.7)),
-        "heart": log(fall.max() / tissue, 6),
-        "pool_above": log(pools[: max(top, 1)].max() / tissue / 1.4, 3),
-        "share": log(30 * organs.sum() / uptake.sum(), 30),
-        "contrast": log(mean(gain) / tissue, 10),
-        "perfused": log(mean(first) / tissue / 3, 5),
-        "rises": log(mean(uptake) / mean(first) / 1.7, 2.4),
-        "keeps_rising": log(mean(transit) / mean(uptake), 2),
-        "holds": log(mean(late) / mean(transit), 2),
-        "reshapes": log(7 * mean(np.abs(late / mean(late) - uptake / mean(uptake))), 5),
-        "bladder": log(3 * (filled * midline)[bottom:].max() / mean(uptake), 4),
-        "elsewhere": log(10 * first[grid.distance_mm(gain > gain.max() / 5) > 15].sum() / first.sum(), 10),
-        "background": log(np.median(first) / np.quantile(first, 0.95), 300),
+        "below_heart": mean(down) - down[peak_of(fall, heart)],
         "anterior": float(study.view == "anterior"),
     }
 
