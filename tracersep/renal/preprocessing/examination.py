@@ -94,6 +94,7 @@ def measure_signs(study: DynamicStudy) -> dict[str, float]:
         "pool_above": pools[: max(top, 1)].max() / tissue,
         "share": organs.sum() / uptake.sum(),
         "contrast": mean(gain) / tissue,
+        "perfused": mean(first) / tissue,
         "rises": mean(uptake) / mean(first),
         "keeps_rising": mean(transit) / mean(uptake),
         "holds": mean(late) / mean(transit),
@@ -104,6 +105,7 @@ def measure_signs(study: DynamicStudy) -> dict[str, float]:
     return {name: float(np.log(max(ratio, 0) + LEAST_RATIO)) for name, ratio in ratios.items()} | {
         "broad": mean(grid.opened(gain, 0.2 * body_mm)) / mean(gain),
         "on_midline": float(np.sqrt(mean(midline))),
+        "at_edge": float(weights[[0, -1]].sum() / weights.sum(axis=1).max()),
         "one_sided": abs(mean(across)),
         "below_heart": mean(down) - down[peak_of(fall, heart)],
         "anterior": float(study.view == "anterior"),
