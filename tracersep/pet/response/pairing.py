@@ -229,7 +229,7 @@ class _Pairer:
             pair = self._at_old_place(pair) if before else self._at_new_place(pair)
         if odds.is_lesion or (is_steady and not odds.is_normal):
             return pair
-        return replace(pair, doubt=f"may be normal uptake ({odds.normal})", otherwise=None)
+        return replace(pair, doubt=odds.doubt, otherwise=None)
 
     def _overlooked(self, pairs: Sequence[Pair], reference: Reference) -> list[Pair]:
         """Look again at what the search rejected in the belly. It could not know what is new since the baseline."""
@@ -248,8 +248,8 @@ class _Pairer:
             if odds.is_lesion and odds.site and peak >= reference.threshold:
                 accepted = outlined_in_full(self.followup.scan, self.followup.result, lesion)
                 self.revised[lesion] = replace(accepted, status=ACCEPTED, reason=ARISEN, site=odds.site)
-            elif odds.is_lesion and odds.site:
-                doubted.append(replace(pair, status=NEW, doubt=_FAINT))
+            elif odds.value > 1 and odds.site:
+                doubted.append(replace(pair, status=NEW, doubt=_FAINT if odds.is_lesion else odds.doubt))
         return doubted
 
     def _weigh(self, pair: Pair, before: list[Lesion], after: list[Lesion]) -> Odds:

@@ -27,8 +27,8 @@ from tracersep.volume import Volume
 
 LESION_ODDS, NORMAL_ODDS = 5.0, 0.2
 """A focus is a lesion from the first, and normal uptake up to the second. Between them it is in doubt."""
-PERSISTENCE = 8.0
-"""How much likelier a lesion is than bowel or urine to show at one place in both scans."""
+PERSISTENCE = 2.5, 8.0
+"""How much likelier a lesion is to show at one place in both scans than urine, and than bowel, which moves."""
 PREVALENCE = 2.5
 """How many more lesions a baseline holds than arise before the follow-up."""
 TELLING = 10.0
@@ -62,6 +62,10 @@ class Odds:
     @property
     def is_normal(self) -> bool:
         return self.value <= NORMAL_ODDS
+
+    @property
+    def doubt(self) -> str:
+        return f"may be normal uptake ({self.normal})"
 
 
 @dataclass(eq=False)
@@ -153,7 +157,8 @@ class Body:
             lesions[BONE] *= TELLING if is_bone else 1 / TELLING
             lesions[BONE] += is_bone * TELLING * lesions[ELSEWHERE]  # wherever the atlas may have it
             normal[BOWEL] *= math.sqrt(TELLING) if np.mean(density < AIR_HU) > 0.02 else 1
-        prior = PERSISTENCE if is_in_both else PREVALENCE if self.is_baseline else 1
+        normal[BOWEL] *= PERSISTENCE[0] / PERSISTENCE[1] if is_in_both else 1
+        prior = PERSISTENCE[0] if is_in_both else PREVALENCE if self.is_baseline else 1
         value = prior * sum(lesions.values()) / (sum(normal.values()) + 1e-30)
         return Odds(value, max(normal, key=normal.__getitem__), max(lesions, key=lesions.__getitem__))
 
