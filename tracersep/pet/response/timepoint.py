@@ -20,6 +20,8 @@ SLACK_MM = 8.0
 SURROUNDINGS_MM = 22.0
 STANDING_OUT = 1.25, 0.2
 """A focus exceeds the warmest of its surroundings by this factor and this much SUL, which noise does not."""
+OVER_RIVAL = 1.15
+"""It exceeds the unlisted bumps beside it by this factor, which one vertebra's marrow does not the next's."""
 LEAST_CLEAR = 0.25
 """The share of a lesion's place that must be clear of its neighbours, for it to be measured."""
 
@@ -117,7 +119,7 @@ def measure_place(timepoint: Timepoint, centre_ras: NDArray, other: Finding) -> 
     points = mask.to_ras(np.argwhere(mask.array))
     if is_scanned_at(scan, points).mean() < 0.9:
         return unseen
-    block = scan.crop(scan.box_around(mask.corners_ras(), SURROUNDINGS_MM))
+    block = scan.crop(scan.box_around(mask.corners_ras(), SURROUNDINGS_MM + SLACK_MM))
     place = resample_mask(mask, block)
     place[block.box_around(centre_ras)] |= not place.any()
     slack = steps(SLACK_MM, block.spacing_mm)
@@ -138,8 +140,10 @@ def measure_place(timepoint: Timepoint, centre_ras: NDArray, other: Finding) -> 
     means = ndimage.uniform_filter(uptake(block).array, steps(10 * PEAK_ML ** (1 / 3), block.spacing_mm))
     surroundings = means[dilate(place, steps(SURROUNDINGS_MM, block.spacing_mm)) & ~region & clear]
     level = float(np.percentile(surroundings, 95)) if surroundings.size else 0.0
-    summits = (ndimage.maximum_filter(means, 3) == means) & region & clear  # a neighbour's slope has none
-    stands_out = min(peak, float(means.max(where=summits, initial=0))) > STANDING_OUT[0] * level + STANDING_OUT[1]
+    summits = (ndimage.maximum_filter(means, 3) == means) & clear  # a neighbour's slope has none
+    beside = dilate(place, steps(SURROUNDINGS_MM + SLACK_MM, block.spacing_mm)) & ~region
+    own, rival = (float(means.max(where=summits & where, initial=0)) for where in (region, beside))
+    stands_out = min(peak, own) > max(STANDING_OUT[0] * level + STANDING_OUT[1], OVER_RIVAL * rival)
     median = float(np.median(means[place & clear]))
     return Finding(unseen.centre_ras, trimmed(block.like(place)), peak=peak, stands_out=stands_out, median=median)
 
