@@ -20,8 +20,10 @@ HEART_TO_LOWER_POLE_MM = 300.0
 """A shorter frame round the kidneys holds no whole heart, and every scrap of blood pool in it is needed."""
 TISSUE_OVER_HEART = 0.8
 """The heart's region holds this share of the soft tissue's rate. Less leaves transit times short in simulations."""
-MOST_OVERLYING = 0.7
-"""Of the heart region's late counts. With more, the region is no pool and the blood's curve would fall to zero."""
+MOST_OVERLYING = 0.72
+"""Of the region's late counts. So much has left the vessels in an abdominal pool: the aorta, spleen or liver."""
+CHEST_FROM_MM = 130.0
+"""Above the middle of the kidneys."""
 THICKEST_TISSUE = 1.1
 """Of the trunk's dim parts. Whatever is brighter starts as an organ."""
 LIVER_CORE_MM = np.array([40.0, 90.0])
@@ -29,6 +31,15 @@ LIVER_CORE_MM = np.array([40.0, 90.0])
 LIVER_AREA_MM2 = 3000.0
 LIVER_MARGIN = 1.15
 """The lesser of two noisy limits on the liver falls short of it by about this factor."""
+LIVER_RADIUS_MM = 60.0
+SPINE_MM = 25.0
+MIXING_S = (30.0, 100.0)
+ARTERIAL = 0.6
+"""This much of what the first pass foretells is taken from the mixed blood, to leave that which came late."""
+RENAL_OVER_HEPATIC = 1.7
+"""Uptake for a given content of blood. Even a weak kidney's is this many times the liver's."""
+LEAK_PER_S = 0.002
+"""Any organ seems to take up this share of its blood, and the spleen holds much. A kidney takes ten times more."""
 UPTAKE_UNTIL_S = 170.0
 BEFORE_PELVIS_S = 115.0
 
@@ -90,8 +101,10 @@ def survey(table: Table, heart: Mask | None, kidneys: Mask) -> Survey:
     windows = np.array([first_pass, table.window(FIRST_PASS_S, 200), late])
     stages = np.tensordot(windows, smooth, 1)
     heart, dim = _heart(table, kidneys) if heart is None else heart, _dim_tissue(table, stages)
+    chest = share_in_chest(table, heart, kidneys)
     pool, tissue_curve = (table.curve(mask) / mask.sum().clip(1) for mask in (heart, dim))
-    overlying = min(TISSUE_OVER_HEART, MOST_OVERLYING * (late @ pool) / max(float(late @ tissue_curve), 1e-9))
+    most = MOST_OVERLYING * (late @ pool) / max(float(late @ tissue_curve), 1e-9)
+    overlying = most + chest * min(TISSUE_OVER_HEART - most, 0)
     bolus = first_pass @ (pool - overlying * tissue_curve)
     if bolus <= 0:
         raise InputError("The heart region shows no bolus. Draw it over the heart, or else the aorta or spleen.")
@@ -106,7 +119,9 @@ def survey(table: Table, heart: Mask | None, kidneys: Mask) -> Survey:
     # An early pelvis is a hot spot in the uptake, beside which the rest of its kidney would look faint.
     uptake = np.minimum(uptake, early + 2.5 * early_sd)
     vascular = first - uptake * (first_pass @ blood.accumulated)
-    core = _liver_core(table, uptake, sd, np.minimum(vascular / level[0], last / level[2]))
+    mixing = table.window(*MIXING_S)
+    mixed = np.tensordot(mixing, smooth, 1) - uptake * (mixing @ blood.accumulated)
+    core = _liver_core(table, heart, uptake, sd, mixed, mixed - ARTERIAL * vascular * (mixing @ blood.curve))
     liver, liver_curve = np.zeros(table.shape), np.zeros(len(smooth))
     if core.any():
         # A cell holds no more liver than either its blood or its late activity allows.
@@ -114,7 +129,7 @@ def survey(table: Table, heart: Mask | None, kidneys: Mask) -> Survey:
             image / max(image[core].mean(), scale / 20) for image, scale in ((vascular, level[0]), (last, level[2]))
         ]
         liver, liver_curve = np.minimum(*limits).clip(0, 1.5), smooth[:, core].mean(axis=1)
-    renal = uptake - LIVER_MARGIN * liver * max(float(weights[0] @ liver_curve), 0)
+    renal = uptake - np.maximum(LIVER_MARGIN * liver * max(float(weights[0] @ liver_curve), 0), LEAK_PER_S * vascular)
     broad = table.opened(liver, LIVER_CORE_MM * (1, 0.8) * body.size)
     liver = np.minimum(liver, ndimage.grey_dilation(broad * ndimage.binary_propagation(core, mask=broad > 0.15), 3))
     unmixing = np.array(
@@ -153,6 +168,14 @@ def _heart(table: Table, kidneys: Mask) -> Mask:
     return brightest(score, allowed, HEART_AREA_MM2 * body.size**2 / table.pixel_mm.prod())
 
 
+def share_in_chest(table: Table, heart: Mask, kidneys: Mask) -> float:
+    """Give the share of the blood's region that lies above the liver and spleen; all, until kidneys are known."""
+    if not (kidneys.any() and heart.any()):
+        return 1.0
+    above_mm = table.centre_mm(kidneys)[0] - table.coordinates_mm[0][heart]
+    return float(np.mean(above_mm > CHEST_FROM_MM * table.body.size))
+
+
 def _dim_tissue(table: Table, stages: NDArray) -> Mask:
     """Find the parts of the trunk, clear of its flanks, that are dim at every stage: no lung, vessel or organ."""
     body = table.body
@@ -162,16 +185,22 @@ def _dim_tissue(table: Table, stages: NDArray) -> Mask:
     return inner & (brightness <= np.quantile(brightness[inner], 0.3))
 
 
-def _liver_core(table: Table, uptake: Image, sd: Image, brightness: Image) -> Mask:
-    """Find the broad organ that holds blood, stays bright and has the most uptake, on either side.
+def _liver_core(table: Table, heart: Mask, uptake: Image, sd: Image, blood: Image, late_blood: Image) -> Mask:
+    """Find the broad organ whose blood comes late, by the portal vein, and keep off the kidney that overlaps it.
 
-    Where the liver takes up nothing this may be another blood pool, which does no harm.
+    It is found by its blood because it takes up no DTPA. A kidney takes up far more for the blood that it holds.
     """
-    body = table.body
-    core_mm = LIVER_CORE_MM * body.size
-    broad = table.opened(uptake, core_mm)
-    narrow = uptake - broad > np.maximum(4 * sd, broad / 2)
-    allowed = body.usable & (table.distance_mm(narrow) > 12 * body.size)
-    preference = 1 + broad.clip(0) / (broad[allowed].max(initial=0) + 3 * np.median(sd[body.trunk]) + 1e-30)
-    score = table.opened(brightness, core_mm).clip(0) * preference
-    return brightest(score, allowed, LIVER_AREA_MM2 * body.size**2 / table.pixel_mm.prod())
+    body, size = table.body, table.body.size
+    rows_mm, columns_mm = table.coordinates_mm
+    beside_spine = 1 - np.exp(-((body.rightwards_mm / (SPINE_MM * size)) ** 2) / 2)
+    is_unusual = (body.rightwards_mm < 0) | (rows_mm < table.centre_mm(heart)[0] + SPINE_MM * size)
+    likely = late_blood * body.usable * beside_spine / (1 + is_unusual)
+    score = table.opened(table.smooth(likely, table.blur_mm), LIVER_CORE_MM * size / np.sqrt(2))
+    centre = peak_of(table.smooth(score, SPINE_MM * size), body.usable)
+    near = body.usable & (np.hypot(rows_mm - rows_mm[centre], columns_mm - columns_mm[centre]) < LIVER_RADIUS_MM * size)
+    ratio = uptake / blood.clip(max(blood[near].max() / 10, 1e-30))
+    own = max(np.quantile(ratio[near], 0.3), 0)
+    clear = near & ~table.widened(uptake - RENAL_OVER_HEPATIC * own * blood.clip(0) > 4 * sd, table.blur_mm)
+    clear = clear if clear.any() else near & (ratio <= own)
+    count = min(int(LIVER_AREA_MM2 * size**2 / table.pixel_mm.prod()), clear.sum() - 1)
+    return clear & (score >= np.sort(score[clear])[-1 - count])

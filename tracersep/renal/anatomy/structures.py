@@ -14,6 +14,7 @@ from tracersep.renal.preprocessing.frames import Image, peak_of
 from tracersep.renal.preprocessing.table import Table
 from tracersep.renal.result import Mask
 
+URETER = 0.8
 MOST_ORGANS = 12
 WINDOWS_S = (150.0, 240.0, 360.0, 520.0, 800.0, 1150.0, 1600.0, 2200.0, 3000.0)
 """Structures that fill are looked for in the mean of each of these spans after the bolus."""
@@ -119,6 +120,14 @@ def update_regions(state: State, boxes: dict[str, Mask]) -> State:
             region = table.widened(core, STRUCTURE_MARGIN_MM)
             if organ.side:  # What runs on from a pelvis, below the kidney, is the ureter.
                 region &= table.coordinates_mm[0] <= table.coordinates_mm[0][distances_mm[organ.side] == 0].max()
+            elif URETER:
+                for side, distance_mm in distances_mm.items():
+                    kidney = state.region(state.named("parenchyma", side))
+                    if _is_ureter(state, kidney, organ.image.clip(0) ** 2 + 1e-30):
+                        rows_mm, outwards = table.coordinates_mm[0], abs(table.body.rightwards_mm)
+                        hilum = (distance_mm < 30 * size) & (rows_mm < np.quantile(rows_mm[kidney], URETER)) & (outwards < outwards[kidney].mean())
+                        if (core & ~hilum).any():
+                            core, region = core & ~hilum, region & ~hilum
         else:
             continue
         organs.append(replace(organ, core=core, region=region, image=organ.image * region))

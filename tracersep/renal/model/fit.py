@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tracersep.progress import Progress, silent
-from tracersep.renal.anatomy.backgrounds import survey
+from tracersep.renal.anatomy.backgrounds import share_in_chest, survey
 from tracersep.renal.anatomy.outlines import MARGIN_MM, propose_kidneys
 from tracersep.renal.anatomy.structures import add_structures, name_structures, update_regions
 from tracersep.renal.model.blood import Blood, delayed, running_total
@@ -16,11 +16,13 @@ from tracersep.renal.model.updates import (
     update_images,
     update_input,
     update_kernels,
+    update_priors,
 )
 from tracersep.renal.preprocessing.frames import Image, union
 from tracersep.renal.preprocessing.table import Table
 from tracersep.renal.result import Mask
 
+PRI = 1
 ROUNDS = 3
 MOST_UPDATES = 6
 SETTLED = 0.02
@@ -55,6 +57,7 @@ def fit_study(table: Table, heart: Mask | None, boxes: dict[str, Mask], progress
         state = drop_false_kidneys(state, boxes) if done else state
         state = update_curves(add_structures(update_regions(state, boxes)))
         state = state if done else update_input(state)
+        state = update_priors(state) if PRI else state
     state = name_structures(update_curves(update_images(state)))
     kept = drop_false_kidneys(update_kernels(state), boxes)
     return state if kept.sides == state.sides else update_curves(update_images(kept))
@@ -96,7 +99,7 @@ def initial_state(table: Table, heart: Mask | None, boxes: dict[str, Mask]) -> S
         first_look = survey(table, heart, kidneys)
         outlines = propose_kidneys(table, first_look, boxes)
         kidneys = table.widened(union(table.shape, list(outlines.values())), MARGIN_MM * table.body.size)
-        if not (kidneys & first_look.regions.heart).any():
+        if share_in_chest(table, first_look.regions.heart, kidneys) > 0.9:
             break
     backgrounds = initial_backgrounds(table, first_look, kidneys)
     organs = (parenchyma(table, backgrounds.blood, side, core, first_look.renal) for side, core in outlines.items())

@@ -42,6 +42,14 @@ def update_input(state: State) -> State:
     return replace(state, backgrounds=replace(state.backgrounds, blood=blood, templates=templates, curves=curves))
 
 
+def update_priors(state: State) -> State:
+    """Let the backgrounds continue under the kidneys as they are now outlined."""
+    table, backgrounds = state.table, state.backgrounds
+    in_first_pass = table.window(0, FIRST_PASS_S) @ backgrounds.curves[TISSUE]
+    expected = priors.background_priors(table, state.survey, state.region(state.named("parenchyma")), in_first_pass)
+    return replace(state, backgrounds=replace(backgrounds, priors=expected))
+
+
 def update_images(state: State) -> State:
     """Update f(A|D): every image, and the shares of scatter."""
     table, backgrounds = state.table, state.backgrounds
