@@ -12,6 +12,7 @@ import numpy as np
 from Testing.benchmarks.tables import print_table
 from tracersep.errors import InputError
 from tracersep.phantoms.clinic import KINDS, SURGICAL, clinic_phantom
+from tracersep.phantoms.clinic.camera import Structure
 from tracersep.renal import SIDES, RenalParameters, analyse
 from tracersep.renal.result import zero_s as zero_s_of
 
@@ -36,6 +37,14 @@ def clock_zero_s(phantom):
     return zero_s_of(phantom.arrival_s)
 
 
+def whole_liver(phantom):
+    """Return the liver as a camera sees it: its cells, with the blood and interstitium that are all it has of DTPA."""
+    (image,) = phantom.structures["liver"].images
+    parts = (zip(each.images, each.curves, strict=True) for each in phantom.structures.values())
+    curve = sum(curve for part in parts for other, curve in part if np.array_equal(other, image))
+    return Structure(image[None], curve[None])
+
+
 def true_name(phantom, image, curve):
     """Name the structure that a factor is most like, over space and time together."""
 
@@ -44,7 +53,8 @@ def true_name(phantom, image, curve):
         norm = np.sqrt(((images @ images.T) * (curves @ curves.T)).sum())
         return (images @ image.ravel()) @ (curves @ curve) / max(norm, 1e-30)
 
-    return max(phantom.structures, key=lambda name: cosine(phantom.structures[name])).split()[-1]
+    structures = phantom.structures | {"liver": whole_liver(phantom)}
+    return max(structures, key=lambda name: cosine(structures[name])).split()[-1]
 
 
 def kidney_errors(phantom, side, kidney):

@@ -42,6 +42,7 @@ LEAK_PER_S = 0.002
 """Any organ seems to take up this share of its blood, and the spleen holds much. A kidney takes ten times more."""
 UPTAKE_UNTIL_S = 170.0
 BEFORE_PELVIS_S = 115.0
+FAINT_UNTIL_S = 420.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +81,8 @@ class Survey:
         The rate in the first pass that they leave.
     renal, sd
         The uptake that they leave, as the rate gained per unit of area under the blood curve; and its noise.
+    faint, faint_sd
+        The same from a longer time, with less noise but some urine.
     filled
         Cells that come to hold far more than they took up, so that urine or bile must have flowed in.
     """
@@ -90,6 +93,8 @@ class Survey:
     blood: Image
     renal: Image
     sd: Image
+    faint: Image
+    faint_sd: Image
     filled: Mask
 
 
@@ -129,7 +134,11 @@ def survey(table: Table, heart: Mask | None, kidneys: Mask) -> Survey:
             image / max(image[core].mean(), scale / 20) for image, scale in ((vascular, level[0]), (last, level[2]))
         ]
         liver, liver_curve = np.minimum(*limits).clip(0, 1.5), smooth[:, core].mean(axis=1)
-    renal = uptake - np.maximum(LIVER_MARGIN * liver * max(float(weights[0] @ liver_curve), 0), LEAK_PER_S * vascular)
+    longer = blood.uptake_weights(body.arrival_s + FAINT_UNTIL_S, blood.retained(UPTAKE_UNTIL_S))
+    renal, faint = (
+        image - np.maximum(LIVER_MARGIN * liver * max(float(each @ liver_curve), 0), LEAK_PER_S * vascular)
+        for image, each in ((uptake, weights[0]), (np.minimum(np.tensordot(longer, smooth, 1), uptake + 2.5 * sd), longer))
+    )
     broad = table.opened(liver, LIVER_CORE_MM * (1, 0.8) * body.size)
     liver = np.minimum(liver, ndimage.grey_dilation(broad * ndimage.binary_propagation(core, mask=broad > 0.15), 3))
     unmixing = np.array(
@@ -142,6 +151,8 @@ def survey(table: Table, heart: Mask | None, kidneys: Mask) -> Survey:
         first - liver * (first_pass @ liver_curve),
         renal,
         sd,
+        faint,
+        table.smoothed_sd(table.image_variance(longer), table.blur_mm),
         last > 3 * np.maximum(uptake, 2 * sd) * (late @ blood.accumulated),
     )
 

@@ -14,7 +14,6 @@ from tracersep.renal.preprocessing.frames import Image, peak_of
 from tracersep.renal.preprocessing.table import Table
 from tracersep.renal.result import Mask
 
-URETER = 0.8
 MOST_ORGANS = 12
 WINDOWS_S = (150.0, 240.0, 360.0, 520.0, 800.0, 1150.0, 1600.0, 2200.0, 3000.0)
 """Structures that fill are looked for in the mean of each of these spans after the bolus."""
@@ -28,12 +27,15 @@ STRUCTURE_MARGIN_MM = 7.0
 FAINTEST_STRUCTURE = 0.3
 """Of the tissue under it."""
 OUTLINED_UNTIL_S = 400.0
+UNEVEN_TISSUE = 0.04
+"""The background's error, as a share of the tissue. A faint kidney's outline keeps above it."""
 REGION_STEP_MM = 20.0
 """A region grows by no more than this in one round."""
 BILE_S = (540.0, 1200.0)
 """Urine reaches even an obstructed pelvis long before the first time. Bile comes mostly between the two."""
 FAINT_MOIETY_MM = 25.0
 """An upper moiety may be too faint to outline, so that its pelvis lies this far above the rest of the kidney."""
+LARGEST_MOIETY_MM2 = 5000.0
 LOWER_POLE = 0.8
 """This share of a kidney's region lies above its lower pole."""
 BLADDER_FROM_MIDLINE_MM = 35.0
@@ -105,6 +107,7 @@ def update_regions(state: State, boxes: dict[str, Mask]) -> State:
             own = (distances_mm[organ.side] <= nearest_mm) & boxes.get(organ.side, ~table.body.injection_site)
             seed = peak_of(table.smooth(image * organ.region, 12 * size), organ.core)
             sd = table.smoothed_sd(variance, 0.8 * table.blur_mm)
+            sd = np.hypot(sd, UNEVEN_TISSUE * (curve @ state.backgrounds.curves[TISSUE]) / (curve @ curve))
             core = outline_kidney(table, image, sd, seed, own & table.body.trunk & (nearest_mm < REGION_STEP_MM * size))
             core = core if core.any() else organ.core
             rows_mm = table.coordinates_mm[0]
@@ -120,18 +123,24 @@ def update_regions(state: State, boxes: dict[str, Mask]) -> State:
             region = table.widened(core, STRUCTURE_MARGIN_MM)
             if organ.side:  # What runs on from a pelvis, below the kidney, is the ureter.
                 region &= table.coordinates_mm[0] <= table.coordinates_mm[0][distances_mm[organ.side] == 0].max()
-            elif URETER:
-                for side, distance_mm in distances_mm.items():
-                    kidney = state.region(state.named("parenchyma", side))
-                    if _is_ureter(state, kidney, organ.image.clip(0) ** 2 + 1e-30):
-                        rows_mm, outwards = table.coordinates_mm[0], abs(table.body.rightwards_mm)
-                        hilum = (distance_mm < 30 * size) & (rows_mm < np.quantile(rows_mm[kidney], URETER)) & (outwards < outwards[kidney].mean())
-                        if (core & ~hilum).any():
-                            core, region = core & ~hilum, region & ~hilum
+            elif (core & ~(hila := _hila_above(state, organ))).any():  # And what a ureter runs up into is the pelvis.
+                core, region = core & ~hila, region & ~hila
         else:
             continue
         organs.append(replace(organ, core=core, region=region, image=organ.image * region))
     return replace(state, organs=tuple(organs))
+
+
+def _hila_above(state: State, organ: Organ) -> Mask:
+    """Give the place of the pelvis of each kidney from whose lower pole a structure runs down."""
+    table, hila = state.table, np.zeros(state.table.shape, bool)
+    rows_mm, outwards_mm = table.coordinates_mm[0], abs(table.body.rightwards_mm)
+    for side in state.sides:
+        kidney = state.region(state.named("parenchyma", side))
+        if _is_ureter(state, kidney, organ.image.clip(0) ** 2 + 1e-30) and (kidney & organ.region).any():
+            inner = (rows_mm < np.quantile(rows_mm[kidney], LOWER_POLE)) & (outwards_mm < outwards_mm[kidney].mean())
+            hila |= inner & table.widened(kidney, REGION_STEP_MM * table.body.size)
+    return hila
 
 
 def name_structures(state: State, limits: dict[str, Mask] | None = None) -> State:
@@ -161,6 +170,8 @@ def name_structures(state: State, limits: dict[str, Mask] | None = None) -> Stat
 
 def _is_trapped_urine(state: State, organ: Organ) -> bool:
     """Tell a hot spot that fills by the fifth minute and stays full. Bile is later, and a liver's edge fainter."""
+    if organ.core.sum() * state.table.pixel_mm.prod() > LARGEST_MOIETY_MM2 * state.table.body.size**2:
+        return False
     soon, late = state.table.window(240, 360), state.table.window(BILE_S[1] - 120, BILE_S[1])
     peak = peak_of(organ.image, organ.region)
     under = late @ state.backgrounds.curves.T @ state.backgrounds.images[:, *peak]

@@ -35,10 +35,14 @@ class Blood:
         """The content of an organ that clears the blood and lets nothing go."""
         return self.per_frame(running_total(self.inflow))
 
-    def uptake_weights(self, until_s: float) -> Curve:
-        """Give weights on the frames that yield the multiple of `accumulated` in a fit beside the pools."""
+    def retained(self, transit_s: float) -> Curve:
+        """Give the content of an organ that lets tracer go after this long, and half as long again on average."""
+        return self.accumulated - self.per_frame(running_total(delayed(self.inflow, transit_s / 2)), transit_s)
+
+    def uptake_weights(self, until_s: float, content: Curve | None = None) -> Curve:
+        """Give weights on the frames that yield the multiple of `content`, or `accumulated`, beside the pools."""
         root = np.sqrt(self.clock.duration_s) * (self.clock.mid_s <= until_s)
-        design = np.array([self.accumulated, *self.pools]) * root
+        design = np.array([self.accumulated if content is None else content, *self.pools]) * root
         norms = np.linalg.norm(design, axis=1).clip(1e-30)
         return np.linalg.pinv(design.T / norms, rcond=1e-6)[0] * root / norms[0]
 

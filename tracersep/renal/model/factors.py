@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tracersep.factors import FactorParameters, FactorResult
 from tracersep.renal.model.blood import Blood
 from tracersep.renal.model.curves import CurveLikelihood
-from tracersep.renal.model.state import LIVER, POOLS, TISSUE, State
+from tracersep.renal.model.state import LIVER, POOLS, TISSUE, Organ, State
 from tracersep.renal.model.updates import curve_freedom
 from tracersep.renal.preprocessing.frames import Clock, Frames
 from tracersep.renal.preprocessing.table import Cells, Table
@@ -62,14 +62,28 @@ def frame_curves(state: State, frames: Frames) -> FrameCurves:
 def shown_groups(state: State) -> list[list[int]]:
     """List the organs, by index, that make up each factor after the backgrounds.
 
-    The kidneys come first. A bladder that swells takes several organs, which are shown as one.
+    The kidneys come first. A bladder that swells takes several organs, and so do calyces that empty into a pelvis.
+    Each is shown as one factor.
     """
     names = ("parenchyma", "pelvis", "bladder", "other")
     order = sorted(
         range(len(state.organs)), key=lambda k: (names.index(state.organs[k].name), state.organs[k].side or "")
     )
-    bladder = [k for k in order if state.organs[k].name == "bladder"]
-    return [bladder if k in bladder else [k] for k in order if k not in bladder[1:]]
+    groups: list[list[int]] = []
+    for k in order:
+        same = next((group for group in groups if any(_are_one(state.organs[j], state.organs[k]) for j in group)), None)
+        if same is None:
+            groups.append([k])
+        else:
+            same.append(k)
+    return groups
+
+
+def _are_one(first: Organ, second: Organ) -> bool:
+    if (first.name, first.side) != (second.name, second.side):
+        return False
+    shared = (first.core & second.core).sum() / min(first.core.sum(), second.core.sum())
+    return first.name == "bladder" or (first.name == "pelvis" and shared > 1 / 3)
 
 
 def factor_result(

@@ -8,7 +8,7 @@ from tracersep.progress import Progress, silent
 from tracersep.renal.anatomy.backgrounds import share_in_chest, survey
 from tracersep.renal.anatomy.outlines import MARGIN_MM, propose_kidneys
 from tracersep.renal.anatomy.structures import add_structures, name_structures, update_regions
-from tracersep.renal.model.blood import Blood, delayed, running_total
+from tracersep.renal.model.blood import Blood
 from tracersep.renal.model.state import Organ, State
 from tracersep.renal.model.updates import (
     initial_backgrounds,
@@ -29,7 +29,7 @@ SETTLED = 0.02
 TYPICAL_TRANSIT_S = 140.0
 LEAST_SHARE = 0.03
 """Of the other kidney's uptake. The errors of its scatter and of the blood curve come to about this much."""
-SIGNIFICANCE_EXPECTED, SIGNIFICANCE_ELSEWHERE = 7.0, 12.0
+SIGNIFICANCE_EXPECTED, SIGNIFICANCE_ELSEWHERE = 5.0, 12.0
 """In standard deviations of the uptake: in a user's box or level with another kidney, and in any other place."""
 PELVIS_EVIDENCE = 2.5
 """A pelvis that is seen to fill is worth this many standard deviations."""
@@ -108,6 +108,5 @@ def initial_state(table: Table, heart: Mask | None, boxes: dict[str, Mask]) -> S
 
 def parenchyma(table: Table, blood: Blood, side: str, core: Mask, uptake: Image) -> Organ:
     """Start a parenchyma from an image of uptake, with a typical transit."""
-    left = blood.per_frame(running_total(delayed(blood.inflow, TYPICAL_TRANSIT_S / 2)), TYPICAL_TRANSIT_S)
-    curve, region = blood.accumulated - left, table.widened(core, MARGIN_MM * table.body.size)
+    curve, region = blood.retained(TYPICAL_TRANSIT_S), table.widened(core, MARGIN_MM * table.body.size)
     return Organ("parenchyma", side, core, region, uptake.clip(0) * region * curve.max(), curve / curve.max(), None)
