@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from tracersep.errors import InputError
 
 MODELS = ("fa", "faroi", "cfa")
+JOINT = "joint"
+"""What the factors of a renogram give as their model. `separate` does not fit it."""
 NOISE_MODELS = ("correspondence", "isotropic", "estimated")
 MOST_FACTORS = 32
 
@@ -20,7 +22,8 @@ class FactorParameters:
     ----------
     model
         "fa": non-negative images and curves. "faroi": each image is also zero outside a region of interest.
-        "cfa": each curve is also one shared input convolved with the factor's own kernel.
+        "cfa": each curve is also one shared input convolved with the factor's own kernel. The factors of a
+        renogram say "joint".
     max_factors
         Relevance determination keeps as many factors as the data support, up to this number.
     noise
@@ -51,7 +54,7 @@ class FactorParameters:
     first_pass: bool | None = None
 
     def __post_init__(self) -> None:
-        if self.model not in MODELS:
+        if self.model not in (*MODELS, JOINT):
             raise InputError(f"There is no factor model {self.model!r}. Choose one of {', '.join(MODELS)}.")
         if self.noise not in NOISE_MODELS:
             raise InputError(f"There is no noise model {self.noise!r}. Choose one of {', '.join(NOISE_MODELS)}.")

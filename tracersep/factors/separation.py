@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from tracersep.errors import InputError
 from tracersep.factors.cells import neighbouring_cells
 from tracersep.factors.convolution import Convolution, Convolved
 from tracersep.factors.copies import motion_factors
@@ -68,6 +69,8 @@ def separate(
     >>> result.images.shape, result.converged
     ((2, 1, 16, 16), True)
     """
+    if parameters.model not in MODELS:
+        raise InputError(f"The joint model is fitted by the renal analysis. Choose one of {', '.join(MODELS)}.")
     counts = read_counts(study, mask)
     table = tabulate(counts, parameters.noise == "isotropic", parameters.first_pass)
     free = _fit_freely(counts, table, parameters, part(progress, 0.1, 0.4))

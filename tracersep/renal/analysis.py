@@ -10,7 +10,13 @@ from tracersep.errors import InputError
 from tracersep.progress import Progress, part, silent
 from tracersep.renal import checks
 from tracersep.renal.anatomy.regions import find_anatomy
-from tracersep.renal.kinetics.kidneys import FittedStudy, check_uptake_window, measure_kidney, uptake_window_s
+from tracersep.renal.kinetics.kidneys import (
+    FittedStudy,
+    check_uptake_window,
+    measure_kidney,
+    uptake_window_s,
+    without_injection,
+)
 from tracersep.renal.kinetics.split import IN_PELVIS_S, Split, fit_models, independent_shares, split_function
 from tracersep.renal.model.blood import Blood
 from tracersep.renal.model.constraints import constrain
@@ -205,8 +211,8 @@ def _measure(
     edits.check_sides(given.boxes | given.kidneys, body.rightwards_mm, study.view)
     chosen_s = parameters.uptake_window_s
     check_uptake_window(chosen_s, body.arrival_s, frames.clock.end_s[-1])
-    has_uptake, is_placed = not checks.misses_uptake(frames, body), bool(given.boxes or given.kidneys)
-    if not has_uptake:  # Only where the user points is a kidney looked for.
+    is_late, is_placed = checks.starts_late(frames, body), bool(given.boxes or given.kidneys)
+    if is_late and checks.misses_uptake(frames, body):  # Only where the user points is a kidney looked for.
         given = replace(given, boxes={side: np.zeros(frames.shape, bool) for side in SIDES} | given.boxes)
     cells = Cells.of(frames, body.size)
     automatic = _automatic_fit(frames, body, cells, given, earlier, part(progress, 0, 0.6))
@@ -224,18 +230,20 @@ def _measure(
     blood = Blood(frames.clock, curves.blood.curve[: len(study.frames)])
     fit = FittedStudy(state, curves, whole, anatomy, covers, blood, window_s)
     kidneys = {side: measure_kidney(side, fit, parameters.furosemide_s) for side in state.sides}
+    if is_late:
+        kidneys = {side: without_injection(kidney) for side, kidney in kidneys.items()}
     transplant = parameters.transplant
     if transplant is None:
         transplant = checks.is_graft(frames, anatomy, {study.view, (study.opposite or study).view})
     split, uptake_factors, opposite = Split(), {}, None
-    if kidneys and has_uptake and not transplant and (is_placed or not checks.side_is_unclear(anatomy)):
+    if kidneys and not is_late and not transplant and (is_placed or not checks.side_is_unclear(anatomy)):
         until_s = window_s[1] + (0 if chosen_s else IN_PELVIS_S)
         uptake_factors = fit_models(study, frames, anatomy, until_s, part(progress, 0.7, 1))
         if study.opposite is not None and len(kidneys) == 2:
             far = Table.binned(cells.frames(Frames.of(mirrored(study.opposite))), state.table.body)
             opposite = opposite_ratios(state, far)
         shares = independent_shares(frames, anatomy, kidneys, uptake_factors, blood, window_s)
-        split = split_function(state.transits, shares, opposite, parameters)
+        split = split_function(state, shares, opposite, parameters)
 
     organs = [state.organs[group[0]] for group in groups]
     result = RenalResult(

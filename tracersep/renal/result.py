@@ -69,6 +69,13 @@ class Measure(NamedTuple):
             return f"over {int(kidney.longer_than_s[self.name] / 60 + 0.25)} min"
         return "-" if value is None else f"{value:.{self.decimals}f}"
 
+    def phrase(self, kidney: "Kidney") -> str:
+        """Give the value as it reads in a sentence, with times in minutes; empty where it was not measured."""
+        value = getattr(kidney, self.name)
+        if value is None:
+            return self.text(kidney) if self.name in kidney.longer_than_s else ""
+        return f"{value / 60:.1f} min" if self.unit == "s" else self.text(kidney) + self.unit
+
 
 MEASURES = (
     Measure("pelvis_appearance_s", "Pelvis appearance time", "s", 0),
@@ -183,7 +190,7 @@ class RenalResult:
     ----------
     left_percent, left_percent_interval
         The left kidney's share of the uptake, and its 95% interval. With one view both leave out depth. None where
-        there is no kidney, for a transplant, and where the sides cannot be told apart.
+        there is no kidney, for a transplant or a late start, and where the sides cannot be told apart.
     splits
         The left kidney's share by each method in `SPLIT_LABELS`.
     kidneys
@@ -253,6 +260,18 @@ class RenalResult:
             return f"Left 100%; right: {NO_FUNCTION}." if found == ["left"] else f"Left: {NO_FUNCTION}; right 100%."
         left, (low, high) = self.left_percent, self.left_percent_interval or (0, 100)
         return f"Left {left:.1f}% (95% interval {low:.1f} to {high:.1f}), right {100 - left:.1f}%."
+
+    @property
+    def drainage(self) -> str:
+        """Each kidney's half-time and output efficiency in one line, with no diagnosis; empty where there are none."""
+        half_time = "half_time_s" if self.parameters.furosemide_s is None else "diuretic_half_time_s"
+        sentences = []
+        for measure in (each for each in MEASURES if each.name in (half_time, "output_efficiency_percent")):
+            values = {side: measure.phrase(kidney) for side, kidney in self.kidneys.items() if kidney}
+            if any(values.values()):
+                listed = ", ".join(f"{side} {value or 'not measured'}" for side, value in values.items())
+                sentences.append(f"{measure.label}: {listed}.")
+        return " ".join(sentences)
 
     @property
     def depth_note(self) -> str:

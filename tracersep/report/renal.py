@@ -40,6 +40,7 @@ def write_renal_report(path: Path, result: RenalResult, source: Source, *, revie
     checks = side_by_side([_patlak_plot(result, quarter), _motion(result, quarter)], [quarter, quarter])
     body = [
         text(result.summary, page.LEAD),
+        text(result.drainage),
         side_by_side([*_regions(result), _renogram(result, curves_width)], [_REGIONS, _REGIONS, curves_width]),
         side_by_side([[*_split_table(result, half), checks], _measure_table(result, half)], [half, half]),
         heading("Study (min:s, on one square-root scale)"),

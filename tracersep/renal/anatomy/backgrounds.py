@@ -109,7 +109,7 @@ def survey(table: Table, heart: Mask | None, kidneys: Mask) -> Survey:
     chest = share_in_chest(table, heart, kidneys)
     pool, tissue_curve = (table.curve(mask) / mask.sum().clip(1) for mask in (heart, dim))
     most = MOST_OVERLYING * (late @ pool) / max(float(late @ tissue_curve), 1e-9)
-    overlying = most + chest * min(TISSUE_OVER_HEART - most, 0)
+    overlying = chest * min(most, TISSUE_OVER_HEART) + (1 - chest) * min(most, 2 * THICKEST_TISSUE)
     bolus = first_pass @ (pool - overlying * tissue_curve)
     if bolus <= 0:
         raise InputError("The heart region shows no bolus. Draw it over the heart, or else the aorta or spleen.")
@@ -135,10 +135,11 @@ def survey(table: Table, heart: Mask | None, kidneys: Mask) -> Survey:
         ]
         liver, liver_curve = np.minimum(*limits).clip(0, 1.5), smooth[:, core].mean(axis=1)
     longer = blood.uptake_weights(body.arrival_s + FAINT_UNTIL_S, blood.retained(UPTAKE_UNTIL_S))
-    renal, faint = (
-        image - np.maximum(LIVER_MARGIN * liver * max(float(each @ liver_curve), 0), LEAK_PER_S * vascular)
-        for image, each in ((uptake, weights[0]), (np.minimum(np.tensordot(longer, smooth, 1), uptake + 2.5 * sd), longer))
-    )
+    hepatic, longer_hepatic = (np.array([weights[0], longer]) @ liver_curve).clip(0)
+    renal = uptake - np.maximum(LIVER_MARGIN * liver * hepatic, LEAK_PER_S * vascular)
+    # A faint kidney must stand clear of the liver's edge, which is known only to within a cell.
+    faint = np.minimum(np.tensordot(longer, smooth, 1), uptake + 2.5 * sd)
+    faint -= np.maximum(LIVER_MARGIN * ndimage.grey_dilation(liver, 3) * longer_hepatic, LEAK_PER_S * vascular)
     broad = table.opened(liver, LIVER_CORE_MM * (1, 0.8) * body.size)
     liver = np.minimum(liver, ndimage.grey_dilation(broad * ndimage.binary_propagation(core, mask=broad > 0.15), 3))
     unmixing = np.array(

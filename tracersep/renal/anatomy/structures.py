@@ -179,9 +179,10 @@ def _is_trapped_urine(state: State, organ: Organ) -> bool:
 
 
 def _is_ureter(state: State, kidney: Mask, energy: Image) -> bool:
-    """Tell whether a structure lies beside a kidney's lower pole, where no pelvis does."""
+    """Tell whether a structure lies beside a kidney's lower pole and runs out of it, as no calyx does."""
     rows_mm = state.table.coordinates_mm[0]
-    return bool(np.average(rows_mm, weights=energy) > np.quantile(rows_mm[kidney], LOWER_POLE))
+    is_low = np.average(rows_mm, weights=energy) > np.quantile(rows_mm[kidney], LOWER_POLE)
+    return bool(is_low and np.average(kidney, weights=energy) < 0.9)
 
 
 def _can_feed(state: State, side: str, late: Organ, before: NDArray, after: NDArray) -> bool:

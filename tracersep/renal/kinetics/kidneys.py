@@ -1,6 +1,7 @@
 """Each kidney's curves from the fitted model, the uptake phase, and the measures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from tracersep.renal.model.kernels import Measured
 from tracersep.renal.model.state import State
 from tracersep.renal.model.updates import organ_totals
 from tracersep.renal.preprocessing.frames import Frames, Image
-from tracersep.renal.result import Kidney, zero_s
+from tracersep.renal.result import MEASURES, Kidney, zero_s
 
 UPTAKE_FROM_S = 45.0
 UPTAKE_UNTIL_S = (90.0, 180.0)
@@ -89,6 +90,14 @@ def measure_kidney(side: str, fit: FittedStudy, furosemide_s: float | None) -> K
         kidney_to_background=_kidney_to_background(frames, anatomy, side, window_s),
         **drainage(kidney, furosemide_s),
     )
+
+
+def without_injection(kidney: Kidney) -> Kidney:
+    """Keep only the measures that need neither the time of injection nor the tracer that came before the study."""
+    kept = ("diuretic_half_time_s", "washout_percent", "post_void_to_pre_void", "kidney_to_background")
+    lost: dict[str, Any] = {measure.name: None for measure in MEASURES if measure.name not in kept}
+    limits_s = {name: limit_s for name, limit_s in kidney.longer_than_s.items() if name in kept}
+    return replace(kidney, patlak=None, longer_than_s=limits_s, **lost)
 
 
 def _kidney_to_background(frames: Frames, anatomy: Anatomy, side: str, window_s: tuple[float, float]) -> float | None:

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracersep.factors import FactorParameters, FactorResult
+from tracersep.factors.result import JOINT
 from tracersep.renal.model.blood import Blood
 from tracersep.renal.model.curves import CurveLikelihood
+from tracersep.renal.model.fit import MOST_UPDATES, SETTLED
 from tracersep.renal.model.state import LIVER, POOLS, TISSUE, Organ, State
 from tracersep.renal.model.updates import curve_freedom
 from tracersep.renal.preprocessing.frames import Clock, Frames
@@ -132,7 +134,7 @@ def factor_result(
         converged=state.converged,
         iterations=state.iterations,
         lower_bound=np.zeros(0),
-        parameters=FactorParameters("cfa"),
+        parameters=FactorParameters(JOINT, len(images), "estimated", False, MOST_UPDATES, SETTLED, first_pass=False),
         warnings=(),
     )
 

@@ -89,7 +89,9 @@ def drop_false_kidneys(state: State, boxes: dict[str, Mask]) -> State:
     likely = [side for side, score in scores.items() if score > SIGNIFICANCE_EXPECTED]
     is_pair = len(likely) == 2 and abs(rows_mm["left"] - rows_mm["right"]) < LEVEL_WITHIN_MM * table.body.size
     kept = [side for side in likely if is_pair or side in boxes or scores[side] > SIGNIFICANCE_ELSEWHERE]
-    return replace(state, organs=tuple(organ for organ in state.organs if organ.side in (None, *kept)))
+    dropped = [transit.uptake + 2 * transit.uptake_sd for side, transit in transits.items() if side not in kept]
+    organs = tuple(organ for organ in state.organs if organ.side in (None, *kept))
+    return replace(state, organs=organs, overlooked=max([state.overlooked, *dropped]))
 
 
 def initial_state(table: Table, heart: Mask | None, boxes: dict[str, Mask]) -> State:

@@ -17,19 +17,15 @@ from tracersep.renal.result import Curve
 SHORTEST_TRANSITS_S = np.geomspace(50.0, 600.0, 52)
 ADDED_TRANSITS_S = (8.0, 25.0, 50.0, 100.0)
 EMPTYING_S = (25.0, 50.0, 100.0, 200.0, 500.0, 5000.0)
-PELVIS_VISIBILITY = (0.6, 0.8, 1.0, 1.1)
+PELVIS_VISIBILITY = (0.7, 0.9, 1.05)
 """The camera sees the pelvis about as well as the parenchyma, but it may be deeper, or one moiety's may drain."""
 LONGEST_FIT_S = 780.0
 PAST_APPEARANCE_S = 160.0
 """The fit ends this long after the pelvis appears: later frames say little about uptake, and much about drainage."""
-OTHER_POOLS = 0.4
-"""About this share of the blood in a kidney may come sooner than is usual, or later."""
 OTHER_ROUTE = 0.1
 """The chance that urine leaves by a way that the pelvis's curve does not show, as from a duplex's free moiety."""
 TEMPERING = 2.0
 """The two curves share their counts, so their evidence is not added at full weight."""
-MODEL_ERROR = 0.01
-"""Of each value. It keeps a study with very many counts from being fitted more closely than the model deserves."""
 PEAK_ERROR = 0.02
 """Of a curve's peak, in every bin. Otherwise the first pass, whose shape is the least well known, would rule."""
 LEAST_PELVIS_SIGNIFICANCE = 3.0
@@ -112,10 +108,8 @@ def fit_transit(
     them that the kidney's curve may hold about once, either way.
     """
     first_pass = templates.blood.clock.average(templates.arrival_s, templates.arrival_s + FIRST_PASS_S)
-    sooner, own, later = (
-        np.eye(len(backgrounds))[:3] * (first_pass @ np.abs(kidney.curve)) / (first_pass @ backgrounds[0])
-    )
-    mixtures = np.vstack([100 * own, OTHER_POOLS * (sooner - own), OTHER_POOLS * (later - own), errors])
+    own_blood = (first_pass @ np.abs(kidney.curve)) / (first_pass @ backgrounds[0])
+    mixtures = np.vstack([3 * own_blood * np.eye(len(backgrounds))[:3], errors])
 
     def fit(end_s: float) -> Transit:
         transit = _fit(templates, kidney, pelvis, mixtures @ backgrounds, templates.frames_until(end_s))
@@ -170,7 +164,7 @@ class Regression:
         curve, variance = measured.curve[:count], measured.variance[:count]
         # Before its onset a pelvis is held at zero, which is known no better than the values that follow.
         variance = np.where(variance > 0, variance, measured.variance[np.argmax(measured.variance > 0)])
-        self.sd = np.sqrt(variance + (MODEL_ERROR * curve) ** 2 + (PEAK_ERROR * curve.max()) ** 2).clip(1e-30)
+        self.sd = np.sqrt(variance + (PEAK_ERROR * curve.max()) ** 2).clip(1e-30)
         self.target = curve / self.sd
         basis, self.triangle = np.linalg.qr(np.vstack([(likely / self.sd).T, np.eye(len(likely))]))
         self.basis = basis[:count]

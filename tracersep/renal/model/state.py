@@ -58,7 +58,10 @@ class Backgrounds:
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """The model of a table, at some stage of its fit. `transits` holds each kidney's kernels, by side."""
+    """The model of a table, at some stage of its fit.
+
+    `transits` holds each kidney's kernels, by side. `overlooked` is the most uptake that a dropped one may have had.
+    """
 
     table: Table
     survey: Survey
@@ -68,6 +71,7 @@ class State:
     transits: dict[str, Transit] = field(default_factory=dict)
     iterations: int = 0
     converged: bool = False
+    overlooked: float = 0.0
 
     @property
     def sides(self) -> tuple[str, ...]:
