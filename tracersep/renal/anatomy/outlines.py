@@ -18,8 +18,8 @@ REACH_MM = (170.0, 110.0)
 """No part of even a hydronephrotic kidney is farther from its brightest, along the body and across it."""
 FAINT_SD = 14.0
 """A kidney that stands lower than this in the first three minutes is outlined from the first seven."""
-OPPOSITE_MM, ECTOPIC_SD = 50.0, 5.0
-"""It is sought this near to its partner's mirror image, unless something stands this high elsewhere."""
+OPPOSITE_MM = 50.0
+"""It is sought this near to its partner's mirror image, unless something is clear and twice as high elsewhere."""
 WIDEST_SCAR_MM = 40.0
 FLANK_MM = 20.0
 """No kidney is sought so near the skin, where the least motion looks like uptake."""
@@ -41,13 +41,14 @@ def propose_kidneys(table: Table, survey: Survey, boxes: dict[str, Mask]) -> dic
     for side in sorted(SIDES, key=lambda side: -score[halves[side]].max(initial=0)):
         taken = union(table.shape, list(found.values()))
         allowed = ~table.widened(taken, MARGIN_MM * body.size)
-        seed = peak_of(score, halves[side] & allowed)
         image, sd, likely = contrast, survey.sd, halves[side] & allowed
         if taken.any() and side not in boxes:
             down_mm = table.coordinates_mm[0] - table.centre_mm(taken)[0]
             likely &= np.hypot(down_mm, body.rightwards_mm + body.rightwards_mm[taken].mean()) < OPPOSITE_MM * body.size
-        if likely.any() and contrast[seed] < (FAINT_SD if likely[seed] else ECTOPIC_SD) * sd[seed]:
+        seed = peak_of(score * (1 + likely), halves[side] & allowed)
+        if likely.any() and contrast[seed] < (FAINT_SD if likely[seed] else CLEAR_HEIGHT_SD) * sd[seed]:
             image, sd, seed = faint, survey.faint_sd, peak_of(faint_score, likely)
+            allowed &= table.widened(likely, NEAR_MIDLINE_MM * body.size)
         straddles = side not in boxes and abs(body.rightwards_mm[seed]) < NEAR_MIDLINE_MM * body.size
         outline = outline_kidney(table, image, sd, seed, allowed & (free if straddles else halves[side]))
         # What lies within a kidney's width of its centre is its own scatter, or a piece of it across the midline.

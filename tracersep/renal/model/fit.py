@@ -82,7 +82,7 @@ def drop_false_kidneys(state: State, boxes: dict[str, Mask]) -> State:
     rows_mm = {side: table.centre_mm(state.region(state.named("parenchyma", side)))[0] for side in state.sides}
     strongest = max((transit.uptake for transit in transits.values()), default=0.0)
     scores = {
-        side: transit.uptake / transit.uptake_sd + PELVIS_EVIDENCE * (transit.appearance_s is not None)
+        side: transit.significance + PELVIS_EVIDENCE * (transit.appearance_s is not None)
         for side, transit in transits.items()
         if transit.uptake > LEAST_SHARE * strongest
     }
