@@ -141,12 +141,31 @@ def test_a_transplant_gets_curves_and_no_split():
         ({"injection_s": -60}, "start late"),
         ({"tracer": "DTPA", "function": 0.3, "dose_mbq": 200}, "kidney-to-background ratio is poor"),
         (CASES["cropped"], "heart is not in view"),
-        (CASES["obstructed"], "does not fall to half"),
         (CASES["motion during uptake"], "This was corrected"),
     ],
 )
 def test_doubtful_studies_are_flagged(changes, words):
     assert warns(analysed(**changes), words)
+
+
+@pytest.mark.parametrize("late_s", [60, 120])
+def test_a_late_start_leaves_the_curves_but_nothing_that_counts_from_the_injection(late_s):
+    result = analysed(injection_s=-late_s)
+    assert result.left_percent is None
+    assert result.drainage == ""
+    assert not warns(result, "Not measured")
+    for kidney in filter(None, result.kidneys.values()):
+        assert (kidney.tmax_s, kidney.nora, kidney.output_efficiency_percent, kidney.mean_transit_s) == (None,) * 4
+    assert late_s > 60 or all(result.kidneys.values())
+
+
+def test_the_headline_of_an_obstructed_kidney_says_that_it_does_not_drain():
+    result = revise(analysed(**CASES["obstructed"]), RenalParameters(furosemide_s=0))
+    right = result.kidneys["right"]
+    assert result.drainage.startswith("Output efficiency at 20 min: left ")
+    assert "Half-time after furosemide: left over " in result.drainage
+    assert result.drainage.endswith(f"right {right.diuretic_half_time_s / 60:.1f} min.")
+    assert result.factors.parameters.model == "joint"
 
 
 def test_a_study_that_starts_after_uptake_gets_no_split():

@@ -276,7 +276,7 @@ def _measure(
         *checks.anatomy_warnings(frames, anatomy, transplant, has_split=split.left_percent is not None),
         *checks.model_warnings(state, anatomy, result),
         *split.warnings,
-        *checks.result_warnings(result),
+        *checks.result_warnings(result, is_late),
     )
     progress(1)
     return replace(result, warnings=warnings)

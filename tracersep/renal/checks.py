@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tracersep.renal.anatomy.backgrounds import share_in_chest
 from tracersep.renal.anatomy.regions import Anatomy
 from tracersep.renal.model.state import LIVER, State
 from tracersep.renal.preprocessing.body import Body
@@ -83,15 +84,15 @@ def anatomy_warnings(frames: Frames, anatomy: Anatomy, transplant: bool, has_spl
         gap_mm = frames.distance_mm(_bright(anatomy, "left", 0.2))[_bright(anatomy, "right", 0.2)].min(initial=np.inf)
         if gap_mm <= max(8 * size, 1.5 * frames.pixel_mm.max()):
             yield "The kidneys touch, as in a horseshoe kidney, and cannot be told apart reliably. Check the regions."
-    if anatomy.sides and not _sees_heart(frames, anatomy):
+
+
+def model_warnings(state: State, anatomy: Anatomy, result: RenalResult) -> Iterator[str]:
+    """Warn of a doubtful input, of what the model gave to no kidney, and of a liver that may hide one."""
+    if share_in_chest(state.table, state.survey.regions.heart, state.region(state.named("parenchyma"))) < 0.5:
         yield (
             "The heart is not in view, so the blood curve comes from other blood pools. "
             "Output efficiency and mean transit time are less certain."
         )
-
-
-def model_warnings(state: State, anatomy: Anatomy, result: RenalResult) -> Iterator[str]:
-    """Warn of what the model gave to no kidney, and of a liver that it may confuse with one."""
     if anatomy.unexplained.any():
         side = SIDES[int(anatomy.body.rightwards_mm[anatomy.unexplained].mean() >= 0)]
         yield (
@@ -111,8 +112,8 @@ def model_warnings(state: State, anatomy: Anatomy, result: RenalResult) -> Itera
                 )
     if anatomy.sides and not result.transplant and _liver_rivals_kidney(state):
         yield (
-            "The liver takes up tracer about as fast as a weak kidney. The right kidney's share is less certain than "
-            "the interval says, and a faint one may be missed. Check its region."
+            "The liver takes up tracer about as fast as a weak kidney. A faint right kidney may be missed beside it, "
+            "or outlined wrongly. Check its region."
         )
 
 
@@ -140,15 +141,9 @@ def injection_warnings(frames: Frames, anatomy: Anatomy, result: RenalResult) ->
         )
     elif starts_late(frames, body):
         yield (
-            "The study seems to start late: tracer is throughout the body from the first frame. "
-            "Times count from that frame and are too short. Split function, output efficiency and transit time are "
-            "unreliable."
+            "The study seems to start late: tracer is throughout the body from the first frame. There is no split "
+            "function, and no measure that counts from the injection. Give the series that starts at injection."
         )
-
-
-def _sees_heart(frames: Frames, anatomy: Anatomy) -> bool:
-    below_mm = frames.centre_mm(anatomy.kidneys)[0] - frames.centre_mm(anatomy.regions["heart"])[0]
-    return bool(below_mm >= 90 * anatomy.body.size)
 
 
 def keeps_entering(state: State) -> bool:
@@ -201,7 +196,7 @@ def _from_start(frames: Frames, body: Body, span_s: tuple[float, float]) -> Imag
     return frames.smooth(frames.mean_image(*(frames.clock.start_s[0] + np.array(span_s))) * body.usable, 12)
 
 
-def result_warnings(result: RenalResult) -> Iterator[str]:
+def result_warnings(result: RenalResult, is_late: bool) -> Iterator[str]:
     """Warn about the numbers themselves."""
     yield from _split_warnings(result)
     moved_mm = np.hypot(*result.shifts_mm.T).max()
@@ -223,10 +218,8 @@ def result_warnings(result: RenalResult) -> Iterator[str]:
                 "Split function reproduces badly at 2 or less."
             )
         missing: dict[str, list[str]] = {}
-        for measure in result.measures:
-            if measure.name in kidney.longer_than_s:
-                yield f"{measure.label} on the {side} is {measure.text(kidney)}: the curve does not fall to half."
-            elif getattr(kidney, measure.name) is None and measure.name != "upper_moiety_percent":
+        for measure in () if is_late else result.measures:
+            if not measure.phrase(kidney) and measure.name != "upper_moiety_percent":
                 missing.setdefault(WHY_MISSING.get(measure.name, "there are too few counts"), []).append(measure.label)
         if missing:
             reasons = "; ".join(f"{', '.join(labels)} ({why})" for why, labels in missing.items())

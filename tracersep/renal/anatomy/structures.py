@@ -38,8 +38,8 @@ FAINT_MOIETY_MM = 25.0
 LARGEST_MOIETY_MM2 = 5000.0
 LOWER_POLE = 0.8
 """This share of a kidney's region lies above its lower pole."""
-BLADDER_FROM_MIDLINE_MM = 35.0
-NARROWEST_BLADDER_MM = 40.0
+BLADDER_MM = 40.0
+"""A bladder is wider than this, and no farther from the midline."""
 
 
 def add_structures(state: State, limits: dict[str, Mask] | None = None) -> State:
@@ -165,7 +165,10 @@ def name_structures(state: State, limits: dict[str, Mask] | None = None) -> Stat
             else:
                 organ = replace(organ, name="bladder" if _is_bladder(state, organ, energy) else "other", side=None)
         organs.append(organ)
-    return replace(state, organs=tuple(organs))
+    # Ureters and bowel cross the midline too, but above the bladder.
+    rows_mm = {organ: table.centre_mm(organ.core)[0] for organ in organs if organ.name == "bladder"}
+    above = [o for o, row_mm in rows_mm.items() if row_mm < max(rows_mm.values()) - BLADDER_MM * table.body.size]
+    return replace(state, organs=tuple(replace(o, name="other") if o in above else o for o in organs))
 
 
 def _is_trapped_urine(state: State, organ: Organ) -> bool:
@@ -203,8 +206,8 @@ def _is_bladder(state: State, organ: Organ, energy: Image) -> bool:
     rows_mm = table.coordinates_mm[0]
     kidneys = state.region(state.named("parenchyma"))
     return bool(
-        abs(np.average(body.rightwards_mm, weights=energy)) < BLADDER_FROM_MIDLINE_MM * body.size
-        and organ.core.sum(axis=1).max() * table.pixel_mm[1] > NARROWEST_BLADDER_MM * body.size
+        abs(np.average(body.rightwards_mm, weights=energy)) < BLADDER_MM * body.size
+        and organ.core.sum(axis=1).max() * table.pixel_mm[1] > BLADDER_MM * body.size
         and np.average(rows_mm, weights=energy)
-        > rows_mm[kidneys if kidneys.any() else body.trunk].mean() + 50 * body.size
+        > rows_mm[kidneys if kidneys.any() else body.trunk].mean() + BLADDER_MM * body.size
     )

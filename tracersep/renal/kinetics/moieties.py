@@ -1,33 +1,41 @@
-"""The split within a duplex kidney whose upper moiety is obstructed."""
+"""The split within a duplex kidney, one of whose moieties is obstructed."""
 
 import numpy as np
 
 from tracersep.renal.anatomy.structures import BILE_S
 from tracersep.renal.model.state import State
 
-UPPER_POLE = 0.33
+UPPER_POLE = 1 / 3
 """An upper moiety's pelvis lies within this share of the kidney's length from its top."""
 RETAINED = 0.6
 """A pelvis is obstructed if at 20 minutes it still holds this share of its peak."""
-ABOVE_BORDER = 0.96
-"""The moieties meet at the level above which this share of the upper pelvis lies."""
+BEYOND_BORDER = 0.04
+"""The moieties meet at the level beyond which lies this share of the obstructed pelvis."""
 
 
 def upper_moiety_percent(state: State, side: str) -> float | None:
-    """Give the upper moiety's share of a kidney's uptake; None unless only the upper pole holds on to its urine.
+    """Give the upper moiety's share of a kidney's uptake; None unless one moiety alone holds on to its urine.
 
-    Moieties that drain alike are one factor, and cannot be told apart.
+    A lower one counts only under a pelvis that drains. Moieties that drain alike cannot be told from calyces.
     """
     table, rows = state.table, np.arange(state.table.shape[0])
     if table.since_s[-1] < BILE_S[1] - 180:
         return None
-    cortex = state.named("parenchyma", side)
+    cortex, pelves = state.named("parenchyma", side), state.named("pelvis", side)
     top, bottom = np.flatnonzero(state.region(cortex, core=True).any(axis=1))[[0, -1]]
     before, after = (state.curves @ table.window(time_s - 120, time_s) for time_s in BILE_S)
-    obstructed = state.named("pelvis", side) & (after > RETAINED) & (before > after / 4)
-    profiles = state.images[obstructed].clip(0).sum(axis=2) + 1e-30
-    if not obstructed.any() or (profiles @ rows / profiles.sum(axis=1)).max() > top + UPPER_POLE * (bottom - top):
+    profiles = state.images.clip(0).sum(axis=2) + 1e-30
+    is_upper = profiles @ rows / profiles.sum(axis=1) < top + UPPER_POLE * (bottom - top)
+    obstructed = pelves & (after > RETAINED) & (before > after / 4)
+    # Slow nephrons in a pole get a factor too, but a far dimmer one than the parenchyma.
+    peaks = state.images.max(axis=(1, 2))
+    drains_above = (pelves & is_upper & (after < RETAINED) & (peaks > peaks[cortex].max() / 3)).any()
+    if not obstructed.any() or not (is_upper[obstructed].all() or (drains_above and not is_upper[obstructed].any())):
         return None
-    pelvis, uptake = np.cumsum(after[obstructed] @ profiles), np.cumsum(state.images[cortex].sum(axis=(0, 2)))
-    border = np.interp(ABOVE_BORDER * pelvis[-1], pelvis, rows)
+    pelvis, uptake = (
+        np.cumsum(after[obstructed] @ profiles[obstructed]),
+        np.cumsum(state.images[cortex].sum(axis=(0, 2))),
+    )
+    above = 1 - BEYOND_BORDER if is_upper[obstructed].all() else BEYOND_BORDER
+    border = np.interp(above * pelvis[-1], pelvis, rows)
     return float(np.clip(100 * np.interp(border, rows, uptake) / uptake[-1], 0, 100))

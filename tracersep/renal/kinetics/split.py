@@ -55,7 +55,7 @@ class Uptake:
 
 
 def uptake_of(state: State, side: str) -> Uptake:
-    """Add to the posterior's error that of the tissue and liver under the kidney, which take up tracer much as it does."""
+    """Add to the posterior's error that of the tissue and liver under the kidney, which take up tracer too."""
     backgrounds, transit = state.backgrounds, state.transits[side]
     weights = backgrounds.blood.uptake_weights(state.table.body.arrival_s + UPTAKE_UNTIL_S)
     under = backgrounds.curves @ weights * backgrounds.images[:, state.region(state.named("parenchyma", side))].sum(1)

@@ -151,7 +151,9 @@ def _fit(templates: Templates, kidney: Measured, pelvis: Measured | None, likely
         weight @ significance > LEAST_PELVIS_SIGNIFICANCE
         and np.sqrt(weight @ (appearances_s - appearance_s) ** 2) < VAGUEST_APPEARANCE_S
     )
-    return Transit(mean, sd, mean / float(np.sqrt((weight * variance).sum())), appearance_s if is_seen else None, background)
+    return Transit(
+        mean, sd, mean / float(np.sqrt((weight * variance).sum())), appearance_s if is_seen else None, background
+    )
 
 
 def _normalised(log_evidence: NDArray) -> NDArray:
