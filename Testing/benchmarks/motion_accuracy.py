@@ -40,7 +40,7 @@ def trials(seed):
 
     still, rest = renal()
     yield "Still", still, rest
-    for span in ((30, 60), (60, 180), (180, 1100)):
+    for span in ((15, 30), (30, 60), (60, 180), (180, 1100)):
         yield f"Jump at {span[0]} to {span[1]} s", *renal(Move(after(*span), tuple(mm)))
     times_s = np.linspace(after(60, 200), after(500, 1200), DRIFT_STEPS)
     yield "Drift", *renal(*(Move(at_s, tuple(mm / DRIFT_STEPS)) for at_s in times_s))
@@ -70,7 +70,7 @@ def print_errors(errors):
     print_table(("Trial", "Studies", "Within 2 mm", "No lasting shift", "Median error, mm", "Worst, mm"), rows)
 
 
-def main(patients=100, first_seed=2000):
+def main(patients=100, first_seed=3000):
     errors = defaultdict(list)
     for seed in range(first_seed, first_seed + patients):
         for name, study, true_mm in trials(seed):

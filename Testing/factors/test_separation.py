@@ -9,6 +9,7 @@ from Testing.benchmarks.factor_accuracy import has_parenchyma_factor, pelvis_fac
 from Testing.factors.studies import known_images, known_study, likeness
 from tracersep.errors import InputError
 from tracersep.factors import MODELS, NOISE_MODELS, FactorParameters, separate
+from tracersep.factors.separation import separate_by_each_model
 from tracersep.phantoms.renal import RenalPatient, renal_phantom
 from tracersep.study import DynamicStudy
 
@@ -86,6 +87,19 @@ def test_nan_and_empty_frames_are_left_out_and_reported():
     assert not result.images[..., :2].any()
     assert np.isfinite(result.residual).all()
     assert [text[:15] for text in result.warnings] == ["2 of the frames", "Some pixels are"]
+
+
+def test_each_model_keeps_a_regions_counts_in_a_faint_study():
+    study, images, _ = known_study(2, peak_cps=0.3)
+    results = separate_by_each_model(study, FactorParameters(max_factors=2), np.ones(images.shape[1:], bool), 100)
+    assert [(name, fit.rois is None, fit.kernels is None) for name, fit in results.items()] == [
+        ("fa", True, True),
+        ("faroi", False, True),
+        ("cfa", False, False),
+    ]
+    for fit in results.values():
+        modelled = fit.images[:, 0, :12].sum(axis=(1, 2)) @ fit.curves @ study.frame_duration_s
+        assert modelled == pytest.approx(study.frames[:, 0, :12].sum(), rel=0.02)
 
 
 def test_only_pixels_in_the_mask_are_fitted():

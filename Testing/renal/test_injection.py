@@ -13,9 +13,10 @@ def analysed(seed, **changes):
     return phantom, analyse(replace(phantom.study, tracer=None))
 
 
+@pytest.mark.parametrize("seed", [2, 3, 4])
 @pytest.mark.parametrize("extravasated", [0.0, 0.6])
-def test_a_depot_out_of_view_shows_in_the_blood_curve(extravasated):
-    _, result = analysed(2, extravasated=extravasated, arm_in_view=False)
+def test_a_depot_out_of_view_shows_as_tracer_that_keeps_entering(seed, extravasated):
+    _, result = analysed(seed, extravasated=extravasated, arm_in_view=False)
     assert warns(result, "seeps in") == bool(extravasated)
 
 

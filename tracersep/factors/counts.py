@@ -55,7 +55,7 @@ class Counts:
         width = max(BLOCK_VALUES // len(self.frames), 1)
         for start in range(0, len(self.voxels), width):
             run = slice(start, start + width)
-            block = self.values[:, self.voxels[run]]
+            block = np.take(self.values, self.voxels[run], axis=1)
             if len(self.frames) < len(block):
                 block = block[self.frames]
             block = np.multiply(block, self.exposure[:, None], dtype=np.float32)

@@ -58,4 +58,8 @@ def _ratio(rows: NDArray, k: int, quantile: float) -> NDArray:
     rows = rows[:, np.abs(rows[k]) >= 0.01 * np.abs(rows[k]).max()]
     if not rows[k].any():
         return np.zeros(len(rows))
-    return np.quantile(rows / rows[k], quantile, axis=1, weights=rows[k] ** 2, method="inverted_cdf")
+    # np.quantile with weights takes one row at a time, and five times as long.
+    ratios, weights = rows / rows[k], rows[k] ** 2
+    order, each = ratios.argsort(axis=1), np.arange(len(rows))
+    reached = (weights[order].cumsum(axis=1) >= quantile * weights.sum()).argmax(axis=1)
+    return ratios[each, order[each, reached]]

@@ -12,10 +12,14 @@ TILE_PIXELS = 5
 """Between the tiles' centres. Small tiles forgive more change in the image, and large ones see a fainter move."""
 TOLERATED_MISFIT = 2.0
 """Whatever has a chi-square this much above its expectation has its weight halved."""
-REWEIGHTINGS = 3
+REWEIGHTINGS = 2
 BATCH = 8
 """So many pairs of images stay in the processor's cache."""
 SMOOTHING_PIXELS = 0.7
+TERMS = 5
+"""Gain, background, the later image's share, and two slopes."""
+TINY = np.float32(1e-3)
+"""Of a typical value. It keeps empty pixels and tiles from dividing by zero."""
 
 
 def trust(misfit: NDArray) -> NDArray:
@@ -47,12 +51,12 @@ class Matcher:
             before, after = (np.array([images[a:b].sum(axis=0) for a, b in batch[:, n : n + 2]]) for n in (0, 2))
             sums.append(self._tile_sums(before, after, seen))
         products, freedom, balance = _remove_gain_and_background(np.concatenate(sums, axis=1))
-        products = np.ascontiguousarray(products.reshape(9, len(spans), -1).swapaxes(0, 1)) / self.dispersion
-        terms = np.tile(np.float32([1, 0, 0]), (len(spans), 1))
+        products = np.ascontiguousarray(np.moveaxis(products, 2, 0)) / self.dispersion
+        terms = np.tile(np.array([1, 0, 0], np.float32), (len(spans), 1))
         for _ in range(REWEIGHTINGS):
-            weights = trust(((terms[:, None] * terms[..., None]).reshape(-1, 1, 9) @ products)[:, 0] - freedom)
-            total = (products @ weights[..., None]).reshape(-1, 3, 3).astype(float)
-            information = total[:, 1:, 1:] + 1e-6 * np.eye(2)
+            weights = trust(np.einsum("pij,pijt->pt", terms[:, None] * terms[..., None], products) - freedom)
+            total = np.einsum("pijt,pt->pij", products, weights).astype(float)
+            information = total[:, 1:, 1:] + TINY**2 * np.eye(2)
             terms[:, 1:] = -np.linalg.solve(information, total[:, 1:, :1])[..., 0]
         # Noise has slopes too, which tell nothing of a shift. In a flood they are all there is.
         from_noise = self.slope_noise * (weights * freedom * balance).sum(axis=1)
@@ -62,31 +66,35 @@ class Matcher:
         return shift, np.einsum("pik,pk->pi", axes**2, 1 / (values * real**2))
 
     def _tile_sums(self, before: NDArray, after: NDArray, seen: NDArray) -> NDArray:
-        """Return (sum, pair, tile): the products of each two of five terms, and then the number of filled pixels.
+        """Return (sum, pair, tile): the products of each two terms, and then the number of filled pixels.
 
         Given the sum of a pixel's two counts, the later is binomial. Its share is the tile's gain, plus the tile's
         background over the image, less the shift times the log image's two slopes. The middle term is that share.
         """
         seen = seen.astype(np.float32)
         total = (before + after) * seen
-        tiny = np.float32(1e-3 * total.mean() + 1e-20)
 
         def with_slopes(image: NDArray) -> tuple[NDArray, ...]:
             along = image @ self.smooth[1].T
-            level = self.smooth[0] @ along + np.float32(1e-3 * image.mean() + 1e-20)
+            level = self.smooth[0] @ along + _tiny(image)
             return level, self.slope[0] @ along / level, self.smooth[0] @ (image @ self.slope[1].T) / level
 
         (level, down, across), (cover, edge_down, edge_across) = with_slopes(total), with_slopes(seen)
         typical = level.mean(axis=(1, 2), keepdims=True)
-        terms = np.empty((5, *total.shape), np.float32)
+        terms = np.empty((TERMS, *total.shape), np.float32)
         root = np.sqrt(total, out=terms[0])
         np.divide(root * typical * cover, level + typical / 30, out=terms[1])
-        np.divide(after * seen, np.maximum(root, tiny**0.5), out=terms[2])
+        np.divide(after * seen, np.maximum(root, _tiny(root)), out=terms[2])
         np.multiply(down - edge_down, root, out=terms[3])
         np.multiply(across - edge_across, root, out=terms[4])
         rows, columns = self.tiles
-        sums = [rows.T @ (terms[i] * terms[i:] @ columns) for i in range(5)]
-        return np.concatenate([*sums, [rows.T @ (np.sign(total) @ columns)]]).reshape(16, len(total), -1)
+        sums = [rows.T @ (terms[i] * terms[i:] @ columns) for i in range(TERMS)]
+        sums.append(rows.T @ (np.sign(total[None]) @ columns))
+        return np.concatenate(sums).reshape(-1, len(total), rows.shape[1] * columns.shape[1])
+
+
+def _tiny(values: NDArray) -> np.float32:
+    return TINY * values.mean() or TINY
 
 
 def _tents(size: int) -> NDArray[np.float32]:
@@ -101,12 +109,12 @@ def _remove_gain_and_background(sums: NDArray) -> tuple[NDArray, ...]:
 
     With them come each tile's degrees of freedom, and the binomial variance of one of its counts.
     """
-    index = np.zeros((5, 5), int)
-    index[np.triu_indices(5)] = np.arange(15)
+    index = np.zeros((TERMS, TERMS), int)
+    index[np.triu_indices(TERMS)] = np.arange(len(sums) - 1)
     products = sums[np.maximum(index, index.T)]
-    tiny = np.float32(1e-4 * sums[0].mean(axis=1, keepdims=True) + 1e-20)
+    tiny = TINY * _tiny(sums[0])
     share = np.clip(products[0, 2] / (products[0, 0] + tiny), 0.01, 0.99)
-    for ridge in (1e-4 * tiny, tiny):
+    for ridge in (tiny, tiny / TINY):
         products = products[1:, 1:] - products[1:, :1] * (products[:1, 1:] / (products[0, 0] + ridge))
     spread = np.sqrt(share * (1 - share))
     scale = np.array([1 / spread, spread, spread])
