@@ -27,7 +27,7 @@ def write_response_report(
     legend = {
         "lesion, by its pair's number": OUTLINE,
         "new lesion": NEW_LESION,
-        "normal uptake; dashed, a lesion's place": NOT_COUNTED,
+        "N, not counted; dashed, place in the other scan": NOT_COUNTED,
         "L, liver; A, aorta": REFERENCE_REGION,
     }
     body = [
@@ -50,7 +50,7 @@ def write_response_report(
 def _scan(response: Response, index: int) -> list[Flowable]:
     key, name = list(TIMEPOINTS.items())[index]
     outlines = [_drawn(pair, getattr(pair, key)) for pair in response.pairs]
-    outlines += [Drawn(each.mask, NOT_COUNTED, each.site) for scan, each in response.not_counted if scan == key]
+    outlines += [Drawn(each.mask, NOT_COUNTED, "N") for scan, each in response.not_counted if scan == key]
     outlines += reference_outlines(response.references[index].values())
     mips = projections(getattr(response, key).scan, outlines, _HALF - page.GAP, 105 * mm, BLACK_SUL)
     return [heading(name.capitalize()), side_by_side(mips, [mip.width for mip in mips])]
