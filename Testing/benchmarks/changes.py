@@ -119,6 +119,9 @@ def with_change(host, scan, organ, rng):
     (middle, back, _), level = host.place("spine"), host.place("para-aortic")[2]
     if organ == "heart":
         other = pet_hosts._with_heart(replace(host, scan=scan), rng.choice([0, 0, 2]))
+        if host.name == "lung_cancer":  # there the aorta and the spine are as warm as the heart, and join it
+            behind = scan.box_around([(-999, -999, -9999), (999, -20, 9999)])
+            other.array[behind] = scan.array[behind]
         wall = np.nonzero(other.array != scan.array)
         if rng.random() < 0.5:  # only a part of the wall changes
             points, way = scan.to_ras(np.transpose(wall)), rng.normal(size=3)

@@ -75,7 +75,7 @@ LESIONS = (
     Structure("adrenal", 0.03, MASS, 13, ((-80, 36, 18), (-45, 38, 20))),
     Structure(NODE, 0.07, NODES, 12, ((-80, 12, 28), (0, 16, 30), (70, 14, 28), (120, 25, 15))),  # along the aorta
     Structure(NODE, 0.03, NODES, 12, ((200, 48, -5), (150, 42, -5), (160, 46, 28), (210, 54, 45))),  # iliac
-    Structure(NODE, 0.02, NODES, 19, ((-80, 5, 55), (20, 0, 55))),  # coeliac, portal, and the pancreas
+    Structure(NODE, 0.02, NODES, 19, ((-80, 5, 55), (0, 0, 55))),  # coeliac, portal, and the pancreas
     Structure(ORGAN, 0.07, MASS, 35, ((-100, -10, 85), (-110, 65, 40), (-20, 95, 25)), one_sided=True),
     Structure(ORGAN, 0.005, MASS, 25, ((-100, -85, -20), (-50, -105, -10)), one_sided=True),
 )
