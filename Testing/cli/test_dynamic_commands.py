@@ -96,6 +96,7 @@ def test_renal_writes_the_numbers_curves_and_regions_of_the_core(tracersep, kidn
     (left,) = read_contours(out / "regions.seg.nrrd", grid, Source(), names=["left kidney"])
     assert np.array_equal(resample_mask(left.mask, grid)[0], expected.regions["left kidney"])
     assert "Tmax (s)" in run.out
+    assert "Half-time after furosemide: left " in run.out.splitlines()[1]
 
 
 def test_a_users_regions_names_and_later_image_reach_the_renogram(tracersep, kidneys, nm_file, tmp_path):

@@ -91,7 +91,7 @@ def _publishRenogram(edits: Edits, analysis: RenalAnalysis, revised: Run | None)
     store(outputs.studyNode, "charts", plain(charts))
     notes = edits.adopt(analysis)
     outputs.drop(f"{FACTORS}.")
-    summary = f"{result.summary} {result.depth_note}".rstrip()
+    summary = "\n".join(filter(None, [result.summary, result.drainage, result.depth_note]))
     cells = {FACTORS: len(result.factors.curves) + 1}
     later = float(analysis.post_void.frame_start_s[0]) if analysis.post_void else None
     return Run(

@@ -72,10 +72,12 @@ def run(options: Options) -> None:
 
 
 def _print_renogram(result: RenalResult) -> None:
-    say(f"{result.summary} {result.depth_note}".rstrip())
+    say("\n".join(filter(None, [result.summary, result.drainage])))
     splits = [f"{SPLIT_LABELS[name]} {shown(left)}%" for name, left in result.splits.items() if left is not None]
-    if splits:
-        say(f"Left share by method: {', '.join(splits)}.")
     kidneys = {side: kidney for side, kidney in result.kidneys.items() if kidney}
     rows = [[measure.heading, *map(measure.text, kidneys.values())] for measure in result.measures]
     print_table(["", *map(str.capitalize, kidneys)], rows if kidneys else [])
+    if splits:
+        say(f"Left share by method: {', '.join(splits)}.")
+    if result.depth_note:
+        say(result.depth_note)

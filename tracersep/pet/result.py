@@ -225,7 +225,7 @@ class PetResult:
         else:
             text = f"No lesion found ({totals.scope})."
             if self.lungs_placed and not self.lungs_aerated:
-                text += " No CT shows the lungs clear of fluid or collapse."
+                text += " Fluid or collapse is not excluded without a CT of the whole chest."
         return f"{text} Suspicious foci elsewhere: {len(self.suspicious)}." if self.suspicious else text
 
     def labels(self, scan: Volume) -> NDArray:
