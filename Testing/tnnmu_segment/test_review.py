@@ -10,7 +10,7 @@ import slicer
 from Testing.tnnmu_segment.user import LEFT, RIGHT, in_world, phantom, slice_position
 from tracersep.contour import resample_mask
 from tracersep.io.images import read_volume
-from tracersep.pet import delineate, outline, rebuild_outline
+from tracersep.pet import delineate, rebuild_outline
 from tracersep.phantoms.pet import pet_phantom
 from tracersep.scene import layouts
 from tracersep.scene.segments import segment_tag
@@ -264,12 +264,12 @@ def test_a_saved_scene_reopens_with_settings_results_and_edits(applied, tmp_path
 def test_a_reopened_outline_is_rebuilt_voxel_for_voxel_though_its_box_cut_it(user, pet, tmp_path):
     user.press("boxButton")
     box = user.ui.regionSelector.currentNode()
-    box.SetCenter(np.add(RIGHT, (0, 0, 12)))
+    box.SetCenter(np.add(RIGHT, (0, 0, 15)))
     box.SetSize(70, 70, 48)
     user.press("applyButton")
     segment_id, start = next(iter(user.logic.lesions())), user.ui.boundarySlider.value
     boxed = in_world(user.logic.lesionNode, segment_id)
-    assert boxed.sum() < outline(phantom().scan, RIGHT).mask().array.sum()
+    assert boxed.sum() < 0.9 * phantom().lesions[0].mask.array.sum()
     user.ui.boundarySlider.value = start + 30
     nudged = in_world(user.logic.lesionNode, segment_id)
     user.paint(segment_id, BESIDE_RIGHT, 10)
