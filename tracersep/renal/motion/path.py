@@ -1,4 +1,4 @@
-"""The patient's path: the fewest jumps, twitches and drifts that explain the shifts matched within a study."""
+"""The patient's path: the fewest jumps, brief excursions and drifts that explain the shifts matched within a study."""
 
 from itertools import combinations
 
@@ -19,6 +19,8 @@ EVIDENCE = 22.0
 """The chi-square that a movement must explain. Noise gives it to one of 400 movements in one study of 150."""
 SMALLEST_MM = 2.0
 """Less is not worth the blur of a correction."""
+LONGEST_BREATH = 3
+"""In images."""
 DRIFT_KNOTS = 12
 SHORTEST_DRIFT_S = 150.0
 """A shorter one cannot be told from a jump, which is the commoner."""
@@ -48,10 +50,10 @@ class PathModel:
         drifts = [
             np.interp(age_s, ends_s, (0, 1)) for ends_s in combinations(knots_s, 2) if np.ptp(ends_s) > SHORTEST_DRIFT_S
         ]
-        twitches = np.eye(count)[1:]
-        jumps = [np.tri(count).T[1:] - before * twitches for before in BEFORE_JUMP]
+        jumps = [(np.tri(count).T - before * np.eye(count))[1:] for before in BEFORE_JUMP]
         # The first image is too unlike the rest to show that the second has gone out and come back.
-        self.moves = np.vstack([*jumps, twitches[1:], *drifts])
+        breaths = [(np.tri(count, k=n) - np.tri(count, k=-1))[2:] for n in range(LONGEST_BREATH)]
+        self.moves = np.vstack([*jumps, *breaths, *drifts])
         log_age = np.log(age_s / age_s[0])
         self.wander = WANDER_MM**2 * np.minimum.outer(log_age, log_age)
 
