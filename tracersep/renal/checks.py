@@ -132,7 +132,8 @@ def injection_warnings(frames: Frames, anatomy: Anatomy, result: RenalResult) ->
     elif result.study.view == "posterior" and keeps_entering(result.automatic_fit.state):
         yield (
             "The body loses less tracer than the kidneys take up, as when extravasated tracer seeps in. "
-            "That delays the peak and mimics poor drainage: image the injection site."
+            "Tmax, half-times, NORA and washout then mimic poor drainage: image the injection site. "
+            "Split function, pelvis appearance and transit times still hold."
         )
     if misses_uptake(frames, body):
         yield (
@@ -153,9 +154,10 @@ def keeps_entering(state: State) -> bool:
     """
     table, end_s = state.table, min(state.table.since_s[-1], 900)
     rest = table.body.usable & ~table.widened(state.region(state.named()), 10)
-    if end_s < 660 or not rest.any():
-        return False
     windows = np.array([table.window(120, 300), table.window(end_s - 240, end_s)])
+    blood = windows @ state.backgrounds.blood.curve
+    if end_s < 660 or not rest.any() or blood[1] < blood[0] / 2:  # Blood that is being fed does not halve.
+        return False
     blood_pool = table.smooth(table.image(table.window(20, 60)), 8)
     dim = rest & (blood_pool <= np.quantile(blood_pool[rest], 0.4))
     in_body = windows @ table.curve(rest)
