@@ -1,6 +1,8 @@
 """Working copies of part of a scan, and the few operations on masks that the methods share."""
 
+from collections.abc import Callable
 from functools import lru_cache
+from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,16 +10,26 @@ from scipy import ndimage
 
 from tracersep.volume import Volume
 
+SLAB_VOXELS = 2**17
 
-def uptake(block: Volume, voxel_mm: float = 0.0) -> Volume:
-    """Give a float32 copy without NaN or negative voxels, averaged in whole voxels to about the size given."""
-    array = np.fmax(block.array, np.float32(0), dtype=np.float32, order="C")
-    array[array == np.inf] = 0
+
+def uptake(block: Volume, voxel_mm: float = 0.0, convert: Callable[[NDArray], NDArray] = np.asarray) -> Volume:
+    """Give a float32 copy without NaN or negative voxels, averaged in whole voxels to about the size given.
+
+    The values go through `convert` first. Only a few slices are held at their full size.
+    """
     factors = steps(voxel_mm, block.spacing_mm)
+    array = np.empty(-(-np.array(block.array.shape) // factors), np.float32)
+    count = 1 + SLAB_VOXELS // (1 + factors[0] * prod(block.array.shape[1:]))
+    for start in range(0, len(array), count):
+        slab = convert(block.array[start * factors[0] : (start + count) * factors[0]])
+        slab = np.fmax(slab, np.float32(0), dtype=np.float32, order="C")
+        slab[slab == np.inf] = 0
+        array[start : start + count] = averaged(slab, factors)
     ijk_to_ras = np.eye(4)
     ijk_to_ras[:3, 2::-1] = block.axes_mm * factors
     ijk_to_ras[:3, 3] = block.to_ras((factors - 1) / 2)
-    return Volume(averaged(array, factors), ijk_to_ras)
+    return Volume(array, ijk_to_ras)
 
 
 def steps(distance_mm: float, spacing_mm: NDArray) -> NDArray[np.int_]:

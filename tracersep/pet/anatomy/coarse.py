@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from tracersep.contour import bounding_box
 from tracersep.errors import InputError
-from tracersep.volume import Volume
+from tracersep.volume import Volume, finite_copy
 
 Mask = NDArray[np.bool_]
 
@@ -41,10 +41,11 @@ def coarsen(scan: Volume) -> Volume:
     array = np.empty((len(slices), len(rows), len(columns)), np.float32)
     for index, weights in enumerate(slices):
         (used,) = bounding_box(weights)
-        slab = np.ascontiguousarray(scan.array[used], np.float32)
-        if not np.isfinite(slab).all():
-            slab = np.nan_to_num(slab, posinf=0, neginf=0)
-        array[index] = rows @ np.tensordot(weights[used], slab, 1) @ columns.T
+        with np.errstate(invalid="ignore"):
+            plane = np.einsum("k,kji->ji", weights[used], scan.array[used], dtype=np.float32, casting="unsafe")
+        if not np.isfinite(plane).all():
+            plane = np.tensordot(weights[used], finite_copy(scan.array[used]), 1)
+        array[index] = rows @ plane @ columns.T
 
     steps = VOXEL_MM / scan.spacing_mm
     ijk_to_ras = np.eye(4)
