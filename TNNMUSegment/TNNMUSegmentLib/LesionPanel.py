@@ -135,6 +135,7 @@ class LesionPanel:
         self.logic.prepare()  # while the user aims
         self._pointNode = node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", _("Lesion"))
         node.CreateDefaultDisplayNodes()
+        node.GetDisplayNode().SetViewNodeIDs(Views.sliceViewIds())  # or each move of the mouse draws the MIP anew
         slicer.modules.markups.logic().SetActiveList(node)
         slicer.modules.markups.logic().StartPlaceMode(False)
         interaction = slicer.app.applicationLogic().GetInteractionNode()
@@ -157,9 +158,9 @@ class LesionPanel:
         )
         self.stopAwaiting()
         if point:
-            with self.widget.job(_("Outlining the lesion…")) as progress:
+            with self.widget.job():
                 isFirst = self.logic.lesionNode is None
-                self.selected = self.logic.addLesion(point, progress)
+                self.selected = self.logic.addLesion(point)
                 if isFirst:
                     self.logic.showReview(self.selected)
 

@@ -203,6 +203,10 @@ def jumpTo(ras: Sequence[float], scanNode: Any) -> None:
             view.JumpSliceByCentering(*point)
 
 
+def sliceViewIds() -> list[str]:
+    return [view.GetID() for view in slicer.util.getNodesByClass("vtkMRMLSliceNode")]
+
+
 def crossing() -> list[float]:
     """Return where the sagittal, coronal and axial views cross, in world coordinates."""
     views = [layouts.view_node(tag, "vtkMRMLSliceNode") for tag in ("Yellow", "Green", "Red")]

@@ -50,6 +50,11 @@ class qSlicerApplication(QtCore.QObject):
     def testingEnabled(self):
         return False
 
+    def pauseRender(self):
+        """Nothing is painted here unless a test asks."""
+
+    resumeRender = pauseRender
+
 
 class qSlicerLoadableModule(QtCore.QObject):
     def __init__(self, logic=None):

@@ -1,7 +1,7 @@
 """What both modules' Widgets share: controls that follow the settings, through closing and loading of scenes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
-from tracersep.progress import Progress
+from tracersep.progress import Progress, silent
 from tracersep.scene.export import ask_export_folder
 from tracersep.scene.jobs import error_dialog, progress_dialog, undone_on_failure
 from tracersep.scene.layouts import style_views
@@ -133,13 +133,17 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self._quiet = was_quiet
 
     @contextmanager
-    def job(self, label: str) -> Iterator[Progress]:
-        """Run the block under a progress dialog. A failure or Cancel ends it, and takes back the nodes it added."""
+    def job(self, label: str | None = None) -> Iterator[Progress]:
+        """Run the block under a progress dialog. A failure or Cancel ends it, and takes back the nodes it added.
+
+        Work that is over at once has no label, and gets no dialog.
+        """
         with (
             error_dialog(),
             self.quietly(),
+            slicer.util.RenderBlocker(),
             undone_on_failure(self.settings.parameter_node()),
-            progress_dialog(label) as progress,
+            progress_dialog(label) if label else nullcontext(silent) as progress,
         ):
             yield progress
         self.update()
@@ -166,9 +170,10 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
         def slot(*_arguments: Any) -> None:
             if self.is_listening:
-                with error_dialog():
-                    action()
-                self.update()
+                with slicer.util.RenderBlocker():  # the views are painted once, when all is in place
+                    with error_dialog():
+                        action()
+                    self.update()
 
         if not control.connect(signal, slot):
             raise RuntimeError(f"{control.objectName} has no signal {signal}")

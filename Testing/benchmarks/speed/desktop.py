@@ -11,15 +11,22 @@ from Testing.benchmarks.tables import print_table
 from Testing.desktop.launch import ROOT, SIZES, run_in_slicer
 
 MODULES = [ROOT / "TNNMUSegment", ROOT / "VBFactorAnalysis"]
-MOST_MS = {"Apply": 1000, "click": 150, "slider": 50}
+LIMITS = {"Apply": 1000, "click": 150, "slider": 50, "memory": MOST_MEMORY}
+"""Milliseconds, and times the input."""
 
 
 def cases(seed, scratch):
     usual, many = (PetCtCase(size, seed, scratch) for size in ("usual", "200 lesions"))
+    study, largest = (RenalCase(size, seed, scratch) for size in ("usual", "tenfold"))
+
+    def pet(case, search, rounds):
+        return {"flow": "pet", "scan": str(case.nifti), "ct": str(case.ct_nifti), "search": search, "rounds": rounds}
+
     return {
-        "PET/CT": {"scan": str(usual.nifti), "ct": str(usual.ct_nifti), "search": "lungs", "rounds": 2},
-        "200 lesions": {"scan": str(many.nifti), "ct": str(many.ct_nifti), "search": "body", "rounds": 1},
-        "Renogram": {"study": str(RenalCase("usual", seed, scratch).dicom), "rounds": 2},
+        "Renogram": {"flow": "renal", "study": str(study.dicom), "rounds": 2},
+        "Tenfold": {"flow": "memory", "study": str(largest.dicom), "bytes": largest.float32_bytes, "rounds": 1},
+        "PET/CT": pet(usual, "lungs", 2),
+        "200 lesions": pet(many, "body", 1),
     }
 
 
@@ -31,22 +38,21 @@ def main():
     for folder in (ROOT / "tracersep", *MODULES):
         compileall.compile_dir(folder, quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
-        largest = RenalCase("tenfold", arguments.seed, Path(scratch))
         job = {"root": str(ROOT), "size": SIZES[0], "scratch": scratch, "pictures": scratch, "manual": scratch}
-        job |= {"cases": cases(arguments.seed, Path(scratch)), "largest": {"study": str(largest.dicom)}}
+        job["cases"] = cases(arguments.seed, Path(scratch))
         script, log = Path(__file__).with_name("in_slicer.py"), Path(scratch, "slicer.log")
         report = run_in_slicer(arguments.slicer, script, job, log, "--additional-module-paths", *MODULES)
         if not report or "fault" in report:
             raise SystemExit(report["fault"] if report else log.read_text("utf-8"))
     rows = []
-    for case, works in report["times"].items():
+    for case, works in report["figures"].items():
         for work, runs in works.items():
-            own_ms, whole_ms = (round(1000 * min(each)) for each in runs)
-            own, whole = (marked(each, each <= MOST_MS[work]) for each in (own_ms, whole_ms))
-            rows.append([f"{case}: {work}", own, whole, MOST_MS[work]])
+            if work == "memory":
+                figures = [round(1 + min(each) / job["cases"][case]["bytes"], 1) for each in runs]
+            else:
+                figures = [round(1000 * min(each)) for each in runs]
+            rows.append([f"{case}: {work}", *(marked(each, each <= LIMITS[work]) for each in figures), LIMITS[work]])
     print_table([f"Slicer {report['version']}, ms", "Our share", "With painting", "Limit"], rows)
-    ratio = report["peak_bytes"] / largest.float32_bytes
-    print(f"The tenfold renogram's Apply peaks at {marked(f'{ratio:.1f}', ratio <= MOST_MEMORY)} times its input.")
 
 
 if __name__ == "__main__":

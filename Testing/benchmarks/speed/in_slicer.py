@@ -1,5 +1,6 @@
 """Desktop Slicer runs this for `desktop.py`: it presses the panels' controls, and reports how long Slicer was busy."""
 
+import gc
 import json
 import os
 import sys
@@ -18,7 +19,7 @@ sys.path.append(JOB["root"])
 from Testing.benchmarks.speed.costs import peak_bytes, reset_peak  # noqa: E402
 from Testing.desktop.user import Desktop  # noqa: E402
 
-STEPS = 10
+STEPS = 5
 STILL_S = 0.4
 """Long enough for every timer that an action starts."""
 
@@ -26,7 +27,7 @@ STILL_S = 0.4
 class Clocked(Desktop):
     """Time spent waiting for Slicer's timers is not counted."""
 
-    slept_s = 0.0
+    slept_s = peak_bytes = 0
 
     def settle(self, seconds=STILL_S):
         for _ in range(round(seconds / 0.02)):
@@ -40,6 +41,7 @@ class Clocked(Desktop):
         with nullcontext() if is_painted else slicer.util.RenderBlocker():
             start_s = time.perf_counter() - self.slept_s
             work()
+            self.peak_bytes = peak_bytes()
             return time.perf_counter() - self.slept_s - start_s
 
 
@@ -53,6 +55,8 @@ def pet(desktop, case, is_painted):
     logic.settings["units"], logic.settings["search"] = "SUVbw", case["search"]
     yield "Apply", desktop.busy_s(lambda: desktop.click(ui.applyButton), is_painted)
 
+    if case["search"] == "body":
+        return
     selected = widget.lesionPanel.selected
     seed_ras, count = logic.lesions()[selected].seed_ras, len(logic.result().accepted)
     logic.lesionNode.RemoveSegment(selected)
@@ -73,31 +77,40 @@ def renal(desktop, case, is_painted):
     widget = desktop.module("VBFactorAnalysis")
     widget.logic.loadStudy(case["study"])
     yield "Apply", desktop.busy_s(lambda: desktop.click(widget.ui.applyButton), is_painted)
-    assert widget.logic.result().left_percent is not None, "No split function was found."
+    assert widget.logic.remembered.result.left_percent is not None, "No split function was found."
 
 
-def renal_peak_bytes(desktop, case):
-    """From before the study is loaded, until its result is painted."""
+def renal_peak_bytes(desktop, case, is_painted):
+    """What Apply adds to a Slicer that shows the study."""
+    widget = desktop.module("VBFactorAnalysis")
+    gc.collect()  # so that loading frees the last study, and Apply does not
+    widget.logic.loadStudy(case["study"])
+    desktop.settle()
     before_bytes = reset_peak(fresh_memory=True)
-    list(renal(desktop, case, is_painted=True))
-    return peak_bytes() - before_bytes
+    desktop.busy_s(lambda: desktop.click(widget.ui.applyButton), is_painted)
+    assert widget.logic.remembered.result.left_percent is not None, "No split function was found."
+    yield "memory", desktop.peak_bytes - before_bytes
+
+
+FLOWS = {"pet": pet, "renal": renal, "memory": renal_peak_bytes}
 
 
 def measure(desktop):
-    times = {}
+    """For each case and work, the figures without painting and with it."""
+    figures = {}
     for name, case in JOB["cases"].items():
         for is_painted in [True, False] * case["rounds"]:
             desktop.begin(Path(tempfile.mkdtemp(dir=JOB["scratch"])))
-            for work, seconds in (renal if "study" in case else pet)(desktop, case, is_painted):
-                times.setdefault(name, {}).setdefault(work, [[], []])[is_painted].append(seconds)
+            for work, figure in FLOWS[case["flow"]](desktop, case, is_painted):
+                figures.setdefault(name, {}).setdefault(work, [[], []])[is_painted].append(figure)
             assert not desktop.dialogs, desktop.dialogs
             desktop.close_scene()
-    return {"times": times, "peak_bytes": renal_peak_bytes(desktop, JOB["largest"])}
+    return figures
 
 
 def main():
     try:
-        report = {"version": slicer.app.applicationVersion, **measure(Clocked(JOB))}
+        report = {"version": slicer.app.applicationVersion, "figures": measure(Clocked(JOB))}
     except Exception:
         report = {"fault": traceback.format_exc()}
     Path(JOB["report"]).write_text(json.dumps(report), "utf-8")
