@@ -37,7 +37,9 @@ class Cells:
         return np.array([self.rows[0].sum(), self.columns[0].sum()], float)
 
     def frames(self, frames: Frames) -> Frames:
-        counts = frames.counts if self.pixels.prod() == 1 else self.rows @ frames.counts @ self.columns.T
+        counts = frames.counts
+        if self.pixels.prod() > 1:  # frame by frame, which needs no copy of half-summed frames
+            counts = np.array([self.rows @ frame @ self.columns.T for frame in counts])
         return replace(frames, counts=counts, pixel_mm=frames.pixel_mm * self.pixels)
 
     def body(self, body: Body) -> Body:
