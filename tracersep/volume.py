@@ -29,7 +29,7 @@ class _Axes:
 
     @cached_property
     def inverse(self) -> NDArray[np.float64]:
-        return np.linalg.inv(self.axes_mm)
+        return np.linalg.inv(self.axes_mm).astype(float)
 
     @cached_property
     def upright(self) -> tuple[list[int], list[int]]:

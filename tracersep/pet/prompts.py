@@ -107,7 +107,7 @@ def _drawn_round(findings: list[Finding], finder: Finder, within: Volume, is_box
         focus = finding.focus
         held = np.argwhere(focus.active & finder.inside[focus.box])
         offsets = (within.to_index(focus.block.to_ras(held.mean(axis=0))) + 0.5) / shape - 0.5
-        return is_box and 2 * len(held) > np.count_nonzero(focus.active) and bool(np.all(np.abs(offsets) < 0.3))
+        return bool(is_box and 2 * len(held) > focus.active.sum() and np.all(np.abs(offsets) < 0.3))
 
     def claim(finding: Finding) -> tuple[bool, bool, float]:
         at_centre = finding.focus.is_at(within.to_ras((shape - 1) / 2), CLICK_SLACK_MM)

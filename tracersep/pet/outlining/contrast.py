@@ -69,9 +69,9 @@ def _contrast(image: NDArray, spacing_mm: NDArray, extent: NDArray, allowed: NDA
 def _local_means(images: list[NDArray], mask: NDArray, sigma: NDArray) -> list[NDArray]:
     """Give each image's mean over the mask's voxels near each voxel; far from them, its mean over them all."""
     masked = np.stack([mask.astype(np.float32), *(image * mask for image in images)])
-    overall = masked.sum(axis=(1, 2, 3), keepdims=True) / np.float32(max(np.count_nonzero(mask), 1))
-    overall[0] = 1
-    weight, *totals = smoothed(masked, sigma) + 1e-3 * overall
+    overall = masked.sum(axis=(1, 2, 3), keepdims=True)
+    overall[0] = np.maximum(overall[0], 1)
+    weight, *totals = smoothed(masked, sigma) + 1e-3 * overall / overall[0]
     return [total / weight for total in totals]
 
 
