@@ -132,7 +132,7 @@ class Anatomy:
         """Give each site the uptake that its normal tissues stay under."""
         ceilings = np.full(len(Site), CLEAR_OF_ORGANS * self.blood, np.float32)
         ceilings[Site.LUNG] = CLEAR_OF_BLOOD * self.blood
-        ceilings[[Site.UNKNOWN, Site.LIMB]] = FLOOR_PER_TISSUE / BLOOD_PER_TISSUE * self.blood
+        ceilings[Site.LIMB], ceilings[Site.UNKNOWN] = FLOOR_PER_TISSUE / BLOOD_PER_TISSUE * self.blood, self.blood
         return np.maximum(ceilings, CEILING_IN_ORGAN * self.levels)
 
 
@@ -289,7 +289,7 @@ def _sites(image: NDArray, trunk: Trunk, thorax: Thorax) -> tuple[NDArray[np.uin
         (Site.LUNG_EDGE, thorax.edge),
         (Site.LUNG, thorax.lungs),
         (Site.HILUM, thorax.hila),
-        (Site.HEART, heart if heart.any() else thorax.beyond_ventricle_mm < VOXEL_MM / 2),
+        (Site.HEART, heart if heart.any() else thorax.beyond_ventricle_mm < 0),
         (Site.BLADDER, with_blur(image, bladder, chest)),
     ):
         np.copyto(sites, site, "unsafe", where)

@@ -31,6 +31,8 @@ NEARLY_BEST = 0.85
 """The largest region that scores this share of the best is taken, since a boundary is easier to trim than to find."""
 HOTTER, FAIR = 1.8, 0.5
 """Two peaks can be one mass if neither is this many times the other, and it has this share of the hotter's score."""
+RAGGED, SPRAWL_ML, SPRAWL_OF_BLOOD = 0.85, (5.0, 50.0), 2.2
+"""A focus less compact than the first, of such a size, and under this mean, has spread into normal tissue."""
 BOX_SLACK_MM, LOOSE_BOX = 45.0, 0.3
 """A box is seldom wider than its lesion by more than the slack, so a smaller region's score falls, to this share."""
 NOISE_MM = 4.0
@@ -94,6 +96,11 @@ class Focus:
         """Its width, breadth and length, core included."""
         spacing_mm = self.block.spacing_mm
         return 2 * semi_axes_mm(np.array(np.nonzero(fill_holes(self.active))) * spacing_mm[:, None], spacing_mm)
+
+    @property
+    def compactness(self) -> float:
+        """The share that it fills of the ellipsoid with those axes."""
+        return float(1000 * fill_holes(self.active).sum() * self.block.voxel_ml / (np.pi / 6 * self.axes_mm.prod()))
 
     @property
     def elongation(self) -> float:
@@ -255,6 +262,9 @@ class Finder:
             scores = np.array([region.score for region in regions])
             best = np.flatnonzero(scores >= NEARLY_BEST * scores.max())[-1]
             focus = self._body(regions[best], summit)
+            if self._is_tissue(focus):
+                del regions[best:]
+                continue
             met = found.keys() & np.unique(owners[focus.box][focus.active]).tolist()
             held = [other for other in met if _holds(focus, found[other])]
             is_alike = focus.peak <= HOTTER * self.image.array.flat[summit]
@@ -264,6 +274,13 @@ class Finder:
                 return focus
             del regions[best:]
         return None
+
+    def _is_tissue(self, focus: Focus) -> bool:
+        """Tell whether a focus is a ragged stretch of vessel or organ, unlike a large mass that is wholly in view."""
+        if focus.volume_ml < SPRAWL_ML[0] or focus.total > SPRAWL_OF_BLOOD * self.anatomy.blood * focus.volume_ml:
+            return False
+        is_cut = any(focus.active.swapaxes(axis, 0)[[0, -1]].any() for axis in range(3))
+        return focus.compactness < RAGGED and (is_cut or focus.volume_ml < SPRAWL_ML[1])
 
     def _regions(self, basin: int) -> Iterator[_Region]:
         """Yield the regions round a summit from the top down, until they become background."""

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from tracersep.pet.anatomy.coarse import directions
-from tracersep.pet.anatomy.lungs import CLEAR_OF_ORGANS
-from tracersep.pet.anatomy.organs import EDGE
+from tracersep.pet.anatomy.lungs import CLEAR_OF_ORGANS, EVENLY_COLD
 from tracersep.pet.anatomy.sites import FLOOR_IN_LUNG, Site
 from tracersep.pet.detection.foci import RIM, Finder, Focus
 from tracersep.pet.grids import dilate, voxel_at
@@ -100,7 +99,7 @@ class Finding:
     Attributes
     ----------
     height
-        Its peak, without the hottest spot of a mass. It is 0 for a speck of noise or the cut end of a slope.
+        Its peak, without the hottest spot of a mass. It is 0 for the cut end of a slope.
     weight
         From 0 to 1: how far its shape and place allow it to be a lesion.
     background, typical, noise
@@ -173,9 +172,10 @@ def judge(focus: Focus, finder: Finder) -> Finding:
     weight = roundness ** (2 if PRIORS[site].normal == "bowel" or site in ORGANS else 0.5)
     if is_remnant or _is_urine(focus, finder, site):
         weight = 0
+    weight *= min(focus.volume_ml / SPECK_ML, 1)
     if focus.box[0].start + focus.summit[0] in (0, len(finder.sites) - 1):
         weight /= END_NOISE
-    is_real = focus.volume_ml > (SPECK_ML if focus.stands_alone else NODE_ML)
+    is_real = focus.stands_alone or focus.volume_ml > NODE_ML
     top = np.quantile(focus.block.array[focus.active], SPOT_QUANTILE) if focus.volume_ml > MASS_ML else focus.peak
     height = float(top / finder.anatomy.blood * is_real)
     is_hilar = bool(shares[Site.HILUM] > LEAST_IN_LUNG)
@@ -192,7 +192,7 @@ def _site(focus: Focus, finder: Finder, shares: NDArray, typical: float) -> Site
     if in_lung >= LEAST_IN_LUNG:
         is_cut = focus.box[0].start == 0 and focus.active[0].sum() > focus.active.sum(axis=(1, 2)).max() / 2
         return Site.LIVER if is_cut and focus.peak < CLEAR_OF_ORGANS * finder.anatomy.blood else Site.LUNG
-    if site in (Site.CHEST_WALL, Site.NECK, Site.HILUM) and focus.volume_ml < NODULE_ML and typical < FLOOR_IN_LUNG:
+    if site in (Site.CHEST_WALL, Site.NECK, Site.HILUM) and focus.volume_ml < NODULE_ML and typical < EVENLY_COLD:
         return Site.LUNG if (finder.sites[focus.box][focus.rim] == Site.LUNG).any() else site
     if site == Site.URETER and (focus.axes_mm[1] > URETER_MM or _is_ball(focus)):
         return Site.RETROPERITONEUM
@@ -218,14 +218,14 @@ def _by_organs(focus: Focus, finder: Finder, site: Site) -> tuple[Site, bool]:
     organs = finder.organs[focus.box]
     if not (organs.any() and (organ := Site(organs[dilate(focus.active, RIM)].max()))):
         return site, False
-    if focus.elongation > SHEET and focus.touches(finder.subtracted) > 0.5:
+    if focus.volume_ml < SPECK_ML or (focus.elongation > SHEET and focus.touches(finder.subtracted) > 0.5):
         return organ, True
     if site in ORGANS or focus.volume_ml > MASS_ML:
         return site, False
     peak = finder.whole.array[focus.box][focus.summit]
     around = np.median(_opposite_means(focus, finder.whole, (focus.axes_mm[0] + SPOT_MM) / 2))
     is_remnant = bool(peak < LUMP[0] * around)
-    may_be_wall = EDGE * finder.anatomy.levels[organ] < peak < LUMP[1] * around
+    may_be_wall = CLEAR_OF_ORGANS * finder.anatomy.blood < peak < LUMP[1] * around
     return organ if is_remnant or may_be_wall else site, is_remnant
 
 
