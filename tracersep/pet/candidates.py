@@ -117,7 +117,7 @@ class PreparedScan:
     def findings(self, progress: Progress = silent) -> list[Finding]:
         """List the foci of the whole scan that are worth a row."""
         if self._findings is None:
-            finder = Finder(self.scan, self.anatomy.sites.corners_ras(), self.anatomy)
+            finder = Finder(self.anatomy, self.anatomy.sites.corners_ras())
             foci = finder.foci(peaks_worth_judging(finder), part(progress, 0.5, 1))
             listed = [finding for focus in foci if (finding := judge(focus, finder)).is_listed]
             self._findings = _with_whole_organs(listed, finder)

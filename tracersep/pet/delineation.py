@@ -194,9 +194,13 @@ class _Job:
             doubts.append("is as large as an organ. Check that it is not normal uptake")
         elif volume_ml < RESOLVED_ML:
             doubts.append("is near the scanner's resolution: its volume is uncertain and its uptake low")
-        heart = self.anatomy.sites.like(self.anatomy.hot_organs == Site.HEART)
-        heart = heart.crop(heart.box_around(block.corners_ras()))
-        if np.count_nonzero(dilate(resample_mask(mask, heart), 1) & heart.array) * heart.voxel_ml > FUSED_ML:
+        organs = self.anatomy.sites.like(self.anatomy.hot_organs)
+        organs = organs.crop(organs.box_around(block.corners_ras()))
+        heart = organs.like(organs.array == Site.HEART)
+        if (
+            heart.array.any()
+            and np.count_nonzero(dilate(resample_mask(mask, heart), 1) & heart.array) * heart.voxel_ml > FUSED_ML
+        ):
             doubts.append(
                 "cannot be cleanly parted from the heart, so its volume may be far off. Check that the outline holds "
                 "all of the lesion and none of the heart"
@@ -242,7 +246,7 @@ def _outline_clicks(job: _Job, points: Sequence[ArrayLike], progress: Progress) 
     for number, point in enumerate(points):
         progress(number / len(points))
         where = describe_point(point)
-        if (candidate := candidate_at(job.scan, job.anatomy, point)) is None:
+        if (candidate := candidate_at(job.anatomy, point)) is None:
             job.notes.append(
                 f"No lesion at {where}: the uptake there does not stand out from its surroundings. Click on the "
                 "lesion's hottest part, or give a box round it."
@@ -258,7 +262,7 @@ def _outline_clicks(job: _Job, points: Sequence[ArrayLike], progress: Progress) 
 
 
 def _outline_within(job: _Job, within: Volume, is_box: bool, progress: Progress) -> None:
-    candidates = candidates_within(job.scan, job.anatomy, within, is_box, part(progress, 0, 0.5))
+    candidates = candidates_within(job.anatomy, within, is_box, part(progress, 0, 0.5))
     _outline_all(job, candidates, part(progress, 0.5, 1))
     if job.lesions and not any(lesion.status == ACCEPTED for lesion in job.lesions):
         job.notes.append("Every focus is faint or reaches in from outside. If one is a lesion, accept it or click it.")
@@ -292,7 +296,7 @@ def _outline_surveyed(job: _Job, candidates: Sequence[Candidate], progress: Prog
     """Outline a survey's candidates. In a scan that was cropped round a focus, accept that first."""
     if is_crop(job.scan):
         whole = job.scan.upright().like(np.ones(job.scan.upright().array.shape, bool))
-        for main in candidates_within(job.scan, job.anatomy, whole, is_box=True)[:1]:
+        for main in candidates_within(job.anatomy, whole, is_box=True)[:1]:
             if (
                 main.status == ACCEPTED
                 and main.score >= 0.5

@@ -1,35 +1,34 @@
 """Working copies of part of a scan, and the few operations on masks that the methods share."""
 
 from collections.abc import Callable
-from functools import lru_cache
-from math import prod
+from functools import lru_cache, wraps
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
-from tracersep.volume import Volume
+from tracersep.contour import bounding_box
+from tracersep.volume import Volume, finite_copy
 
-SLAB_VOXELS = 2**17
+Morphology = Callable[[NDArray, ArrayLike], NDArray[np.bool_]]
+
+CACHED_VOXELS = 400_000
+"""A large array is averaged in slabs of this size, which stay in the processor's cache."""
+LARGE_MASK = 100_000
+"""From this many voxels, it pays to work only round what a mask holds."""
 
 
-def uptake(block: Volume, voxel_mm: float = 0.0, convert: Callable[[NDArray], NDArray] = np.asarray) -> Volume:
-    """Give a float32 copy without NaN or negative voxels, averaged in whole voxels to about the size given.
-
-    The values go through `convert` first. Only a few slices are held at their full size.
-    """
+def uptake(block: Volume, voxel_mm: float = 0.0) -> Volume:
+    """Give a float32 copy without NaN or negative voxels, averaged in whole voxels to about the size given."""
     factors = steps(voxel_mm, block.spacing_mm)
-    array = np.empty(-(-np.array(block.array.shape) // factors), np.float32)
-    count = 1 + SLAB_VOXELS // (1 + factors[0] * prod(block.array.shape[1:]))
-    for start in range(0, len(array), count):
-        slab = convert(block.array[start * factors[0] : (start + count) * factors[0]])
-        slab = np.fmax(slab, np.float32(0), dtype=np.float32, order="C")
-        slab[slab == np.inf] = 0
-        array[start : start + count] = averaged(slab, factors)
+    with np.errstate(invalid="ignore"):
+        array = averaged(block.array, factors)
+    if not np.isfinite(array).all():
+        array = averaged(finite_copy(block.array), factors)
     ijk_to_ras = np.eye(4)
     ijk_to_ras[:3, 2::-1] = block.axes_mm * factors
     ijk_to_ras[:3, 3] = block.to_ras((factors - 1) / 2)
-    return Volume(array, ijk_to_ras)
+    return Volume(np.maximum(array, 0), ijk_to_ras)
 
 
 def steps(distance_mm: float, spacing_mm: NDArray) -> NDArray[np.int_]:
@@ -39,17 +38,16 @@ def steps(distance_mm: float, spacing_mm: NDArray) -> NDArray[np.int_]:
 
 def averaged(array: NDArray, factors: NDArray) -> NDArray[np.float32]:
     """Give the means of blocks of voxels. The last block along an axis may be short."""
+    step = factors[0] * (1 + CACHED_VOXELS // (factors[0] * max(array[:1].size, 1)))
+    if len(array) > step:
+        return np.concatenate([averaged(array[start : start + step], factors) for start in range(0, len(array), step)])
     for axis in np.flatnonzero(factors > 1):
-        lines = array.swapaxes(axis, 0)
-        total, count = (
-            lines[:: factors[axis]].astype(np.float32),
-            np.ones((len(lines[:: factors[axis]]), 1, 1), np.float32),
-        )
-        for start in range(1, factors[axis]):
-            more = lines[start :: factors[axis]]
-            total[: len(more)] += more
-            count[: len(more)] += 1
-        array = (total / count).swapaxes(0, axis)
+        lines, factor = array.swapaxes(axis, 0), int(factors[axis])
+        total = lines[::factor].astype(np.float32)
+        for start in range(1, factor):
+            total[: len(lines[start::factor])] += lines[start::factor]
+        total[-1:] *= np.float32(factor / (len(lines) % factor or factor))
+        array = np.divide(total, factor, out=total).swapaxes(0, axis)
     return np.ascontiguousarray(array, np.float32)
 
 
@@ -83,6 +81,22 @@ def hottest(image: NDArray, mask: ArrayLike = True) -> tuple[int, ...]:
     return tuple(int(index) for index in np.unravel_index(np.where(mask, image, -1).argmax(), image.shape))
 
 
+def _round_contents(operation: Morphology) -> Morphology:
+    """Let an operation that reaches so many voxels beyond a mask skip the rest of a large array."""
+
+    @wraps(operation)
+    def cropped(mask: NDArray, voxels: ArrayLike) -> NDArray[np.bool_]:
+        if mask.size < LARGE_MASK:
+            return operation(mask, voxels)
+        reach, result = int(np.max(voxels)) + 1, np.zeros(mask.shape, bool)
+        box = tuple(slice(max(side.start - reach, 0), side.stop + reach) for side in bounding_box(mask))
+        result[box] = operation(mask[box], voxels)
+        return result
+
+    return cropped
+
+
+@_round_contents
 def dilate(mask: NDArray, voxels: ArrayLike) -> NDArray[np.bool_]:
     """Dilate a mask by a number of voxels along each axis. The corners are cut, so that it is nearly a ball."""
     counts = np.broadcast_to(voxels, 3)
@@ -95,6 +109,7 @@ def dilate(mask: NDArray, voxels: ArrayLike) -> NDArray[np.bool_]:
     return mask
 
 
+@_round_contents
 def close(mask: NDArray, voxels: ArrayLike) -> NDArray[np.bool_]:
     """Close the gaps and hollows of a mask that are narrower than twice this many voxels."""
     return ~dilate(~dilate(mask, voxels), voxels)

@@ -44,10 +44,10 @@ def describe_scan(scan: Volume) -> str:
     return f"It covers {covered} mm. Give RAS millimetres, as Slicer shows them; from LPS, negate the first two."
 
 
-def candidate_at(scan: Volume, anatomy: Anatomy, ras: ArrayLike) -> Candidate | None:
+def candidate_at(anatomy: Anatomy, ras: ArrayLike) -> Candidate | None:
     """Find the focus at a click. None if the uptake there does not stand out."""
     for without_organs in (True, False):
-        finder = Finder(scan, np.add(ras, [-REACH_RAS_MM, REACH_RAS_MM]), anatomy, without_organs=without_organs)
+        finder = Finder(anatomy, np.add(ras, [-REACH_RAS_MM, REACH_RAS_MM]), without_organs=without_organs)
         for radius_mm in (0, CLICK_SLACK_MM, CORE_RADIUS_MM):
             if (focus := _focus_near(finder, ras, radius_mm)) and not (finding := judge(focus, finder)).is_remnant:
                 return Candidate.of(finding, anatomy, ACCEPTED)
@@ -67,15 +67,13 @@ def _focus_near(finder: Finder, ras: ArrayLike, radius_mm: float) -> Focus | Non
     return next((focus for slack_mm in (1e-3, CLICK_SLACK_MM) for focus in clear if focus.is_at(ras, slack_mm)), None)
 
 
-def candidates_within(
-    scan: Volume, anatomy: Anatomy, within: Volume, is_box: bool, progress: Progress = silent
-) -> list[Candidate]:
+def candidates_within(anatomy: Anatomy, within: Volume, is_box: bool, progress: Progress = silent) -> list[Candidate]:
     """Find the foci whose peak is in an upright mask. That which it was drawn round is accepted, however faint."""
     corners = within.corners_ras()
-    finder = Finder(scan, [corners.min(axis=0) - SURROUND_MM, corners.max(axis=0) + SURROUND_MM], anatomy, within)
+    finder = Finder(anatomy, [corners.min(axis=0) - SURROUND_MM, corners.max(axis=0) + SURROUND_MM], within)
     is_on_organ = is_box and finder.organs[voxel_at(finder.image, corners.mean(axis=0))]
     if is_on_organ or finder.subtracted[finder.inside].mean() > TIGHT_FILL:
-        finder = Finder(scan, finder.image.corners_ras(), anatomy, within, without_organs=False)
+        finder = Finder(anatomy, finder.image.corners_ras(), within, without_organs=False)
     foci = [focus for focus in finder.foci(finder.peaks(), progress) if focus.contrast >= LEAST_CONTRAST]
     findings = [judge(focus, finder) for focus in foci if finder.inside[focus.box][focus.summit]]
     findings = [each for each in findings if not each.is_remnant]

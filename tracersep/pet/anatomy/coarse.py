@@ -13,12 +13,13 @@ from scipy import ndimage
 
 from tracersep.contour import bounding_box
 from tracersep.errors import InputError
-from tracersep.volume import Volume, finite_copy
+from tracersep.pet.grids import smoothed, uptake
+from tracersep.volume import Volume
 
 Mask = NDArray[np.bool_]
 
-VOXEL_MM = 6.0
-"""About a scanner's resolution."""
+VOXEL_MM, WORKING_MM = 6.0, 4.5
+"""About a scanner's resolution; and the size of the finder's voxels, which is a little under it."""
 VOXEL_ML = VOXEL_MM**3 / 1000
 LARGEST_M3 = 3.0
 """A scan from head to toe covers about one."""
@@ -27,35 +28,29 @@ OBLIQUE_COSINE = 0.999
 """Axes within 2.5 degrees of the patient's are taken as they are."""
 
 
-def coarsen(scan: Volume) -> Volume:
-    """Average the scan onto the coarse grid and smooth it lightly, without empty borders.
-
-    Values that are negative or not finite count as zero. Only a few slices of the scan are copied at a time.
-    """
-    scan = scan.upright()
+def working_copy(scan: Volume) -> Volume:
+    """Average a scan, upright, to the voxels in which foci are sought. This is the one pass over all of it."""
     if np.prod(scan.array.shape) * scan.voxel_ml > LARGEST_M3 * 1e6:
         raise InputError(
             f"The scan covers over {LARGEST_M3:g} cubic metres, so its voxel size is wrong. Correct its header."
         )
+    return uptake(scan.upright(), WORKING_MM)
+
+
+def coarsen(scan: Volume) -> Volume:
+    """Average a `working_copy` onto the coarse grid and smooth it lightly, without empty borders."""
     slices, rows, columns = map(_averaging, scan.array.shape, scan.spacing_mm)
-    array = np.empty((len(slices), len(rows), len(columns)), np.float32)
-    for index, weights in enumerate(slices):
-        (used,) = bounding_box(weights)
-        with np.errstate(invalid="ignore"):
-            plane = np.einsum("k,kji->ji", weights[used], scan.array[used], dtype=np.float32, casting="unsafe")
-        if not np.isfinite(plane).all():
-            plane = np.tensordot(weights[used], finite_copy(scan.array[used]), 1)
-        array[index] = rows @ plane @ columns.T
+    array = np.tensordot(slices, rows @ scan.array @ columns.T, 1)
 
     steps = VOXEL_MM / scan.spacing_mm
     ijk_to_ras = np.eye(4)
     ijk_to_ras[:3, 2::-1] = scan.axes_mm * steps
     ijk_to_ras[:3, 3] = scan.to_ras((np.array(scan.array.shape) - 1 - (np.array(array.shape) - 1) * steps) / 2)
-    coarse = Volume(np.maximum(array, 0), ijk_to_ras)
+    coarse = Volume(array, ijk_to_ras)
     if np.diag(ijk_to_ras)[:3].min() < OBLIQUE_COSINE * VOXEL_MM:
         coarse = _straighten(coarse)
     coarse = coarse.crop(bounding_box(coarse.array > 0))
-    return coarse.like(ndimage.gaussian_filter(coarse.array, SMOOTHING_MM / VOXEL_MM))
+    return coarse.like(smoothed(coarse.array, np.full(3, SMOOTHING_MM / VOXEL_MM)))
 
 
 def _averaging(size: int, spacing_mm: float) -> NDArray[np.float32]:

@@ -1,6 +1,5 @@
 """Body, lungs and bone from a CT, on the PET's coarse grid."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +33,12 @@ class CtAnatomy:
 def segment_ct(ct: Volume, grid: Volume, body: Mask) -> CtAnatomy | None:
     """Segment a CT in Hounsfield units. None if it does not show the body that the PET shows."""
     ct = ct.upright()
-    density = _averaged_onto(grid, ct, lambda hu: hu + np.float32(1000)) - 1000
+    ct, strides = ct.crop(ct.box_around(grid.corners_ras(), VOXEL_MM)), steps(VOXEL_MM / 3, ct.spacing_mm)
+    if not ct.array.size:
+        return None
+    samples = ct.array[tuple(slice(None, None, stride) for stride in strides)]  # three to a coarse voxel are enough
+    ct = Volume(samples + np.float32(1000), ct.ijk_to_ras * np.append(strides[::-1], 1))
+    density = _averaged_onto(grid, ct) - 1000
     covered = np.isfinite(density)
     tissue = density > AIR_HU
     skin = inside_skin(tissue)
@@ -48,14 +52,12 @@ def segment_ct(ct: Volume, grid: Volume, body: Mask) -> CtAnatomy | None:
     volumes_ml = np.bincount(parts[air], minlength=count + 1) * VOXEL_ML
     sums = np.bincount(parts[air], density[air], count + 1) * VOXEL_ML
     is_lung = (volumes_ml > LUNG_ML) & (sums > GAS_HU * volumes_ml) & (np.arange(count + 1) > 0)
-    cortex = _averaged_onto(grid, ct, lambda hu: hu > BONE_HU) > 0.2
+    cortex = _averaged_onto(grid, ct.like(ct.array > BONE_HU + 1000)) > 0.2
     return CtAnatomy(covered, dilate(is_lung[parts], 2) & air, close(cortex & skin, 1))
 
 
-def _averaged_onto(grid: Volume, ct: Volume, convert: Callable[[NDArray], NDArray]) -> NDArray:
-    """Average a non-negative function of the CT onto a coarser grid, with NaN beyond the CT's edge."""
-    factors, box = steps(VOXEL_MM * 0.8, ct.spacing_mm), ct.box_around(grid.corners_ras(), 2 * VOXEL_MM)
-    near = ct.crop(tuple(slice(side.start - side.start % n, side.stop) for side, n in zip(box, factors, strict=True)))
-    image = uptake(near if near.array.size else ct, VOXEL_MM * 0.8, convert)
+def _averaged_onto(grid: Volume, image: Volume) -> NDArray:
+    """Average a non-negative image onto a coarser grid, with NaN beyond its edge."""
+    image = uptake(image, VOXEL_MM * 0.8)
     matrix, first = np.linalg.solve(image.axes_mm, grid.axes_mm), image.to_index(grid.to_ras([0, 0, 0]))
     return ndimage.affine_transform(image.array, matrix, first, grid.array.shape, order=1, cval=np.nan)

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from tracersep.contour import bounding_box, trimmed
 from tracersep.pet.anatomy.chest import Chest, Trunk, body_mask, measure_trunk, tissue_level, without_air
-from tracersep.pet.anatomy.coarse import VOXEL_MM, Mask, coarsen, positions_mm
+from tracersep.pet.anatomy.coarse import VOXEL_MM, Mask, coarsen, positions_mm, working_copy
 from tracersep.pet.anatomy.ct import segment_ct
 from tracersep.pet.anatomy.lungs import CLEAR_OF_BLOOD, CLEAR_OF_ORGANS, Thorax, place_lungs
 from tracersep.pet.anatomy.organs import TOP, find_bladder, find_brain, find_hot_heart, find_kidneys, with_blur
@@ -79,6 +79,8 @@ class Anatomy:
         The `Site` of each voxel.
     uptake, chest
         The scan on that grid, and its landmarks if it shows a chest.
+    working
+        The scan in the finder's voxels.
     blood
         The uptake of the blood pool, in the scan's units.
     floor
@@ -99,6 +101,7 @@ class Anatomy:
 
     sites: Volume
     uptake: Volume
+    working: Volume
     blood: float
     floor: NDArray[np.float32]
     hot_organs: NDArray[np.uint8]
@@ -143,11 +146,12 @@ def is_crop(scan: Volume) -> bool:
 
 def map_anatomy(scan: Volume, ct: Volume | None = None) -> Anatomy:
     """Map a patient from a PET, and from a CT in Hounsfield units that lies in the same space."""
-    grid = coarsen(scan)
+    working = working_copy(scan)
+    grid = coarsen(working)
     if not grid.array.size:
         grid = Volume(np.zeros((1, 1, 1), np.float32), scan.upright().ijk_to_ras)
     if is_crop(scan) or not grid.array.any():
-        return _without_chest(grid, _cropped_tissue(grid.array), False)
+        return _without_chest(working, grid, _cropped_tissue(grid.array), False)
     grid = without_air(grid)
     body = body_mask(grid.array)
     trunk = measure_trunk(body)
@@ -155,7 +159,7 @@ def map_anatomy(scan: Volume, ct: Volume | None = None) -> Anatomy:
     ct_warnings = ("The CT does not line up with the PET, so it was not used.",) if ct and not seen else ()
     thorax = place_lungs(grid.array, body, trunk, seen)
     if thorax is None:
-        anatomy = _without_chest(grid, tissue_level(grid.array), trunk.is_wide[:, None, None] & body)
+        anatomy = _without_chest(working, grid, tissue_level(grid.array), trunk.is_wide[:, None, None] & body)
         return replace(anatomy, ct_warnings=ct_warnings)
 
     (sites, hot_organs, calyces), chest = _sites(grid.array, trunk, thorax), thorax.chest
@@ -169,6 +173,7 @@ def map_anatomy(scan: Volume, ct: Volume | None = None) -> Anatomy:
     return Anatomy(
         sites=grid.like(sites),
         uptake=grid,
+        working=working,
         chest=chest,
         blood=chest.blood,
         floor=floor,
@@ -224,7 +229,7 @@ def _cropped_tissue(image: NDArray) -> float:
     return float(np.median(values[values > 0])) if values.any() else 0.02 * float(image.max())
 
 
-def _without_chest(grid: Volume, tissue: float, trunk: ArrayLike) -> Anatomy:
+def _without_chest(working: Volume, grid: Volume, tissue: float, trunk: ArrayLike) -> Anatomy:
     nothing = np.zeros(grid.array.shape, bool)
     tissue = tissue or 1.0  # the scan is empty
     sites = np.where(nothing | trunk, Site.TRUNK, Site.UNKNOWN).astype(np.uint8)
@@ -232,6 +237,7 @@ def _without_chest(grid: Volume, tissue: float, trunk: ArrayLike) -> Anatomy:
     return Anatomy(
         grid.like(sites),
         grid,
+        working,
         BLOOD_PER_TISSUE * tissue,
         floor,
         np.zeros_like(sites),

@@ -13,11 +13,11 @@ from tracersep.pet.anatomy.lungs import CLEAR_OF_BLOOD
 from tracersep.pet.anatomy.sites import FLOOR_IN_LUNG, Anatomy, Site
 from tracersep.pet.detection.bodies import bodies
 from tracersep.pet.detection.tree import component_tree
-from tracersep.pet.grids import dilate, fill_holes, hottest, steps, uptake
+from tracersep.pet.grids import dilate, fill_holes, hottest, smoothed
 from tracersep.progress import Progress, silent
 from tracersep.volume import Box, Volume
 
-VOXEL_MM, SMOOTHING_MM = 4.5, 2.5
+SMOOTHING_MM = 2.5
 LEVEL_STEP = 0.87
 PROMINENT = 0.78
 """A summit is a peak if every path to a higher one, and to the floor, dips below this share of its height."""
@@ -41,8 +41,11 @@ BLUR_MM = 5.5
 """The standard deviation of the widest blur that a scan and the smoothing here give a hot organ."""
 FLOOR_IN_KIDNEY = 0.6
 """A focus in a kidney is followed down to this share of its peak. Any lower, and it joins the urine round it."""
+HOLLOW_ML = 12.0
+"""Blur hides the core of a smaller region."""
 RIM = 3
 """Voxels round a focus that show its background."""
+ELLIPSOID_ML, _WITHIN_VOXEL = np.pi / 6000, np.eye(3) / 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +74,15 @@ class Focus:
         return hottest(self.block.array, self.active)
 
     @property
+    def index(self) -> NDArray[np.intp]:
+        """Its summit in the finder's image."""
+        return np.add(self.summit, [side.start for side in self.box])
+
+    @property
     def peak(self) -> float:
         return float(self.block.array[self.summit])
 
-    @property
+    @cached_property
     def seed_ras(self) -> NDArray:
         return self.block.to_ras(self.summit)
 
@@ -82,7 +90,7 @@ class Focus:
     def extent(self) -> Volume:
         return self.block.like(self.active)
 
-    @property
+    @cached_property
     def volume_ml(self) -> float:
         return np.count_nonzero(self.active) * self.block.voxel_ml
 
@@ -92,15 +100,18 @@ class Focus:
         return float(self.block.array[self.active].sum()) * self.block.voxel_ml
 
     @cached_property
+    def solid(self) -> NDArray[np.bool_]:
+        return fill_holes(self.active) if self.volume_ml > HOLLOW_ML else self.active
+
+    @cached_property
     def axes_mm(self) -> NDArray:
         """Its width, breadth and length, core included."""
-        spacing_mm = self.block.spacing_mm
-        return 2 * semi_axes_mm(np.array(np.nonzero(fill_holes(self.active))) * spacing_mm[:, None], spacing_mm)
+        return np.sqrt(np.linalg.eigvalsh(_moments(np.array(np.nonzero(self.solid)), self.block.spacing_mm)))
 
     @property
     def compactness(self) -> float:
         """The share that it fills of the ellipsoid with those axes."""
-        return float(1000 * fill_holes(self.active).sum() * self.block.voxel_ml / (np.pi / 6 * self.axes_mm.prod()))
+        return float(self.solid.sum() * self.block.voxel_ml / (ELLIPSOID_ML * self.axes_mm.prod()))
 
     @property
     def elongation(self) -> float:
@@ -124,7 +135,7 @@ class Focus:
     def is_at(self, ras: ArrayLike, slack_mm: float) -> bool:
         """Tell whether a point is in it or its core, or just beside it."""
         box = self.block.box_around(ras, slack_mm)
-        return bool(self.active[box].size and fill_holes(self.active)[box].any())
+        return bool(self.active[box].size and self.solid[box].any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,19 +169,13 @@ class Finder:
 
     def __init__(
         self,
-        scan: Volume,
-        corners_ras: ArrayLike,
         anatomy: Anatomy,
+        corners_ras: ArrayLike,
         within: Volume | None = None,
         without_organs: bool = True,
     ) -> None:
-        scan = scan.upright()
-        box = scan.box_around(corners_ras)
-        # Voxels are counted from the scan's corner, so that they do not depend on the query.
-        factors = steps(VOXEL_MM, scan.spacing_mm)
-        box = tuple(slice(side.start - side.start % step, side.stop) for side, step in zip(box, factors, strict=True))
-        sharp = uptake(scan.crop(box), VOXEL_MM)
-        image = ndimage.gaussian_filter(sharp.array, SMOOTHING_MM / sharp.spacing_mm, truncate=2.5)
+        sharp = anatomy.working.crop(anatomy.working.box_around(corners_ras))
+        image = smoothed(sharp.array, SMOOTHING_MM / sharp.spacing_mm)
         self.whole, self.image, self.anatomy = sharp.like(image), sharp.like(image.copy()), anatomy
         self.sites, self._ceilings = anatomy.on(self.image, anatomy.sites.array), anatomy.ceilings()
         self.organs = anatomy.on(self.image, anatomy.hot_organs * without_organs)
@@ -185,6 +190,7 @@ class Finder:
         self.tree = component_tree(image, image > self.floor)
         self._summits = self.tree.summits
         self._nodes: dict[tuple[int, int], _Region | None] = {}
+        self._bodies: dict[_Region, NDArray] = {}
 
     def _subtract(self, site: int, organ: Box) -> None:
         """Take a hot organ and its blur out of the image. What is hotter than the organ, or than its blur, stays."""
@@ -224,7 +230,7 @@ class Finder:
             if owners.flat[self._summits[basin]] or (focus := self._focus(basin, owners, found)) is None:
                 continue
             found[basin + 1] = focus
-            owners[focus.box][fill_holes(focus.active)] = basin + 1
+            owners[focus.box][focus.solid] = basin + 1
             if (left := focus.neighbours & (owners[focus.box] == 0) & ~self.subtracted[focus.box]).any():
                 top = self.tree.basin_of(self.flat_index(focus.box, hottest(focus.block.array, left)))
                 if top is not None and top not in seen:
@@ -246,7 +252,7 @@ class Finder:
         """The median size of the ripples in ordinary tissue, scaled to the blood pool and as a share of it."""
         slices = np.flatnonzero((self.sites == Site.LUNG).any(axis=(1, 2)))
         image = self.image.array[slice(slices[0], slices[-1] + 1) if slices.size else ...] / self.anatomy.blood
-        ripples = (image - ndimage.gaussian_filter(image, NOISE_MM / self._spacing_mm, truncate=2.5))[::2, ::2, ::2]
+        ripples = (image - smoothed(image, NOISE_MM / self._spacing_mm))[::2, ::2, ::2]
         image = image[::2, ::2, ::2]
         tissue = (image > 0.25) & (image < CLEAR_OF_BLOOD)
         return float(np.median(np.abs(ripples[tissue]) / np.sqrt(image[tissue]))) if tissue.any() else 0.0
@@ -312,7 +318,7 @@ class Finder:
         starts, stops = np.maximum(index.min(axis=1) - 1, 0), np.minimum(index.max(axis=1) + 2, image.shape)
         box, active = tuple(map(slice, starts.tolist(), stops.tolist())), np.zeros(stops - starts, bool)
         active[tuple(index - starts[:, None])] = True
-        solid = fill_holes(active)
+        solid = fill_holes(active) if len(voxels) * self.image.voxel_ml > HOLLOW_ML else active
         return _Region(run, box, active, solid, self._score(box, solid, level))
 
     def _score(self, box: Box, solid: NDArray, level: float) -> float:
@@ -327,13 +333,15 @@ class Finder:
             fall += np.abs(values[1:][faces] - values[:-1][faces]).sum(dtype=float) / step_mm**2
         steepness = fall / area / level**RELATIVE_SLOPE
 
-        points_mm = np.array(np.nonzero(solid)) * spacing_mm[:, None]
-        volume_ml = points_mm.shape[1] * spacing_mm.prod() / 1000
-        compactness = 1000 * volume_ml / (4 / 3 * np.pi * semi_axes_mm(points_mm, spacing_mm).prod())
-        size = np.cbrt(min(volume_ml, LARGE_ML)) * min(1, HUGE_ML / volume_ml)
-        spans_mm = np.ptp(points_mm, axis=1) + BOX_SLACK_MM
-        fits_box = np.sqrt(self.inside[box][solid].mean())
-        fits_box *= max(np.prod(spans_mm / np.maximum(self._box_mm, spans_mm)), LOOSE_BOX)
+        index = np.array(np.nonzero(solid))
+        volume_ml = index.shape[1] * self.image.voxel_ml
+        compactness = volume_ml / (ELLIPSOID_ML * np.sqrt(np.linalg.det(_moments(index, spacing_mm))))
+        size = min(volume_ml, LARGE_ML) ** (1 / 3) * min(1, HUGE_ML / volume_ml)
+        fits_box = 1.0
+        if self._box_mm.any():
+            spans_mm = np.ptp(index, axis=1) * spacing_mm + BOX_SLACK_MM
+            fits_box = np.sqrt(self.inside[box][solid].mean())
+            fits_box *= max(np.prod(spans_mm / np.maximum(self._box_mm, spans_mm)), LOOSE_BOX)
         return float(steepness * compactness**3 * area / (area + cut) * size * fits_box)
 
     @cached_property
@@ -356,7 +364,9 @@ class Finder:
         active[inner], solid[inner] = region.active, region.solid
         own = solid
         if region.run[1] - region.run[0] > 1:
-            parts = bodies(block.array, self._spacing_mm, solid)
+            if region not in self._bodies:
+                self._bodies[region] = bodies(block.array, self._spacing_mm, solid)
+            parts = self._bodies[region]
             own = parts == parts[tuple(np.subtract(np.unravel_index(summit, shape), [side.start for side in box]))]
         neighbours = (active | self.subtracted[box]) & ~own
         return Focus(
@@ -364,10 +374,10 @@ class Finder:
         )
 
 
-def semi_axes_mm(points_mm: NDArray, spacing_mm: NDArray) -> NDArray:
-    """Give the semi-axes, shortest first, of the ellipsoid that has the moments of these voxels (3, n)."""
-    centred = points_mm - points_mm.mean(axis=1, keepdims=True)
-    return np.sqrt(5 * np.linalg.eigvalsh(centred @ centred.T / centred.shape[1] + np.diag(spacing_mm**2 / 12)))
+def _moments(index: NDArray, spacing_mm: NDArray) -> NDArray:
+    """Give a matrix whose eigenvalues are the squared axes of the ellipsoid that has the moments of voxels (3, n)."""
+    centred = index - index.sum(axis=1, keepdims=True) / index.shape[1]
+    return 20 * (centred @ centred.T / index.shape[1] + _WITHIN_VOXEL) * spacing_mm * spacing_mm[:, None]
 
 
 def _holds(focus: Focus, other: Focus) -> bool:

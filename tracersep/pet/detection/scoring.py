@@ -4,15 +4,16 @@ Every level is a multiple of the patient's own blood pool, so the scan's units d
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from tracersep.pet.anatomy.coarse import directions
 from tracersep.pet.anatomy.lungs import CLEAR_OF_ORGANS, EVENLY_COLD
 from tracersep.pet.anatomy.sites import FLOOR_IN_LUNG, Site
-from tracersep.pet.detection.foci import RIM, Finder, Focus
+from tracersep.pet.detection.foci import EVEN, PROMINENT, RIM, Finder, Focus
 from tracersep.pet.grids import dilate, voxel_at
 from tracersep.volume import Volume
 
@@ -125,13 +126,11 @@ class Finding:
         return PRIORS[self.site]
 
     def salience_by(self, texture: float, noise_peaks: float) -> float:
-        """Divide its weighted excess by what the site's clutter, the tissue's texture and noise reach together."""
-        variance = (
-            self.prior.clutter**2 + (texture * self.typical) ** 2 + (noise_peaks * self.noise) ** 2 * self.typical
-        )
-        return float(self.weight * max(self.height - self.background, 0) / variance**0.5)
+        """Divide its weighted excess over its background by what is normal there, given these two parameters."""
+        normal = _normal(self.prior.clutter, self.typical, self.noise * noise_peaks / NOISE_PEAKS, texture)
+        return float(self.weight * max(self.height - self.background, 0) / normal)
 
-    @property
+    @cached_property
     def salience(self) -> float:
         return min(self.salience_by(TEXTURE, NOISE_PEAKS), 0.99 * SUSPICIOUS if self.site in AMBIGUOUS else np.inf)
 
@@ -154,12 +153,22 @@ class Finding:
 
 
 def peaks_worth_judging(finder: Finder) -> NDArray[np.intp]:
-    """List the peaks that rise far enough above the floor to be listed, allowing for a background under it."""
-    basins = finder.peaks()
-    summits = finder.tree.summits[basins]
-    least = np.array([min(LISTED * PRIORS[site].clutter, BUSY) for site in Site])[finder.sites.flat[summits]]
-    rises = (finder.image.array.flat[summits] - finder.floor.flat[summits]) / finder.anatomy.blood
-    return basins[rises > least - COLDEST]
+    """List the summits that could be listed: as a spot, whatever their site; or as prominent and hot or broad."""
+    summits, blood = finder.tree.summits, finder.anatomy.blood
+    heights, ceilings = finder.image.array.flat[summits], finder.anatomy.ceilings()[finder.sites.flat[summits]]
+    basins = np.flatnonzero(PROMINENT * heights > finder.floor.flat[summits])
+    around = _opposite_means(finder.image, np.transpose(np.unravel_index(summits[basins], finder.sites.shape)), SPOT_MM)
+    background, typical = np.maximum(np.quantile(around, (SPOT_QUANTILE, 0.5), axis=-1) / blood, COLDEST)
+    is_spot = heights[basins] / blood - background > LISTED * _normal(QUIET, typical, finder.noise)
+    is_mass = np.maximum(heights[basins], typical * blood / EVEN) > ceilings[basins]
+    return np.union1d(basins[is_spot], np.intersect1d(basins[is_mass], finder.peaks()))
+
+
+def _normal(clutter: float, typical: ArrayLike, noise: float, texture: float = TEXTURE) -> NDArray:
+    """Give how far a site's clutter, the tissue's texture and noise together rise above a background."""
+    return np.sqrt(
+        clutter**2 + np.square(np.multiply(texture, typical)) + np.multiply((NOISE_PEAKS * noise) ** 2, typical)
+    )
 
 
 def judge(focus: Focus, finder: Finder) -> Finding:
@@ -173,7 +182,7 @@ def judge(focus: Focus, finder: Finder) -> Finding:
     if is_remnant or _is_urine(focus, finder, site):
         weight = 0
     weight *= min(focus.volume_ml / SPECK_ML, 1)
-    if focus.box[0].start + focus.summit[0] in (0, len(finder.sites) - 1):
+    if focus.index[0] in (0, len(finder.sites) - 1):
         weight /= END_NOISE
     is_real = focus.stands_alone or focus.volume_ml > NODE_ML
     top = np.quantile(focus.block.array[focus.active], SPOT_QUANTILE) if focus.volume_ml > MASS_ML else focus.peak
@@ -223,7 +232,7 @@ def _by_organs(focus: Focus, finder: Finder, site: Site) -> tuple[Site, bool]:
     if site in ORGANS or focus.volume_ml > MASS_ML:
         return site, False
     peak = finder.whole.array[focus.box][focus.summit]
-    around = np.median(_opposite_means(focus, finder.whole, (focus.axes_mm[0] + SPOT_MM) / 2))
+    around = np.median(_opposite_means(finder.whole, focus.index, (focus.axes_mm[0] + SPOT_MM) / 2))
     is_remnant = bool(peak < LUMP[0] * around)
     may_be_wall = CLEAR_OF_ORGANS * finder.anatomy.blood < peak < LUMP[1] * around
     return organ if is_remnant or may_be_wall else site, is_remnant
@@ -235,7 +244,7 @@ def _background(focus: Focus, finder: Finder) -> tuple[float, float]:
     A mass's background is at least a warm lung's, which keeps out one that is no warmer than blood.
     """
     blood, rim = finder.anatomy.blood, focus.block.array[focus.rim if focus.rim.any() else focus.active]
-    spot = np.quantile(_opposite_means(focus, finder.image, SPOT_MM), (SPOT_QUANTILE, 0.5)) / blood
+    spot = np.quantile(_opposite_means(finder.image, focus.index, SPOT_MM), (SPOT_QUANTILE, 0.5)) / blood
     mass = np.quantile(rim, (RIM_QUANTILE, 0.5)) / blood
     return min(tuple(np.maximum(spot, COLDEST)), tuple(np.maximum(mass, (FLOOR_IN_LUNG, 1.5 * COLDEST))))
 
@@ -243,9 +252,8 @@ def _background(focus: Focus, finder: Finder) -> tuple[float, float]:
 _DIRECTIONS = directions(30)
 
 
-def _opposite_means(focus: Focus, image: Volume, distance_mm: float) -> NDArray:
-    """Average opposite points round a summit, so that a spot on a slope is judged against that slope."""
-    summit = np.add(focus.summit, [side.start for side in focus.box])
-    offsets = max(distance_mm, SPOT_MM) * _DIRECTIONS / image.spacing_mm
-    points = np.moveaxis(summit + np.array([offsets, -offsets]), -1, 0)
+def _opposite_means(image: Volume, summits: ArrayLike, distance_mm: float) -> NDArray:
+    """Average opposite points round summits (..., 3), so that a spot on a slope is judged against that slope."""
+    offsets, summits = max(distance_mm, SPOT_MM) * _DIRECTIONS / image.spacing_mm, np.expand_dims(summits, -2)
+    points = np.moveaxis(np.array([summits + offsets, summits - offsets]), -1, 0)
     return ndimage.map_coordinates(image.array, points, order=1, mode="nearest").mean(axis=0)
