@@ -201,6 +201,44 @@ def organ_cases(hosts, count, seed):
         yield case.finished()
 
 
+def _painted(case, points_ras, radius_mm, suv):
+    """Raise the uptake to a level within a distance of some points of the host."""
+    points_ras = [case.stretched(point) for point in points_ras]
+    box = case.scan.box_around(points_ras, radius_mm + 15)
+    block, outside = case.scan.crop(box), np.ones(case.scan.array[box].shape, bool)
+    outside[tuple(np.round(block.to_index(points_ras)).astype(int).T)] = False
+    inside = ndimage.distance_transform_edt(outside, block.spacing_mm) <= radius_mm
+    share = ndimage.gaussian_filter(inside.astype(np.float32), 3 / block.spacing_mm)
+    array = case.scan.array.copy()
+    array[box] += share * np.maximum(suv - block.array, 0)
+    case.scan = replace(case.scan, array=array)
+
+
+def confounded_cases(hosts, seed):
+    """Each host with normal uptake that it lacks, by name: brown fat, a hot colon, and reactive marrow."""
+    steps = np.linspace(0, 1, 120)[:, None]
+    for host, name in product(hosts, ("brown fat", "hot bowel", "hot marrow")):
+        case, spine, (apex_mm, base_mm) = (
+            Case.of(host, 0, seed + 6, slab=False),
+            host.place("spine"),
+            host.lungs_ras[::-1, 2],
+        )
+        if name == "brown fat":
+            for side in (1, -1):
+                start = np.array([spine[0] + 35 * side, host.place("neck")[1] - 15, apex_mm + 55])
+                _painted(case, start + steps * (60 * side, 0, -40), 7, case.rng.uniform(4, 8))
+        elif name == "hot bowel":
+            across = np.hstack([200 * steps - 100, 95 + 0 * steps, -40 * np.sin(np.pi * steps)])
+            _painted(case, np.add((spine[0], spine[1], base_mm - 200), across), 11, case.rng.uniform(5, 9))
+        else:
+            box = case.scan.box_around(
+                [(spine[0] - 18, spine[1] - 40, base_mm - 280), (spine[0] + 18, spine[1] + 12, apex_mm)]
+            )
+            case.scan = replace(case.scan, array=case.scan.array.copy())
+            case.scan.array[box] += 3 * np.maximum(case.scan.array[box] - 0.9, 0)
+        yield name, case
+
+
 def fused_cases(hosts, count, seed):
     """Lesions of 60 to 400 mL, every other one necrotic, pushed into the left ventricle from above and behind."""
     for host in hosts:

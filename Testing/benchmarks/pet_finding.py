@@ -7,6 +7,7 @@ It needs the public scans: set TRACERSEP_DATA to their folder. Each host has a c
 
 import argparse
 from collections import defaultdict
+from itertools import product
 
 import numpy as np
 
@@ -16,8 +17,10 @@ from Testing.benchmarks.tables import print_table
 from Testing.data import data_folder
 from Testing.pet.public import random_box
 from tracersep.contour import resample_mask
-from tracersep.pet import delineate
-from tracersep.pet.anatomy.sites import map_anatomy
+from tracersep.pet import PreparedScan, delineate
+from tracersep.pet.anatomy.sites import Site, map_anatomy
+from tracersep.pet.detection.foci import Finder
+from tracersep.pet.detection.scoring import NOISE_PEAKS, TEXTURE, judge, peaks_worth_judging
 from tracersep.pet.result import BESIDE_LUNGS
 
 LUNG_CANCER = (
@@ -26,6 +29,7 @@ LUNG_CANCER = (
     "nothing normal is accepted",
 )
 NODULES, NODULE_SCORE, CLEAN_SCORE = "Nodules of 8 to 15 mm", "nodule score", "clean score"
+SETTINGS = list(product(TEXTURE * np.array([0, 0.5, 1, 1.5, 2]), NOISE_PEAKS * np.array([0, 0.5, 1, 1.5, 2])))
 TARGETS = {
     "Nodules of 8 to 15 mm: accepted": "95%",
     "Lesions of 4 to 500 mL: listed": "100%",
@@ -35,6 +39,7 @@ TARGETS = {
     "Clean lungs: an alarm": "20%",
     "Nodes and metastases: listed": "100%",
     "Nodes and metastases: accepted": "92%",
+    "Against or in an organ: listed": "100%",
     "Body search: normal mL accepted": "3",
     "Click on 1 to 2 mL: most times its volume": "3",
 }
@@ -69,21 +74,39 @@ def _others(case, lesions):
     return [each for each in lesions if each not in true and not own.array[own.box_around(each.seed_ras, 0.1)].size]
 
 
-def _highest_in_lung(lesions):
-    return max((each.score for each in lesions if each.site.endswith("lung")), default=0)
+def _holds(mask, ras, slack_mm):
+    return mask.array[mask.box_around(ras, slack_mm)].any()
+
+
+def _highest_in_lung(findings):
+    """The highest salience in the lungs, for each of the `SETTINGS`."""
+    in_lung = [each for each in findings if each.site == Site.LUNG]
+    return [max((each.salience_by(*setting) for each in in_lung), default=0) for setting in SETTINGS]
+
+
+def _all_findings(prepared):
+    """The foci, with those too faint to be listed."""
+    finder = Finder(prepared.anatomy, prepared.anatomy.sites.corners_ras())
+    in_chest = np.isin(finder.sites.flat[finder.tree.summits], (Site.LUNG, Site.HILUM))
+    basins = np.union1d(np.intersect1d(finder.peaks(), np.flatnonzero(in_chest)), peaks_worth_judging(finder))
+    return [judge(focus, finder) for focus in finder.foci(basins)]
 
 
 def _found_rows(name, scans, search="lungs"):
     """A focus counts as listed only where it is not folded away as normal. A miss has a Dice of 0."""
     for case in scans:
-        result = delineate(case.scan, search=search, ct=case.ct)
+        prepared = PreparedScan(case.scan, case.ct)
+        result, findings = delineate(prepared, search=search), _all_findings(prepared) if name == NODULES else []
         for truth in case.truths:
             row, accepted = name(truth) if callable(name) else name, _at(truth, result.accepted)
             yield f"{row}: listed", any(not each.is_normal for each in _at(truth, result.lesions))
             yield f"{row}: accepted", bool(accepted)
             yield f"{row}: Dice", _dice(truth, accepted)
             if row == NODULES:
-                yield NODULE_SCORE, _highest_in_lung(_at(truth, result.lesions))
+                yield (
+                    NODULE_SCORE,
+                    _highest_in_lung([each for each in findings if _holds(truth, each.focus.seed_ras, 3)]),
+                )
         if search == "lungs":
             yield (
                 "Those scans: other mL accepted",
@@ -108,13 +131,38 @@ def transplant_rows(host, count, seed):
 
 def clean_rows(host, count, seed):
     for case in cases.clean_cases([host], slabs=[False]):
-        result = delineate(case.scan, search="body", ct=case.ct)
+        prepared, own = PreparedScan(case.scan, case.ct), case.moved(host.own_cancer())
+        result = delineate(prepared, search="body")
         false = _others(case, result.accepted)
         in_lung = [each for each in false if each.site.endswith("lung")]
-        yield CLEAN_SCORE, _highest_in_lung(_others(case, result.lesions))
+        yield (
+            CLEAN_SCORE,
+            _highest_in_lung([each for each in _all_findings(prepared) if not _holds(own, each.focus.seed_ras, 0.1)]),
+        )
         yield "Clean lungs: most mL accepted", sum(each.measures.volume_ml for each in in_lung)
         yield "Clean lungs: an alarm", any(each.site.endswith(("lung", *BESIDE_LUNGS)) for each in false)
         yield "Body search: normal mL accepted", sum(each.measures.volume_ml for each in false)
+        yield "Clean scans: rows not folded away", sum(not each.is_normal for each in _others(case, result.lesions))
+
+
+def confounder_rows(host, count, seed):
+    for name, case in cases.confounded_cases([host], seed):
+        false = _others(case, delineate(case.scan, search="body", ct=case.ct).accepted)
+        yield (
+            f"With {name}: mL accepted in the lungs",
+            sum(each.measures.volume_ml for each in false if "lung" in each.site),
+        )
+        yield f"With {name}: mL accepted in the body", sum(each.measures.volume_ml for each in false)
+
+
+def organ_rows(host, count, seed):
+    for case in cases.organ_cases([host], count // 2, seed):
+        result = delineate(case.scan, search="body", ct=case.ct)
+        for place, truth in zip(case.sites, case.truths, strict=True):
+            is_listed = any(not each.is_normal for each in _at(truth, result.lesions))
+            yield "Against or in an organ: listed", is_listed
+            yield "Against or in an organ: accepted", bool(_at(truth, result.accepted))
+            yield f"... {place}: listed", is_listed
 
 
 def spread_rows(host, count, seed):
@@ -123,13 +171,14 @@ def spread_rows(host, count, seed):
 
 def click_rows(host, count, seed):
     for case in cases.spread_cases([host], count // 2, seed + 1, cases.WARM_PLACES, (12.4, 15.6), (5, 10)):
+        whole = PreparedScan(case.scan, case.ct)
         for truth in case.truths:
-            result = delineate(case.scan, points=[truth.to_ras(np.argwhere(truth.array).mean(axis=0))], ct=case.ct)
-            yield "Click on 1 to 2 mL: accepted", bool(result.accepted)
-            yield (
-                "Click on 1 to 2 mL: most times its volume",
-                result.totals.volume_ml / truth.array.sum() / truth.voxel_ml,
-            )
+            click = truth.to_ras(np.argwhere(truth.array).mean(axis=0))
+            crop = case.scan.crop(case.scan.box_around(click, 90))
+            for row, scan in (("Click on 1 to 2 mL", whole), ("... in a crop of 180 mm", crop)):
+                totals = delineate(scan, points=[click]).totals
+                yield f"{row}: accepted", totals.count > 0
+                yield f"{row}: most times its volume", totals.volume_ml / truth.array.sum() / truth.voxel_ml
 
 
 def fused_rows(host, count, seed):
@@ -151,7 +200,12 @@ def doubt_rows(host, count, seed):
     if len(host.sides) == 2:
         for name, back_only in (("Lungs filled at SUV 0.9", False), ("Their back halves filled", True)):
             for scan in cases.airless_scans([host], 0.9, back_only):
-                yield f"{name}: not called clear", map_anatomy(scan).lungs is None
+                result = delineate(scan)
+                yield f"{name}: warned of", not result.lungs_placed
+                yield (
+                    f"{name}: not called clear",
+                    not result.summary.startswith("No lesion") or "No CT" in result.summary,
+                )
         for scan in cases.slabs_off_chest([host]):
             yield "Slabs that miss the chest: not called clear", map_anatomy(scan).midline_mm is None
 
@@ -174,6 +228,8 @@ ROWS = {
     "transplants": transplant_rows,
     "clean": clean_rows,
     "spread": spread_rows,
+    "organs": organ_rows,
+    "confounders": confounder_rows,
     "clicks": click_rows,
     "fused": fused_rows,
     "doubts": doubt_rows,
@@ -181,13 +237,20 @@ ROWS = {
 
 
 def leave_one_out(values, patients):
-    """Judge each patient by the lowest score that accepts nothing in the other patients' clean lungs."""
+    """Judge each patient by the texture, the noise factor and the cut that are best for the other three.
+
+    The cut is a tenth above the highest salience in their clean lungs. The best setting accepts most of their nodules.
+    """
     nodules, clean = values.pop(NODULE_SCORE, None), values.pop(CLEAN_SCORE, None)
     for patient in patients if nodules and clean else ():
-        cut = max(max(clean[other]) for other in patients if other != patient)
+        others = [each for each in patients if each != patient]
+        cuts = 1.1 * np.vstack([clean[each] for each in others]).max(axis=0)
+        best = (np.vstack([nodules[each] for each in others]) > cuts).sum(axis=0).argmax()
         for row, scores in (("nodules accepted", nodules), ("clean lungs with a focus accepted", clean)):
             for column in (patient, "PET alone"):
-                values[f"Patient left out: {row}"][column] += [bool(score > cut) for score in scores[patient]]
+                values[f"Patient left out: {row}"][column] += [
+                    bool(each[best] > cuts[best]) for each in scores[patient]
+                ]
 
 
 def _cell(row, values):

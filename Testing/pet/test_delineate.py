@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from Testing.pet.chests import clean_chest, with_tumour
+from Testing.pet.chests import clean_chest, whole_body, with_tumour
 from Testing.pet.public import contoured_case, nema_spheres, random_box, random_click
 from Testing.pet.scans import BOX, CENTRE, overlap, scan_of
 from Testing.volumes import ball, grid
@@ -11,7 +11,7 @@ from tracersep.agreement import dice
 from tracersep.contour import resample_mask
 from tracersep.errors import InputError
 from tracersep.io.images import read_volume
-from tracersep.pet import ORDERS, TAUS, PetParameters, delineate, dice_grid
+from tracersep.pet import ORDERS, TAUS, PetParameters, PreparedScan, delineate, dice_grid
 from tracersep.phantoms.pet import pet_phantom
 
 LEFT, RIGHT = (-40, 0, 0), (40, 0, 0)
@@ -195,6 +195,23 @@ def test_a_click_on_a_small_lesion_in_warm_tissue_does_not_leak(place, site):
     (lesion,) = delineate(scan, points=[place]).accepted
     assert (lesion.site, lesion.prompted) == (site, True)
     assert 0.7 < lesion.measures.volume_ml < 3.5
+
+
+def test_a_click_in_a_crop_of_the_liver_does_not_leak():
+    scan, _ = with_tumour(whole_body().scan, (60, 0, -130), 1.5, 6)
+    assert 0.7 < delineate(scan.crop(scan.box_around((60, 0, -130), 90)), points=[(60, 0, -130)]).totals.volume_ml < 3.5
+
+
+def test_a_prepared_scan_gives_the_same_results_and_takes_up_a_new_ct(chest):
+    prepared = PreparedScan(chest.scan)
+    for where in ({}, {"search": "body"}, {"points": [chest.lesions[0].mask.corners_ras().mean(axis=0)]}):
+        assert np.array_equal(*(delineate(each, **where).labels(chest.scan) for each in (prepared, chest.scan)))
+    assert (delineate(prepared).lungs_aerated, delineate(prepared, ct=chest.ct).lungs_aerated) == (False, True)
+
+
+def test_lesions_with_the_same_doubt_share_one_warning():
+    result = delineate(scan_of((7, 9, LEFT), (7, 9, RIGHT)), points=[LEFT, RIGHT])
+    assert sum(warning.startswith("Each of lesions 1 and 2 is near the scanner's") for warning in result.warnings) == 1
 
 
 def test_an_unknown_search_is_refused(pair):

@@ -151,8 +151,11 @@ def find_candidates(
     scan, anatomy = prepared.scan, prepared.anatomy
     progress(0.3)
     warnings = [*anatomy.ct_warnings, *anatomy.warnings]
-    if anatomy.levels[Site.BONE] > CLEAR_OF_ORGANS * anatomy.blood:
-        warnings.append("The spine is hot throughout: reactive marrow, or widespread disease. It is not counted.")
+    if anatomy.has_hot_marrow:
+        warnings.append(
+            "The spine is hot throughout: reactive marrow, or widespread disease. In and near bone, only what is "
+            "hotter than the spine is listed."
+        )
     if scan.tracer and not FDG.search(scan.tracer):
         warnings.append(
             f"The tracer is {scan.tracer}, not FDG. The search relies on FDG's normal pattern: check every candidate."
@@ -201,14 +204,16 @@ def verdict(finding: Finding, anatomy: Anatomy) -> tuple[str, str]:
 
 
 def _with_whole_organs(findings: list[Finding], finder: Finder) -> list[Finding]:
-    """Make one finding of the normal uptake of the heart, of the brain, of the bladder and of each kidney."""
+    """Make one finding of the normal uptake of the heart, the brain, the bladder, each kidney and a hot marrow."""
     whole, blood = finder.whole, finder.anatomy.blood
     organs = finder.organs.copy()
     organs[finder.sites == Site.KIDNEY] = Site.KIDNEY
+    if finder.anatomy.has_hot_marrow:
+        organs[finder.sites == Site.BONE] = Site.BONE
     organs[whole.array < CLEAR_OF_ORGANS * blood] = 0
     others = [each for each in findings if not (each.is_normal and each.site in ORGANS)]
     for each in findings:
-        organs[each.focus.box][each.focus.active] = 0 if each in others else each.site
+        organs[each.focus.box][each.focus.active] = each.site if each.is_normal and each.site in ORGANS else 0
     right = organs[..., round(whole.to_index([finder.anatomy.midline_mm or 0, 0, 0])[2]) :]
     right[right == Site.KIDNEY] = len(Site)
     for label, box in enumerate(ndimage.find_objects(organs), 1):

@@ -41,6 +41,13 @@ def test_a_tumour_in_a_lung_under_fluid_is_that_lungs_and_the_fluid_is_warned_of
     assert any("on the CT the left lung does not look aerated" in warning for warning in result.warnings)
 
 
+def test_only_a_ct_lets_lungs_without_a_lesion_pass_for_clear():
+    phantom = clean_chest()
+    assert delineate(phantom.scan, ct=phantom.ct).summary == "No lesion found (lung only)."
+    for ct in (None, between(phantom.ct, 20, 150)):
+        assert delineate(phantom.scan, ct=ct).summary.endswith("No CT shows the lungs clear of fluid or collapse.")
+
+
 def test_lungs_that_hold_no_air_on_the_ct_are_never_called_clear():
     phantom = clean_chest()
     ct = replace(phantom.ct, array=np.where(phantom.lungs.array, 10, phantom.ct.array))

@@ -1,6 +1,6 @@
 """Whether the space in which the lungs were placed holds air.
 
-PET shows air only by what is missing. Aerated lung is far colder than blood, and mirrors the other lung. It is also
+PET shows air only by what is missing. Aerated lung mirrors the other lung. It is also
 colder than the chest wall or, where that wall is mostly fat, colder in front than behind, since gravity presses its
 lowest part together. Fluid, collapsed lung and the space left by surgery fail at least one of these.
 """
@@ -12,8 +12,6 @@ from tracersep.pet.anatomy.chest import Chest
 from tracersep.pet.anatomy.coarse import VOXEL_MM, Mask
 from tracersep.pet.grids import dilate
 
-AIRLESS_PER_BLOOD = 0.6
-"""The front of a lung shows 0.2 to 0.5 of the blood pool."""
 ASYMMETRY = 1.27
 """Mirrored halves of two healthy lungs differ by less than this ratio."""
 COLDER_THAN_WALL, HOLLOW = 0.91, 0.8
@@ -27,7 +25,7 @@ LEAST_VOXELS = 50
 def aeration(
     image: NDArray, lungs: Mask, plain: Mask, forward: NDArray, basal: Mask, midline_mm: float, chest: Chest
 ) -> tuple[tuple[str, ...], bool]:
-    """Compare each lung with the blood, its wall, its own back and the other lung.
+    """Compare each lung with its wall, its own back and the other lung.
 
     Parameters
     ----------
@@ -58,7 +56,7 @@ def aeration(
         shows_air = is_hollow or coldest < COLDER_THAN_WALL * wall or back > GRAVITY * front
         halves = (forward > 0, forward < 0, basal, ~basal)
         lopsided = any(_median(excess[paired & side & half]) > ASYMMETRY for half in halves)
-        if lopsided or front > AIRLESS_PER_BLOOD * chest.blood or not shows_air:
+        if lopsided or not shows_air:
             airless.append(name)
         hollow &= is_hollow
     return tuple(airless), hollow and not airless

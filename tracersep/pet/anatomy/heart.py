@@ -62,13 +62,12 @@ def _fit(logarithm: NDArray, chest: Chest, side: int) -> Ventricle:
         fall -= FULL_EDGE / 2 * (outside > np.log(3 * chest.blood))  # the surface runs through a mass here
         return np.nansum(fall, axis=1) / np.maximum(np.isfinite(fall).sum(axis=1), len(unit) / 2)
 
-    size = np.sqrt((chest.front_mm - chest.back_mm) / 220)
     prior_mean, prior_sd = zip(
         (chest.dome_mm + ABOVE_DOME_MM, 24),
         (chest.back_mm + 0.7 * (chest.front_mm - chest.back_mm), 12),
-        (chest.midline_mm + 38 * size * side, 11),
-        (35 * size, 4),  # radius across the long axis
-        (47 * size, 7),  # half the length
+        (chest.midline_mm + 38 * side, 11),
+        (35, 4),  # radius across the long axis
+        (47, 7),  # half the length
         (0.8, 0.3),  # radians by which the apex turns from the front to the side
         (0.4, 0.3),  # radians by which it dips
         strict=True,

@@ -14,13 +14,11 @@ from tracersep.pet.anatomy.aeration import aeration
 from tracersep.pet.anatomy.chest import LIVER_SPREAD, Chest, Trunk, find_chest
 from tracersep.pet.anatomy.coarse import VOXEL_MM, Mask, directions, fit_shape, positions_mm, sample
 from tracersep.pet.anatomy.ct import CtAnatomy
-from tracersep.pet.anatomy.heart import ABOVE_DOME_MM, Ventricle, find_ventricle
+from tracersep.pet.anatomy.heart import Ventricle, find_ventricle
 from tracersep.pet.grids import close, dilate
 
 SQUARENESS, BLUNTNESS = 2.5, 3.0
 """Exponents of the rib cage across and along the body; 2 would make it an ellipsoid."""
-LEAN_MM = 12.0
-"""The apices lie this far behind the middle of the chest."""
 WALL_MM = 12.0
 """The chest wall is compared with the lung this far inside it."""
 FULL_WALL = np.log(1.5)
@@ -159,22 +157,19 @@ def _has_signs_of_chest(image: NDArray, thorax: Thorax) -> bool:
 def _divide(image: NDArray, body: Mask, chest: Chest, cage: _Cage, ventricle: Ventricle) -> Thorax:
     """Mark the regions. `across`, `forward` and `height` are positions in the cage, which reach 1 at its wall."""
     superior, anterior, right = positions_mm(image.shape)
-    right_mm = right - cage.midline_mm
-    lateral_mm = np.abs(right_mm)
+    lateral_mm = np.abs(right - cage.midline_mm)
     height = np.maximum(superior - chest.dome_mm, 0) / (cage.apex_mm - chest.dome_mm)
     across = lateral_mm / (cage.half_width_mm + PLEURA_MM)
-    forward = anterior + LEAN_MM * height**2 - (cage.back_mm + cage.front_mm) / 2
+    forward = anterior - (cage.back_mm + cage.front_mm) / 2
     forward /= (cage.front_mm - cage.back_mm) / 2 + PLEURA_MM
     inside = body & (across**SQUARENESS <= 1 - height**BLUNTNESS - np.abs(forward) ** SQUARENESS)
 
-    # The dome that the heart rests on may be higher or lower than the liver's.
-    lift_mm = float(np.clip(ventricle.centre_mm[0] - ABOVE_DOME_MM - chest.dome_mm, -25, 25))
     fall = np.minimum(((across - 0.45) / 0.8) ** 2 + ((forward - 0.2) / 1.2) ** 2, 1)
-    abdomen = superior < chest.dome_mm + lift_mm * (right_mm * ventricle.side > 0) - RECESS_MM * fall
+    abdomen = superior < chest.dome_mm - RECESS_MM * fall
 
     beyond_ventricle_mm = ventricle.distance_mm(image.shape)
     middle = lateral_mm < SPINE_MM + (VESSELS_MM - SPINE_MM) * np.exp(-(((forward - 0.15) / 0.4) ** 2))
-    middle |= (height > 0.8) & (forward > 0.15) & (lateral_mm < CENTRAL_MM)  # the root of the neck
+    middle = middle | ((height > 0.8) & (forward > 0.15) & (lateral_mm < CENTRAL_MM))  # the root of the neck
     middle |= _other_chambers(image.shape, ventricle, cage) | (beyond_ventricle_mm < 0)
     liver = _liver(image, chest)
     lungs = inside & ~middle & ~abdomen & ~liver
@@ -212,7 +207,6 @@ def _fit_cage(logarithm: NDArray, chest: Chest) -> _Cage:
         apex, half_width, midline, back, front = parameters.T
         base = np.stack([np.full_like(apex, chest.dome_mm), (back + front) / 2, midline], axis=-1)[:, None]
         wall = base + dome * np.stack([apex - chest.dome_mm, (front - back) / 2, half_width], axis=-1)[:, None]
-        wall[..., 1] -= LEAN_MM * dome[:, 0] ** 2
         outer, inner = sample(logarithm, wall + WALL_MM / 4 * unit), sample(logarithm, wall - WALL_MM * unit)
         rise = np.where(np.maximum(outer, inner) < np.log(chest.blood), outer - inner, 0)  # lesions say nothing
         return EVIDENCE * np.maximum(np.clip(rise, -FULL_WALL, FULL_WALL).mean(axis=1), 0) ** 2

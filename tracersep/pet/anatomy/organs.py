@@ -29,7 +29,8 @@ BRAIN_ML = 300.0
 """A whole brain is well over this volume."""
 TOP, EDGE = 0.9, 0.45
 """An organ's own level is this quantile of its uptake, and it ends at this share of that level."""
-KIDNEY_RADII_MM = np.array([56.0, 28.0, 28.0])
+KIDNEY_BELOW_MM, KIDNEY_RADII_MM = 140.0, np.array([56.0, 28.0, 28.0])
+"""How far under the liver's dome a kidney's centre usually lies, and its size."""
 KIDNEY_MARGIN_MM, URINE_MM = 11.0, 8.0
 """The fit is this rough. Urine collects this far below a kidney's centre, in front of it and towards the midline."""
 KIDNEY_TILT = 0.2
@@ -109,7 +110,7 @@ def find_kidneys(
     -------
     The kidneys with their blur, short of the adrenal glands on their upper poles; and their calyces and pelves.
     """
-    usual_mm = chest.dome_mm - 140
+    usual_mm = chest.dome_mm - KIDNEY_BELOW_MM
     level = int(np.clip(usual_mm / VOXEL_MM, 0, len(image) - 1))
     logarithm, unit = np.log(np.clip(image / chest.blood, 0.4, 2.2)), directions(40)
     kidneys, calyces = np.zeros((2, *image.shape), bool)

@@ -11,8 +11,24 @@ from tracersep.contour import bounding_box, trimmed
 from tracersep.pet.anatomy.chest import Chest, Trunk, body_mask, measure_trunk, tissue_level, without_air
 from tracersep.pet.anatomy.coarse import VOXEL_MM, Mask, coarsen, positions_mm, working_copy
 from tracersep.pet.anatomy.ct import segment_ct
-from tracersep.pet.anatomy.lungs import CLEAR_OF_BLOOD, CLEAR_OF_ORGANS, Thorax, place_lungs
-from tracersep.pet.anatomy.organs import TOP, find_bladder, find_brain, find_hot_heart, find_kidneys, with_blur
+from tracersep.pet.anatomy.lungs import (
+    CENTRAL_MM,
+    CLEAR_OF_BLOOD,
+    CLEAR_OF_ORGANS,
+    SPINE_MM,
+    SQUARENESS,
+    Thorax,
+    place_lungs,
+)
+from tracersep.pet.anatomy.organs import (
+    KIDNEY_BELOW_MM,
+    TOP,
+    find_bladder,
+    find_brain,
+    find_hot_heart,
+    find_kidneys,
+    with_blur,
+)
 from tracersep.pet.grids import close, dilate
 from tracersep.volume import Volume
 
@@ -24,6 +40,8 @@ FLOOR_PER_TISSUE, FLOOR_IN_LUNG = 1.6, 0.6
 """Uptake is followed down to this multiple of the body's median, where noise joins it all; in lung, of the blood."""
 FLOOR_IN_ORGAN, CEILING_IN_ORGAN = 1.15, 1.3
 """The multiples of an organ's own level that its noise seldom passes, and that its normal uptake stays under."""
+SPINE_REACH_MM, HOT_MARROW = 170.0, 2.2
+"""The marrow is read this near to the diaphragm, and is hot from this multiple of the blood."""
 NO_CHEST = "The lungs could not be placed: the scan shows no mediastinum between two lungs."
 
 
@@ -56,17 +74,7 @@ class Site(IntEnum):
     LUNG_EDGE = 23
 
 
-COLD_SITES = (
-    Site.LIMB,
-    Site.FOREARM,
-    Site.HEAD,
-    Site.THROAT,
-    Site.NECK,
-    Site.CHEST_WALL,
-    Site.ABDOMINAL_WALL,
-    Site.HILUM,
-    Site.LUNG_EDGE,
-)
+OUTER_SITES = (Site.LIMB, Site.FOREARM, Site.HEAD, Site.THROAT, Site.NECK, Site.CHEST_WALL, Site.ABDOMINAL_WALL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +122,10 @@ class Anatomy:
     ct_warnings: tuple[str, ...] = ()
     oriented: bool = True
     chest: Chest | None = None
+
+    @property
+    def has_hot_marrow(self) -> bool:
+        return bool(self.levels[Site.BONE] > HOT_MARROW * self.blood)
 
     def side_of(self, ras: ArrayLike) -> str | None:
         """Say on which side of the midline a point lies, if the scan shows that."""
@@ -166,10 +178,13 @@ def map_anatomy(scan: Volume, ct: Volume | None = None) -> Anatomy:
     levels = _levels(grid.array, sites, hot_organs, chest)
     floors = np.maximum(FLOOR_IN_ORGAN * levels, chest.blood)
     floors[[Site.HEART, Site.BRAIN, Site.BLADDER]] = chest.blood  # they are subtracted where they are hot
-    floors[list(COLD_SITES)] = FLOOR_PER_TISSUE * chest.tissue
+    floors[[*OUTER_SITES, Site.HILUM, Site.LUNG_EDGE]] = FLOOR_PER_TISSUE * chest.tissue
     floors[Site.LUNG] = FLOOR_IN_LUNG * chest.blood
     floor = floors[sites]
     floor[dilate(sites == Site.KIDNEY, (2, 0, 0))] = floors[Site.KIDNEY]  # their poles are left to the adrenal glands
+    if levels[Site.BONE] > HOT_MARROW * chest.blood:  # it lies in bones that are not mapped, too
+        has_bone = dilate(sites == Site.BONE, 3) | np.isin(sites, (*OUTER_SITES, Site.PELVIS))
+        floor[has_bone] = np.maximum(floor[has_bone], CEILING_IN_ORGAN * levels[Site.BONE])
     return Anatomy(
         sites=grid.like(sites),
         uptake=grid,
@@ -193,7 +208,8 @@ def _levels(image: NDArray, sites: NDArray, hot_organs: NDArray, chest: Chest) -
     """Measure the organs' own uptake. The marrow's is that of its cooler slices, since disease may fill the others."""
     levels = np.zeros(len(Site), np.float32)
     levels[[Site.LIVER, Site.SPLEEN]] = chest.liver or 0
-    marrow = image.max(axis=(1, 2), where=sites == Site.BONE, initial=0)
+    marrow = ndimage.maximum_filter1d(image.max(axis=(1, 2), where=sites == Site.BONE, initial=0), 3)  # past the discs
+    marrow *= np.abs(positions_mm(image.shape)[0].ravel() - chest.dome_mm) < SPINE_REACH_MM
     for site, values, quantile in (
         *((organ, image[hot_organs == organ], TOP) for organ in (Site.HEART, Site.BRAIN, Site.BLADDER)),
         (Site.KIDNEY, image[(sites == Site.KIDNEY) & (image > chest.blood / 2)], 0.75),
@@ -261,37 +277,43 @@ def _sites(image: NDArray, trunk: Trunk, thorax: Thorax) -> tuple[NDArray[np.uin
     forward = (anterior - back) / np.maximum(depth, VOXEL_MM)
     lateral_mm, liverwards_mm = np.abs(right - midline), (right - midline) * (chest.liver_side or 1)
     below_mm, above_mm = chest.dome_mm - superior, superior - thorax.apex_mm
-    bladder = find_bladder(image, (below_mm > 270) & (below_mm < 560) & (lateral_mm < 40) & (forward > 0.3), chest)
+    bladder = find_bladder(
+        image, (below_mm > 270) & (below_mm < 560) & (lateral_mm < CENTRAL_MM) & (forward > 0.3), chest
+    )
     floor_mm = superior[bounding_box(bladder)[0].start] - 42 if bladder.any() else chest.dome_mm - 450
     belly = thorax.abdomen & (superior > floor_mm)
     across = lateral_mm / (thorax.half_width_mm + 15)
-    cavity = belly & (across**2.5 + np.abs((forward - 0.56) / 0.44) ** 2.5 < 1)
+    cavity = belly & (across**SQUARENESS < 1 - np.abs((forward - 0.56) / 0.44) ** SQUARENESS)
+    is_trunk, is_head = lateral_mm < thorax.half_width_mm + 55, above_mm > 85
+    is_spinal, is_lateral = lateral_mm < SPINE_MM + 2, lateral_mm > CENTRAL_MM
+    is_front = forward > 0.62
+    behind_gut = cavity & (lateral_mm < 75) & ~is_front
     pelvis = superior < floor_mm + 170
-    liver = close(thorax.liver, 3) & ((lateral_mm > 45) | (forward > 0.62))
+    liver = close(thorax.liver, 3) & (is_lateral | is_front)
 
-    brain, heart = find_brain(image, above_mm > 85, chest), find_hot_heart(image, thorax)
+    brain, heart = find_brain(image, is_head, chest), find_hot_heart(image, thorax)
     hot_organs = np.select([heart, brain, bladder], [Site.HEART, Site.BRAIN, Site.BLADDER]).astype(np.uint8)
     kidneys, calyces = find_kidneys(image, chest, midline.ravel(), back.ravel(), depth.ravel())
     sites = np.full(image.shape, Site.LIMB, np.uint8)
     for site, where in (
-        (Site.FOREARM, ((lateral_mm > thorax.half_width_mm + 60) & (below_mm > 0)) | (above_mm > 150)),
-        (Site.CHEST_WALL, ~thorax.abdomen & (above_mm < 30) & (lateral_mm < thorax.half_width_mm + 55)),
-        (Site.ABDOMINAL_WALL, belly & (lateral_mm < thorax.half_width_mm + 40)),
+        (Site.FOREARM, (~is_trunk & (below_mm > 0)) | (above_mm > 150)),
+        (Site.CHEST_WALL, is_trunk & ~thorax.abdomen & (above_mm < 30)),
+        (Site.ABDOMINAL_WALL, is_trunk & belly),
         (Site.NECK, (above_mm > -25) & (lateral_mm < 80)),
-        (Site.THROAT, (above_mm > 0) & (lateral_mm < 22) & (forward > 0.5)),
-        (Site.HEAD, (above_mm > 85) & (lateral_mm < 100)),
+        (Site.THROAT, (above_mm > 0) & is_spinal & (forward > 0.5)),
+        (Site.HEAD, is_head & (lateral_mm < 100)),
         (Site.BRAIN, with_blur(image, brain, chest)),
         (Site.ABDOMEN, cavity),
         (Site.PELVIS, cavity & pelvis),
-        (Site.RETROPERITONEUM, cavity & (lateral_mm < 75) & (forward < 0.62)),
-        (Site.URETER, cavity & (below_mm > 140) & (lateral_mm > 22) & (lateral_mm < 75) & (forward < 0.62)),
+        (Site.RETROPERITONEUM, behind_gut),
+        (Site.URETER, behind_gut & (below_mm > KIDNEY_BELOW_MM) & ~is_spinal),
         (Site.BONE, belly & pelvis & (forward < 0.25) & (across < 0.8)),
-        (Site.BONE, thorax.bone & (pelvis | ~cavity) & (above_mm < 85)),
+        (Site.BONE, thorax.bone & (pelvis | ~cavity) & ~is_head),
         (Site.MEDIASTINUM, thorax.mediastinum),
         (Site.LIVER, liver),
-        (Site.SPLEEN, liver & (liverwards_mm < -45) & (forward < 0.55)),
+        (Site.SPLEEN, liver & (liverwards_mm < -CENTRAL_MM) & ~is_front),
         (Site.KIDNEY, kidneys),
-        (Site.BONE, (lateral_mm < 22) & (forward < np.where(belly, 0.46, 0.37)) & (above_mm < 60) & ~pelvis),
+        (Site.BONE, is_spinal & (forward < np.where(belly, 0.46, 0.37)) & ~is_head & ~pelvis),
         (Site.LUNG_EDGE, thorax.edge),
         (Site.LUNG, thorax.lungs),
         (Site.HILUM, thorax.hila),

@@ -1,0 +1,59 @@
+"""A lesion in or against an organ has a row of its own, and the organ's normal uptake is folded away."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from Testing.pet.chests import whole_body, with_tumour
+from tracersep.pet import delineate
+
+
+def voxels(organ):
+    mask = whole_body().organs[organ]
+    return mask.to_ras(np.argwhere(mask.array))
+
+
+def beyond(organ, way, gap_mm):
+    """The point this far past an organ's farthest voxels in a direction."""
+    points, way = voxels(organ), np.divide(way, np.linalg.norm(way))
+    return tuple(points[points @ way > (points @ way).max() - 2].mean(axis=0) + gap_mm * way)
+
+
+def row_at(result, ras):
+    return min(result.lesions, key=lambda each: np.linalg.norm(np.subtract(each.measures.centre_ras, ras)))
+
+
+@pytest.mark.parametrize(
+    ("organ", "way", "gap_mm", "suv", "is_accepted"),
+    [
+        pytest.param("kidneys", (-0.2, 0, 1), 12, 9, True, id="adrenal"),
+        pytest.param("kidneys", (1, 0, 0), 11, 12, False, id="against a kidney"),
+        pytest.param("bladder", (1, 0, 0), 13, 15, False, id="against the bladder"),
+        pytest.param("myocardium", (-1, 0, 0.5), 12, 9, True, id="against the heart"),
+        pytest.param("brain", (1, 0, 0), -25, 25, False, id="in the brain"),
+    ],
+)
+def test_a_lesion_by_a_hot_organ_is_not_folded_away(organ, way, gap_mm, suv, is_accepted):
+    place = beyond(organ, way, gap_mm)
+    result = delineate(with_tumour(whole_body().scan, place, 5, suv, irregularity=0)[0], search="body")
+    lesion = row_at(result, place)
+    assert (lesion.is_normal, lesion.status == "accepted") == (False, is_accepted)
+    assert np.linalg.norm(np.subtract(lesion.measures.centre_ras, place)) < 8
+    assert lesion.measures.volume_ml < 15
+    assert {"brain", "heart", "kidney", "bladder"} <= {each.site for each in result.lesions if each.is_normal}
+
+
+def test_a_click_on_a_subtracted_organ_outlines_it_whole():
+    bladder = voxels("bladder")
+    result = delineate(whole_body().scan, points=[bladder.mean(axis=0)])
+    assert result.totals.volume_ml == pytest.approx(len(bladder) * whole_body().scan.voxel_ml, rel=0.2)
+
+
+def test_hot_marrow_is_named_and_warned_of_and_a_hotter_lesion_in_it_is_accepted():
+    scan = whole_body().scan
+    scan = replace(scan, array=np.where(whole_body().organs["marrow"].array, 5.5, scan.array))
+    result = delineate(with_tumour(scan, (0, -55, -200), 6, 16)[0], search="body")
+    assert [each.site for each in result.accepted] == ["right lung", "bone"]
+    assert "marrow" in {each.site for each in result.lesions if each.is_normal}
+    assert any("spine is hot throughout" in warning for warning in result.warnings)
