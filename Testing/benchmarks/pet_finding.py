@@ -115,7 +115,7 @@ def _found_rows(name, scans, search="lungs"):
 
 
 def nodule_rows(host, count, seed):
-    yield from _found_rows(NODULES, cases.nodule_cases([host], count, seed))
+    yield from _found_rows(NODULES, cases.nodule_cases([host], 2 * count, seed))
 
 
 def mass_rows(host, count, seed):
@@ -204,7 +204,7 @@ def doubt_rows(host, count, seed):
                 yield f"{name}: warned of", not result.lungs_placed
                 yield (
                     f"{name}: not called clear",
-                    not result.summary.startswith("No lesion") or "No CT" in result.summary,
+                    not result.summary.startswith("No lesion") or "not excluded" in result.summary,
                 )
         for scan in cases.slabs_off_chest([host]):
             yield "Slabs that miss the chest: not called clear", map_anatomy(scan).midline_mm is None
@@ -265,7 +265,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
     parser.add_argument(
-        "--count", type=int, default=12, help="scans per host, for nodules and masses; half for the rest"
+        "--count", type=int, default=12, help="scans per host for masses; twice for nodules, half for the rest"
     )
     parser.add_argument("--seed", type=int, default=100)
     add_host_option(parser)

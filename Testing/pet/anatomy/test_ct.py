@@ -45,7 +45,7 @@ def test_only_a_ct_lets_lungs_without_a_lesion_pass_for_clear():
     phantom = clean_chest()
     assert delineate(phantom.scan, ct=phantom.ct).summary == "No lesion found (lung only)."
     for ct in (None, between(phantom.ct, 20, 150)):
-        assert delineate(phantom.scan, ct=ct).summary.endswith("No CT shows the lungs clear of fluid or collapse.")
+        assert delineate(phantom.scan, ct=ct).summary.endswith("is not excluded without a CT of the whole chest.")
 
 
 def test_lungs_that_hold_no_air_on_the_ct_are_never_called_clear():

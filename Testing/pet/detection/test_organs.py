@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from Testing.pet.chests import whole_body, with_tumour
+from Testing.pet.chests import clean_chest, moved, whole_body, with_tumour
 from tracersep.pet import delineate
 
 
@@ -42,6 +42,11 @@ def test_a_lesion_by_a_hot_organ_is_not_folded_away(organ, way, gap_mm, suv, is_
     assert np.linalg.norm(np.subtract(lesion.measures.centre_ras, place)) < 8
     assert lesion.measures.volume_ml < 15
     assert {"brain", "heart", "kidney", "bladder"} <= {each.site for each in result.lesions if each.is_normal}
+
+
+def test_an_enlarged_heart_is_no_tumour():
+    scan = moved(clean_chest().scan, np.diag([1.25, 1, 1.25]))
+    assert [each.site for each in delineate(scan).lesions if each.measures.volume_ml > 20] == ["heart"]
 
 
 def test_a_click_on_a_subtracted_organ_outlines_it_whole():

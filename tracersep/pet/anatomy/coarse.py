@@ -50,7 +50,7 @@ def coarsen(scan: Volume) -> Volume:
     if np.diag(ijk_to_ras)[:3].min() < OBLIQUE_COSINE * VOXEL_MM:
         coarse = _straighten(coarse)
     coarse = coarse.crop(bounding_box(coarse.array > 0))
-    return coarse.like(smoothed(coarse.array, np.full(3, SMOOTHING_MM / VOXEL_MM)))
+    return coarse.like(smoothed(coarse.array, np.full(3, SMOOTHING_MM / VOXEL_MM))) if coarse.array.size else coarse
 
 
 def _averaging(size: int, spacing_mm: float) -> NDArray[np.float32]:

@@ -16,6 +16,8 @@ FULL_EDGE = np.log(2.5)
 """No edge counts for more than this, so that a very hot neighbour cannot pull the fit."""
 EVIDENCE = 60.0
 """The weight of the image against usual anatomy."""
+ENLARGED, ENLARGED_HANDICAP = 1.23, 2.0
+"""A ventricle is also sought at this many times its usual size, or a large one would pass for a tumour."""
 MIRRORED_HANDICAP = 8.0
 """How much better it must fit for a ventricle to be placed on the right, when no liver shows the side."""
 
@@ -44,13 +46,12 @@ def find_ventricle(logarithm: NDArray, chest: Chest) -> Ventricle:
 
     A tumour that touches the heart spoils that fall in a few directions only, so it is left outside.
     """
-    if chest.liver_side is not None:
-        return _fit(logarithm, chest, -chest.liver_side)
-    left, right = _fit(logarithm, chest, -1), _fit(logarithm, chest, 1)
-    return right if right.log_posterior > left.log_posterior + MIRRORED_HANDICAP else left
+    sides = (-1, 1) if chest.liver_side is None else (-chest.liver_side,)
+    fits = [_fit(logarithm, chest, side, is_enlarged) for side in sides for is_enlarged in (False, True)]
+    return max(fits, key=lambda fit: fit.log_posterior - MIRRORED_HANDICAP * (fit.side > 0))
 
 
-def _fit(logarithm: NDArray, chest: Chest, side: int) -> Ventricle:
+def _fit(logarithm: NDArray, chest: Chest, side: int, is_enlarged: bool) -> Ventricle:
     unit = directions(100)
 
     def edges(parameters: NDArray) -> NDArray:
@@ -62,18 +63,19 @@ def _fit(logarithm: NDArray, chest: Chest, side: int) -> Ventricle:
         fall -= FULL_EDGE / 2 * (outside > np.log(3 * chest.blood))  # the surface runs through a mass here
         return np.nansum(fall, axis=1) / np.maximum(np.isfinite(fall).sum(axis=1), len(unit) / 2)
 
+    size = ENLARGED**is_enlarged * np.sqrt((chest.front_mm - chest.back_mm) / 220)
     prior_mean, prior_sd = zip(
         (chest.dome_mm + ABOVE_DOME_MM, 24),
         (chest.back_mm + 0.7 * (chest.front_mm - chest.back_mm), 12),
-        (chest.midline_mm + 38 * side, 11),
-        (35, 4),  # radius across the long axis
-        (47, 7),  # half the length
+        (chest.midline_mm + 38 * size * side, 11),
+        (35 * size, 4),  # radius across the long axis
+        (47 * size, 7),  # half the length
         (0.8, 0.3),  # radians by which the apex turns from the front to the side
         (0.4, 0.3),  # radians by which it dips
         strict=True,
     )
     best, log_posterior = fit_shape(lambda parameters: EVIDENCE * edges(parameters), prior_mean, prior_sd, searched=3)
-    return Ventricle(best[:3], _axes(best[None], side)[0], side, log_posterior)
+    return Ventricle(best[:3], _axes(best[None], side)[0], side, log_posterior - ENLARGED_HANDICAP * is_enlarged)
 
 
 def _axes(parameters: NDArray, side: int) -> NDArray:

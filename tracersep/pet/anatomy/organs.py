@@ -33,6 +33,8 @@ KIDNEY_BELOW_MM, KIDNEY_RADII_MM = 140.0, np.array([56.0, 28.0, 28.0])
 """How far under the liver's dome a kidney's centre usually lies, and its size."""
 KIDNEY_MARGIN_MM, URINE_MM = 11.0, 8.0
 """The fit is this rough. Urine collects this far below a kidney's centre, in front of it and towards the midline."""
+ADRENAL_MM = 60.0
+"""An adrenal gland lies beyond this, upwards and in part forwards and inwards."""
 KIDNEY_TILT = 0.2
 """Per millimetre down, a kidney's long axis runs this far outwards and forwards."""
 KIDNEY_EVIDENCE = 40.0
@@ -128,6 +130,7 @@ def find_kidneys(
         up, forward, right = map(np.subtract, positions_mm(image.shape), centre.astype(np.float32))
         forward, outward, up = forward + KIDNEY_TILT * up, right * side + KIDNEY_TILT * up, up + URINE_MM
         kidney = ellipsoid((up, forward, outward), KIDNEY_RADII_MM + np.array([0, 1, 1]) * KIDNEY_MARGIN_MM)
-        kidneys |= kidney | (dilate(kidney, 3) & (image > CLEAR_OF_ORGANS * chest.blood) & (up < KIDNEY_RADII_MM[0]))
+        kidney |= dilate(kidney, 3) & (image > CLEAR_OF_ORGANS * chest.blood)
+        kidneys |= kidney & (up + (forward - outward) / 2 < ADRENAL_MM)
         calyces |= ellipsoid((up, forward - URINE_MM, outward + URINE_MM), KIDNEY_RADII_MM - 3)
     return kidneys, calyces

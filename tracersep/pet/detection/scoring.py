@@ -153,14 +153,14 @@ class Finding:
 
 
 def peaks_worth_judging(finder: Finder) -> NDArray[np.intp]:
-    """List the summits that could be listed: as a spot, whatever their site; or as prominent and hot or broad."""
+    """List the summits that could be listed: as a spot, whatever their site; or as prominent and hot."""
     summits, blood = finder.tree.summits, finder.anatomy.blood
     heights, ceilings = finder.image.array.flat[summits], finder.anatomy.ceilings()[finder.sites.flat[summits]]
     basins = np.flatnonzero(PROMINENT * heights > finder.floor.flat[summits])
     around = _opposite_means(finder.image, np.transpose(np.unravel_index(summits[basins], finder.sites.shape)), SPOT_MM)
     background, typical = np.maximum(np.quantile(around, (SPOT_QUANTILE, 0.5), axis=-1) / blood, COLDEST)
     is_spot = heights[basins] / blood - background > LISTED * _normal(QUIET, typical, finder.noise)
-    is_mass = np.maximum(heights[basins], typical * blood / EVEN) > ceilings[basins]
+    is_mass = heights[basins] > ceilings[basins] * np.where(finder.sites.flat[summits[basins]] == Site.LUNG, EVEN, 1)
     return np.union1d(basins[is_spot], np.intersect1d(basins[is_mass], finder.peaks()))
 
 
