@@ -11,7 +11,8 @@ from tracersep.pet import delineate
 
 def voxels(organ):
     mask = whole_body().organs[organ]
-    return mask.to_ras(np.argwhere(mask.array))
+    points = mask.to_ras(np.argwhere(mask.array))
+    return points[points[:, 0] < 0] if organ == "kidneys" else points
 
 
 def beyond(organ, way, gap_mm):
@@ -27,8 +28,8 @@ def row_at(result, ras):
 @pytest.mark.parametrize(
     ("organ", "way", "gap_mm", "suv", "is_accepted"),
     [
-        pytest.param("kidneys", (-0.2, 0, 1), 12, 9, True, id="adrenal"),
-        pytest.param("kidneys", (1, 0, 0), 11, 12, False, id="against a kidney"),
+        pytest.param("kidneys", (0.5, 0.7, 1), 12, 9, True, id="adrenal"),
+        pytest.param("kidneys", (-1, 0, 0), 11, 12, False, id="against a kidney"),
         pytest.param("bladder", (1, 0, 0), 13, 15, False, id="against the bladder"),
         pytest.param("myocardium", (-1, 0, 0.5), 12, 9, True, id="against the heart"),
         pytest.param("brain", (1, 0, 0), -25, 25, False, id="in the brain"),

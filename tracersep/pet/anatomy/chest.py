@@ -217,6 +217,8 @@ def _spine_offset_mm(image: NDArray, trunk: Trunk, middle: slice, blood: float) 
     """How far to the right of the trunk's centre the spine lies: the warm ridge between the backs of the lungs."""
     offsets_mm = np.arange(-48, 49, VOXEL_MM)
     band = trunk.band(image, (-48, 48), (0.18, 0.33))[middle].reshape(-1, len(offsets_mm))
+    tops = band.max(axis=1)
+    band = band[tops <= 2 * np.quantile(tops, 0.25)]  # or a lesion beside the spine would draw the ridge to it
     profile = ndimage.gaussian_filter1d(np.median(np.minimum(band, 1.5 * blood), axis=0), 1.5)
     ridge = np.maximum(profile[4:-4] - np.maximum(profile[:-8], profile[8:]), 0)
     return float(ridge @ offsets_mm[4:-4] / (ridge.sum() + 0.05 * blood))

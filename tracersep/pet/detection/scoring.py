@@ -185,8 +185,7 @@ def judge(focus: Focus, finder: Finder) -> Finding:
     if focus.index[0] in (0, len(finder.sites) - 1):
         weight /= END_NOISE
     is_real = focus.stands_alone or focus.volume_ml > NODE_ML
-    top = np.quantile(focus.block.array[focus.active], SPOT_QUANTILE) if focus.volume_ml > MASS_ML else focus.peak
-    height = float(top / finder.anatomy.blood * is_real)
+    height = _height(focus, finder) * is_real
     is_hilar = bool(shares[Site.HILUM] > LEAST_IN_LUNG)
     return Finding(focus, site, height, weight, background, typical, finder.noise, is_hilar, is_remnant)
 
@@ -206,6 +205,17 @@ def _site(focus: Focus, finder: Finder, shares: NDArray, typical: float) -> Site
     if site == Site.URETER and (focus.axes_mm[1] > URETER_MM or _is_ball(focus)):
         return Site.RETROPERITONEUM
     return site
+
+
+def _height(focus: Focus, finder: Finder) -> float:
+    """Give a spot's peak; or a mass's high uptake, away from what the subtraction of an organ may have left."""
+    if focus.volume_ml <= MASS_ML:
+        return focus.peak / finder.anatomy.blood
+    clear = focus.active & ~dilate(finder.subtracted[focus.box], RIM)
+    return (
+        float(np.quantile(focus.block.array[clear if clear.any() else focus.active], SPOT_QUANTILE))
+        / finder.anatomy.blood
+    )
 
 
 def _is_ball(focus: Focus) -> bool:
