@@ -4,9 +4,11 @@ A failed or missed outline counts as Dice 0, and a split function that could not
 expert.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from itertools import combinations
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -26,16 +28,20 @@ def outline_statistics(rows: Sequence[Row], methods: Sequence[str], readers: Seq
     ran = {row["id"]: row for row in rows if row["method"] in methods[:1] and "units" in row}
     main = [row for row in ran.values() if "lesions" in row]
     pairs = [*combinations(readers, 2), *((method, reader) for method in methods[:1] for reader in readers)]
+    by_method: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        by_method[row["method"]].append(row)
+    detections = (_detection(by_method[method], method, reader) for method in methods for reader in readers)
     return {
         "methods": methods,
         "readers": readers,
         "not_assessed": [case_id for case_id, row in ran.items() if "lesions" not in row],
         "lesion_free": sum(not row["lesions"] for row in main),
         "volume_ml": _summary([row["volume_ml"] for row in main]),
-        "dice": {method: _dice(rows, method, methods[0], readers) for method in methods} if readers else {},
-        "surface": {method: _surface_distances(rows, method) for method in methods} if readers else {},
-        "lesions": [found for method in methods for reader in readers if (found := _detection(rows, method, reader))],
-        "volumes": [_volumes(rows, test, reader) for test, reader in pairs],
+        "dice": {method: _dice(by_method, method, methods[0], readers) for method in methods} if readers else {},
+        "surface": {method: _surface_distances(by_method[method], method) for method in methods} if readers else {},
+        "lesions": list(filter(None, detections)),
+        "volumes": [_volumes(by_method[test], test, reader) for test, reader in pairs],
     }
 
 
@@ -46,7 +52,7 @@ def _case_means(rows: Sequence[Row], method: str, column: str, missing: float | 
         score = missing if row.get(column) is None else row[column]
         if row["method"] == method and row["reader"] and score is not None:
             scores.setdefault(row["id"], []).append(score)
-    return {case_id: float(np.mean(each)) for case_id, each in scores.items()}
+    return {case_id: fmean(each) for case_id, each in scores.items()}
 
 
 def _surface_distances(rows: Sequence[Row], method: str) -> Row:
@@ -74,16 +80,17 @@ def _detection(rows: Sequence[Row], method: str, reader: str) -> Row | None:
     }
 
 
-def _dice(rows: Sequence[Row], method: str, main: str, readers: Sequence[str]) -> Row:
+def _dice(by_method: Mapping[str, Sequence[Row]], method: str, main: str, readers: Sequence[str]) -> Row:
     """Make the paper's Table I (each case averaged over its readers), Fig. 9, and Table II (p against the first)."""
-    own = [row for row in rows if row["method"] == method and row["reader"]]
+    rows = by_method[method]
+    own = [row for row in rows if row["reader"]]
     means = _case_means(rows, method, "dice", missing=0)
     not_missed = {row["id"] for row in own if row["status"] != MISSED}
     is_low = outliers(list(means.values())) & (np.array(list(means.values())) < np.median([*means.values()] or 0))
     failed = {row["id"] for row in own if row["status"] in (FAILED, PENDING)}
     by_reader = {}
     for reader in readers:
-        scores, main_scores = _scores(rows, method, reader), _scores(rows, main, reader)
+        scores, main_scores = _scores(rows, method, reader), _scores(by_method[main], main, reader)
         anova = repeated_measures_anova([(main_scores[key], scores[key]) for key in scores if key in main_scores])
         by_reader[reader] = _summary(list(scores.values())) | {"p": anova and anova.p}
     return _summary(list(means.values())) | {

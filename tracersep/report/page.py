@@ -1,5 +1,6 @@
 """What every report shares: the page, its heading and warnings, text and tables."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -62,11 +63,13 @@ def table(
 ) -> Table:
     """Return a table whose cells wrap and whose head repeats on each page. `shares` are relative column widths."""
     shares = shares or [1] * len(head)
-    cells = [[text(cell, _COLUMN_HEAD) for cell in head], *([text(cell) for cell in row] for row in rows)]
+    cells = [[text(cell, _COLUMN_HEAD) for cell in head], *([_cell(cell) for cell in row] for row in rows)]
     style = [
         ("BACKGROUND", (0, 0), (-1, 0), SHADE),
         ("LINEBELOW", (0, 0), (-1, -1), 0.3, RULE),
         ("VALIGN", (0, 0), (-1, -1), "MIDDLE"),
+        ("FONT", (0, 0), (-1, -1), BODY.fontName, BODY.fontSize, BODY.leading),
+        ("TEXTCOLOR", (0, 0), (-1, -1), INK),
         *_padding(3, 1.2),
     ]
     widths = [width * share / sum(shares) for share in shares]
@@ -118,6 +121,11 @@ def write_report(
 
 def rgb(colour: Colour) -> Color:
     return Color(*colour)
+
+
+def _cell(words: str) -> Flowable | str:
+    """Leave a short number as it is. It needs no wrapping, and a paragraph takes ten times as long."""
+    return words if re.fullmatch(r"[0-9.]{1,5}", words) else text(words)
 
 
 def _padding(across: float, down: float) -> list[tuple]:

@@ -41,13 +41,14 @@ def print_features(features):
 def print_sizes(races):
     rows = [
         [
-            f"{race.work}, {race.size}",
+            race.work,
+            race.size,
             *(f"{seconds(cost.wall_s)} ({seconds(cost.cpu_s)})" for cost in (race.ours, race.theirs)),
             f"{race.share_of_limit():.0%} ({race.share_of_limit('cpu_s'):.0%})",
         ]
         for race in _worst(races, attrgetter("work", "size"))
     ]
-    print_table(["Work", "Time (CPU)", "Peer (CPU)", "Limit used (CPU)"], rows)
+    print_table(["Work", "Size", "Time (CPU)", "Peer (CPU)", "Limit used (CPU)"], rows)
 
 
 def print_races(races):
