@@ -54,7 +54,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     pet_hosts.add_host_option(parser)
     parser.add_argument("--count", type=int, default=12, help="follow-ups for each host")
-    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=41)
     options, counts = parser.parse_args(), Counter()
     for index, host in enumerate(changes.read_hosts(options.host)):
         rng = np.random.default_rng([options.seed, index])
