@@ -15,7 +15,7 @@ from tracersep.renal.preprocessing import examination_weights
 from tracersep.renal.preprocessing.examination import measure_signs
 from tracersep.renal.preprocessing.frames import frames_of
 
-HARDEST = ("renal failure", "graft", "hepatobiliary")
+HARDEST = ("renal failure", "graft", "hepatobiliary", "bone")
 RENAL_GROUPS = {"graft": ("transplant", "graft"), "failing": ("failure",), "blocked": ("obstructed", "rim", "dilated")}
 OTHER_GROUPS = {
     "liver": ("liver", "hepatobiliary"),
@@ -35,7 +35,7 @@ def group_of(kind, is_renal):
 def studies():
     """Yield each study's group, and the study."""
     for number, ((source, kind, is_renal), simulate) in enumerate(SIMULATORS.items()):
-        count = 120 if source == "sketch" else 90 if kind in HARDEST else 15 if is_renal else 40
+        count = 120 if source == "sketch" or kind in HARDEST else 15 if is_renal else 40
         for seed in range(number * 200, number * 200 + count):
             yield group_of(kind, is_renal), simulate(seed)
     for seed in range(70):
