@@ -55,16 +55,21 @@ def variants(group, study, random):
 
 
 def fit(groups, signs):
-    """Return the table of weights as text."""
+    """Return the table of weights as text. Each sign has one weight below its mean, and another above."""
     values = np.array([list(each.values()) for each in signs])
-    limits = np.quantile(values, (0.02, 0.98), axis=0)
-    values = values.clip(*limits)
-    mean, sd = values.mean(axis=0), values.std(axis=0)
-    model = LogisticRegression(max_iter=1000).fit((values - mean) / sd, groups)
-    rows = dict(zip(signs[0], np.vstack([limits, model.coef_ / sd]).T, strict=True))
-    rows["constant"] = (1, 1, *(model.intercept_ - model.coef_ @ (mean / sd)))
+    least, most = np.quantile(values, (0.02, 0.98), axis=0).round(2)
+    values = values.clip(least, most)
+    mean, sd = values.mean(axis=0).round(2), values.std(axis=0)
+    scores = (values - mean) / sd
+    model = LogisticRegression(C=2, max_iter=1000).fit(np.hstack([scores, np.abs(scores)]), groups)
+    slope, bend = (each.T / sd[:, None] for each in np.hsplit(model.coef_, 2))
+    below, above = (slope - bend).round(2), (slope + bend).round(2)
+    rows = []
+    for k, name in enumerate(signs[0]):
+        rows += [(name, least[k], mean[k], *below[k]), (name, mean[k], most[k], *above[k])]
+    rows.append(("constant", 1, 1, *(model.intercept_ - mean @ (below + above))))
     lines = [f"{'sign':12}" + "".join(f"{group:>8}" for group in ("least", "most", *model.classes_))]
-    return "\n".join(lines + [f"{name:12}" + "".join(f"{w:8.2f}" for w in row) for name, row in rows.items()])
+    return "\n".join(lines + [f"{name:12}" + "".join(f"{w:8.2f}" for w in row) for name, *row in rows])
 
 
 def main(labelled=None):

@@ -21,6 +21,8 @@ WINDOWS_S = ((0, 60), MIXING_S, (90, 200), (200, 360), (540, 780))
 """After the tracer's arrival: first pass, mixing, uptake, transit and excretion."""
 SMOOTHING_MM = 6.0
 LEAST_RATIO = 0.01
+MOST_DOUBT = 0.35
+"""A refusal has a remedy, and a wrong result has none."""
 OBJECTIONS = {
     "liver": "the organ that takes up the tracer has the breadth and place of a liver",
     "stomach": "what takes up the tracer lies under the heart and does not drain, as a stomach's lining does",
@@ -56,10 +58,10 @@ def _objection(study: DynamicStudy) -> str | None:
     (_, _, _, *kinds), *rows = (line.split() for line in WEIGHTS.strip().splitlines())
     signs = measure_signs(study) | {"constant": 1.0}
     table = np.array([row[1:] for row in rows], float)
-    # A sign counts for no more than it did in the studies on which the weights were fitted.
+    # A sign has a row for its low range and one for its high range. Beyond what was fitted, it counts for no more.
     chances = special.softmax(np.clip([signs[row[0]] for row in rows], table[:, 0], table[:, 1]) @ table[:, 2:])
     others = {kind: chance for kind, chance in zip(kinds, chances, strict=True) if kind in OBJECTIONS}
-    return OBJECTIONS[max(others, key=others.__getitem__)] if sum(others.values()) > 0.5 else None
+    return OBJECTIONS[max(others, key=others.__getitem__)] if sum(others.values()) > MOST_DOUBT else None
 
 
 def measure_signs(study: DynamicStudy) -> dict[str, float]:
