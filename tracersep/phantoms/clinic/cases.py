@@ -286,6 +286,31 @@ def _graft(case: Case, random: Generator) -> Case:
     )
 
 
+def _lower_moiety(case: Case, random: Generator) -> Case:
+    """Obstruct a duplex kidney's lower moiety, and let the upper one drain."""
+    upper, lower, other = _duplex(case, random).moieties
+    draining = replace(upper, rim_mm=14, pelvis_mm=7, transit_s=lower.transit_s, emptying_s=lower.emptying_s)
+    dilated = replace(lower, rim_mm=12, pelvis_mm=16, transit_s=upper.transit_s, emptying_s=upper.emptying_s)
+    return replace(case, moieties=(draining, dilated, other))
+
+
+def _weak_with_dtpa(case: Case, random: Generator) -> Case:
+    tracer = Tracer("DTPA", random.uniform(35, 90), 0.0, random.uniform(0.85, 1.15))
+    protocol = replace(case.protocol, dose_mbq=max(random.uniform(140, 350) * case.size**2.2, 15))
+    return replace(case, tracer=tracer, protocol=protocol).with_kidney(random.uniform(0.08, 0.22))
+
+
+def _bright_liver(case: Case, random: Generator) -> Case:
+    """Leave only a left kidney, and a liver that clears as much as it does."""
+    tracer = Tracer("MAG3", random.uniform(55, 210), random.uniform(50, 140), 0.4)
+    return _single_kidney(replace(case, side="left", tracer=tracer, bile_s=random.uniform(700, 5000)), random)
+
+
+def _no_heart(case: Case, random: Generator) -> Case:
+    """Place the camera so low that its field ends in the liver."""
+    return replace(_ordinary(case, random), centre_mm=case.field_mm / 2 / case.size - random.uniform(95, 135))
+
+
 SURGICAL: dict[str, Callable[[Case, Generator], Case]] = {
     "thin rim": _thin_rim,
     "scar": _scar,
@@ -301,4 +326,14 @@ SURGICAL: dict[str, Callable[[Case, Generator], Case]] = {
     "single kidney": _single_kidney,
     "extravasation": _extravasation,
 }
-KINDS = {"ordinary": _ordinary, **SURGICAL, "ectopic": _ectopic, "horseshoe": _horseshoe, "graft": _graft}
+KINDS = {
+    "ordinary": _ordinary,
+    **SURGICAL,
+    "ectopic": _ectopic,
+    "horseshoe": _horseshoe,
+    "graft": _graft,
+    "lower moiety": _lower_moiety,
+    "weak with DTPA": _weak_with_dtpa,
+    "bright liver": _bright_liver,
+    "no heart": _no_heart,
+}

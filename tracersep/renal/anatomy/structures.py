@@ -24,6 +24,7 @@ MISFIT_NEAR, MISFIT_FAR = 0.08, 0.25
 WIDEST_STRUCTURE_MM = 130.0
 STRUCTURE_LEVEL = 0.2
 STRUCTURE_MARGIN_MM = 7.0
+CORTEX_MM = 8.0
 FAINTEST_STRUCTURE = 0.3
 """Of the tissue under it."""
 OUTLINED_UNTIL_S = 400.0
@@ -113,7 +114,9 @@ def update_regions(state: State, boxes: dict[str, Mask]) -> State:
             rows_mm = table.coordinates_mm[0]
             early = np.array([_is_trapped_urine(state, other) for other in state.organs])
             above = state.region(state.named("pelvis", organ.side) & early, core=True) & (rows_mm < rows_mm[core].min())
-            region = table.widened(convex_hull(core | above), MARGIN_MM * size) & own
+            region = (
+                table.widened(convex_hull(core | table.widened(above, 2 * CORTEX_MM * size)), MARGIN_MM * size) & own
+            )
         elif (table.smooth(organ.image, table.blur_mm) > FAINTEST_STRUCTURE * tissue).any():
             peak = peak_of(image, organ.region)
             core = part_at(
@@ -121,8 +124,10 @@ def update_regions(state: State, boxes: dict[str, Mask]) -> State:
                 peak,
             )
             region = table.widened(core, STRUCTURE_MARGIN_MM)
-            if organ.side:  # What runs on from a pelvis, below the kidney, is the ureter.
-                region &= table.coordinates_mm[0] <= table.coordinates_mm[0][distances_mm[organ.side] == 0].max()
+            if organ.side:  # Calyces lie anywhere under the cortex. What runs on below the kidney is the ureter.
+                kidney = distances_mm[organ.side] == 0
+                region |= (core & kidney).any() & (table.distance_mm(~kidney) > CORTEX_MM * size)
+                region &= table.coordinates_mm[0] <= table.coordinates_mm[0][kidney].max()
             elif (core & ~(hila := _hila_above(state, organ))).any():  # And what a ureter runs up into is the pelvis.
                 core, region = core & ~hila, region & ~hila
         else:
@@ -137,7 +142,7 @@ def _hila_above(state: State, organ: Organ) -> Mask:
     rows_mm, outwards_mm = table.coordinates_mm[0], abs(table.body.rightwards_mm)
     for side in state.sides:
         kidney = state.region(state.named("parenchyma", side))
-        if _is_ureter(state, kidney, organ.image.clip(0) ** 2 + 1e-30) and (kidney & organ.region).any():
+        if (kidney & organ.region).any() and _is_ureter(state, kidney, organ.image.clip(0) ** 2 + 1e-30):
             inner = (rows_mm < np.quantile(rows_mm[kidney], LOWER_POLE)) & (outwards_mm < outwards_mm[kidney].mean())
             hila |= inner & table.widened(kidney, REGION_STEP_MM * table.body.size)
     return hila

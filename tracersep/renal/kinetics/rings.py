@@ -1,8 +1,9 @@
 """A kidney's curve as a clinic reads it, without the model: the counts in its region, less those of a ring round it."""
 
 import numpy as np
+from numpy import fft
 from numpy.typing import NDArray
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from tracersep.renal.preprocessing.frames import Frames, Image
 from tracersep.renal.result import Mask

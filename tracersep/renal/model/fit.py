@@ -16,14 +16,12 @@ from tracersep.renal.model.updates import (
     update_images,
     update_input,
     update_kernels,
-    update_priors,
 )
 from tracersep.renal.preprocessing.frames import Image, union
 from tracersep.renal.preprocessing.table import Table
 from tracersep.renal.result import Mask
 
-PRI = 1
-ROUNDS = 3
+ROUNDS = 2
 MOST_UPDATES = 6
 SETTLED = 0.02
 TYPICAL_TRANSIT_S = 140.0
@@ -57,7 +55,6 @@ def fit_study(table: Table, heart: Mask | None, boxes: dict[str, Mask], progress
         state = drop_false_kidneys(state, boxes) if done else state
         state = update_curves(add_structures(update_regions(state, boxes)))
         state = state if done else update_input(state)
-        state = update_priors(state) if PRI else state
     state = name_structures(update_curves(update_images(state)))
     kept = drop_false_kidneys(update_kernels(state), boxes)
     return state if kept.sides == state.sides else update_curves(update_images(kept))

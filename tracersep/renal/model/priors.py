@@ -50,7 +50,7 @@ def background_priors(table: Table, survey: Survey, kidneys: Mask, tissue_in_fir
     edge = np.minimum(survey.liver, table.inpainted(survey.liver, kidneys, 7 * size))
     return [
         *[prior(0 * blood, blood, np.where(kidneys, blood, np.maximum(blood, survey.blood)), BLOOD)] * 3,
-        prior(tissue, tissue.clip(0.3), tissue.clip(0.5), TISSUE, np.hypot(*np.gradient(tissue)) + 0.1 * ~near),
+        prior(tissue, tissue.clip(0.3), tissue.clip(0.5), TISSUE, np.hypot(*np.gradient(tissue))),
         prior(np.where(kidneys, edge, survey.liver), liver + STRAY_LIVER / LIVER[1], liver, LIVER),
     ]
 
@@ -72,4 +72,5 @@ def filling_shapes(table: Table, onset_s: float) -> NDArray:
     """Give tents, whose non-negative sums are the broken lines that stay at zero until `onset_s`."""
     count = np.log(max(table.since_s[-1] / onset_s, 1)) / np.log(KNOT_RATIO)
     knots_s = onset_s * KNOT_RATIO ** np.arange(int(count) + 2)
-    return np.array([np.interp(table.since_s, knots_s, unit) for unit in np.eye(len(knots_s))[1:]])
+    place = np.interp(table.since_s, knots_s, np.arange(len(knots_s)))
+    return (1 - abs(place - np.arange(1, len(knots_s))[:, None])).clip(0)

@@ -15,7 +15,7 @@ from tracersep.renal.preprocessing.frames import Image
 from tracersep.renal.preprocessing.table import Table
 from tracersep.renal.result import Mask
 
-MISFIT = 2.0
+MISFIT = 3.0
 MISFIT_MM = 12.0
 """No organ is one image times one curve. Near a bright one, a cell's error is this multiple of the blurred organ."""
 PATTERN_SD = 30.0
@@ -40,14 +40,6 @@ def update_input(state: State) -> State:
     blood, curves = regions.curves(table.clock, means)
     templates = Templates(blood, table.body.arrival_s)
     return replace(state, backgrounds=replace(state.backgrounds, blood=blood, templates=templates, curves=curves))
-
-
-def update_priors(state: State) -> State:
-    """Let the backgrounds continue under the kidneys as they are now outlined."""
-    table, backgrounds = state.table, state.backgrounds
-    in_first_pass = table.window(0, FIRST_PASS_S) @ backgrounds.curves[TISSUE]
-    expected = priors.background_priors(table, state.survey, state.region(state.named("parenchyma")), in_first_pass)
-    return replace(state, backgrounds=replace(backgrounds, priors=expected))
 
 
 def update_images(state: State) -> State:
