@@ -118,15 +118,16 @@ def update_regions(state: State, boxes: dict[str, Mask]) -> State:
                 table.widened(convex_hull(core | table.widened(above, 2 * CORTEX_MM * size)), MARGIN_MM * size) & own
             )
         elif (table.smooth(organ.image, table.blur_mm) > FAINTEST_STRUCTURE * tissue).any():
-            peak = peak_of(image, organ.region)
+            peak = peak_of(image, organ.region & table.widened(organ.core, REGION_STEP_MM))
             core = part_at(
                 (image >= min(STRUCTURE_LEVEL * image[peak], image[peak])) & table.widened(organ.core, REGION_STEP_MM),
                 peak,
             )
             region = table.widened(core, STRUCTURE_MARGIN_MM)
-            if organ.side:  # Calyces lie anywhere under the cortex. What runs on below the kidney is the ureter.
+            if organ.side:  # A central pelvis has calyces all under the cortex. What runs on below is the ureter.
                 kidney = distances_mm[organ.side] == 0
-                region |= (core & kidney).any() & (table.distance_mm(~kidney) > CORTEX_MM * size)
+                if np.hypot(*(table.centre_mm(region) - table.centre_mm(kidney))) < FAINT_MOIETY_MM * size:
+                    region |= table.distance_mm(~kidney) > CORTEX_MM * size
                 region &= table.coordinates_mm[0] <= table.coordinates_mm[0][kidney].max()
             elif (core & ~(hila := _hila_above(state, organ))).any():  # And what a ureter runs up into is the pelvis.
                 core, region = core & ~hila, region & ~hila
@@ -172,7 +173,7 @@ def name_structures(state: State, limits: dict[str, Mask] | None = None) -> Stat
         organs.append(organ)
     # Ureters and bowel cross the midline too, but above the bladder.
     rows_mm = {organ: table.centre_mm(organ.core)[0] for organ in organs if organ.name == "bladder"}
-    above = [o for o, row_mm in rows_mm.items() if row_mm < max(rows_mm.values()) - BLADDER_MM * table.body.size]
+    above = [o for o, row_mm in rows_mm.items() if row_mm < max(rows_mm.values()) - 1.5 * BLADDER_MM * table.body.size]
     return replace(state, organs=tuple(replace(o, name="other") if o in above else o for o in organs))
 
 
@@ -197,7 +198,10 @@ def _can_feed(state: State, side: str, late: Organ, before: NDArray, after: NDAr
     """Tell whether a structure that fills late can be a kidney's: the kidney still held its urine, or it is reflux."""
     others = state.named(side=side) & [organ is not late for organ in state.organs]
     held = state.images[others].sum(axis=(1, 2)) @ state.curves[others]
-    own = late.image.clip(0)
+    own, cortex, rows_mm = late.image.clip(0), state.named("parenchyma", side), state.table.coordinates_mm[0]
+    is_high = rows_mm[late.region].mean() < rows_mm[state.region(cortex)].mean()
+    if side == "left" and is_high and own.max() > state.images[cortex].max():  # No gallbladder or bag lies there.
+        return True
     for k in np.flatnonzero(others & state.named("pelvis") & (state.curves @ before > 0.25)):
         pelvis, is_obstructed = state.images[k].clip(0), state.curves[k] @ after > 0.7
         if (own * pelvis).sum() > (0.5 if is_obstructed else 0.8) * np.linalg.norm(own) * np.linalg.norm(pelvis):

@@ -26,10 +26,11 @@ def upper_moiety_percent(state: State, side: str) -> float | None:
     before, after = (state.curves @ table.window(time_s - 120, time_s) for time_s in BILE_S)
     profiles = state.images.clip(0).sum(axis=2) + 1e-30
     is_upper = profiles @ rows / profiles.sum(axis=1) < top + UPPER_POLE * (bottom - top)
-    obstructed = pelves & (after > RETAINED) & (before > after / 4)
-    # Slow nephrons in a pole get a factor too, but a far dimmer one than the parenchyma.
+    # Bile ducts and slow nephrons get factors too, but dimmer ones than the parenchyma.
     peaks = state.images.max(axis=(1, 2))
-    drains_above = (pelves & is_upper & (after < RETAINED) & (peaks > peaks[cortex].max() / 3)).any()
+    pelves &= peaks > RETAINED * peaks[cortex].max()
+    obstructed = pelves & (after > RETAINED) & (before > after / 4)
+    drains_above = (pelves & is_upper & (after < RETAINED)).any()
     if not obstructed.any() or not (is_upper[obstructed].all() or (drains_above and not is_upper[obstructed].any())):
         return None
     pelvis, uptake = (

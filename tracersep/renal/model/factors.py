@@ -84,8 +84,8 @@ def shown_groups(state: State) -> list[list[int]]:
 def _are_one(first: Organ, second: Organ) -> bool:
     if (first.name, first.side) != (second.name, second.side):
         return False
-    shared = (first.core & second.core).sum() / min(first.core.sum(), second.core.sum())
-    return first.name == "bladder" or (first.name == "pelvis" and shared > 1 / 3)
+    overlap = (first.core & second.core).sum() > min(first.core.sum(), second.core.sum()) / 3
+    return first.name == "bladder" or (first.name == "pelvis" and bool(overlap))
 
 
 def factor_result(
