@@ -94,3 +94,39 @@ def test_uptake_that_a_drawn_region_leaves_out_is_shown_and_warned_of():
     edited = revise(result, regions={"left kidney": lower})
     assert warns(edited, "Unexplained uptake")
     assert (edited.unexplained & whole & ~lower).sum() > 0.9 * edited.unexplained.sum() > 0
+
+
+def test_a_liver_that_clears_as_much_as_a_lone_left_kidney_is_no_right_kidney():
+    _, result = patient("bright liver", 902)
+    assert result.left_percent == 100
+
+
+def test_the_liver_is_found_although_it_takes_up_no_dtpa():
+    phantom, result = patient("weak with DTPA", 901)
+    liver, truth = result.factors.images[result.factor_names.index("liver"), 0], phantom.structures["liver"].images[0]
+    assert np.corrcoef(liver.ravel(), truth.ravel())[0, 1] > 0.8
+    low, high = result.left_percent_interval
+    assert low < phantom.measurable_percent("left") < high
+
+
+def test_an_obstructed_kidney_keeps_its_output_efficiency_with_the_heart_out_of_view():
+    case = draw_case(900, "no heart")
+    case = case.with_kidney(0.5, emptying_s=8000, response=1)
+    phantom = clinic_phantom(900, replace(case, protocol=replace(case.protocol, matrix=64, views=("posterior",))))
+    result = analyse(phantom.study)
+    truth = phantom.kidneys[case.side].output_efficiency_percent(result.zero_s)
+    assert result.kidneys[case.side].output_efficiency_percent == pytest.approx(truth, abs=10)
+    assert warns(result, "heart is not in view")
+
+
+def test_a_megaureter_leaves_the_pelvis_above_it_to_the_kidney():
+    phantom, result = patient("megaureter", 52091)
+    side = phantom.case.side
+    assert result.kidneys[side].nora == pytest.approx(phantom.kidneys[side].nora(result.zero_s), rel=0.2)
+
+
+def test_an_obstructed_lower_moiety_is_parted_from_an_upper_one_that_drains():
+    phantom, result = patient("lower moiety", 64002)
+    side = phantom.case.side
+    upper = 100 * phantom.measurable_percent(f"{side} upper") / phantom.measurable_percent(side)
+    assert result.kidneys[side].upper_moiety_percent == pytest.approx(upper, abs=10)

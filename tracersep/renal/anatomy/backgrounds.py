@@ -185,7 +185,9 @@ def share_in_chest(table: Table, heart: Mask, kidneys: Mask) -> float:
     if not (kidneys.any() and heart.any()):
         return 1.0
     above_mm = table.centre_mm(kidneys)[0] - table.coordinates_mm[0][heart]
-    return float(np.mean(above_mm > CHEST_FROM_MM * table.body.size))
+    # Where no flank shows, a child's trunk is taken for an adult's, but the kidneys lie close together.
+    limit_mm = min(CHEST_FROM_MM * table.body.size, 2 * abs(table.body.rightwards_mm[kidneys]).mean())
+    return float(np.mean(above_mm > limit_mm))
 
 
 def _dim_tissue(table: Table, stages: NDArray) -> Mask:
