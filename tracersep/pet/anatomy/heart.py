@@ -46,8 +46,11 @@ def find_ventricle(logarithm: NDArray, chest: Chest) -> Ventricle:
 
     A tumour that touches the heart spoils that fall in a few directions only, so it is left outside.
     """
-    sides = (-1, 1) if chest.liver_side is None else (-chest.liver_side,)
-    fits = [_fit(logarithm, chest, side, is_enlarged) for side in sides for is_enlarged in (False, True)]
+    fits = []
+    for side in (-1, 1) if chest.liver_side is None else (-chest.liver_side,):
+        usual, enlarged = (_fit(logarithm, chest, side, is_enlarged) for is_enlarged in (False, True))
+        is_same_organ = np.linalg.norm(enlarged.centre_mm - usual.centre_mm) < np.linalg.norm(usual.axes[1])
+        fits += [usual, enlarged] if is_same_organ else [usual]  # elsewhere, it has found a large tumour
     return max(fits, key=lambda fit: fit.log_posterior - MIRRORED_HANDICAP * (fit.side > 0))
 
 
