@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from reportlab import rl_config
@@ -10,7 +11,7 @@ from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.units import mm
 from reportlab.pdfgen.canvas import Canvas
-from reportlab.platypus import BaseDocTemplate, Flowable, Frame, PageTemplate, Paragraph, Spacer, Table
+from reportlab.platypus import BaseDocTemplate, Flowable, Frame, LongTable, PageTemplate, Paragraph, Spacer, Table
 
 from tracersep import __version__
 from tracersep.colours import Colour
@@ -21,6 +22,8 @@ from tracersep.source import Source
 MARGIN = 13 * mm
 WIDTH = A4[0] - 2 * MARGIN
 GAP = 3 * mm
+LONG_ROWS = 15
+"""A longer table starts where it stands, and does not wait for a page on which it would be whole."""
 INK, MUTED, RULE, SHADE = HexColor("#1a1a1a"), HexColor("#5c6470"), HexColor("#c9ced6"), HexColor("#eef1f5")
 ALERT, ALERT_SHADE, ACCEPTED = HexColor("#a33800"), HexColor("#fff3e0"), HexColor("#1b6b3a")
 
@@ -73,7 +76,8 @@ def table(
         *_padding(3, 1.2),
     ]
     widths = [width * share / sum(shares) for share in shares]
-    return Table(cells, widths, style=style, repeatRows=1, splitInRow=1, hAlign="LEFT")
+    kind = LongTable if len(rows) > LONG_ROWS else Table
+    return kind(cells, widths, style=style, repeatRows=1, splitInRow=1, hAlign="LEFT")
 
 
 def side_by_side(items: Sequence[Flowable | list[Flowable]], widths: Sequence[float]) -> Table:
@@ -105,6 +109,9 @@ def write_report(
     """
     story = [text(title, TITLE), *_identity(source), *_warnings([*source.warnings, *warnings])]
     story += [Spacer(0, 3), text(method, NOTE), *body]
+    for above, item in pairwise(story):
+        if isinstance(item, LongTable):
+            above.keepWithNext = False
     bottom = MARGIN if reviewed is None else MARGIN + _SIGNATURE_HEIGHT
     frame = Frame(MARGIN, bottom, WIDTH, A4[1] - MARGIN - bottom, 0, 0, 0, 0)
     template = PageTemplate(frames=[frame], onPage=lambda canvas, _: _mark_page(canvas, source, reviewed))
