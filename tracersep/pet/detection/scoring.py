@@ -81,7 +81,7 @@ PRIORS = {
     Site.SPLEEN: Prior("spleen", QUIET, "spleen"),
     Site.ABDOMEN: Prior("abdomen", BOWEL, "bowel"),
     Site.PELVIS: Prior("pelvis", BOWEL, "bowel"),
-    Site.RETROPERITONEUM: Prior("posterior abdomen", BUSY, "bowel"),
+    Site.RETROPERITONEUM: Prior("posterior abdomen", (BUSY + BOWEL) / 2, "bowel"),  # the stomach reaches here
     Site.URETER: Prior("posterior abdomen", BOWEL, "ureter"),
     Site.HEAD: Prior("head and neck", MOUTH, "mouth and throat", None),
     Site.THROAT: Prior("throat", MOUTH, "mouth and throat", None),
