@@ -116,7 +116,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     pet_hosts.add_host_option(parser)
     parser.add_argument("--count", type=int, default=25, help="pairs for each host")
-    parser.add_argument("--seed", type=int, default=41)
+    parser.add_argument("--seed", type=int, default=42)
     options, public = parser.parse_args(), data_folder()
     hosts = changes.read_hosts(options.host)
     counts, errors = Counter(), []

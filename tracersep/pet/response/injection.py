@@ -12,8 +12,8 @@ from tracersep.volume import Volume
 
 TRUNK_MM = 65.0
 """A ball of this radius fits in the trunk, the head and the thighs, and in no arm."""
-LATERAL_MM, HAND_MM, RAISED_MM = 130.0, 650.0, 240.0
-"""An arm lies this far to the side, and up to this far under the liver's dome. A raised one lies this far over it."""
+LATERAL_MM, HAND_MM, RAISED_MM = 105.0, 650.0, (200.0, 260.0)
+"""An arm lies this far to the side, and up to this far under the liver's dome. A raised one begins this far over it."""
 SHOULDER_MM, CLEAR_MM = 75.0, 12.0
 """An arm lies this far outside what that ball can reach: at the height of shoulders and breasts, and elsewhere."""
 FLANK_MM = 170.0
@@ -44,7 +44,7 @@ def is_in_arm(anatomy: Anatomy, chest: Chest, beyond_mm: Volume, ras: NDArray) -
     """Tell whether a point lies in an arm, away from the shoulder, or in a hand that rests on the body."""
     above_mm, _, lateral_mm = _place(anatomy, chest, ras)
     outside_mm = beyond_mm.array[voxel_at(beyond_mm, ras)]
-    least_mm = SHOULDER_MM if 0 < above_mm < RAISED_MM else CLEAR_MM
+    least_mm = np.interp(above_mm, (0, *RAISED_MM), (SHOULDER_MM, SHOULDER_MM, CLEAR_MM), left=CLEAR_MM)
     return bool(outside_mm > least_mm and (lateral_mm > LATERAL_MM or above_mm < 0) and above_mm > -HAND_MM)
 
 
