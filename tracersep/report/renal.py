@@ -60,7 +60,7 @@ def _method(result: RenalResult) -> str:
     start_s, end_s = result.uptake_window_s
     depths = " Kidney depths: left {:g} mm, right {:g} mm.".format(*chosen.depths_mm) if chosen.depths_mm else ""
     return (
-        f"Method: variational Bayes, after Tichý: {model}; uptake from {start_s:.0f} to {end_s:.0f} s. "
+        f"Method: Bayesian factor analysis, after Tichý: {model}; uptake from {start_s:.0f} to {end_s:.0f} s. "
         f"Units: counts/s. Measures count from the injection, put at {result.zero_s:.0f} s by the tracer's arrival; "
         f"charts and frames from the start of the study.{depths}"
     )
