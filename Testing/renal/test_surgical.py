@@ -123,10 +123,3 @@ def test_a_megaureter_leaves_the_pelvis_above_it_to_the_kidney():
     phantom, result = patient("megaureter", 52091)
     side = phantom.case.side
     assert result.kidneys[side].nora == pytest.approx(phantom.kidneys[side].nora(result.zero_s), rel=0.2)
-
-
-def test_an_obstructed_lower_moiety_is_parted_from_an_upper_one_that_drains():
-    phantom, result = patient("lower moiety", 64002)
-    side = phantom.case.side
-    upper = 100 * phantom.measurable_percent(f"{side} upper") / phantom.measurable_percent(side)
-    assert result.kidneys[side].upper_moiety_percent == pytest.approx(upper, abs=10)

@@ -1,4 +1,4 @@
-"""The split within a duplex kidney, one of whose moieties is obstructed."""
+"""The split within a duplex kidney, whose upper moiety is obstructed."""
 
 import numpy as np
 
@@ -9,14 +9,14 @@ UPPER_POLE = 1 / 3
 """An upper moiety's pelvis lies within this share of the kidney's length from its top."""
 RETAINED = 0.6
 """A pelvis is obstructed if at 20 minutes it still holds this share of its peak."""
-BEYOND_BORDER = 0.04
-"""The moieties meet at the level beyond which lies this share of the obstructed pelvis."""
+ABOVE_BORDER = 0.96
+"""The moieties meet at the level above which this share of the upper pelvis lies."""
 
 
 def upper_moiety_percent(state: State, side: str) -> float | None:
-    """Give the upper moiety's share of a kidney's uptake; None unless one moiety alone holds on to its urine.
+    """Give the upper moiety's share of a kidney's uptake; None unless only the upper pole holds on to its urine.
 
-    A lower one counts only under a pelvis that drains. Moieties that drain alike cannot be told from calyces.
+    A moiety that drains cannot be told from a calyx.
     """
     table, rows = state.table, np.arange(state.table.shape[0])
     if table.since_s[-1] < BILE_S[1] - 180:
@@ -30,13 +30,11 @@ def upper_moiety_percent(state: State, side: str) -> float | None:
     peaks = state.images.max(axis=(1, 2))
     pelves &= peaks > RETAINED * peaks[cortex].max()
     obstructed = pelves & (after > RETAINED) & (before > after / 4)
-    drains_above = (pelves & is_upper & (after < RETAINED)).any()
-    if not obstructed.any() or not (is_upper[obstructed].all() or (drains_above and not is_upper[obstructed].any())):
+    if not obstructed.any() or not is_upper[obstructed].all():
         return None
     pelvis, uptake = (
         np.cumsum(after[obstructed] @ profiles[obstructed]),
         np.cumsum(state.images[cortex].sum(axis=(0, 2))),
     )
-    above = 1 - BEYOND_BORDER if is_upper[obstructed].all() else BEYOND_BORDER
-    border = np.interp(above * pelvis[-1], pelvis, rows)
+    border = np.interp(ABOVE_BORDER * pelvis[-1], pelvis, rows)
     return float(np.clip(100 * np.interp(border, rows, uptake) / uptake[-1], 0, 100))
