@@ -31,8 +31,9 @@ NEARLY_BEST = 0.85
 """The largest region that scores this share of the best is taken, since a boundary is easier to trim than to find."""
 HOTTER, FAIR = 1.8, 0.5
 """Two peaks can be one mass if neither is this many times the other, and it has this share of the hotter's score."""
-RAGGED, SPRAWL_ML, SPRAWL_OF_BLOOD = 0.85, (5.0, 50.0), 2.2
-"""A focus less compact than the first, of such a size, and under this mean, has spread into normal tissue."""
+RAGGED, SPRAWL_ML, SPRAWL_OF_BLOOD = (0.85, 0.6), (5.0, 50.0), 2.2
+"""A focus has spread into normal tissue if it is less compact than this, from this size, and under this mean. The
+second of each pair is for a large mass that is wholly in view."""
 BOX_SLACK_MM, LOOSE_BOX = 45.0, 0.3
 """A box is seldom wider than its lesion by more than the slack, so a smaller region's score falls, to this share."""
 NOISE_MM = 4.0
@@ -282,11 +283,15 @@ class Finder:
         return None
 
     def _is_tissue(self, focus: Focus) -> bool:
-        """Tell whether a focus is a ragged stretch of vessel or organ, unlike a large mass that is wholly in view."""
-        if focus.volume_ml < SPRAWL_ML[0] or focus.total > SPRAWL_OF_BLOOD * self.anatomy.blood * focus.volume_ml:
+        """Tell whether a focus is a ragged stretch of vessel or organ. In the lung, little is normally that warm."""
+        if focus.volume_ml < SPRAWL_ML[0]:
+            return False
+        is_lung = self.sites[focus.box][focus.active] == Site.LUNG
+        normal = np.where(is_lung, self._ceilings[Site.LUNG], SPRAWL_OF_BLOOD * self.anatomy.blood)
+        if focus.total > normal.mean() * focus.volume_ml:
             return False
         is_cut = any(focus.active.swapaxes(axis, 0)[[0, -1]].any() for axis in range(3))
-        return focus.compactness < RAGGED and (is_cut or focus.volume_ml < SPRAWL_ML[1])
+        return focus.compactness < RAGGED[int(focus.volume_ml > SPRAWL_ML[1] and not is_cut)]
 
     def _regions(self, basin: int) -> Iterator[_Region]:
         """Yield the regions round a summit from the top down, until they become background."""
