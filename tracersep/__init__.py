@@ -1,3 +1,3 @@
 """Lung tumour outlines in PET, and factor analysis of dynamic scintigraphy. Research software."""
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"

@@ -207,3 +207,9 @@ def test_an_impossible_voxel_size_is_refused():
 def test_another_tracer_is_warned_of(tracer, warned):
     survey = find_candidates(replace(clean_chest().scan, tracer=tracer))
     assert any("not FDG" in warning for warning in survey.warnings) == warned
+
+
+def test_a_faint_ragged_tumour_in_the_lung_is_not_taken_for_vessels():
+    shape = {"irregularity": 0.4, "heterogeneity": 0.25, "necrosis": 0.3, "seed": 1}
+    scan, truth = with_tumour(clean_chest().scan, (78, -15, 25), 30, 3.6, **shape)
+    assert dice(delineate(scan).labels(scan) > 0, resample_mask(truth, scan)) > 0.75
