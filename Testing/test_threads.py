@@ -13,7 +13,9 @@ from tracersep.threads import one_thread
 
 
 def counts():
-    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+    """OpenCV, which the tests of RTSTRUCT load, has a BLAS of its own that the core never calls."""
+    libraries = [each for each in threadpool_info() if each["user_api"] == "blas"]
+    return {each["num_threads"] for each in libraries if "opencv" not in each["filepath"]}
 
 
 class Seen(Exception):
