@@ -48,7 +48,7 @@ def propose_kidneys(table: Table, survey: Survey, boxes: dict[str, Mask]) -> dic
         seed = peak_of(score * (1 + likely), halves[side] & allowed)
         if likely.any() and contrast[seed] < (FAINT_SD if likely[seed] else CLEAR_HEIGHT_SD) * sd[seed]:
             image, sd, seed = faint, survey.faint_sd, peak_of(faint_score, likely)
-            allowed &= table.widened(likely, NEAR_MIDLINE_MM * body.size)
+            allowed &= table.widened(likely, OPPOSITE_MM * body.size)  # a hydronephrotic kidney reaches this far
         straddles = side not in boxes and abs(body.rightwards_mm[seed]) < NEAR_MIDLINE_MM * body.size
         outline = outline_kidney(table, image, sd, seed, allowed & (free if straddles else halves[side]))
         # What lies within a kidney's width of its centre is its own scatter, or a piece of it across the midline.
