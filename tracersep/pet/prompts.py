@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 from tracersep.errors import InputError
 from tracersep.pet.anatomy.sites import Anatomy
 from tracersep.pet.candidates import Candidate, verdict
-from tracersep.pet.detection.foci import Finder, Focus
+from tracersep.pet.detection.foci import Finder
+from tracersep.pet.detection.focus import Focus
 from tracersep.pet.detection.scoring import Finding, judge
 from tracersep.pet.grids import dilate, hottest, voxel_at
 from tracersep.pet.result import ACCEPTED, REJECTED

@@ -12,6 +12,7 @@ from tracersep.contour import resample_mask
 from tracersep.pet.anatomy.lungs import CLEAR_OF_BLOOD
 from tracersep.pet.anatomy.sites import FLOOR_IN_LUNG, Anatomy, Site
 from tracersep.pet.detection.bodies import bodies
+from tracersep.pet.detection.focus import ELLIPSOID_ML, HOLLOW_ML, Focus, moments
 from tracersep.pet.detection.tree import component_tree
 from tracersep.pet.grids import dilate, fill_holes, hottest, smoothed
 from tracersep.progress import Progress, silent
@@ -42,101 +43,8 @@ BLUR_MM = 5.5
 """The standard deviation of the widest blur that a scan and the smoothing here give a hot organ."""
 FLOOR_IN_KIDNEY = 0.6
 """A focus in a kidney is followed down to this share of its peak. Any lower, and it joins the urine round it."""
-HOLLOW_ML = 12.0
-"""Blur hides the core of a smaller region."""
 RIM = 3
 """Voxels round a focus that show its background."""
-ELLIPSOID_ML, _WITHIN_VOXEL = np.pi / 6000, np.eye(3) / 12
-
-
-@dataclass(frozen=True, eq=False)
-class Focus:
-    """A mass of uptake, in a block of the finder's image.
-
-    Attributes
-    ----------
-    active, neighbours
-        Its voxels, without a cold core; and those of the other bodies that touch it at the same level.
-    rim
-        The voxels round it that are clear of its blur and of those bodies.
-    mass_score
-        How much the region that it was cut from looks like a mass.
-    """
-
-    box: Box
-    block: Volume
-    active: NDArray[np.bool_]
-    neighbours: NDArray[np.bool_]
-    rim: NDArray[np.bool_]
-    mass_score: float = 0.0
-
-    @cached_property
-    def summit(self) -> tuple[int, ...]:
-        return hottest(self.block.array, self.active)
-
-    @property
-    def index(self) -> NDArray[np.intp]:
-        """Its summit in the finder's image."""
-        return np.add(self.summit, [side.start for side in self.box])
-
-    @property
-    def peak(self) -> float:
-        return float(self.block.array[self.summit])
-
-    @cached_property
-    def seed_ras(self) -> NDArray:
-        return self.block.to_ras(self.summit)
-
-    @property
-    def extent(self) -> Volume:
-        return self.block.like(self.active)
-
-    @cached_property
-    def volume_ml(self) -> float:
-        return np.count_nonzero(self.active) * self.block.voxel_ml
-
-    @property
-    def total(self) -> float:
-        """Its volume times its mean uptake."""
-        return float(self.block.array[self.active].sum()) * self.block.voxel_ml
-
-    @cached_property
-    def solid(self) -> NDArray[np.bool_]:
-        return fill_holes(self.active) if self.volume_ml > HOLLOW_ML else self.active
-
-    @cached_property
-    def axes_mm(self) -> NDArray:
-        """Its width, breadth and length, core included."""
-        return np.sqrt(np.linalg.eigvalsh(_moments(np.array(np.nonzero(self.solid)), self.block.spacing_mm)))
-
-    @property
-    def compactness(self) -> float:
-        """The share that it fills of the ellipsoid with those axes."""
-        return float(self.solid.sum() * self.block.voxel_ml / (ELLIPSOID_ML * self.axes_mm.prod()))
-
-    @property
-    def elongation(self) -> float:
-        return float(self.axes_mm[2] / self.axes_mm[0])
-
-    @cached_property
-    def contrast(self) -> float:
-        """Its peak over the upper quartile of its rim, which rises with noise and clutter as well as background."""
-        around = self.block.array[self.rim if self.rim.any() else self.active]
-        return self.peak / (float(np.percentile(around, 75)) + 1e-6 * self.peak)
-
-    @property
-    def stands_alone(self) -> bool:
-        """Whether its summit is a local maximum of the image, and not the top of a slope that was cut off."""
-        return bool(self.block.array[tuple(slice(max(at - 1, 0), at + 2) for at in self.summit)].max() <= self.peak)
-
-    def touches(self, mask: NDArray[np.bool_]) -> float:
-        """Give the share of it that lies within two voxels of a mask on the finder's image."""
-        return float(dilate(mask[self.box], 2)[self.active].mean())
-
-    def is_at(self, ras: ArrayLike, slack_mm: float) -> bool:
-        """Tell whether a point is in it or its core, or just beside it."""
-        box = self.block.box_around(ras, slack_mm)
-        return bool(self.active[box].size and self.solid[box].any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -340,7 +248,7 @@ class Finder:
 
         index = np.array(np.nonzero(solid))
         volume_ml = index.shape[1] * self.image.voxel_ml
-        compactness = volume_ml / (ELLIPSOID_ML * np.sqrt(np.linalg.det(_moments(index, spacing_mm))))
+        compactness = volume_ml / (ELLIPSOID_ML * np.sqrt(np.linalg.det(moments(index, spacing_mm))))
         size = min(volume_ml, LARGE_ML) ** (1 / 3) * min(1, HUGE_ML / volume_ml)
         fits_box = 1.0
         if self._box_mm.any():
@@ -377,12 +285,6 @@ class Finder:
         return Focus(
             box, block, own & active, neighbours, dilate(own, RIM) & ~dilate(solid, 1) & ~neighbours, region.score
         )
-
-
-def _moments(index: NDArray, spacing_mm: NDArray) -> NDArray:
-    """Give a matrix whose eigenvalues are the squared axes of the ellipsoid that has the moments of voxels (3, n)."""
-    centred = index - index.sum(axis=1, keepdims=True) / index.shape[1]
-    return 20 * (centred @ centred.T / index.shape[1] + _WITHIN_VOXEL) * spacing_mm * spacing_mm[:, None]
 
 
 def _holds(focus: Focus, other: Focus) -> bool:

@@ -13,7 +13,8 @@ from scipy import ndimage
 from tracersep.pet.anatomy.coarse import directions
 from tracersep.pet.anatomy.lungs import CLEAR_OF_ORGANS, EVENLY_COLD
 from tracersep.pet.anatomy.sites import FLOOR_IN_LUNG, Site
-from tracersep.pet.detection.foci import EVEN, PROMINENT, RIM, Finder, Focus
+from tracersep.pet.detection.foci import EVEN, PROMINENT, RIM, Finder
+from tracersep.pet.detection.focus import Focus
 from tracersep.pet.grids import dilate, voxel_at
 from tracersep.volume import Volume
 
