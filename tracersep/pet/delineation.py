@@ -164,7 +164,7 @@ class _Job:
             return False
         judged = {name: getattr(candidate, name) for name in ("status", "reason", "site", "score", "tag")}
         self.lesions.append(replace(self.lesion(mask, place, drawn), doubts=self._doubts(mask, place.block), **judged))
-        self.bounds_ras.append(np.sort(mask.corners_ras(), axis=0)[[0, -1]])
+        self.bounds_ras.append(np.array(mask.bounds_ras))
         return True
 
     def lesion(self, mask: Volume, place: Neighbourhood, drawn: Outline | None) -> Lesion:

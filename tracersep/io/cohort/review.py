@@ -33,9 +33,8 @@ def load_case(case: Case) -> Analysis:
     """
     _check_reviewable(case)
     options, (files, *_), batch = case.entry["settings"], _files(case), case.folder.parent
-    if (response.inputs_key(options, batch) if case.job == "response" else input_key(files, batch)) != case.record[
-        "input_key"
-    ]:
+    key = response.inputs_key(options, batch) if case.job == "response" else input_key(files, batch)
+    if key != case.record["input_key"]:
         raise InputError(f"The files of case {case.id} have moved or changed. Run `tracersep batch` again.")
     holds = case.review.get("edited") or case.review.get("result_key") == case.record["result_key"]
     folder = case.folder / REVIEWED if holds else case.folder

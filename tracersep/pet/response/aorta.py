@@ -40,9 +40,10 @@ def find_aorta(grid: Volume, chest: Chest, diseased: NDArray, ct: Volume | None)
         column, near = (sample(each, centre_mm + _ALONG[1:-1]) for each in (relative, spill.astype(np.float32)))
         return bool(column.min() > BLOOD_RANGE[0] and column.mean() < BLOOD_RANGE[1] and near.max() < 0.5)
 
-    for usual_mm in usual if ct else ():
-        if ct and (centre_mm := _on_ct(grid, ct, usual_mm)) is not None and is_blood(centre_mm):
-            return centre_mm
+    if ct:
+        for usual_mm in usual:
+            if (centre_mm := _on_ct(grid, ct, usual_mm)) is not None and is_blood(centre_mm):
+                return centre_mm
     return centre_mm if is_blood(centre_mm := _on_pet(np.where(spill, np.nan, relative), usual[0], side)) else None
 
 

@@ -9,6 +9,7 @@ from scipy import ndimage
 from tracersep.contour import part_at, resample_mask
 from tracersep.pet.anatomy.sites import Site
 from tracersep.pet.candidates import PreparedScan
+from tracersep.pet.detection.focus import moments
 from tracersep.pet.grids import dilate, hottest, uptake
 from tracersep.volume import Volume
 
@@ -75,7 +76,7 @@ def measure_shape(prepared: PreparedScan, mask: Volume, other: Volume, shift_mm:
 
 def _axes_mm(points: NDArray) -> NDArray:
     """Give the axes, shortest first, of the ellipsoid that has the voxels' spread."""
-    return np.sqrt(20 * np.linalg.eigvalsh(np.cov(points.T, bias=True) + np.eye(3) * VOXEL_MM**2 / 12))
+    return np.sqrt(np.linalg.eigvalsh(moments(points.T / VOXEL_MM, np.full(3, VOXEL_MM))))
 
 
 def _resampled(scan: Volume, block: Volume, shift_mm: NDArray) -> NDArray:
