@@ -53,7 +53,8 @@ def test_a_failed_check_is_said_first_and_nothing_names_the_patient(tracersep, s
         ({"PatientID": "other"}, "another patient"),
         ({"PatientBirthDate": "19600101"}, "another patient"),
         ({"StudyDate": "20310101"}, "the earlier scan"),
-        ({"PatientSize": ...}, "for want of the height"),
+        ({"PatientSize": ...}, "for want of the height. Give it by hand to get SUL. Use --height-cm.\n"),
+        ({"PatientWeight": ...}, "Use --followup-weight-kg.\n"),
         ({"PatientSex": ...}, "for want of the sex"),
     ],
 )

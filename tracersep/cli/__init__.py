@@ -14,6 +14,7 @@ from importlib import import_module, util
 from typing import Any, NoReturn
 
 from tracersep import __version__
+from tracersep.cli.remedies import with_options
 from tracersep.cli.streams import say
 from tracersep.errors import InputError
 from tracersep.io.unpacking import use_zlib_ng
@@ -107,13 +108,13 @@ def _run(command: str, options: Mapping[str, Any]) -> int:
     try:
         return import_module(f"{__name__}.{command}").run(options) or DONE
     except InputError as error:
-        return _complain(error.anonymous if options.get("anonymous") else str(error), BAD_INPUT)
+        return _complain(with_options(error.anonymous if options.get("anonymous") else str(error)), BAD_INPUT)
     except OSError as error:
         return _complain(f"The results could not be written: {error.strerror or error}.", FAILED)
     except MemoryError:
         return _complain("There is not enough memory. Close other programs, or crop the input.", FAILED)
     except KeyboardInterrupt:
-        return _complain("Stopped.", FAILED)
+        return _complain("Stopped." + " Run it again to resume." * (command == "batch"), FAILED)
     except Exception as error:
         traceback.print_tb(error.__traceback__)  # without the error's own text, which may quote a header
         return _complain(f"Unexpected {type(error).__name__}. Please report it, with the lines above.", FAILED)

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from tracersep.cli.remedies import with_options
 from tracersep.cli.streams import say
 from tracersep.io.inputs.files import Options
 from tracersep.io.results.folder import INDEX
@@ -102,5 +103,5 @@ def summary(title: str, request: Request[Finished], folder: Path, options: Optio
     stored = read_json(folder / INDEX)
     yield analysis, stored
     for warning in stored["warnings"]:
-        say(f"Warning: {warning}")
+        say(f"Warning: {with_options(warning)}")
     say(f"Results are in {folder}")

@@ -20,7 +20,7 @@ from tracersep.io.tracers import DAY_S
 from tracersep.pet import PetResult
 from tracersep.pet.response import TIMEPOINTS
 from tracersep.source import Patient, Source
-from tracersep.volume import Volume
+from tracersep.volume import UNKNOWN_UNITS, Volume
 
 if TYPE_CHECKING:
     from tracersep.io.dicom.header import Header
@@ -88,10 +88,9 @@ def require_sul(scan: Volume, source: Source, name: str) -> None:
     """Refuse a scan that could not be converted to SUL, and say what it lacks."""
     if scan.units != SUL:
         causes = [each for each in source.warnings if re.search("SU[VL]", each)]
-        raise InputError(
-            f"PERCIST needs the {name} in SUL. {' '.join(causes)} "
-            "The options are --units, --weight-kg, --height-cm and --sex."
-        )
+        is_bare = scan.units == UNKNOWN_UNITS and not source.dicom_files
+        needs = " An image file in SUVbw needs --units, --weight-kg, --height-cm and --sex." * is_bare
+        raise InputError(f"PERCIST needs the {name} in SUL. {' '.join(causes)}{needs}")
 
 
 def check_sources(sources: Sequence[Source], *, allow_mismatch: bool) -> tuple[list[str], float | None]:
