@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel
@@ -7,12 +8,15 @@ import numpy as np
 import pytest
 
 from Testing.cli.conftest import TUMOUR_RAS, small_scan, stored, table
+from Testing.report.test_reports import pages
 from Testing.volumes import ball
 from tracersep.agreement import dice
+from tracersep.cli.pet import _print_rejected
 from tracersep.contour import Contour
 from tracersep.errors import InputError
 from tracersep.io.images import read_volume, write_segmentation, write_volume
 from tracersep.io.results.pet import read_pet_result
+from tracersep.pet.result import UNSURE
 from tracersep.phantoms.pet import pet_phantom
 
 CLICK = ("--point", *TUMOUR_RAS)
@@ -188,3 +192,27 @@ def test_a_real_dicom_series_runs_and_is_compared_with_its_own_rtstruct(tracerse
     result = stored(tmp_path / "out")
     assert result["units"] == "SUVbw"
     assert result["agreement"][0]["reference_ml"] > 1
+
+
+def test_a_reader_who_outlined_a_focus_outside_the_search_is_told_why_the_dice_is_0(tracersep, tmp_path):
+    phantom = pet_phantom(spread=True, superior_mm=(-200, 140), spacing_mm=(5, 5, 5))
+    in_liver = min(phantom.lesions, key=lambda each: each.mask.corners_ras()[:, 2].mean())
+    write_volume(phantom.scan, tmp_path / "pet.nii")
+    write_volume(in_liver.mask, tmp_path / "reader.nii")
+    run = tracersep("pet", "pet.nii", "--reference", "reader.nii", "--out", "out")
+    result = stored(tmp_path / "out")
+    (label,) = (each["label"] for each in result["candidates"] if each["site"] == "liver")
+    (warning,) = (each for each in result["warnings"] if "lies in reader" in each)
+    assert (result["agreement"][0]["dice"], warning.split()[1]) == (0, str(label))
+    assert warning in run.out
+    assert warning in pages(tmp_path / "out" / "report.pdf")[0]
+
+
+def test_rejected_foci_that_are_in_doubt_are_counted_apart_from_normal_organs(capsys):
+    result = read_pet_result(FORMAT_1)
+    tumour, heart = result.lesions
+    doubted = replace(tumour, status="rejected", reason=UNSURE, site="neck")
+    _print_rejected(result.with_lesions([doubted, *[replace(heart, site="heart")] * 2]))
+    assert capsys.readouterr().out.startswith(
+        f"Rejected foci to check: 1, with SUVmax up to {tumour.measures.max:.2f}. Taken for normal uptake: 2."
+    )

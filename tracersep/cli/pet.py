@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Mapping, Sequence
 
 from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, number, output_folder, path
+from tracersep.cli.remedies import with_options
 from tracersep.cli.scan import (
     CONSENSUS,
     CONTOUR_HELP,
@@ -17,7 +18,7 @@ from tracersep.cli.streams import say
 from tracersep.cli.terminal import print_records, shown, summary
 from tracersep.io.inputs.files import Options
 from tracersep.io.results.text import Row
-from tracersep.pet import METHODS, NOT_ASSESSED, TAGS, PetParameters
+from tracersep.pet import METHODS, NOT_ASSESSED, REJECTED, TAGS, PetParameters, PetResult
 from tracersep.pet.candidates import SEARCHES
 from tracersep.report.wording import place_name
 from tracersep.workflows.pet import PetRequest
@@ -45,17 +46,21 @@ METHOD = Option(
 )
 TNNMU = (
     Option("--tau", "TAU", f"the threshold; lower gives a larger outline (default: {PetParameters.tau})", number),
-    Option("--order", "D", f"the order of the mapping (default: {PetParameters.order})", int, prefix="tnnmu_"),
+    Option("--order", "D", f"TNNMU's mapping order (default: {PetParameters.order})", int, prefix="tnnmu_"),
     Option(
         "--components",
         "M",
-        f"their number (default: {PetParameters.component_count})",
+        f"TNNMU's number of components (default: {PetParameters.component_count})",
         int,
         key="component_count",
         prefix="tnnmu_",
     ),
     Option(
-        "--alpha", "ALPHA", f"predictability against entropy (default: {PetParameters.alpha})", number, prefix="tnnmu_"
+        "--alpha",
+        "ALPHA",
+        f"TNNMU's weight of predictability against entropy (default: {PetParameters.alpha})",
+        number,
+        prefix="tnnmu_",
     ),
     Option("--no-core", "", "leave a necrotic core out of the outline", key="include_core", constant=False),
 )
@@ -104,8 +109,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: Options) -> None:
     folder = output_folder(options, "pet", options["scan"])
-    with summary("PET", PetRequest.from_options(options), folder, options) as (_, stored):
-        say(stored["summary"])
+    with summary("PET", PetRequest.from_options(options), folder, options) as (analysis, stored):
+        say(with_options(stored["summary"]))
         measures = measure_headings(stored["units"])
         _print_foci(stored["lesions"], {"label": "Lesion", "site": "Site", "tag": "Tag", **measures})
         for tag, totals in stored["totals_by_tag"].items():
@@ -116,13 +121,23 @@ def run(options: Options) -> None:
         for method, totals in stored["other_methods"].items():
             say(f"By {method}: {_totals(totals)}.")
         if suspicious := [row for row in stored["candidates"] if row["status"] == NOT_ASSESSED]:
-            all_of_them = ", or all with --search body" * (stored["search"] == "lungs")
-            say(f"\nSuspicious, and not counted. Count one with --accept R A S{all_of_them}.")
+            all_of_them = ", or --search body for all" * (stored["search"] == "lungs")
+            say(f"\nSuspicious, and not counted. To count one, run again with --accept R A S{all_of_them}.")
             _print_foci(suspicious, {"label": "Focus", "site": "Site", "volume_ml": "mL", "max": measures["max"]})
         print_agreement(stored)
         print_input(stored)
-        if others := len(stored["candidates"]) - len(suspicious):
-            say(f"Foci taken for normal uptake, or rejected: {others}. See candidates.csv.")
+        _print_rejected(analysis.result)
+
+
+def _print_rejected(result: PetResult) -> None:
+    """Count the rejected foci. Those in doubt stand apart from normal organs, since one of them may be a node."""
+    rejected = [each for each in result.lesions if each.status == REJECTED]
+    doubted = [each.measures.max for each in rejected if not each.is_normal]
+    if doubted:
+        hottest = f"{measure_headings(result.units)['max']} up to {shown(max(doubted), 2)}"
+        say(f"Rejected foci to check: {len(doubted)}, with {hottest}.", end=" ")
+    if rejected:
+        say(f"Taken for normal uptake: {len(rejected) - len(doubted)}. See candidates.csv.")
 
 
 def _totals(totals: Row) -> str:

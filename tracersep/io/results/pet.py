@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from tracersep.agreement import union
-from tracersep.contour import Contour
+from tracersep.contour import Contour, resample_mask
 from tracersep.io.images import write_segmentation, write_volume
 from tracersep.io.privacy import names_patient
 from tracersep.io.results.folder import INDEX
@@ -99,7 +99,8 @@ class PetAnalysis:
         with output(folder, "pet", self.source, options, progress) as out:
             methods = [union(each.parameters.method, _contours(each), scan) for each in [result, *self.others]]
             readers = out.named(self.references, "reference")
-            out.warnings += self._warnings()
+            warnings = [*self._warnings(), *_uncounted_in(readers, result)]
+            out.warnings += warnings
             out.inputs["ct"] = None if self.ct is None else out.described(self.ct_source or Source())
             out.content = self._content(result) | {"references": [each.name for each in readers]}
             out.content["reference_regions"] = region_values(regions)
@@ -130,6 +131,7 @@ class PetAnalysis:
                     references=readers,
                     agreement=agreement,
                     regions=list(regions.values()),
+                    warnings=warnings,
                     reviewed=reviewed,
                 )
         return tuple(out.staging.notes)
@@ -206,6 +208,20 @@ def region_values(regions: Mapping[str, Reference]) -> Row:
     """Return what result.json says of the reference regions, by organ."""
     names = ("centre_ras", "mean", "sd", "by_hand")
     return {organ: {name: getattr(region, name) for name in names} for organ, region in regions.items()}
+
+
+def _uncounted_in(readers: Sequence[Contour], result: PetResult) -> list[str]:
+    """Explain a Dice that is low because a reader outlined a focus which was found, but lies outside the search."""
+    warnings = []
+    for focus in result.suspicious:
+        inside = focus.mask.array
+        names = [each.name for each in readers if resample_mask(each.mask, focus.mask)[inside].mean() > 0.5]
+        if names:
+            warnings.append(
+                f"Focus {focus.label} lies in {' and '.join(names)}, but is not counted, so it is scored as missed. "
+                "To compare its outline, accept it."
+            )
+    return warnings
 
 
 def _contours(result: PetResult) -> list[Contour]:

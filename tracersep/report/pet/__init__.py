@@ -34,9 +34,13 @@ def write_pet_report(
     references: Sequence[Contour] = (),
     agreement: Sequence[Agreement] = (),
     regions: Sequence[Reference] = (),
+    warnings: Sequence[str] = (),
     reviewed: bool = False,
 ) -> None:
-    """Write the projections, the tables, and planes of each lesion and suspicious focus with the readers' contours."""
+    """Write the projections, the tables, and planes of each lesion and suspicious focus with the readers' contours.
+
+    `warnings` follow the result's own.
+    """
     suspicious = [lesion for lesion in result.lesions if lesion.status == NOT_ASSESSED and not lesion.is_normal]
     rejected = [lesion for lesion in result.lesions if lesion.status == REJECTED and not lesion.is_normal]
     accepted = {Drawn(each.mask, OUTLINE, str(each.label)): _title("Lesion", each, result) for each in result.accepted}
@@ -61,8 +65,9 @@ def write_pet_report(
     if normal := dict.fromkeys(lesion.site for lesion in result.lesions if lesion.is_normal):
         body.append(text(f"Taken for normal uptake: {', '.join(normal)}.", page.NOTE))
     method = f"{_method(result)} {'With CT' if ct else 'PET alone'}. {_units(scan, source)}"
+    warnings = (*result.warnings, *warnings)
     page.write_report(
-        path, "PET lesion report", body, source=source, method=method, warnings=result.warnings, reviewed=reviewed
+        path, "PET lesion report", body, source=source, method=method, warnings=warnings, reviewed=reviewed
     )
 
 
@@ -103,7 +108,7 @@ def _drawn(contours: Sequence[Contour]) -> dict[Drawn, str]:
 
 def _region(region: Reference, units: str) -> str:
     uptake = f"mean {number(region.mean, 2)}, SD {number(region.sd, 2)} ({unit_label(units)})"
-    return f"{region.organ[0].upper()}, {region.organ}: {uptake}"
+    return f"{region.organ[:2].title()}, {region.organ}: {uptake}"
 
 
 def _dashed(lesion: Lesion) -> Drawn:
