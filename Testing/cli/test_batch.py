@@ -59,6 +59,8 @@ def test_seven_methods_and_two_readers_give_one_table_and_a_corrupt_file_fails_o
         return [float(row["dice"] or 0) for row in rows if (row["method"], row["reader"]) == (method, reader)]
 
     th40 = statistics["dice"]["th40"]
+    without = statistics["dice"]["local-contrast"]["mean"] * 3 / 2
+    assert f"Without those, the mean of local-contrast is {without:.2f}." in run.out
     assert (th40["cases"], th40["failed"]) == (3, 1)
     assert th40["mean"] == pytest.approx(np.mean(scores("th40", "reference_a") + scores("th40", "reference_b")))
     paired = ttest_rel(scores("local-contrast", "reference_b"), scores("th40", "reference_b"))
@@ -232,8 +234,11 @@ def test_an_edited_table_is_kept_and_other_results_are_not_taken_over(tracersep,
 def test_a_renal_cohort_is_compared_with_its_experts_and_can_be_edited(tracersep, in_process, nm_file, tmp_path):
     rows = [f"a,{nm_file},28-31,", f"b,{nm_file},50,cfa", "c,missing.dcm,45,"]
     (tmp_path / "cases.csv").write_text("\n".join(["id,study,expert,model", *rows]))
-    tracersep("batch", "cases.csv", "--out", "out")
+    run = tracersep("batch", "cases.csv", "--out", "out")
     a, b, c = table(tmp_path / "out" / "cohort.csv")
+    assert f"share: median {(float(a['left_percent']) + float(b['left_percent'])) / 2:.1f}%, in 2" in run.out
+    drainage = f"a {float(a['left_nora']):.2f} {float(a['right_nora']):.2f}"
+    assert drainage in " ".join(pdf_text(tmp_path / "out" / "cohort.pdf").split())
     errors = stored(tmp_path / "out", "cohort.json")["errors"][0]
     assert (a["method"], b["method"], c["status"]) == ("joint", "cfa", "failed")
     assert float(c["reader_low"]) == 45

@@ -9,6 +9,7 @@ from tracersep.cli import DONE, FAILED, pet, renal, response, scan, study
 from tracersep.cli.cells import case_options
 from tracersep.cli.columns import reader_columns
 from tracersep.cli.options import DICOM, OUTPUT, Option, add_options, output_folder, path
+from tracersep.cli.remedies import with_options
 from tracersep.cli.streams import say
 from tracersep.cli.terminal import counter, print_table, shown
 from tracersep.errors import InputError
@@ -59,6 +60,7 @@ WORKERS = (
     Option("--jobs", "N", "cases at a time (default: one for each core)", int),
     Option("--scheduler", "ADDRESS", "run on this Dask cluster, whose workers must see the same files"),
 )
+MEDIANS = {"volume_ml": ("Total lesion volume", " mL"), "left_percent": ("Left kidney's share", "%")}
 LIST_HELP = (
     "a CSV with the columns 'id' and either 'scan' (PET), 'study' (renal), or 'baseline' and 'followup' (response). "
     "Columns that begin with 'reference' hold readers' contours, and with 'expert' the left kidney's share in "
@@ -172,17 +174,28 @@ def _split_label(method: str) -> str:
     return SPLIT_LABELS.get(method, method.capitalize())
 
 
+def _print_dice(by_method: Row) -> None:
+    rows = [
+        [method, *(shown(of[key], 2) for key in ("mean", "sd", "median")), str(of["missed"]), str(of["failed"])]
+        for method, of in by_method.items()
+    ]
+    print_table(["Method", "Mean Dice", "SD", "Median", "Missed", "Failed"], rows)
+    for method, of in list(by_method.items())[:1]:
+        if of["failed"]:
+            without = shown(of["without_failed"]["mean"], 2)
+            say(f"A failed case counts as Dice 0. Without those, the mean of {method} is {without}.")
+
+
 def _print_cohort(statistics: Row, unchanged: int) -> None:
     counts = f"{statistics['done']} done, {statistics['failed']} failed, {statistics['excluded']} excluded"
     say(f"Cases: {counts}." + f" Unchanged since the last run: {unchanged}." * bool(unchanged))
     if categories := statistics.get("categories"):
         counts = ", ".join(f"{count} {name}" for name, count in categories.items())
         say(f"Categories: {counts}, {len(statistics['no_category'])} with none.")
-    dice = [
-        [method, *(shown(of[key], 2) for key in ("mean", "sd", "median")), str(of["missed"]), str(of["failed"])]
-        for method, of in statistics.get("dice", {}).items()
-    ]
-    print_table(["Method", "Mean Dice", "SD", "Median", "Missed", "Failed"], dice)
+    for key, (label, unit) in MEDIANS.items():
+        if (of := statistics.get(key)) and of["cases"]:
+            say(f"{label}: median {shown(of['median'])}{unit}, in {of['cases']} measured.")
+    _print_dice(statistics.get("dice", {}))
     errors = [
         [
             _split_label(of["test"]),
@@ -195,8 +208,8 @@ def _print_cohort(statistics: Row, unchanged: int) -> None:
     ]
     print_table(["Method", "Against", "Mean error (points)", "Worst", "Not measured"], errors)
     for each in statistics["case_warnings"]:
-        say(f"Warning: {', '.join(each['ids'])}: {each['warning']}")
+        say(f"Warning: {', '.join(each['ids'])}: {with_options(each['warning'])}")
     for failure in statistics["failures"]:
-        say(f"Failed: {failure['id']}: {failure['reason']}")
+        say(f"Failed: {failure['id']}: {with_options(failure['reason'])}")
     for warning in statistics["warnings"]:
         say(f"Warning: {warning}")

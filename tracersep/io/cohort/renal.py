@@ -16,8 +16,10 @@ from tracersep.io.results.folder import INDEX
 from tracersep.io.results.masks import MASKS, read_masks
 from tracersep.io.results.text import Row, from_values, read_json
 from tracersep.renal import SPLIT_LABELS, RenalParameters, RenalResult, analyse
+from tracersep.renal.result import SIDES
 
 COLUMNS = ("left_percent", "left_percent_low", "left_percent_high", "reader_low", "reader_high")
+DRAINAGE = ("output_efficiency_percent", "nora", "washout_percent")
 SAME_SPLIT_POINTS = 0.05
 
 
@@ -73,7 +75,9 @@ def load(folder: Path, options: Options, earlier: Options) -> RenalAnalysis:
 
 
 def statistics(cases: Sequence[Case], table: Sequence[Row]) -> Row:
-    return split_statistics(table, list(SPLIT_LABELS), listed(cases, "readers"))
+    columns = [f"{side}_{name}" for side in SIDES for name in DRAINAGE]
+    drainage = {row["id"]: {"id": row["id"]} | {column: row.get(column) for column in columns} for row in table}
+    return split_statistics(table, list(SPLIT_LABELS), listed(cases, "readers")) | {"drainage": [*drainage.values()]}
 
 
 def _changes(stored: Row, result: RenalResult, lost_names: Mapping[int, str]) -> list[str]:

@@ -31,12 +31,14 @@ def write_cohort_report(path: Path, statistics: Statistics) -> None:
     if warned := statistics["case_warnings"]:
         rows = [[_ids(each["ids"]), each["warning"]] for each in warned]
         body += [heading("The cases' warnings"), table(["Cases", "Warning"], rows, [2, 5])]
+    is_response = statistics["job"] == "response"
+    described = "the reviewed result where there is one" if is_response else "the automatic results, before any edit"
     page.write_report(
         path,
         title,
         body,
         source=Source(),
-        method="The figures describe the automatic results, before any edit. Only excluded cases are left out. "
+        method=f"The figures describe {described}. Only excluded cases are left out. "
         "CI: 95% confidence interval. ICC: two-way, absolute agreement, single ratings.",
         warnings=statistics["warnings"],
         reviewed=None,

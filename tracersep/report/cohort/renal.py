@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from reportlab.platypus import Flowable
 
 from tracersep.renal import SPLIT_LABELS
+from tracersep.renal.result import MEASURES, SIDES
 from tracersep.report import page
 from tracersep.report.cohort.figures import (
     Statistics,
@@ -35,7 +36,21 @@ def renal_sections(statistics: Statistics) -> list[Flowable]:
     ]
     head = ["Case", *readers, *(_SPLITS[name] for name in methods)]
     shares = [14, *(max(len(label), 8) for label in head[1:])]
-    return [*body, heading("Left kidney's share in %, case by case"), table(head, rows, shares)]
+    body += [heading("Left kidney's share in %, case by case"), table(head, rows, shares)]
+    return body + _drainage_table(statistics["drainage"])
+
+
+def _drainage_table(cases: Sequence[Statistics]) -> list[Flowable]:
+    """List each kidney's drainage, since an obstructed one can have an ordinary share."""
+    columns = {
+        f"{side.capitalize()}: {measure.heading}": (f"{side}_{measure.name}", measure.decimals)
+        for measure in MEASURES
+        for side in SIDES
+        if any(case.get(f"{side}_{measure.name}") is not None for case in cases)
+    }
+    rows = [[case["id"], *(number(case[key], decimals) for key, decimals in columns.values())] for case in cases]
+    shares = [1.4, *[1] * len(columns)]
+    return [heading("Drainage, case by case"), table(["Case", *columns], rows, shares)] if columns else []
 
 
 def _error_table(errors: Sequence[Statistics]) -> list[Flowable]:
