@@ -36,8 +36,9 @@ def colour(index: int) -> Colour:
 
 
 def reader_colour(index: int) -> Colour:
-    """Return the colour of a manual contour, which is never that of an outline."""
-    return _PALETTE[1 + index % (len(_PALETTE) - 1)]
+    """Return the colour of a manual contour, which is never that of a lesion, a focus or a reference region."""
+    free = [each for each in _PALETTE if each not in (OUTLINE, NOT_COUNTED, REFERENCE_REGION)]
+    return free[index % len(free)]
 
 
 def region_colour(name: str) -> Colour:

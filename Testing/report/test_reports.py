@@ -1,5 +1,6 @@
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,9 +9,10 @@ from scipy import ndimage
 
 from Testing.volumes import ball, grid, restored
 from tracersep.agreement import compare_all
-from tracersep.colours import OUTLINE
+from tracersep.colours import NOT_COUNTED, OUTLINE, REFERENCE_REGION, reader_colour
 from tracersep.contour import Contour
 from tracersep.pet import delineate
+from tracersep.pet.response import Finding, Pair
 from tracersep.phantoms.renal import RenalPatient, renal_phantom
 from tracersep.renal import NO_FUNCTION, analyse
 from tracersep.report.factors import study_picture
@@ -18,6 +20,7 @@ from tracersep.report.numbers import number
 from tracersep.report.pet import write_pet_report
 from tracersep.report.pet.pictures import Drawn, planes, projections
 from tracersep.report.renal import write_renal_report
+from tracersep.report.wording import pair_place
 from tracersep.source import Patient, Source
 
 RIGHT_FRONT_TOP = (40, 30, 20)
@@ -143,3 +146,19 @@ def test_sides_are_marked_from_the_view(renogram, view, sides):
 
 def test_a_small_value_never_prints_as_zero():
     assert [number(value, 2) for value in (0.00031, 12345.6, 1.234)] == ["0.00031", "12346", "1.23"]
+
+
+def test_no_reader_has_the_colour_of_another_kind_of_outline():
+    assert not {reader_colour(index) for index in range(12)} & {OUTLINE, NOT_COUNTED, REFERENCE_REGION}
+
+
+def test_a_pair_has_the_side_of_its_outline_in_either_scan(found):
+    (lesion,) = found.lesions
+    left, right = (replace(lesion, measures=replace(lesion.measures, side=side)) for side in ("left", "right"))
+    scans = (SimpleNamespace(result=found.with_lesions(each)) for each in ([left], [left, right]))
+    response = SimpleNamespace(**dict(zip(("baseline", "followup"), scans, strict=True)))
+    gone, new = (
+        Pair(Finding((), lesion.mask, before), Finding((), lesion.mask, after), "neck")
+        for before, after in (((1,), ()), ((), (2,)))
+    )
+    assert (pair_place(response, gone), pair_place(response, new)) == ("neck, left", "neck, right")

@@ -11,6 +11,7 @@ from tracersep.cli.terminal import print_table, shown, summary
 from tracersep.io.inputs.files import Options
 from tracersep.pet.response import TIMEPOINTS
 from tracersep.report.numbers import change
+from tracersep.report.wording import pair_place
 from tracersep.workflows.response import ResponseRequest
 
 _RESULT = Option("--result", "DIR", "start from the lesions in this result folder of 'pet'", path)
@@ -64,11 +65,13 @@ def run(options: Options) -> None:
         say("Target's SULpeak {}, total volume {}, TLG {}.".format(*changes))
         rows = [
             [
-                *(str(pair[key]) for key in ("pair", "site", "status")),
+                str(pair["pair"]),
+                pair_place(analysis.response, found) or "-",
+                pair["status"] + ", in doubt" * bool(pair["doubt"]),
                 " to ".join(shown(pair[key]["peak"], 2) for key in TIMEPOINTS),
                 change(pair["peak_change_percent"]),
                 *(" ".join(f"{mm:z.0f}" for mm in pair[key]["centre_ras"]) for key in TIMEPOINTS),
             ]
-            for pair in stored["pairs"]
+            for pair, found in zip(stored["pairs"], analysis.response.pairs, strict=True)
         ]
-        print_table(["pair", "site", "status", "SULpeak", "change", "baseline R A S", "follow-up R A S"], rows)
+        print_table(["Pair", "Site", "Status", "SULpeak", "Change", "Baseline R A S", "Follow-up R A S"], rows)

@@ -40,7 +40,7 @@ def write_renal_report(path: Path, result: RenalResult, source: Source, *, revie
     checks = side_by_side([_patlak_plot(result, quarter), _motion(result, quarter)], [quarter, quarter])
     body = [
         text(result.summary, page.LEAD),
-        text(result.drainage),
+        text(result.drainage, page.HEADING),
         side_by_side([*_regions(result), _renogram(result, curves_width)], [_REGIONS, _REGIONS, curves_width]),
         side_by_side([[*_split_table(result, half), checks], _measure_table(result, half)], [half, half]),
         heading("Study (min:s, on one square-root scale)"),
@@ -175,6 +175,8 @@ def _patlak_plot(result: RenalResult, width: float) -> Flowable:
 def _motion(result: RenalResult, width: float) -> Flowable:
     if not result.parameters.correct_motion:
         return text("Motion was not corrected.", page.NOTE)
+    if not result.shifts_mm.any():
+        return text("No motion was found.", page.NOTE)
     minutes, (down, across) = result.study.frame_mid_s / 60, result.shifts_mm.T
     series = [Series(minutes, down, GREY, "down"), Series(minutes, across, GREY, "across", "dashes")]
     return Chart(series, width, _SMALL_CHART, x_label=MINUTES, y_label="Motion (mm)")

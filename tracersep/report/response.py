@@ -13,6 +13,7 @@ from tracersep.report import page
 from tracersep.report.numbers import NOT_MEASURED, change, number
 from tracersep.report.page import heading, side_by_side, table, text
 from tracersep.report.pet.pictures import Drawn, projections, reference_outlines
+from tracersep.report.wording import pair_place
 from tracersep.source import Source
 
 BLACK_SUL = 5.0
@@ -28,14 +29,14 @@ def write_response_report(
         "lesion, by its pair's number": OUTLINE,
         "new lesion": NEW_LESION,
         "N, not counted; dashed, place in the other scan": NOT_COUNTED,
-        "L, liver; A, aorta": REFERENCE_REGION,
+        "Li, liver; Ao, aorta": REFERENCE_REGION,
     }
     body = [
         text(response.summary, page.LEAD),
         side_by_side([_scan(response, index) for index in range(2)], [_HALF] * 2),
         page.legend(legend),
         side_by_side([_overview(response), [text(check.text, page.NOTE) for check in response.checks]], [_HALF] * 2),
-        *([heading("Pairs"), _pairs(response.pairs)] if response.pairs else ()),
+        *([heading("Pairs"), _pairs(response)] if response.pairs else ()),
     ]
     methods = dict.fromkeys(each.result.parameters.method for each in (response.baseline, response.followup))
     method = (
@@ -82,10 +83,10 @@ def _overview(response: Response) -> Flowable:
     return table(["", "Baseline", "Follow-up", "Change"], rows, [1.6, 1.25, 1.25, 0.9], _HALF)
 
 
-def _pairs(pairs: Sequence[Pair]) -> Flowable:
+def _pairs(response: Response) -> Flowable:
     head = ["Pair", "Site", "Status", "SULpeak", "Change", "Volume (mL)", "TLG", "Baseline, RAS", "Follow-up, RAS"]
     rows = []
-    for pair in pairs:
+    for pair in response.pairs:
         findings = pair.baseline, pair.followup
         peak, volume, tlg = (
             " to ".join(number(getattr(each, name), decimals) for each in findings)
@@ -93,5 +94,6 @@ def _pairs(pairs: Sequence[Pair]) -> Flowable:
         )
         status = pair.status + ", by hand" * pair.by_hand + ", in doubt" * bool(pair.doubt)
         places = (" ".join(f"{value:z.0f}" for value in each.centre_ras) for each in findings)
-        rows.append([str(pair.number), pair.site, status, peak, change(pair.peak_change_percent), volume, tlg, *places])
-    return table(head, rows, [0.5, 1.5, 1.6, 1.4, 0.8, 1.4, 1.5, 1.5, 1.5])
+        site = pair_place(response, pair) or NOT_MEASURED
+        rows.append([str(pair.number), site, status, peak, change(pair.peak_change_percent), volume, tlg, *places])
+    return table(head, rows, [0.5, 1.8, 1.3, 1.4, 0.8, 1.4, 1.5, 1.5, 1.5])

@@ -1,10 +1,13 @@
 """Phrases that the PDF, the terminal and Slicer's tables share. It needs no reportlab."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tracersep.report.numbers import unit_label
 from tracersep.volume import SUV
+
+if TYPE_CHECKING:
+    from tracersep.pet.response import Pair, Response
 
 _UNITS = {"kg": " kg", "cm": " cm", "mbq": " MBq", "min": " min", "kev": " keV"}
 _NAMES = {"suv_rule": "uptake is", "uptake_min": "uptake time", "entered_by_hand": "typed in:"}
@@ -33,6 +36,13 @@ def place_name(site: str | None, side: str | None) -> str:
     """
     site, side = site if site and site != "unknown" else "", side or ""
     return site if side in site or site in _UNPAIRED else ", ".join(filter(None, [site, side]))
+
+
+def pair_place(response: "Response", pair: "Pair") -> str:
+    """Return where a pair lies, with the side of its first outline."""
+    scans = (response.baseline, pair.baseline), (response.followup, pair.followup)
+    sides = (each.measures.side for at, finding in scans for each in at.result.lesions if each.label in finding.labels)
+    return place_name(pair.site, next(sides, None))
 
 
 def describe_input(details: Mapping[str, Any]) -> str:

@@ -36,8 +36,8 @@ class Drawn:
 
 
 def reference_outlines(regions: Iterable[Reference]) -> list[Drawn]:
-    """Outline PERCIST's reference regions, each labelled by its organ's initial."""
-    return [Drawn(region.mask, REFERENCE_REGION, region.organ[0].upper()) for region in regions]
+    """Outline PERCIST's reference regions, each labelled by two letters: L and A would read as left and anterior."""
+    return [Drawn(region.mask, REFERENCE_REGION, region.organ[:2].title()) for region in regions]
 
 
 def projections(

@@ -78,7 +78,7 @@ def agreement_table(agreement: Sequence[Agreement]) -> list[Flowable]:
         for pair in agreement
         if number(pair.overall_dice, 2) != number(pair.dice, 2)
     ]
-    shares = [1.5, 1.5, *[1.1] * len(AGREEMENT_LABELS), 1.5]
+    shares = [1.7, 2, *(1.25 if name == "sensitivity" else 1.1 for name in AGREEMENT_LABELS), 1.3]
     return [heading("Agreement"), table(head, rows, shares), *(text(note, NOTE) for note in notes)]
 
 
