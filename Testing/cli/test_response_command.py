@@ -89,6 +89,17 @@ def test_it_starts_from_result_folders_and_keeps_their_decisions(tracersep, tmp_
     assert "would replace" in tracersep("response", "out/baseline", "second", *patient, status=2).err
 
 
+def test_a_baseline_that_was_searched_for_lung_lesions_counts_its_metastasis_too(tracersep, tmp_path):
+    lesions = [lesion(RIGHT, 10, 25), lesion(LIVER, 9, 25)]
+    first, second = (save_dicom(tmp_path / str(index), index, lesions) for index in range(2))
+    tracersep("pet", first, "--no-report", "--out", "lungs")
+    assert len(stored(tmp_path / "lungs")["lesions"]) == 1
+    tracersep("response", "lungs", second, "--no-report", "--out", "out")
+    result = stored(tmp_path / "out")
+    assert [(pair["status"], pair["doubt"]) for pair in result["pairs"]] == [("paired", None)] * 2
+    assert (result["category"], result["volume_change_percent"]) == ("SMD", pytest.approx(0, abs=20))
+
+
 @pytest.mark.usefixtures("in_process")
 def test_a_batch_has_a_row_for_each_pair_of_scans_and_resumes(tracersep, scans, tmp_path):
     first, second = scans

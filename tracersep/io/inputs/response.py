@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,8 @@ from tracersep.io.results.pet import read_pet_result
 from tracersep.io.results.text import Row, read_json
 from tracersep.io.suv import RANGES, SUL
 from tracersep.io.tracers import DAY_S
-from tracersep.pet import PetResult
+from tracersep.pet import ACCEPTED, PetResult
+from tracersep.pet.decisions import outlined_in_full
 from tracersep.pet.response import TIMEPOINTS
 from tracersep.source import Patient, Source
 from tracersep.volume import UNKNOWN_UNITS, Volume
@@ -71,7 +73,19 @@ def read_result_on(folder: Path, scan: Volume, name: str) -> tuple[PetResult, bo
         )
         if not np.allclose(then * now.sum(), now * then.sum(), rtol=0.01):  # other units only scale the values
             raise mismatch
-    return result, stored["reviewed"]
+    is_open = not stored["reviewed"] and stored["version"] != "0.1.0"  # there, normal organs were "not assessed" too
+    return _of_whole_body(result, scan) if is_open else result, stored["reviewed"]
+
+
+def _of_whole_body(result: PetResult, scan: Volume) -> PetResult:
+    """Count the suspicious foci that a search of the lungs only listed, as PERCIST takes in all disease."""
+    if result.search != "lungs" or not result.lungs_placed:
+        return result
+    counted = {
+        each: replace(outlined_in_full(scan, result, each), status=ACCEPTED, reason="suspicious")
+        for each in result.suspicious
+    }
+    return replace(result.with_lesions(counted.get(each, each) for each in result.lesions), search="body")
 
 
 def _stored(folder: Path, name: str) -> Row:
