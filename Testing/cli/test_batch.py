@@ -261,3 +261,17 @@ def test_a_renal_cohort_is_compared_with_its_experts_and_can_be_edited(tracersep
     tracersep("batch", "cases.csv", "--no-report", "--out", "out")
     again = load_case(list_cases(tmp_path / "out")[0]).result
     assert (again.left_percent, again.parameters.furosemide_s) == (0, 600)
+
+
+def test_a_cohort_says_which_cases_have_disease_outside_the_lungs_that_it_searched(tracersep, in_process, tmp_path):
+    for name, spread in {"spread": True, "alone": False}.items():
+        phantom = pet_phantom(spread=spread, superior_mm=(-200, 140), spacing_mm=(5, 5, 5))
+        write_volume(phantom.scan, tmp_path / f"{name}.nii")
+    (tmp_path / "cases.csv").write_text("id,scan\nspread,spread.nii\nalone,alone.nii")
+    run = tracersep("batch", "cases.csv", "--units", "SUVbw", "--out", "out")
+    spread, alone = table(tmp_path / "out" / "cohort.csv")
+    assert (spread["suspicious"], alone["suspicious"]) == ("2", "0")
+    assert "Total lesion volume (lung only): median" in run.out
+    assert "outside the search: spread.\n" in run.out
+    report = " ".join(pdf_text(tmp_path / "out" / "cohort.pdf").split())
+    assert f"spread lung only 1 {float(spread['volume_ml']):.1f}" in report

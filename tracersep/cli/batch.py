@@ -192,9 +192,11 @@ def _print_cohort(statistics: Row, unchanged: int) -> None:
     if categories := statistics.get("categories"):
         counts = ", ".join(f"{count} {name}" for name, count in categories.items())
         say(f"Categories: {counts}, {len(statistics['no_category'])} with none.")
+    scopes = dict.fromkeys(each["scope"] for each in statistics.get("results", ()) if "scope" in each)
+    scope = f" ({' or '.join(scopes)})" * bool(scopes)
     for key, (label, unit) in MEDIANS.items():
         if (of := statistics.get(key)) and of["cases"]:
-            say(f"{label}: median {shown(of['median'])}{unit}, in {of['cases']} measured.")
+            say(f"{label}{scope}: median {shown(of['median'])}{unit}, in {of['cases']} measured.")
     _print_dice(statistics.get("dice", {}))
     errors = [
         [

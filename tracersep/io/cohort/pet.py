@@ -16,6 +16,7 @@ from tracersep.io.results.text import Row
 from tracersep.pet import NOT_ASSESSED, ORDERS, TAUS
 
 TOTALS = ("volume_ml", "active_volume_ml", "max", "mean", "peak", "tlg")
+LISTED = ("scope", "lesions", "volume_ml", "units", "max", "tlg", "suspicious")
 COLUMNS = (
     "units",
     "scope",
@@ -51,7 +52,8 @@ def _method_row(stored: Row, method: str, totals: Row) -> Row:
     row = {"method": method, "status": DONE, "units": stored["units"], "warnings": " ".join(stored["warnings"])}
     if stored["lungs_placed"] is False and not totals["count"]:
         return row | {"status": NOT_ASSESSED, "reason": "The lungs could not be placed."}
-    return row | {"lesions": totals["count"], **_cells(totals, "scope", *TOTALS)}
+    suspicious = sum(each["status"] == NOT_ASSESSED and each.get("score") is not None for each in stored["candidates"])
+    return row | {"lesions": totals["count"], **_cells(totals, "scope", *TOTALS), "suspicious": suspicious}
 
 
 def _cells(values: Row, *keys: str) -> Row:
@@ -74,7 +76,12 @@ def load(folder: Path, options: Options, _earlier: Options) -> PetAnalysis:
 
 
 def statistics(cases: Sequence[Case], table: Sequence[Row]) -> Row:
-    return outline_statistics(table, listed(cases, "methods"), listed(cases, "readers"))
+    methods = listed(cases, "methods")
+    results = {row["id"]: _cells(row, "id", *LISTED) for row in table if row["method"] in methods[:1]}
+    return outline_statistics(table, methods, listed(cases, "readers")) | {
+        "results": [*results.values()],
+        "with_suspicious": [case_id for case_id, row in results.items() if row.get("suspicious")],
+    }
 
 
 def tuning(cases: Sequence[Case]) -> Row:

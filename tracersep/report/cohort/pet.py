@@ -18,7 +18,7 @@ from tracersep.report.cohort.figures import (
     mean_sd,
     median,
 )
-from tracersep.report.numbers import NOT_MEASURED
+from tracersep.report.numbers import NOT_MEASURED, number
 from tracersep.report.page import heading, side_by_side, table, text
 
 
@@ -33,7 +33,7 @@ def pet_sections(statistics: Statistics) -> list[Flowable]:
     subgroups = _subgroup_table(statistics["subgroups"], main, bool(readers))
     if not readers:
         advice = text("Add a 'reference' column to the case list to compare with readers.", page.NOTE)
-        return [text(volumes), advice, *subgroups]
+        return [text(volumes), advice, *subgroups, *_case_table(statistics["results"])]
     body = [
         text(volumes),
         *_dice_table(statistics["dice"], main),
@@ -46,7 +46,25 @@ def pet_sections(statistics: Statistics) -> list[Flowable]:
     for pair in statistics["volumes"]:
         title = f"Volumes, {pair['test']} against {pair['reference']}; Dice {mean_sd(pair['dice'])}"
         body += agreement_charts(title, pair, pair["test"], "mL", "% of mean")
-    return body + _tuning_charts(statistics["leave_one_out"])
+    return body + _tuning_charts(statistics["leave_one_out"]) + _case_table(statistics["results"])
+
+
+def _case_table(results: Sequence[Statistics]) -> list[Flowable]:
+    head = ["Case", "Counted", "Lesions", "Volume (mL)", "Maximum", "TLG", "Units", "Suspicious, not counted"]
+    rows = [
+        [
+            of["id"],
+            of.get("scope", NOT_MEASURED),
+            *(
+                number(of.get(key), digits)
+                for key, digits in (("lesions", 0), ("volume_ml", 1), ("max", 2), ("tlg", 1))
+            ),
+            of.get("units", NOT_MEASURED),
+            number(of.get("suspicious"), 0),
+        ]
+        for of in results
+    ]
+    return [heading("Each case"), table(head, rows, [2, 2, 1, 1.3, 1.2, 1, 1.2, 2.3])] if rows else []
 
 
 def _dice_table(dice: Statistics, main: str) -> list[Flowable]:
