@@ -7,6 +7,7 @@ from tracersep.errors import InputError
 from tracersep.pet import NOT_ASSESSED, REJECTED
 from tracersep.pet.response import Correction
 from tracersep.pet.response.pairing import trend
+from tracersep.pet.result import FAINT
 
 TWO = [lesion(RIGHT, 10), lesion(LEFT, 4)]
 
@@ -41,6 +42,13 @@ def test_the_changes_are_the_true_ones():
     found = response([lesion(RIGHT, 10, 30)], [lesion(RIGHT, 5, 15)])
     changes = found.peak_change_percent, found.volume_change_percent, found.tlg_change_percent
     assert changes == pytest.approx((-50, -50, -75), abs=4)
+
+
+def test_what_is_left_of_a_lesion_counts_in_the_volume_though_the_search_rejected_it():
+    found = response([lesion(RIGHT, 10, 30)], [lesion(RIGHT, 4, 30, status=REJECTED, reason=FAINT)])
+    assert (found.category, found.volume_change_percent) == ("PMR", pytest.approx(0, abs=5))
+    unlisted = response([lesion(RIGHT, 10, 30)], [lesion(RIGHT, 4, 30, outlined=False)])
+    assert "Pair 1 shows in the follow-up but has no outline" in " ".join(unlisted.warnings)
 
 
 def test_a_vanished_lesion_is_measured_at_its_old_place_even_in_the_liver():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from tracersep.errors import InputError
 from tracersep.pet.response.comparability import BODY, REFERENCE, TRACER, UPTAKE_TIME, Check, check_comparability
-from tracersep.pet.response.pairing import NORMAL, Correction, Pair, pair_lesions, percent_change
+from tracersep.pet.response.pairing import NORMAL, PAIRED, Correction, Pair, pair_lesions, percent_change
 from tracersep.pet.response.percist import CATEGORIES, Verdict, categorise
 from tracersep.pet.response.reference import AORTA, LIVER, Reference, place_references
 from tracersep.pet.response.registration import Registration, register
@@ -27,7 +27,7 @@ class Response:
     ----------
     baseline, followup
         As given, but for foci that the comparison showed to be normal uptake, which are rejected, or to be new
-        lesions, which are accepted.
+        lesions or the remains of old ones, which are accepted.
     references
         The baseline's and the follow-up's regions, by organ.
     organ
@@ -96,6 +96,11 @@ class Response:
         for key, name in TIMEPOINTS.items():
             if places := [_described(lesion) for scan, lesion in self.not_counted if scan == key]:
                 notes.append(f"Not counted in the {name}, as normal uptake, unless accepted: {'; '.join(places)}.")
+            notes += [
+                f"Pair {pair.number} shows in the {name} but has no outline there, so the total volume and TLG lack it."
+                for pair in self.pairs
+                if pair.status == PAIRED and not (pair.doubt or getattr(pair, key).labels)
+            ]
         doubts = (f"Pair {pair.number} {pair.doubt}." for pair in self.pairs if pair.doubt)
         return (*self.failures, *notes, *(doubt for doubt in doubts if doubt not in self.verdict.reason))
 

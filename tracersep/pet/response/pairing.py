@@ -12,7 +12,7 @@ from tracersep.pet.decisions import focus_at, is_decided, outlined_in_full
 from tracersep.pet.response.atlas import URETER
 from tracersep.pet.response.reference import LIVER, Reference, is_scanned_at
 from tracersep.pet.response.registration import Registration
-from tracersep.pet.response.timepoint import SLACK_MM, Finding, Timepoint, finding_of, measure_place
+from tracersep.pet.response.timepoint import SLACK_MM, Finding, Timepoint, finding_of, measure_place, share_within
 from tracersep.pet.response.transient import INJECTION, NORMAL_ODDS, Body, Odds, is_lump, may_hide_lesion
 from tracersep.pet.result import ACCEPTED, NOT_ASSESSED, REJECTED, Lesion
 
@@ -27,6 +27,7 @@ STEADY = 1.5
 """A focus in both scans whose TLG and length stay under this multiple of the first is no passing uptake."""
 NORMAL = "normal uptake, by its place, its shape and the other scan"
 ARISEN = "new since the baseline, where lesions arise"
+RESIDUE = "what is left of a lesion of the baseline"
 _HIDDEN = "cannot be told from high uptake round it at follow-up"
 _FAINT = "is too faint to be surely new"
 _UNSEEN = "cannot be measured in both scans: it lies at the edge of one, or against other uptake"
@@ -228,8 +229,20 @@ class _Pairer:
                 return replace(pair, status=NOT_COMPARED, doubt="lies in a part that has moved too far to be followed")
             pair = self._at_old_place(pair) if before else self._at_new_place(pair)
         if odds.is_lesion or (is_steady and not odds.is_normal):
+            is_left = not after and before[0].status == ACCEPTED and pair.status == PAIRED and not pair.doubt
+            if is_left and not self.followup.reviewed:
+                self._count_residue(pair.followup)
             return pair
         return replace(pair, doubt=odds.doubt, otherwise=None)
+
+    def _count_residue(self, place: Finding) -> None:
+        """Accept the focus that the search, which knew no baseline, rejected where a lesion still stands out."""
+        for focus in self.followup.result.lesions:
+            is_open = focus.status == REJECTED and focus.reason != NORMAL and not is_decided(focus)
+            if is_open and dist(focus.measures.centre_ras, place.centre_ras) < REACH_MM:
+                whole = outlined_in_full(self.followup.scan, self.followup.result, focus)
+                if share_within(whole, place.mask) >= 0.5:
+                    self.revised[focus] = replace(whole, status=ACCEPTED, reason=RESIDUE)
 
     def _overlooked(self, pairs: Sequence[Pair], reference: Reference) -> list[Pair]:
         """Look again at what the search rejected in the belly. It could not know what is new since the baseline."""

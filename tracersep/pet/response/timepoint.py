@@ -128,7 +128,7 @@ def measure_place(timepoint: Timepoint, centre_ras: NDArray, other: Finding) -> 
     neighbours = [
         lesion
         for lesion in timepoint.result.lesions
-        if lesion.status == ACCEPTED or (lesion.is_normal and _share_within(lesion, block.like(region)) < 0.5)
+        if lesion.status == ACCEPTED or (lesion.is_normal and share_within(lesion, block.like(region)) < 0.5)
     ]
     clear = ~dilate(_union(neighbours, block), slack)
     if is_hidden := (place & clear).sum() <= LEAST_CLEAR * place.sum():
@@ -158,5 +158,5 @@ def _union(lesions: Sequence[Lesion], block: Volume) -> NDArray[np.bool_]:
     return union
 
 
-def _share_within(lesion: Lesion, region: Volume) -> float:
+def share_within(lesion: Lesion, region: Volume) -> float:
     return float((_union([lesion], region) & region.array).sum() * region.voxel_ml / lesion.measures.volume_ml)
