@@ -51,6 +51,7 @@ def test_the_headline_says_that_an_obstructed_kidney_is_still_rising():
     phantom, result = patient("thin rim")
     assert result.drainage.count("still rising") == 1
     assert f"{phantom.case.side} still rising" in result.drainage
+    assert "Half-time from peak" not in " ".join(result.warnings)
 
 
 def test_only_a_duplex_kidney_gets_a_split_between_moieties():

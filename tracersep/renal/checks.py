@@ -216,8 +216,11 @@ def result_warnings(result: RenalResult, is_late: bool) -> Iterator[str]:
                 "Split function reproduces badly at 2 or less."
             )
         missing: dict[str, list[str]] = {}
+        # That the curve is still rising is a finding, which `drainage` gives unless it speaks of furosemide instead.
+        is_said = kidney.is_rising and result.parameters.furosemide_s is None
+        expected = ("upper_moiety_percent", *("tmax_s", "half_time_s") * is_said)
         for measure in () if is_late else result.measures:
-            if not measure.phrase(kidney) and measure.name != "upper_moiety_percent":
+            if not measure.phrase(kidney) and measure.name not in expected:
                 missing.setdefault(WHY_MISSING.get(measure.name, "there are too few counts"), []).append(measure.label)
         if missing:
             reasons = "; ".join(f"{', '.join(labels)} ({why})" for why, labels in missing.items())
