@@ -17,6 +17,7 @@ from tracersep.phantoms.renal import RenalPatient, renal_phantom
 from tracersep.renal import NO_FUNCTION, analyse
 from tracersep.report.factors import study_picture
 from tracersep.report.numbers import number
+from tracersep.report.page import table
 from tracersep.report.pet import write_pet_report
 from tracersep.report.pet.pictures import Drawn, planes, projections
 from tracersep.report.renal import write_renal_report
@@ -162,3 +163,8 @@ def test_a_pair_has_the_side_of_its_outline_in_either_scan(found):
         for before, after in (((1,), ()), ((), (2,)))
     )
     assert (pair_place(response, gone), pair_place(response, new)) == ("neck, left", "neck, right")
+
+
+def test_a_cell_that_is_wider_than_its_column_wraps():
+    one_line, wrapped = (table(["Site"], [["left lung " * count]], width=60).wrap(60, 500)[1] for count in (1, 3))
+    assert wrapped >= one_line + 10

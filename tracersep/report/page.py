@@ -1,6 +1,5 @@
 """What every report shares: the page, its heading and warnings, text and tables."""
 
-import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -10,6 +9,7 @@ from reportlab.lib.colors import Color, HexColor
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.units import mm
+from reportlab.pdfbase.pdfmetrics import stringWidth
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import BaseDocTemplate, Flowable, Frame, LongTable, PageTemplate, Paragraph, Spacer, Table
 
@@ -35,6 +35,7 @@ HEADING = ParagraphStyle("heading", LEAD, fontSize=9, leading=11, spaceBefore=6,
 _WARNING = ParagraphStyle("warning", BODY, textColor=ALERT)
 _COLUMN_HEAD = ParagraphStyle("column", BODY, fontName="Helvetica-Bold", fontSize=7, leading=8.4)
 
+_CELL_PADDING = 3
 _SIGNATURE = f"Physician {'_' * 42}    Date {'_' * 18}    Signature {'_' * 42}"
 _SIGNATURE_HEIGHT = 6 * mm
 
@@ -66,16 +67,16 @@ def table(
 ) -> Table:
     """Return a table whose cells wrap and whose head repeats on each page. `shares` are relative column widths."""
     shares = shares or [1] * len(head)
-    cells = [[text(cell, _COLUMN_HEAD) for cell in head], *([_cell(cell) for cell in row] for row in rows)]
+    widths = [width * share / sum(shares) for share in shares]
+    cells = [[text(cell, _COLUMN_HEAD) for cell in head], *(list(map(_cell, row, widths)) for row in rows)]
     style = [
         ("BACKGROUND", (0, 0), (-1, 0), SHADE),
         ("LINEBELOW", (0, 0), (-1, -1), 0.3, RULE),
         ("VALIGN", (0, 0), (-1, -1), "MIDDLE"),
         ("FONT", (0, 0), (-1, -1), BODY.fontName, BODY.fontSize, BODY.leading),
         ("TEXTCOLOR", (0, 0), (-1, -1), INK),
-        *_padding(3, 1.2),
+        *_padding(_CELL_PADDING, 1.2),
     ]
-    widths = [width * share / sum(shares) for share in shares]
     kind = LongTable if len(rows) > LONG_ROWS else Table
     return kind(cells, widths, style=style, repeatRows=1, splitInRow=1, hAlign="LEFT")
 
@@ -130,9 +131,11 @@ def rgb(colour: Colour) -> Color:
     return Color(*colour)
 
 
-def _cell(words: str) -> Flowable | str:
-    """Leave a short number as it is. It needs no wrapping, and a paragraph takes ten times as long."""
-    return words if re.fullmatch(r"[0-9.]{1,5}", words) else text(words)
+def _cell(words: str, width: float) -> Flowable | str:
+    """Leave plain text that fits its column as it is. A paragraph takes ten times as long."""
+    is_plain = words.isascii() and words.isprintable()
+    fits = is_plain and stringWidth(words, BODY.fontName, BODY.fontSize) <= width - 2 * _CELL_PADDING
+    return words if fits else text(words)
 
 
 def _padding(across: float, down: float) -> list[tuple]:
