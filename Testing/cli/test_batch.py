@@ -272,6 +272,6 @@ def test_a_cohort_says_which_cases_have_disease_outside_the_lungs_that_it_search
     spread, alone = table(tmp_path / "out" / "cohort.csv")
     assert (spread["suspicious"], alone["suspicious"]) == ("2", "0")
     assert "Total lesion volume (lung only): median" in run.out
-    assert "outside the search: spread.\n" in run.out
+    assert "not counted: spread.\n" in run.out
     report = " ".join(pdf_text(tmp_path / "out" / "cohort.pdf").split())
     assert f"spread lung only 1 {float(spread['volume_ml']):.1f}" in report

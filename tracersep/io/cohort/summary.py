@@ -43,7 +43,7 @@ def _warnings(cases: Sequence[Case], statistics: Row) -> list[str]:
         "Not reached before the batch was stopped, and counted as failed": [c.id for c in cases if c.status == PENDING],
         "Run again since their review, and to be reviewed again": [case.id for case in cases if case.outdated],
         "Not assessed, since the lungs could not be placed (give a point or a box)": statistics.get("not_assessed"),
-        "With suspicious foci that are not counted, as they lie outside the search": statistics.get("with_suspicious"),
+        "With suspicious foci that are not counted": statistics.get("with_suspicious"),
         "No category, for the reason in the table": statistics.get("no_category"),
     }
     return [f"{what}: {', '.join(ids)}." for what, ids in concerned.items() if ids]
