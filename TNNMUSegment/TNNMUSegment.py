@@ -35,7 +35,7 @@ class TNNMUSegment(ScriptedLoadableModule):
         ScriptedLoadableModule.__init__(self, parent)
         parent.title = _("PET Lung Tumour Outline (TNNMU)")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Nuclear Medicine")]
-        parent.dependencies = ["Markups", "SegmentEditor", "Segmentations", "VolumeRendering"]
+        parent.dependencies = ["Markups", "SegmentEditor", "Segmentations"]
         parent.contributors = ["TracerSep contributors"]
         parent.helpText = _(
             "<p>Finds lung tumours in an attenuation-corrected FDG PET, outlines and measures them, and compares the "

@@ -6,13 +6,12 @@ import slicer
 from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Mip, Views
+from TNNMUSegmentLib.Clicks import Aim, Clicks
 from TNNMUSegmentLib.Tables import Table
 from tracersep.errors import InputError
 from tracersep.pet import ACCEPTED, TAGS, Component, Lesion, PetResult
 from tracersep.pet.result import UNKNOWN_SITE
 from tracersep.report.numbers import number, unit_label
-from tracersep.scene.nodes import remove_node
-from tracersep.scene.widget import Watch
 from tracersep.volume import SUV
 
 SLIDER_STEPS = 100
@@ -23,16 +22,14 @@ class LesionPanel:
         self.widget, self.ui, self.logic = widget, widget.ui, widget.logic
         self.selected: str | None = None
         self._lesions: dict[str, Lesion] = {}
-        self._pointNode: Any = None
         self._segmentation: Any = None
         self.table = Table(self.ui.lesionTable, mostRows=5)
         self.componentTable = Table(self.ui.componentTable, mostRows=9)
         self.ui.tagBox.addItems([_("No tag"), _("Primary"), _("Node"), _("Metastasis")])
-        # Not at once: the view is still handling the mouse event, with the node in hand.
-        self._clickWatch = Watch(widget.timer(0, self.takeClick))
-        self.mipClicks = Mip.Clicks(widget.timer(0, self.takeMipClick).start)
-        self.mipPause = Mip.Pause(widget.parent)
-        self._aimWatch = Watch(self.mipPause)
+        # Not at once: the view is still handling the mouse event.
+        self.aim = Aim(widget.timer(0, self.takeClick).start)
+        self.mipClicks = Clicks(widget.timer(0, self.takeMipClick).start)
+        self._escape = widget.on_key("Esc", self.aim.stop)
 
         for key, action in {"N": self.next, "P": self.previous, "A": self.accept, "X": self.reject}.items():
             widget.on_key(key, action)
@@ -51,7 +48,11 @@ class LesionPanel:
         on(self.ui.componentsButton, "clicked()", lambda: self.logic.showComponents(self.selected))
 
     def refresh(self, result: PetResult | None, whyNot: str | None) -> None:
-        self.mipClicks.follow()
+        if not self.ui.addButton.enabled:
+            self.aim.stop()
+        self.aim.refresh()
+        self.mipClicks.follow([view] if (view := Mip.shownView()) else [])
+        Mip.refresh()
         listed = sorted(self.logic.lesions().items(), key=lambda item: item[1].label) if result else []
         self._segmentation = self.logic.lesionNode.GetSegmentation() if result else None
         isUnfolded, normalCount = self.ui.normalBox.checked, sum(lesion.is_normal for _key, lesion in listed)
@@ -67,7 +68,8 @@ class LesionPanel:
         self.ui.detailsLabel.text = "\n".join(each for each in details if each)
         hint = _("Press Apply to find the lesions.") if self.ui.applyButton.enabled else ""
         self.ui.summaryLabel.text = result.summary if result else hint
-        self.ui.addButton.text = _("Click in a slice") if self._pointNode else _("Click to add")
+        self.ui.addButton.text = _("Click in a slice") if self.aim.views else _("Click to add")
+        self._escape.enabled = bool(self.aim.views)
         self.widget.disable(self.ui.editButton, whyNot)
         lesion = self._lesions.get(self.selected or "")
         whyNot = whyNot or (None if lesion else _("Select a lesion in the table."))
@@ -91,8 +93,8 @@ class LesionPanel:
             self.logic.showLesion(self.selected)
 
     def takeMipClick(self) -> None:
-        if self.ui.applyButton.enabled and not self._pointNode:
-            self.selected = self.logic.showAlong(self.mipClicks.ray) or self.selected
+        if self.ui.applyButton.enabled and not self.aim.views:
+            self.selected = self.logic.showAlong(self.mipClicks.ray()) or self.selected
 
     def next(self) -> None:
         self._step(1)
@@ -116,7 +118,6 @@ class LesionPanel:
             self.logic.setBoundary(self.selected, tau=self.ui.boundarySlider.value / SLIDER_STEPS)
         except InputError as error:  # a dialog would break into the drag
             slicer.util.showStatusMessage(str(error), 5000)
-        self.mipPause.start()
 
     def takeComponent(self) -> None:
         if self.componentTable.selectedRow is not None:
@@ -132,42 +133,21 @@ class LesionPanel:
             self.logic.resetOutline(self.selected)
 
     def awaitClick(self) -> None:
-        """Let Slicer place one point, in a node of our own that lasts until `takeClick`."""
-        self.stopAwaiting()
-        self.logic.showPlanes()
-        self.logic.prepare()  # while the user aims
-        self._pointNode = node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", _("Lesion"))
-        node.CreateDefaultDisplayNodes()
-        node.GetDisplayNode().SetViewNodeIDs(Views.sliceViewIds())
-        slicer.modules.markups.logic().SetActiveList(node)
-        slicer.modules.markups.logic().StartPlaceMode(False)
-        interaction = slicer.app.applicationLogic().GetInteractionNode()
-        self._clickWatch.follow(
-            [(node, node.PointPositionDefinedEvent), (interaction, interaction.InteractionModeChangedEvent)]
-        )
-        self._aimWatch.follow([(node, node.PointAddedEvent), (node, node.PointModifiedEvent)])
-
-    def stopAwaiting(self) -> None:
-        node, self._pointNode = self._pointNode, None
-        self._clickWatch.follow()
-        self._aimWatch.follow()
-        if node and node.GetScene():
-            if slicer.app.applicationLogic().GetSelectionNode().GetActivePlaceNodeID() == node.GetID():
-                slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
-            remove_node(node)
+        """Take the next click in a slice for a lesion. A second press of the button takes that back."""
+        if self.aim.views:
+            self.aim.stop()
+        else:
+            self.logic.showPlanes()
+            self.logic.prepare()  # while the user aims
+            self.aim.start()
 
     def takeClick(self) -> None:
-        node = self._pointNode
-        point = (
-            tuple(node.GetNthControlPointPositionWorld(0)) if node and node.GetNumberOfDefinedControlPoints() else ()
-        )
-        self.stopAwaiting()
-        if point:
-            with self.widget.job():
-                isFirst = self.logic.lesionNode is None
-                self.selected = self.logic.addLesion(point)
-                if isFirst:
-                    self.logic.showReview(self.selected)
+        self.aim.stop()
+        with self.widget.job():
+            isFirst = self.logic.lesionNode is None
+            self.selected = self.logic.addLesion(self.aim.point())
+            if isFirst:
+                self.logic.showReview(self.selected)
 
     def _step(self, rows: int) -> None:
         """Move through the table. It stops at the ends, so that a run of decisions cannot undo its first."""

@@ -291,7 +291,6 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
     def closeCase(self, scanNode: Any) -> None:
         if scanNode is self.scanNode:
             self.selectScan(None)
-        Mip.remove(scanNode)
         lesions = [node for node, itsScan in lesionNodes().items() if itsScan is scanNode]
         for node in [
             *lesions,

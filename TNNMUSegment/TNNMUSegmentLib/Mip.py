@@ -1,90 +1,26 @@
 """The maximum intensity projection, which can be turned and clicked."""
 
-import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import qt
 import slicer
 import vtk
 from numpy.typing import NDArray
 from scipy import ndimage
+from vtk.util.numpy_support import numpy_to_vtk
 
+from TNNMUSegmentLib.Colours import FUSION_RANGE, isGrey
+from TNNMUSegmentLib.Projection import Projector
 from tracersep.scene import layouts
-from tracersep.scene.nodes import remove_node
-from tracersep.scene.volumes import moved_points
+from tracersep.scene.volumes import matrix_between, moved_points, volume_from_node
 from tracersep.volume import Volume
 
 VIEW = "TNNMUMip"
-MIP_ROLE = "TracerSep.mip"
-MIP_DARKEST = 0.7
-"""Short of black, or the uptake in front of a lesion would hide its surface."""
+PICTURE = "TracerSep MIP"
+SCAN_ROLE, FORMAT_1_ROLE = "TracerSep.scan", "TracerSep.mip"
 WIDEST_MM = 420.0
 AIM_MM = 6.0
 """How far a click may miss a focus."""
-DRAG_PIXELS = 3
-STILL_MS = 250
-"""After so long without a step, a movement has ended."""
-
-
-class Clicks:
-    """Calls `action` after a click in the MIP, with the line of sight in `ray`. A drag only turns the view."""
-
-    def __init__(self, action: Callable[[], None]) -> None:
-        self.ray = np.zeros((2, 3))
-        self._action = action
-        self._interactor: Any = None
-        self._tags: list[int] = []
-        self._pressedAt = (0, 0)
-
-    def follow(self) -> None:
-        """Listen to the view, which Slicer makes only when it is first shown."""
-        if (view := _shownView()) and view.interactor() is not self._interactor:
-            self.stop()
-            self._interactor = view.interactor()
-            events = {"LeftButtonPressEvent": self._press, "LeftButtonReleaseEvent": self._release}
-            self._tags = [self._interactor.AddObserver(*each, 10) for each in events.items()]  # ahead of the camera
-
-    def stop(self) -> None:
-        for tag in self._tags:
-            self._interactor.RemoveObserver(tag)
-        self._interactor, self._tags = None, []
-
-    def _press(self, interactor: Any, _event: str) -> None:
-        self._pressedAt = interactor.GetEventPosition()
-
-    def _release(self, interactor: Any, _event: str) -> None:
-        if math.dist(self._pressedAt, interactor.GetEventPosition()) <= DRAG_PIXELS:
-            renderer = interactor.GetRenderWindow().GetRenderers().GetFirstRenderer()
-            for depth in (0, 1):
-                renderer.SetDisplayPoint(*self._pressedAt, depth)
-                renderer.DisplayToWorld()
-                self.ray[depth] = renderer.GetWorldPoint()[:3]
-            self._action()
-
-
-class Pause:
-    """Puts off painting the MIP during a movement. Without a graphics card, it takes longer than all the planes."""
-
-    def __init__(self, parent: Any) -> None:
-        self._view: Any = None
-        self._timer = qt.QTimer(parent)
-        self._timer.setSingleShot(True)
-        self._timer.interval = STILL_MS
-        self._timer.connect("timeout()", self.stop)
-
-    def start(self) -> None:
-        """Call it at each step of the movement. The MIP follows when the steps cease."""
-        if self._view is None and (view := _shownView()):
-            view.pauseRender()
-            self._view = view
-        self._timer.start()
-
-    def stop(self) -> None:
-        view, self._view = self._view, None
-        if view:
-            view.resumeRender()
 
 
 def hottestAlong(worldRay: NDArray, scan: Volume, scanNode: Any) -> NDArray | None:
@@ -100,73 +36,117 @@ def hottestAlong(worldRay: NDArray, scan: Volume, scanNode: Any) -> NDArray | No
     return near.to_ras(np.unravel_index(np.nanargmax(near.array), near.array.shape))
 
 
-def show(scanNode: Any, top: float) -> None:
+class Picture(vtk.vtkActor):
+    """The projection, black on white, behind all else in the view. It is made again only when it would differ."""
+
+    def __init__(self, renderer: Any) -> None:
+        self._projector: tuple[Any, Projector] | None = None
+        self._shown: Any = None
+        self._plane, self._texture, mapper = vtk.vtkPlaneSource(), vtk.vtkTexture(), vtk.vtkPolyDataMapper()
+        mapper.SetInputConnection(self._plane.GetOutputPort())
+        self._texture.InterpolateOn()
+        self._texture.RepeatOff()
+        self._texture.EdgeClampOn()
+        self.SetMapper(mapper)
+        self.SetTexture(self._texture)
+        self.SetObjectName(PICTURE)
+        self.GetProperty().LightingOff()
+        self.GetShaderProperty().AddFragmentShaderReplacement(
+            "//VTK::Depth::Impl", True, "gl_FragDepth = 0.99999;", False
+        )
+        self.PickableOff()
+        self.VisibilityOff()
+        renderer.AddViewProp(self)
+        renderer.AddObserver("StartEvent", lambda caller, _event: self.follow(caller))
+
+    def follow(self, renderer: Any) -> bool:
+        """Follow the scan, its window, its transform and the camera. Tell whether the picture has changed."""
+        scanNode = shownScan()
+        scan = volume_from_node(scanNode) if scanNode and scanNode.GetImageData() else None
+        toWorld = scan and matrix_between(scanNode, None, scan)
+        wasVisible = self.GetVisibility()
+        self.SetVisibility(toWorld is not None)
+        if scan is None or toWorld is None:
+            self._projector = self._shown = None
+            return bool(wasVisible)
+        voxels = scanNode.GetImageData().GetMTime(), _window(scanNode)
+        direction, ijkToWorld = renderer.GetActiveCamera().GetDirectionOfProjection(), toWorld @ scan.ijk_to_ras
+        shown, self._shown = self._shown, (voxels, direction, ijkToWorld.tobytes())
+        if shown == self._shown:
+            return False
+        if self._projector is None or self._projector[0] != voxels:
+            self._projector = voxels, Projector(scan.array, *voxels[1])
+        levels, corners = self._projector[1].along(np.array(direction), ijkToWorld)
+        image = vtk.vtkImageData()
+        image.SetDimensions(*levels.shape[::-1], 1)
+        image.GetPointData().SetScalars(numpy_to_vtk((255 - levels).ravel(), deep=True))
+        self._texture.SetInputData(image)
+        self._plane.SetOrigin(*corners[0])
+        self._plane.SetPoint1(*corners[1])
+        self._plane.SetPoint2(*corners[2])
+        return True
+
+
+def show(scanNode: Any) -> None:
     """Show this scan's MIP from the front, in a view that the layout has made."""
     view = layouts.view_node(VIEW, "vtkMRMLViewNode")
-    if _mip(scanNode) is None:
-        _addMip(scanNode, view, top)
+    with slicer.util.NodeModify(view):
+        view.SetRenderMode(view.Orthographic)
+        view.SetBackgroundColor(1, 1, 1)
+        view.SetBackgroundColor2(1, 1, 1)
+        view.SetBoxVisible(False)
+        view.SetAxisLabelsVisible(False)
+        view.SetOrientationMarkerType(view.OrientationMarkerTypeCube)
+        view.SetOrientationMarkerSize(view.OrientationMarkerSizeSmall)
     _faceFront(view, scanNode)
-
-
-def resetClipping() -> None:
-    """Let the camera see as far as the scan. After a scene is loaded, it stops short, and the view is blank."""
-    if camera := slicer.vtkMRMLViewLogic.GetCameraNode(slicer.mrmlScene, VIEW):
-        camera.ResetClippingRange()
+    showOnly(scanNode)
 
 
 def showOnly(scanNode: Any) -> None:
-    """Hide the MIPs of all other scans."""
+    """Make it this scan's MIP, or with None an empty view, and leave the camera where it is."""
+    if view := layouts.view_node(VIEW, "vtkMRMLViewNode"):
+        view.SetNodeReferenceID(SCAN_ROLE, scanNode and scanNode.GetID())
+    refresh()
+
+
+def shownScan() -> Any:
+    view = layouts.view_node(VIEW, "vtkMRMLViewNode")
+    return view and view.GetNodeReference(SCAN_ROLE)
+
+
+def refresh() -> None:
+    """Paint the view again if its picture has changed, which Slicer cannot know."""
+    if view := shownView():
+        renderer = view.renderWindow().GetRenderers().GetFirstRenderer()
+        picture = next((each for each in renderer.GetViewProps() if each.GetObjectName() == PICTURE), None)
+        if (picture or Picture(renderer)).follow(renderer):
+            renderer.ResetCameraClippingRange()
+            view.scheduleRender()
+
+
+def restore() -> None:
+    """Draw a loaded scene's MIP. One of format 1 was a volume rendering, which would now darken it twice."""
     for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
-        if mip := _mip(node):
-            mip.SetVisibility(node is scanNode)
+        rendering = node.GetNodeReference(FORMAT_1_ROLE)
+        if rendering and rendering.GetDisplayableNode() is node and rendering.GetVisibility():
+            rendering.SetVisibility(False)
+            showOnly(node)
+    refresh()
 
 
-def remove(scanNode: Any) -> None:
-    if mip := _mip(scanNode):
-        remove_node(mip.GetVolumePropertyNode())
-        remove_node(mip)
-
-
-def _shownView() -> Any:
+def shownView() -> Any:
     node = layouts.view_node(VIEW, "vtkMRMLViewNode") if VIEW in layouts.shown_tags() else None
     widget = node and slicer.app.layoutManager().threeDWidget(node.GetName())
     return widget and widget.threeDView()
 
 
-def _mip(scanNode: Any) -> Any:
-    mip = scanNode.GetNodeReference(MIP_ROLE)
-    return mip if mip and mip.GetDisplayableNode() is scanNode else None  # a clone copies the reference
-
-
-def _addMip(scanNode: Any, view: Any, top: float) -> None:
-    """Add a MIP in black on white: the highest uptake along each ray hides the view's white in proportion."""
-    view.SetRaycastTechnique(view.MaximumIntensityProjection)
-    view.SetVolumeRenderingQuality(view.Normal)  # Adaptive is quicker, but steps over small foci
-    view.SetRenderMode(view.Orthographic)
-    view.SetBackgroundColor(1, 1, 1)
-    view.SetBackgroundColor2(1, 1, 1)
-    view.SetBoxVisible(False)
-    view.SetAxisLabelsVisible(False)
-    view.SetOrientationMarkerType(view.OrientationMarkerTypeCube)
-    view.SetOrientationMarkerSize(view.OrientationMarkerSizeSmall)
-
-    opacity, black = vtk.vtkPiecewiseFunction(), vtk.vtkColorTransferFunction()
-    for value, level in ((0, 0), (top, MIP_DARKEST)):
-        opacity.AddPoint(value, level)
-        black.AddRGBPoint(value, 0, 0, 0)
-    properties = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLVolumePropertyNode", "MIP")
-    properties.SetScalarOpacity(opacity)
-    properties.SetColor(black)
-    properties.GetVolumeProperty().ShadeOff()
-    properties.GetVolumeProperty().SetInterpolationTypeToLinear()
-
-    mip = slicer.modules.volumerendering.logic().CreateVolumeRenderingDisplayNode()
-    mip.UnRegister(None)  # Python holds it now
-    slicer.mrmlScene.AddNode(mip)
-    mip.AddViewNodeID(view.GetID())
-    mip.SetAndObserveVolumePropertyNodeID(properties.GetID())
-    scanNode.AddAndObserveDisplayNodeID(mip.GetID())
-    scanNode.SetNodeReferenceID(MIP_ROLE, mip.GetID())
+def _window(scanNode: Any) -> tuple[float, float]:
+    """Return the values that are white and black, which follow the window in the planes."""
+    display = scanNode.GetDisplayNode()
+    if display is None:
+        return scanNode.GetImageData().GetScalarRange()
+    low, width = display.GetWindowLevelMin(), display.GetWindow()
+    return low, low + (width if isGrey(scanNode) else width / FUSION_RANGE)
 
 
 def _faceFront(view: Any, scanNode: Any) -> None:

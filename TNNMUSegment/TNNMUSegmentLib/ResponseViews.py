@@ -13,6 +13,7 @@ import vtk
 from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Views
+from TNNMUSegmentLib.Colours import INVERTED_GREY
 from tracersep.colours import NEW_LESION, NOT_COUNTED, OUTLINE, REFERENCE_REGION
 from tracersep.contour import Contour
 from tracersep.pet.response import TIMEPOINTS, Response
@@ -41,7 +42,7 @@ def draw(owner: Any, response: Response, selections: Mapping[str, Any], *, keeps
         for scan, selection in zip(scans, selections.values(), strict=True):
             mark_derived(scan, selection.scanNode)
             scan.SetHideFromEditors(True)
-            scan.GetDisplayNode().SetAndObserveColorNodeID(Views.INVERTED_GREY)
+            scan.GetDisplayNode().SetAndObserveColorNodeID(INVERTED_GREY)
             scan.GetDisplayNode().AutoWindowLevelOff()
             scan.GetDisplayNode().SetWindowLevelMinMax(0, TOP_SUL)
         for scan, other in zip(scans, scans[::-1], strict=True):

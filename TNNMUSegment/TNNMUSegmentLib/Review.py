@@ -16,6 +16,7 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Segments
+from TNNMUSegmentLib.Colours import isGrey
 from TNNMUSegmentLib.Masks import SegmentMasks, disjoint, holds
 from TNNMUSegmentLib.Records import CLICKED, TRANSFORM_ROLE, Record, readRecords, writeRecords
 from tracersep.colours import OUTLINE
@@ -70,8 +71,7 @@ class Review:
         state = records, masks, [Segments.usersName(self.segment(each)) for each in masks]
         if state != self._lesions[0]:
             self._lesions = state, self._measured(masks)
-        display = self.masks.frame.GetDisplayNode()
-        isOnGrey = not display or "Grey" in display.GetColorNodeID()
+        isOnGrey = isGrey(self.masks.frame)
         with in_one_change(self.node):
             for segmentId, lesion in self._lesions[1].items():
                 Segments.describeSegment(self.segment(segmentId), lesion, isOnGrey)

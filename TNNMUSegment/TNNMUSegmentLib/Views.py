@@ -1,6 +1,5 @@
 """What the slice views show: the three planes, fused where there is a CT, and methods side by side."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from TNNMUSegmentLib import Mip, Segments
+from TNNMUSegmentLib.Colours import INVERTED_GREY, colourScan
 from TNNMUSegmentLib.Records import lesionNodes, readRecords
 from tracersep.pet import METHODS
 from tracersep.pet.response import TIMEPOINTS
@@ -28,13 +28,7 @@ FORMAT_1_LAYOUTS = range(7451, 7472)
 RENAL_LAYOUTS = range(7500, 7600)
 READERS_ROLE = "TracerSep.readers"
 MOST_COLUMNS = 3
-INVERTED_GREY = "vtkMRMLColorTableNodeInvertedGrey"
-FUSION_COLOURS = {0: (0, 0, 0), 20: (0.05, 0, 0), 95: (0.95, 0.05, 0), 175: (1, 0.6, 0), 255: (1, 1, 0)}
-"""Slicer's PET colours end in white, which a CT beneath turns grey."""
 FUSION_OPACITY = 0.55
-FUSION_RANGE = 1.6
-"""Colours reach this much higher than greys, so that a tumour is not one flat yellow."""
-SOFT_TISSUE_HU = (-160, 240)
 CHEST_MM, CLOSE_UP_MM = 320.0, 110.0
 
 
@@ -65,7 +59,7 @@ def restore() -> None:
     layouts.style_views()
     for node in lesionNodes():
         _showStatuses(node)
-    Mip.resetClipping()
+    Mip.restore()
     stylePlanes()
 
 
@@ -73,6 +67,7 @@ def followLayout() -> None:
     """Keep this patient's outlines out of the other module's views, which show another."""
     if slicer.app.layoutManager().layout in RENAL_LAYOUTS:
         showOverlays(None)
+    Mip.refresh()
     stylePlanes()
 
 
@@ -106,18 +101,7 @@ def isInPlanes(volumeNode: Any) -> bool:
 
 def showScan(scanNode: Any, ctNode: Any, top: float) -> None:
     """Put a PET, over its CT if it has one, in the three planes, and hide what belongs to other scans."""
-    display = scanNode.GetDisplayNode()
-    ours = stored(scanNode, "windowTop")
-    if not stored(scanNode, "isWindowed") or (ours and math.isclose(display.GetWindow(), ours, rel_tol=1e-4)):
-        top *= FUSION_RANGE if ctNode else 1  # until the user sets a window of their own
-        display.AutoWindowLevelOff()
-        display.SetWindowLevelMinMax(0, top)
-        store(scanNode, "isWindowed", True)
-        store(scanNode, "windowTop", top)
-    if ctNode and ctNode.GetDisplayNode().GetAutoWindowLevel():  # which makes soft tissue too pale to carry colours
-        ctNode.GetDisplayNode().AutoWindowLevelOff()
-        ctNode.GetDisplayNode().SetWindowLevelMinMax(*SOFT_TISSUE_HU)
-    display.SetAndObserveColorNodeID(_fusionColours().GetID() if ctNode else INVERTED_GREY)
+    colourScan(scanNode, ctNode, top)
     for composite in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
         if composite.GetLayoutName() in PLANES or composite.GetLayoutName().startswith(METHOD_VIEW):
             setLayers(composite, ctNode or scanNode, scanNode if ctNode else None)
@@ -135,15 +119,14 @@ def showOverlays(scanNode: Any) -> None:
         if readers := node.GetNodeReference(READERS_ROLE):
             readers.SetDisplayVisibility(node is scanNode)
     Mip.showOnly(scanNode)
-    Mip.resetClipping()
 
 
 def showReview(scanNode: Any, ctNode: Any, top: float, lesionNode: Any) -> None:
     """Show the three planes, and the lesions' surfaces in the MIP."""
     if not arrange(REVIEW_LAYOUT):
         return
-    Mip.show(scanNode, top)
     showScan(scanNode, ctNode, top)
+    Mip.show(scanNode)
     if lesionNode:
         with in_one_change(lesionNode):
             lesionNode.CreateClosedSurfaceRepresentation()
@@ -203,10 +186,6 @@ def jumpTo(ras: Sequence[float], scanNode: Any) -> None:
             view.JumpSliceByCentering(*point)
 
 
-def sliceViewIds() -> list[str]:
-    return [view.GetID() for view in slicer.util.getNodesByClass("vtkMRMLSliceNode")]
-
-
 def crossing() -> list[float]:
     """Return where the sagittal, coronal and axial views cross, in world coordinates."""
     views = [layouts.view_node(tag, "vtkMRMLSliceNode") for tag in ("Yellow", "Green", "Red")]
@@ -231,17 +210,6 @@ def setLayers(composite: Any, background: Any, foreground: Any) -> None:
     composite.SetForegroundVolumeID(foreground.GetID() if foreground else None)
     composite.SetForegroundOpacity(FUSION_OPACITY)
     composite.SetClipToBackgroundVolume(False)  # the CT may cover less than the PET
-
-
-def _fusionColours() -> Any:
-    name = "TracerSep PET"
-    node = slicer.mrmlScene.GetFirstNode(name, "vtkMRMLProceduralColorNode")
-    if node is None:
-        node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLProceduralColorNode", name)
-        node.SetType(node.User)
-        for level, colour in FUSION_COLOURS.items():
-            node.GetColorTransferFunction().AddRGBPoint(level, *colour)
-    return node
 
 
 def zoom(view: Any, extentMm: float) -> None:

@@ -44,9 +44,8 @@ class TNNMUSegmentWidget(ModuleWidget):
         return self.settings
 
     def cleanup(self) -> None:
-        self.lesionPanel.stopAwaiting()
-        self.lesionPanel.mipClicks.stop()
-        self.lesionPanel.mipPause.stop()
+        self.lesionPanel.aim.stop()
+        self.lesionPanel.mipClicks.follow()
         super().cleanup()
 
     def enter(self) -> None:
@@ -58,7 +57,7 @@ class TNNMUSegmentWidget(ModuleWidget):
 
     def exit(self) -> None:
         super().exit()
-        self.lesionPanel.stopAwaiting()
+        self.lesionPanel.aim.stop()
 
     def settled(self) -> None:
         """Follow what was loaded, so that the views never show another patient than the table."""
@@ -78,7 +77,12 @@ class TNNMUSegmentWidget(ModuleWidget):
     def watched(self) -> list[tuple[Any, int]]:
         node = slicer.vtkMRMLVolumeNode
         changes = (vtk.vtkCommand.ModifiedEvent, node.ImageDataModifiedEvent, node.TransformModifiedEvent)
-        return [*product([self.logic.scanNode], changes), *self.responsePanel.watched()]
+        changes += (node.DisplayModifiedEvent,)  # the MIP follows the window
+        return [
+            *product([self.logic.scanNode], changes),
+            *self.lesionPanel.aim.watched(),
+            *self.responsePanel.watched(),
+        ]
 
     def refresh(self) -> None:
         self._showInput()

@@ -73,9 +73,10 @@ def on_screen():
             shown.append(view.GetPlotChartNode())
         elif view.IsA("vtkMRMLTableViewNode"):
             shown.append(view.GetTableNode())
-        in_3d = ["vtkMRMLVolumeRenderingDisplayNode"] if view.IsA("vtkMRMLViewNode") else []
-        for kind in ["vtkMRMLSegmentationDisplayNode", *in_3d] if in_3d or view.IsA("vtkMRMLSliceNode") else []:
-            displays = slicer.util.getNodesByClass(kind)
+        elif view.IsA("vtkMRMLViewNode"):
+            shown.append(view.GetNodeReference("TracerSep.scan"))  # its MIP
+        if view.IsA("vtkMRMLViewNode") or view.IsA("vtkMRMLSliceNode"):
+            displays = slicer.util.getNodesByClass("vtkMRMLSegmentationDisplayNode")
             shown += [each.GetDisplayableNode() for each in displays if each.GetVisibility(view.GetID())]
     return [node for node in shown if node]
 

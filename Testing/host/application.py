@@ -24,7 +24,7 @@ MODULE_LOGICS = {
     "Sequences": "vtkSlicerSequencesLogic",
     "Tables": "vtkSlicerTablesLogic",
     "Terminologies": "vtkSlicerTerminologiesModuleLogic",
-    "VolumeRendering": "vtkSlicerVolumeRenderingLogic",
+    "VolumeRendering": "vtkSlicerVolumeRenderingLogic",  # scenes of format 1 hold its nodes
     "Volumes": "vtkSlicerVolumesLogic",
 }
 

@@ -9,6 +9,7 @@ import vtk
 from PySide6 import QtCore, QtWidgets
 from vtk.util.numpy_support import vtk_to_numpy
 
+from .proxy import unwrap
 from .renal_fakes import qMRMLPlotWidget, qMRMLTableWidget
 
 VIEW_SIZE = (400, 400)
@@ -20,25 +21,52 @@ MANAGERS = {
             "vtkMRMLCameraDisplayableManager",
             "vtkMRMLViewDisplayableManager",
             "vtkMRMLSegmentationsDisplayableManager3D",
-            "vtkMRMLVolumeRenderingDisplayableManager",
         ],
     ),
 }
 
 
-class qMRMLSliceView(QtWidgets.QWidget):
+class View(QtWidgets.QWidget):
+    """It takes the mouse's events, and is never drawn: `render_slice` and `render_3d` draw a view."""
+
     def __init__(self):
         super().__init__()
-        self._labels = vtk.vtkCornerAnnotation()
+        self.renderer, self._interactor = offscreen()
+        self.resize(*VIEW_SIZE)
+
+    def interactor(self):
+        return self._interactor
+
+    def renderWindow(self):
+        return self._interactor.GetRenderWindow()
+
+    def scheduleRender(self):
+        pass
+
+    def click(self, x, y, drag_pixels=0):
+        for event, across in (("LeftButtonPressEvent", x), ("LeftButtonReleaseEvent", x + drag_pixels)):
+            self._interactor.SetEventPosition(round(across), round(y))
+            self._interactor.InvokeEvent(event)
+
+
+class qMRMLSliceView(View):
+    def __init__(self, node):
+        super().__init__()
+        self._node, self._labels = node, vtk.vtkCornerAnnotation()
+
+    def mrmlSliceNode(self):
+        return self._node
+
+    def setViewCursor(self, shape):
+        self.pointer = QtCore.Qt.CursorShape(shape)
+
+    setDefaultViewCursor = setViewCursor
 
     def cornerAnnotation(self):
         return self._labels
 
     def setBackgroundColor(self, colour):
         self.background = colour
-
-    def scheduleRender(self):
-        """Tests draw a view with `render_slice`."""
 
 
 class qMRMLSliceControllerWidget(QtWidgets.QWidget):
@@ -53,7 +81,8 @@ class qMRMLSliceWidget(QtWidgets.QWidget):
         self._logic.SetMRMLScene(node.GetScene())
         self._logic.SetSliceNode(node)
         self._logic.ResizeSliceNode(*VIEW_SIZE)
-        self._view, self._bar, self._caption = qMRMLSliceView(), qMRMLSliceControllerWidget(), vtk.vtkCornerAnnotation()
+        self._view, self._bar = qMRMLSliceView(node), qMRMLSliceControllerWidget()
+        self._caption = vtk.vtkCornerAnnotation()
 
     def sliceView(self):
         return self._view
@@ -74,24 +103,8 @@ class qMRMLSliceWidget(QtWidgets.QWidget):
         return self._logic.GetSliceCompositeNode()
 
 
-class qMRMLThreeDView(QtWidgets.QWidget):
-    """It takes the mouse's events, and is never drawn: `render_3d` draws the view."""
-
-    def __init__(self):
-        super().__init__()
-        self._renderer, self._interactor = offscreen()
-        self.resize(*VIEW_SIZE)
-        self.pause_count = 0
-
-    def interactor(self):
-        return self._interactor
-
-    def pauseRender(self):
-        self.pause_count += 1
-
-    def resumeRender(self):
-        assert self.pause_count, "Rendering was not paused."
-        self.pause_count -= 1
+class qMRMLThreeDView(View):
+    pass
 
 
 class qMRMLThreeDWidget(QtWidgets.QWidget):
@@ -177,48 +190,41 @@ def render_slice(name):
     mapper.SetColorLevel(127.5)
     image.SetMapper(mapper)
     image.GetProperty().SetDisplayLocationToBackground()
-    with managed(logic.GetSliceNode()) as managers:
-        managers.GetRenderer().AddViewProp(image)
-        return picture(managers.GetRenderer())
+    renderer, _interactor = offscreen()
+    with managed(logic.GetSliceNode(), renderer):
+        renderer.AddViewProp(image)
+        return picture(renderer)
 
 
 def render_3d(name):
     """The same for a 3-D view."""
-    with managed(slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLViewNode")) as managers:
-        managers.GetRenderer().ResetCameraClippingRange()
-        return picture(managers.GetRenderer())
+    node, view = three_d(name)
+    with managed(node, view.renderer):
+        view.renderer.ResetCameraClippingRange()
+        return picture(view.renderer)
 
 
 def click_in_slice(name, ras):
-    """Move the mouse to a point in a slice view and click, as far as Slicer's markups see it."""
-    view = slicer.app.layoutManager().sliceWidget(name).mrmlSliceNode()
-    view.JumpSliceByOffsetting(*ras)
-    xy = np.linalg.solve(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS()), [*ras, 1])[:2]
-    with managed(view) as managers:
-        markups = managers.GetDisplayableManagerByClassName("vtkMRMLMarkupsDisplayableManager")
-        for kind in ("MouseMoveEvent", "LeftButtonPressEvent", "LeftButtonReleaseEvent"):
-            event = slicer.vtkMRMLInteractionEventData()
-            event.SetType(getattr(vtk.vtkCommand, kind))
-            event.SetViewNode(view)
-            event.SetRenderer(managers.GetRenderer())
-            event.SetDisplayPosition([round(each) for each in xy])
-            event.SetWorldPosition(ras, True)
-            if markups.CanProcessInteractionEvent(event, vtk.reference(0.0)):
-                markups.ProcessInteractionEvent(event)
+    """Go to a point's slice, and click it."""
+    view = unwrap(slicer.app.layoutManager().sliceWidget(name).sliceView())
+    node = view.mrmlSliceNode()
+    node.JumpSliceByOffsetting(*ras)
+    view.click(*np.linalg.solve(slicer.util.arrayFromVTKMatrix(node.GetXYToRAS()), [*ras, 1])[:2])
 
 
 def click_in_3d(name, ras, drag_pixels=0):
     """Press the mouse where a 3-D view shows a point, move it, and let go."""
-    view = slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLViewNode")
-    interactor = slicer.app.layoutManager().threeDWidget(view.GetName()).threeDView().interactor()
-    renderer = interactor.GetRenderWindow().GetRenderers().GetFirstRenderer()
-    renderer.SetActiveCamera(slicer.vtkMRMLViewLogic.GetCameraNode(slicer.mrmlScene, name).GetCamera())
-    renderer.SetWorldPoint(*ras, 1)
-    renderer.WorldToDisplay()
-    x, y, _depth = map(round, renderer.GetDisplayPoint())
-    for event, across in (("LeftButtonPressEvent", x), ("LeftButtonReleaseEvent", x + drag_pixels)):
-        interactor.SetEventPosition(across, y)
-        interactor.InvokeEvent(event)
+    _node, view = three_d(name)
+    view.renderer.SetWorldPoint(*ras, 1)
+    view.renderer.WorldToDisplay()
+    view.click(*view.renderer.GetDisplayPoint()[:2], drag_pixels)
+
+
+def three_d(name):
+    node = slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLViewNode")
+    view = unwrap(slicer.app.layoutManager().threeDWidget(node.GetName()).threeDView())
+    view.renderer.SetActiveCamera(slicer.vtkMRMLViewLogic.GetCameraNode(slicer.mrmlScene, name).GetCamera())
+    return node, view
 
 
 def offscreen():
@@ -235,9 +241,8 @@ def offscreen():
 
 
 @contextmanager
-def managed(view):
+def managed(view, renderer):
     """The displayable managers of a view node, on an offscreen renderer."""
-    renderer, _interactor = offscreen()
     kind, names = MANAGERS[view.GetClassName()]
     factory = getattr(slicer, f"vtkMRML{kind}ViewDisplayableManagerFactory").GetInstance()
     factory.SetMRMLApplicationLogic(slicer.app.applicationLogic())

@@ -8,7 +8,7 @@ import slicer
 import vtk
 
 from Testing.host.proxy import unwrap
-from Testing.host.views import render_3d, render_slice
+from Testing.host.views import click_in_slice, render_3d, render_slice
 from Testing.tnnmu_segment.user import LEFT, RIGHT, in_world, move, phantom, scene_nodes, slice_position
 from Testing.volumes import ball, restored
 from tracersep.agreement import dice
@@ -141,13 +141,22 @@ def test_a_click_on_nothing_says_so_and_leaves_nothing(user, pet):
     assert scene_nodes() == before
 
 
-def test_leaving_place_mode_cancels_the_click(user, pet):
-    before = scene_nodes()
+@pytest.mark.parametrize("how", ["button", "key", "mouse mode"])
+def test_a_click_to_add_can_be_called_off(user, pet, how):
     user.press("addButton")
-    slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
+    view = unwrap(slicer.app.layoutManager().sliceWidget("Red").sliceView())
+    assert (user.ui.addButton.text, view.pointer.name) == ("Click in a slice", "CrossCursor")
+    if how == "button":
+        user.press("addButton")
+    elif how == "key":
+        user.host.press_key("Esc")
+    else:
+        interaction = slicer.app.applicationLogic().GetInteractionNode()
+        interaction.SetCurrentInteractionMode(interaction.AdjustWindowLevel)
     user.host.settle()
-    assert scene_nodes() == before
-    assert user.ui.addButton.text == "Click to add"
+    click_in_slice("Red", RIGHT)
+    user.host.settle()
+    assert (user.ui.addButton.text, view.pointer.name, user.rows()) == ("Click to add", "ArrowCursor", [])
 
 
 def test_lesions_lie_on_a_scan_that_is_stored_otherwise_and_transformed(user):

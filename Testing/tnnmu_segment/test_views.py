@@ -1,13 +1,12 @@
-"""What is on screen: the panel's size, colours, the MIP, and one patient after another."""
+"""What is on screen: the panel's size, colours and one patient after another."""
 
 from pathlib import Path
 
 import numpy as np
 import slicer
 
-from Testing.host.proxy import unwrap
-from Testing.host.views import click_in_3d, render_slice
-from Testing.tnnmu_segment.user import LEFT, RIGHT, phantom, slice_position
+from Testing.host.views import render_slice
+from Testing.tnnmu_segment.user import RIGHT, phantom
 from tracersep.io.images import write_volume
 from tracersep.scene import layouts
 from tracersep.scene.panels import PANEL_PIXELS
@@ -62,33 +61,6 @@ def test_corner_labels_have_a_dark_ground(applied):
     assert text.GetBackgroundOpacity() > 0.5 > max(text.GetBackgroundColor())
 
 
-def test_a_click_on_the_mip_jumps_to_the_focus_and_a_drag_does_not(applied):
-    left_id, left = applied.lesion("left")
-    before = slice_position()
-    click_in_3d("TNNMUMip", LEFT, drag_pixels=20)
-    applied.host.settle()
-    assert np.array_equal(slice_position(), before)
-    click_in_3d("TNNMUMip", LEFT)
-    applied.host.settle()
-    assert applied.widget.lesionPanel.selected == left_id
-    assert np.linalg.norm(slice_position() - left.seed_ras) < 15
-
-
-def test_the_mip_is_painted_once_the_slider_or_the_aim_has_come_to_rest(applied):
-    name = layouts.view_node("TNNMUMip", "vtkMRMLViewNode").GetName()
-    view = unwrap(slicer.app.layoutManager().threeDWidget(name).threeDView())
-    for value in (20, 30):
-        applied.ui.boundarySlider.value = value
-        assert view.pause_count == 1
-    applied.press("addButton")
-    assert view.pause_count == 0
-    (point,) = slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode")
-    point.UnsetNthControlPointPosition(point.AddControlPoint(*LEFT))
-    assert view.pause_count == 1
-    applied.host.settle()
-    assert view.pause_count == 0
-
-
 def test_the_next_patients_pet_takes_the_place_of_the_last(applied, tmp_path):
     lesions = applied.logic.lesionNode
     applied.host.select_module(None)
@@ -130,14 +102,6 @@ def test_the_last_patients_outlines_stay_out_of_a_renogram_and_come_back(applied
     assert not applied.logic.lesionNode.GetDisplayVisibility()
     applied.host.select_module("TNNMUSegment")
     assert applied.logic.lesionNode.GetDisplayVisibility()
-
-
-def test_after_reopening_the_mips_camera_is_told_to_see_as_far_as_the_scan(applied, tmp_path):
-    camera, resets = slicer.vtkMRMLViewLogic.GetCameraNode(slicer.mrmlScene, "TNNMUMip"), []
-    tag = camera.AddObserver(camera.ResetCameraClippingEvent, lambda *_: resets.append(applied.logic.scanNode))
-    applied.host.save_and_reopen(tmp_path / "scene.mrb")
-    camera.RemoveObserver(tag)
-    assert resets[-1] is applied.logic.scanNode is not None
 
 
 def test_accepted_lesions_are_drawn_after_loading_whatever_hid_them(applied, tmp_path):

@@ -178,13 +178,14 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         if not control.connect(signal, slot):
             raise RuntimeError(f"{control.objectName} has no signal {signal}")
 
-    def on_key(self, key: str, action: Callable[[], None]) -> None:
-        """Call `action()` at this key, pressed anywhere but in a text field, while the module is open."""
+    def on_key(self, key: str, action: Callable[[], None]) -> Any:
+        """Call `action()` at this key, pressed outside a text field while the module is open. Return its QAction."""
         shortcut = qt.QAction(self.parent)
         shortcut.shortcut, shortcut.autoRepeat = qt.QKeySequence(key), False
         self.parent.addAction(shortcut)
         self._shortcuts.append(shortcut)
         self.on(shortcut, "triggered(bool)", action)
+        return shortcut
 
     def disable(self, control: Any, reason: str | None) -> None:
         """Disable a control, with the reason as its tooltip. With no reason, give it back its own tooltip."""
