@@ -3,6 +3,7 @@
 from textwrap import wrap
 from typing import Any
 
+import qt
 import slicer
 from slicer.i18n import tr as _
 
@@ -33,6 +34,7 @@ class ComparePanel:
         widget.on(self.ui.methodTable, "cellChanged(int,int)", self.takeMethods)
         widget.on(self.ui.agreementTable, "itemSelectionChanged()", self.showRow)
         widget.on(self.ui.agreementTable, "cellClicked(int,int)", self.showRow)
+        widget.on(self.ui.loadReadersButton, "clicked()", self.loadReaders)
         widget.on(self.ui.compareButton, "clicked()", self.compare)
 
     def refresh(self, whyNoScan: str | None) -> None:
@@ -43,6 +45,7 @@ class ComparePanel:
         names = [[_methodTitle(name)] for name in CHOICES]
         self.methodTable.fill([_("Methods")], names, [name in methods for name in CHOICES])
         self.widget.disable(self.ui.readerTable, whyNoScan)
+        self.widget.disable(self.ui.loadReadersButton, whyNoScan)
         self.widget.disable(self.ui.compareButton, whyNoScan or self._whyNot(bool(segments)))
 
         agreement = () if whyNoScan else self.comparison.agreement()
@@ -51,6 +54,16 @@ class ComparePanel:
         self.agreementTable.fill([_("Method"), _("Against"), *head], rows)
         self.ui.agreementTable.visible = self.ui.legendLabel.visible = bool(rows)
         self.ui.staleLabel.visible = not rows and bool(self.logic.settings["comparison"])
+
+    def loadReaders(self) -> None:
+        source, warnings = self.logic.scan().source, []
+        beside = next(iter(source.dicom_files), source.path)
+        window, folder = slicer.util.mainWindow(), str(beside.parent) if beside else ""
+        if path := qt.QFileDialog.getOpenFileName(window, _("A manual contour of this PET"), folder):
+            with self.widget.job(_("Reading the contour…")):
+                warnings = self.comparison.loadReaders(path)
+        if warnings:
+            slicer.util.infoDisplay("\n".join(warnings), textFormat=qt.Qt.PlainText)
 
     def takeReaders(self) -> None:
         ticks = zip(self._segments, self.readerTable.ticks, strict=True)
@@ -63,7 +76,7 @@ class ComparePanel:
         self.logic.settings["methods"] = [name for name, ticked in ticks if ticked]
 
     def compare(self) -> None:
-        with self.widget.job(_("Comparing...")) as progress:
+        with self.widget.job(_("Comparing…")) as progress:
             self.comparison.run(progress)
             self.comparison.show()
             self.agreementTable.select(None)
@@ -75,7 +88,7 @@ class ComparePanel:
 
     def _whyNot(self, hasSegments: bool) -> str | None:
         if not hasSegments:
-            return _("Load a manual contour as a segmentation, or draw one in the Segment Editor.")
+            return _("Load a manual contour, or draw one in the Segment Editor.")
         if not self.comparison.readerKeys() or not self.logic.settings["methods"]:
             return _("Tick at least one manual contour and one method.")
         if CURRENT in self.logic.settings["methods"] and self.logic.lesionNode is None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import combinations, product
+from itertools import combinations, count, product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from tracersep.progress import Progress, part, silent
 from tracersep.scene.nodes import owned_nodes, replace_nodes
 from tracersep.scene.segments import add_segment, add_segmentation, contour_from_segment
 from tracersep.scene.settings import store, stored
+from tracersep.scene.volumes import placing_transform
 from tracersep.volume import Volume
 
 NODES = "comparisonNodes"
@@ -58,6 +60,31 @@ class Comparison:
         for index, (node, _segmentId) in enumerate(segments):
             self.selection.scanNode.SetNodeReferenceID(f"{READER_ROLE}{index}", node.GetID())
         self.settings["readers"] = [segmentId for _node, segmentId in segments]
+
+    def addReaders(self, contours: Sequence[Contour]) -> list[tuple[Any, str]]:
+        """Add manual contours, in the scan's own coordinates, to be shown with it. Return them for `selectReaders`."""
+        scanNode = self.selection.scanNode
+        node = scanNode.GetNodeReference(Views.READERS_ROLE)
+        if node is None or node.GetParentTransformNode() is not placing_transform(scanNode):
+            node = add_segmentation(f"{scanNode.GetName()} readers", scanNode)
+            node.GetDisplayNode().SetOpacity2DFill(0)
+            node.GetDisplayNode().SetVisibility3D(False)
+            scanNode.SetNodeReferenceID(Views.READERS_ROLE, node.GetID())
+        colours = map(reader_colour, count(node.GetSegmentation().GetNumberOfSegments()))
+        return [(node, add_segment(node, *each)) for each in zip(contours, colours, strict=False)]
+
+    def loadReaders(self, path: Path | str) -> list[str]:
+        """Load a file's contours as `--reference` reads them, and choose one that is alone. Return their warnings."""
+        from tracersep.io.inputs.contours import ContourReader
+        from tracersep.io.inputs.files import InputFile
+
+        scan = self.selection.scan()
+        reader = ContourReader(scan.volume, scan.source, allow_mismatch=False)
+        segments, opinions = reader.segments_and_opinions([InputFile(Path(path))])
+        added = self.addReaders(opinions)
+        if len(added) == 1:
+            self.selectReaders([*((slicer.mrmlScene.GetNodeByID(n), each) for n, each in self.readerKeys()), *added])
+        return [f"{each.name} {warning}." for each in segments for warning in each.warnings]
 
     def readerKeys(self) -> list[SegmentKey]:
         chosen = [

@@ -10,8 +10,8 @@ from TNNMUSegmentLib.Clicks import Aim, Clicks
 from TNNMUSegmentLib.Tables import Table
 from tracersep.errors import InputError
 from tracersep.pet import ACCEPTED, TAGS, Component, Lesion, PetResult
-from tracersep.pet.result import UNKNOWN_SITE
 from tracersep.report.numbers import number, unit_label
+from tracersep.report.wording import place_name
 from tracersep.volume import SUV
 
 SLIDER_STEPS = 100
@@ -172,8 +172,8 @@ class LesionPanel:
     def _row(self, segmentId: str, lesion: Lesion) -> list[str]:
         name, each = self._segmentation.GetSegment(segmentId).GetName(), lesion.measures
         note = "; ".join(filter(None, [_("edited") if lesion.edited else "", lesion.reason]))
-        site = (each.side or "") if lesion.site == UNKNOWN_SITE else lesion.site
-        return [name, site, number(each.volume_ml), number(each.max, 2), note]
+        side = None if lesion.is_normal and lesion.site != "kidney" else each.side  # the whole brain has none
+        return [name, place_name(lesion.site, side), number(each.volume_ml), number(each.max, 2), note]
 
     def _details(self, segmentId: str, units: str) -> str:
         name, *_numbers, note = self._row(segmentId, self._lesions[segmentId])

@@ -17,13 +17,12 @@ from TNNMUSegmentLib.Records import lesionNodes
 from TNNMUSegmentLib.Response import Response
 from TNNMUSegmentLib.Review import Review
 from TNNMUSegmentLib.Selection import CT, CURRENT, REGION, Selection
-from tracersep.colours import reader_colour
 from tracersep.contour import Contour
 from tracersep.errors import InputError
 from tracersep.pet import ACCEPTED, REJECTED, TAGS, Component, Lesion, PetParameters, PetResult
 from tracersep.progress import Progress, part, silent
 from tracersep.scene.nodes import remove_node, replace_nodes
-from tracersep.scene.segments import add_segment, add_segmentation, open_segment_editor
+from tracersep.scene.segments import open_segment_editor
 from tracersep.scene.settings import STUDY, store, stored
 from tracersep.scene.volumes import moved_points
 from tracersep.source import Source
@@ -323,9 +322,4 @@ class TNNMUSegmentLogic(ScriptedLoadableModuleLogic):
         self.selectCt(ctNode := ct and Cts.addCt(ct, ctSource or Source(), f"CT of {name}"))
         self.scanNode.SetNodeReferenceID(Candidates.CASE_CT_ROLE, ctNode and ctNode.GetID())
         if references:
-            node = add_segmentation(f"{name} readers", self.scanNode)
-            node.GetDisplayNode().SetOpacity2DFill(0)
-            node.GetDisplayNode().SetVisibility3D(False)
-            self.scanNode.SetNodeReferenceID(Views.READERS_ROLE, node.GetID())
-            segmentIds = [add_segment(node, each, reader_colour(index)) for index, each in enumerate(references)]
-            self.comparison.selectReaders([(node, each) for each in segmentIds])
+            self.comparison.selectReaders(self.comparison.addReaders(references))

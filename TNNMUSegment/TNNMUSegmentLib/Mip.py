@@ -63,7 +63,7 @@ class Picture(vtk.vtkActor):
         """Follow the scan, its window, its transform and the camera. Tell whether the picture has changed."""
         scanNode = shownScan()
         scan = volume_from_node(scanNode) if scanNode and scanNode.GetImageData() else None
-        toWorld = scan and matrix_between(scanNode, None, scan)
+        toWorld = matrix_between(scanNode, None, scan) if scan else None
         wasVisible = self.GetVisibility()
         self.SetVisibility(toWorld is not None)
         if scan is None or toWorld is None:

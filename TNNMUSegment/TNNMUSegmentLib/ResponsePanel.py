@@ -14,6 +14,7 @@ from TNNMUSegmentLib.Tables import Table
 from tracersep.pet import Lesion
 from tracersep.pet.response import TIMEPOINTS, Pair, Response
 from tracersep.report.numbers import change, number
+from tracersep.report.wording import pair_place, place_name
 from tracersep.scene.nodes import owned_nodes
 from tracersep.scene.panels import WarningBox, fill_combo, reveal
 
@@ -191,13 +192,13 @@ def _rows(response: Response) -> list[list[str]]:
             course(pair.baseline.peak, pair.followup.peak),
             change(pair.peak_change_percent),
             pair.status + "?" * bool(pair.doubt),
-            pair.site,
+            pair_place(response, pair),
         ]
         for pair in response.pairs
     ]
     for key, focus in response.not_counted:
         peaks = (focus.measures.peak if each == key else None for each in TIMEPOINTS)
-        rows.append(["", course(*peaks), "", _("not counted"), focus.site])
+        rows.append(["", course(*peaks), "", _("not counted"), place_name(focus.site, focus.measures.side)])
     for organ in ORGANS:
         means = (regions[organ].mean if organ in regions else None for regions in response.references)
         rows.append(["", course(*means), "", _("reference") if organ == response.organ else "", organ])

@@ -7,7 +7,7 @@ and is left alone.
 import json
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import asdict, replace
 from itertools import count
 from typing import Any
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from slicer.i18n import tr as _
 
-from TNNMUSegmentLib import Segments
+from TNNMUSegmentLib import Mip, Segments
 from TNNMUSegmentLib.Colours import isGrey
 from TNNMUSegmentLib.Masks import SegmentMasks, disjoint, holds
 from TNNMUSegmentLib.Records import CLICKED, TRANSFORM_ROLE, Record, readRecords, writeRecords
@@ -34,14 +34,17 @@ from tracersep.pet import (
     outline,
     rebuild_outline,
 )
+from tracersep.scene.labelmaps import MANY_SEGMENTS, separate_labelmaps, share_labelmaps
 from tracersep.scene.nodes import scene_batch
 from tracersep.scene.segments import add_segment, in_one_change, set_segment_mask
 from tracersep.scene.settings import store, stored
 from tracersep.scene.volumes import matrix_between, place_with, placing_transform
 from tracersep.volume import Volume
 
-MANY_LESIONS = 25
-"""From about here, Slicer rebuilds its Data tree sooner than it takes in the segments one by one."""
+
+def _batchOf(segmentCount: int) -> AbstractContextManager[None]:
+    """Let Slicer rebuild its Data tree after a change of many segments, which is sooner done than following each."""
+    return scene_batch() if segmentCount > MANY_SEGMENTS else nullcontext()
 
 
 class Review:
@@ -54,7 +57,8 @@ class Review:
         self._records: tuple[str | None, dict[str, Record]] = None, {}
         self._measures: dict[int, Measures] = {}
         self._lesions: tuple[Any, dict[str, Lesion]] = None, {}
-        self._isChanging = False
+        self._result: tuple[dict[str, Any], PetResult] | None = None
+        self._isChanging, self._isOnGrey = False, isGrey(masks.frame)
         self._completeFormat1()
 
     def records(self) -> dict[str, Record]:
@@ -70,33 +74,18 @@ class Review:
         masks = {each: mask for each in records if (mask := self._mask(each))}
         state = records, masks, [Segments.usersName(self.segment(each)) for each in masks]
         if state != self._lesions[0]:
-            self._lesions = state, self._measured(masks)
-        isOnGrey = isGrey(self.masks.frame)
-        with in_one_change(self.node):
+            self._lesions, self._result = (state, self._measured(masks)), None
+        wasOnGrey, self._isOnGrey = self._isOnGrey, isGrey(self.masks.frame)
+        with _batchOf(len(masks) * (self._isOnGrey != wasOnGrey)), in_one_change(self.node):
             for segmentId, lesion in self._lesions[1].items():
-                Segments.describeSegment(self.segment(segmentId), lesion, isOnGrey)
+                Segments.describeSegment(self.segment(segmentId), lesion, self._isOnGrey)
         return dict(self._lesions[1])
 
     def result(self) -> PetResult:
-        search, records, lesions = stored(self.node, "search"), self.records(), self.lesions()
-        accepted = {each: records[each] for each, lesion in lesions.items() if lesion.status == ACCEPTED}
-        notes = list(search["notes"])
-        if self._isOutdated(search):
-            notes.append("The scan's values changed after the search. The measures follow them; the outlines do not.")
-        for segmentId, record in accepted.items():
-            label = lesions[segmentId].label
-            notes += record.notes
-            if record.parameters != search["parameters"]:
-                notes.append(f"Lesion {label} was outlined by {record.parameters['method']} with other settings.")
-            if lesions[segmentId].mask is not self._mask(segmentId):
-                notes.append(f"Lesion {label} overlaps an earlier one, to which the shared voxels are counted.")
-        # A total that includes what the search did not accept is no longer "lung only".
-        isInScope = all(record.inScope for record in accepted.values())
-        scope, placed = (search["search"], search["lungsPlaced"]) if isInScope else ("points", None)
-        whole = (replace(lesion, recipe=stored(self.node, f"recipe.{each}")) for each, lesion in lesions.items())
-        ordered = tuple(sorted(whole, key=lambda each: (each.status != ACCEPTED, each.label)))
-        parameters, isAerated = PetParameters(**search["parameters"]), search.get("lungsAerated", False)
-        return PetResult(ordered, self.scan.units, parameters, scope, placed, tuple(notes), isAerated)
+        lesions, search = self.lesions(), stored(self.node, "search")
+        if self._result is None or self._result[0] != search:
+            self._result = search, self._resultOf(lesions, search)
+        return self._result[1]
 
     def signature(self) -> int:
         """Return a checksum of everything that a reviewer signs for."""
@@ -111,8 +100,11 @@ class Review:
 
     def takeSearch(self, result: PetResult) -> None:
         """Replace the automatic outlines with a new search's. The reviewer's work stays."""
-        with scene_batch() if len(result.lesions) > MANY_LESIONS else nullcontext(), self._changing():
+        with _batchOf(len(result.lesions)), self._changing():
+            separate_labelmaps(self.node.GetSegmentation())
             self._takeSearch(result)
+            if len(result.lesions) > MANY_SEGMENTS and Mip.shownView():  # while each has a small image of its own
+                self.node.CreateClosedSurfaceRepresentation()
 
     def takeClick(self, click: PetResult) -> str:
         """Add a click's lesion. If it is listed already, accept that instead."""
@@ -168,10 +160,32 @@ class Review:
             raise InputError(_("That leaves nothing of the lesion. Choose another component or a larger boundary."))
         tau = None if tau == fitted.parameters.tau else tau
         component = None if component == fitted.chosen else component
-        set_segment_mask(self.node, segmentId, self._inNode(mask))
-        self.masks.remember(self.node, segmentId, mask)
         written = self.masks.fingerprintOf(mask)
-        self._keep(segmentId, replace(record, tau=tau, component=component, written=written, isSketch=False))
+        with self._changing():
+            set_segment_mask(self.node, segmentId, self._inNode(mask))
+            self.masks.remember(self.node, segmentId, mask)
+            self._keep(segmentId, replace(record, tau=tau, component=component, written=written, isSketch=False))
+
+    def _resultOf(self, lesions: dict[str, Lesion], search: dict[str, Any]) -> PetResult:
+        records = self.records()
+        accepted = {each: records[each] for each, lesion in lesions.items() if lesion.status == ACCEPTED}
+        notes = list(search["notes"])
+        if self._isOutdated(search):
+            notes.append("The scan's values changed after the search. The measures follow them; the outlines do not.")
+        for segmentId, record in accepted.items():
+            label = lesions[segmentId].label
+            notes += record.notes
+            if record.parameters != search["parameters"]:
+                notes.append(f"Lesion {label} was outlined by {record.parameters['method']} with other settings.")
+            if lesions[segmentId].mask is not self._mask(segmentId):
+                notes.append(f"Lesion {label} overlaps an earlier one, to which the shared voxels are counted.")
+        # A total that includes what the search did not accept is no longer "lung only".
+        isInScope = all(record.inScope for record in accepted.values())
+        scope, placed = (search["search"], search["lungsPlaced"]) if isInScope else ("points", None)
+        whole = (replace(lesion, recipe=stored(self.node, f"recipe.{each}")) for each, lesion in lesions.items())
+        ordered = tuple(sorted(whole, key=lambda each: (each.status != ACCEPTED, each.label)))
+        parameters, isAerated = PetParameters(**search["parameters"]), search.get("lungsAerated", False)
+        return PetResult(ordered, self.scan.units, parameters, scope, placed, tuple(notes), isAerated)
 
     def _takeSearch(self, result: PetResult) -> None:
         self._followScan()
@@ -223,7 +237,7 @@ class Review:
         if isNew:
             self._remove(segmentId)
             segmentId = add_segment(self.node, Contour(lesion.name or "Lesion 0", self._inNode(lesion.mask)), OUTLINE)
-        else:
+        elif self.masks.fingerprint(self.node, segmentId) != self.masks.fingerprintOf(lesion.mask):
             set_segment_mask(self.node, segmentId, self._inNode(lesion.mask))
         record = Record(
             found,
@@ -311,9 +325,10 @@ class Review:
             try:
                 yield
             finally:
-                self._isChanging = False
+                self._isChanging, self._result = False, None
                 self._storeRecords()
             self.lesions()
+            share_labelmaps(self.node.GetSegmentation())
 
     def _measured(self, masks: dict[str, Volume]) -> dict[str, Lesion]:
         """Make a lesion of each mask. A voxel counts once, for the first accepted lesion that holds it."""

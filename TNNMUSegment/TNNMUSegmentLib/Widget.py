@@ -76,8 +76,8 @@ class TNNMUSegmentWidget(ModuleWidget):
 
     def watched(self) -> list[tuple[Any, int]]:
         node = slicer.vtkMRMLVolumeNode
-        changes = (vtk.vtkCommand.ModifiedEvent, node.ImageDataModifiedEvent, node.TransformModifiedEvent)
-        changes += (node.DisplayModifiedEvent,)  # the MIP follows the window
+        changes = [vtk.vtkCommand.ModifiedEvent, node.ImageDataModifiedEvent, node.TransformModifiedEvent]
+        changes.append(node.DisplayModifiedEvent)  # the MIP follows the window
         return [
             *product([self.logic.scanNode], changes),
             *self.lesionPanel.aim.watched(),

@@ -171,6 +171,10 @@ def flow_keys_and_clicks(desktop):
     desktop.key("P")
     widget.logic.lesionNode.RemoveSegment(widget.lesionPanel.selected)
     desktop.click(ui.addButton)
+    desktop.key("Escape")
+    desktop.click_in_slice("Red", found.seed_ras)
+    assert not widget.logic.result().accepted
+    desktop.click(ui.addButton)
     desktop.click_in_slice("Red", found.seed_ras)
     desktop.wait_until(lambda: any("click" in row[-1] for row in rows(ui.lesionTable)))
 

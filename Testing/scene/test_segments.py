@@ -9,7 +9,14 @@ from Testing.tnnmu_segment.user import move
 from Testing.volumes import ball, grid, restored
 from tracersep.agreement import dice
 from tracersep.contour import Contour, resample_mask
-from tracersep.scene.segments import add_segment, add_segmentation, contour_from_segment, set_segment_mask
+from tracersep.scene.labelmaps import MANY_SEGMENTS, separate_labelmaps, share_labelmaps
+from tracersep.scene.segments import (
+    SegmentReader,
+    add_segment,
+    add_segmentation,
+    contour_from_segment,
+    set_segment_mask,
+)
 from tracersep.scene.volumes import add_volume, matrix_between, moved_points, volume_from_node
 
 pytestmark = pytest.mark.usefixtures("host")
@@ -78,3 +85,51 @@ def test_a_warp_counts():
     points = GRID.to_ras(np.argwhere(np.ones(GRID.array.shape)))
     inside = np.linalg.norm([spline.TransformPoint(point) for point in points], axis=1) <= 15
     assert dice(on_grid(node, segment_id).ravel(), inside) > 0.9 > 0.75 > dice(mask.array.ravel(), inside)
+
+
+@pytest.fixture
+def crowd():
+    """A node of many segments, with what each holds: small cubes, a ball over some of them, and nothing."""
+    node, masks = add_segmentation("crowd", add_volume(GRID, "scan")), []
+    for corner in np.argwhere(np.ones((3, 3, 3))) * 5 + 2:
+        masks.append(np.zeros(GRID.array.shape, bool))
+        masks[-1][tuple(slice(start, start + 3) for start in corner)] = True
+    masks += [ball(GRID, 12, (8, 0, 0)).array > 0, np.zeros(GRID.array.shape, bool)]
+    assert len(masks) > MANY_SEGMENTS
+    return node, {add_segment(node, Contour("one", GRID.like(mask)), RED): mask for mask in masks}
+
+
+def assert_holds(node, masks):
+    assert all(np.array_equal(on_grid(node, segment_id), mask) for segment_id, mask in masks.items())
+
+
+def test_many_segments_share_an_image_and_part_again_without_a_voxel_changing(crowd):
+    node, masks = crowd
+    segmentation = node.GetSegmentation()
+    node.CreateClosedSurfaceRepresentation()
+    for rearrange, image_count in [(share_labelmaps, 2), (separate_labelmaps, len(masks)), (share_labelmaps, 2)]:
+        rearrange(segmentation)
+        assert segmentation.GetNumberOfLayers() == image_count
+        assert segmentation.ContainsRepresentation("Closed surface")
+        assert_holds(node, masks)
+
+
+def test_a_segment_on_another_grid_is_not_resampled_to_share_an_image(crowd):
+    node, masks = crowd
+    fine = ball(grid((12, 12, 12), (1.0, 1.0, 1.0)), 4, (0, 0, 0))
+    segment_id = add_segment(node, Contour("on the CT", fine), RED)
+    share_labelmaps(node.GetSegmentation())
+    assert np.array_equal(resample_mask(contour_from_segment(node, segment_id).mask, fine), fine.array)
+    assert_holds(node, masks)
+
+
+def test_replacing_one_of_many_segments_leaves_the_others_as_they_were_and_unread(crowd):
+    node, masks = crowd
+    share_labelmaps(node.GetSegmentation())
+    reader, first = SegmentReader(None, lambda mask: mask), next(iter(masks))
+    for new in (np.roll(masks[first], -1, axis=0), ball(GRID, 15, (0, 0, 0)).array > 0, masks[first] & False):
+        before, masks[first] = {each: reader.mask(node, each) for each in masks}, new
+        set_segment_mask(node, first, GRID.like(new))
+        share_labelmaps(node.GetSegmentation())
+        assert_holds(node, masks)
+        assert [each for each in masks if reader.mask(node, each) is not before[each]] == [first]

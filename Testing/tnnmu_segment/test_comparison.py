@@ -10,6 +10,7 @@ from Testing.tnnmu_segment.user import RIGHT, move, phantom, scene_nodes
 from Testing.volumes import ball, grid
 from tracersep.agreement import compare_lesions, union
 from tracersep.contour import Contour
+from tracersep.io.images import write_segmentation
 from tracersep.pet import PetParameters, delineate
 from tracersep.volume import Volume
 
@@ -110,3 +111,23 @@ def test_cancel_keeps_the_last_comparison(applied):
     with applied.host.cancelling():
         applied.press("compareButton")
     assert (applied.rows("agreementTable"), scene_nodes()) == (rows, before)
+
+
+def test_a_loaded_contour_is_scored_as_the_command_line_reads_it(applied, tmp_path):
+    applied.host.chosen_path = tmp_path / "reader.seg.nrrd"
+    write_segmentation(phantom().lesions, phantom().scan, applied.host.chosen_path)
+    applied.press("loadReadersButton")
+    applied.press("compareButton")
+    (row,) = applied.rows("agreementTable")  # its two lesions are one opinion
+    assert row[:2] == ["current", "reader (joined)"]
+    assert float(row[2]) > 0.8
+    assert row[3:6] == ["2", "0", "0"]
+
+
+def test_a_contour_of_another_place_is_refused_and_leaves_nothing(applied, tmp_path):
+    far = ball(grid((9, 9, 9), (2.0, 2.0, 2.0), (0, 0, 900)), 5, (0, 0, 900))
+    applied.host.chosen_path, before = tmp_path / "far.seg.nrrd", scene_nodes()
+    write_segmentation([Contour("far", far)], far, applied.host.chosen_path)
+    applied.press("loadReadersButton")
+    assert "outside the scan" in applied.read_dialog()
+    assert scene_nodes() == before

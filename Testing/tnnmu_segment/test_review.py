@@ -19,6 +19,13 @@ from tracersep.source import Source
 BESIDE_RIGHT = np.add(RIGHT, (0, 0, 22))
 
 
+@pytest.fixture(params=["apart", "shared"])
+def labelmaps(request, monkeypatch):
+    """With few lesions, and as with many."""
+    if request.param == "shared":
+        monkeypatch.setattr("tracersep.scene.labelmaps.MANY_SEGMENTS", 1)
+
+
 def test_a_row_jumps_to_its_lesion_and_draws_a_rejected_one(applied):
     heart_id, heart = next((key, each) for key, each in applied.logic.lesions().items() if "heart" in each.reason)
     display = applied.logic.lesionNode.GetDisplayNode()
@@ -146,7 +153,7 @@ def test_measures_follow_the_segment_editor(applied, pet):
     assert "edited by hand" in applied.ui.boundarySlider.toolTip
 
 
-def test_measures_follow_undo_and_redo(applied):
+def test_measures_follow_undo_and_redo(labelmaps, applied):
     segment_id, before = applied.lesion("right")[0], applied.rows()
     with applied.host.undoable(applied.logic.lesionNode) as history:
         applied.paint(segment_id, BESIDE_RIGHT, 10)
@@ -170,7 +177,7 @@ def test_only_a_confirmed_reset_discards_an_edit(applied):
     assert applied.lesion("right")[1].measures == before.measures
 
 
-def test_a_rerun_keeps_edits_ticks_and_tags(applied):
+def test_a_rerun_keeps_edits_ticks_and_tags(labelmaps, applied):
     (right_id, _), (left_id, left) = applied.lesion("right"), applied.lesion("left")
     painted = applied.paint(right_id, BESIDE_RIGHT, 10)
     applied.logic.setTag(left_id, "metastasis")
@@ -211,7 +218,7 @@ def test_a_voxel_in_two_lesions_counts_once(applied):
     assert "overlaps" in applied.ui.warningLabel.text
 
 
-def test_two_runs_agree_and_spare_a_manual_contour_in_the_same_segmentation(applied):
+def test_two_runs_agree_and_spare_a_manual_contour_in_the_same_segmentation(labelmaps, applied):
     """User report 11."""
     node, manual_id = applied.draw(phantom().lesions[0], applied.logic.lesionNode)
     node.GetSegmentation().CollapseBinaryLabelmaps(False)

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations, count
+from functools import cached_property
+from itertools import combinations, count, starmap
 from math import dist
 
 import numpy as np
@@ -132,7 +133,7 @@ def _totals(scope: str, measures: Sequence[Measures]) -> Totals:
         max=max((each.max for each in measures), default=None),
         mean=sum(each.mean * each.volume_ml for each in measures) / volume_ml if measures else None,
         peak=max((each.peak for each in measures if each.peak is not None), default=None),
-        dmax_mm=max((dist(one.centre_ras, other.centre_ras) for one, other in combinations(measures, 2)), default=None),
+        dmax_mm=max(starmap(dist, combinations([each.centre_ras for each in measures], 2)), default=None),
     )
 
 
@@ -207,11 +208,11 @@ class PetResult:
             *(f"{_named('Focus', 'foci', labels)} {why}, so it is not counted." for why, labels in mimics.items()),
         )
 
-    @property
+    @cached_property
     def totals(self) -> Totals:
         return _totals(SCOPES[self.search], [lesion.measures for lesion in self.accepted])
 
-    @property
+    @cached_property
     def totals_by_tag(self) -> dict[str, Totals]:
         """The totals of each tag that an accepted lesion bears."""
         tagged = {tag: [lesion.measures for lesion in self.accepted if lesion.tag == tag] for tag in TAGS}

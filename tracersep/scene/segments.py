@@ -1,5 +1,6 @@
 """Segments to and from masks. See `volumes` for what `frame` means."""
 
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import product
@@ -8,14 +9,19 @@ from typing import Any
 import numpy as np
 import slicer
 import vtk
-from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from tracersep.contour import Contour, trimmed
 from tracersep.errors import InputError
+from tracersep.scene.labelmaps import (
+    LABELMAP,
+    MANY_SEGMENTS,
+    has_many_labelmaps,
+    image_from_labels,
+    labels_from_image,
+    masks_in,
+)
 from tracersep.scene.volumes import matrix_between, place_with, transform_between
 from tracersep.volume import Volume
-
-LABELMAP = "Binary labelmap"
 
 
 def add_segmentation(name: str, volume_node: Any) -> Any:
@@ -50,7 +56,8 @@ def add_segment(node: Any, contour: Contour, colour: Sequence[float]) -> str:
 
 def set_segment_mask(node: Any, segment_id: str, mask: Volume) -> None:
     """Replace a segment's voxels with a mask in the node's own coordinates. Other segments keep theirs."""
-    node.GetSegmentation().SeparateSegmentLabelmap(segment_id)
+    if not has_many_labelmaps(node.GetSegmentation()):  # else Slicer does so only at an overlap
+        node.GetSegmentation().SeparateSegmentLabelmap(segment_id)
     if mask.array.any():
         slicer.vtkSlicerSegmentationsModuleLogic.SetBinaryLabelmapToSegment(_labelmap(mask), node, segment_id)
     else:  # an empty labelmap makes VTK log errors
@@ -79,6 +86,7 @@ class SegmentReader:
     def __init__(self, frame: Any, convert: Callable[[Volume], Volume]) -> None:
         self.frame, self._convert = frame, convert
         self._read: dict[tuple[str, str], tuple[Any, Volume]] = {}
+        self._contents: dict[int, dict[int, Any]] = {}
 
     def mask(self, node: Any, segment_id: str) -> Volume:
         key, version = (node.GetID(), segment_id), self._version(node, segment_id)
@@ -95,11 +103,23 @@ class SegmentReader:
         segment = segmentation.GetSegment(segment_id)
         source = segment.GetRepresentation(segmentation.GetSourceRepresentationName())
         parents = [each and each.GetParentTransformNode() for each in (node, self.frame)]
-        return [
-            source and source.GetMTime(),
-            segment.GetLabelValue(),
-            *(each and (each.GetID(), each.GetTransformToWorldMTime()) for each in parents),
-        ]
+        if has_many_labelmaps(segmentation):  # which share an image: it changes with any of them
+            voxels = self._contents_of(source).get(segment.GetLabelValue())
+        else:
+            voxels = source and source.GetMTime(), segment.GetLabelValue()
+        return [voxels, *(each and (each.GetID(), each.GetTransformToWorldMTime()) for each in parents)]
+
+    def _contents_of(self, image: Any) -> dict[int, Any]:
+        """Describe each label's voxels, in terms that do not depend on what else the image holds."""
+        time = image.GetMTime()  # no two images have the same
+        if time not in self._contents:
+            if len(self._contents) > len(self._read) + MANY_SEGMENTS:
+                self._contents.clear()
+            self._contents[time] = {
+                label: (mask.ijk_to_ras.round(3).tolist(), mask.array.shape, zlib.crc32(mask.array.data))
+                for label, mask in masks_in(image).items()
+            }
+        return self._contents[time]
 
 
 def segment_edits() -> list[tuple[Any, int]]:
@@ -130,20 +150,8 @@ def open_segment_editor(node: Any, volume_node: Any, segment_id: str | None = No
 
 
 def _labelmap(mask: Volume) -> Any:
-    mask = trimmed(mask)
-    image = slicer.vtkOrientedImageData()
-    image.SetDimensions(*mask.array.shape[::-1])
-    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(mask.ijk_to_ras))
-    image.GetPointData().SetScalars(numpy_to_vtk(mask.array.astype(np.uint8).ravel(), deep=True))
-    return image
+    return image_from_labels(trimmed(mask))
 
 
 def _mask(image: Any) -> Volume:
-    matrix = vtk.vtkMatrix4x4()
-    image.GetImageToWorldMatrix(matrix)
-    ijk_to_ras = slicer.util.arrayFromVTKMatrix(matrix)
-    if image.IsEmpty() or image.GetPointData().GetScalars() is None:
-        return Volume(np.zeros((0, 0, 0), bool), ijk_to_ras)
-    ijk_to_ras[:, 3] = ijk_to_ras @ [*image.GetExtent()[::2], 1]  # a labelmap's indices need not start at zero
-    array = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
-    return trimmed(Volume(array, ijk_to_ras))
+    return trimmed(labels_from_image(image))
