@@ -12,6 +12,7 @@ from tracersep.errors import InputError
 from tracersep.pet import ACCEPTED, TAGS, Component, Lesion, PetResult
 from tracersep.report.numbers import number, unit_label
 from tracersep.report.wording import place_name
+from tracersep.scene.jobs import undone_on_failure
 from tracersep.volume import SUV
 
 SLIDER_STEPS = 100
@@ -143,7 +144,7 @@ class LesionPanel:
 
     def takeClick(self) -> None:
         self.aim.stop()
-        with self.widget.job():
+        with self.widget.quietly(), undone_on_failure(self.logic.getParameterNode()):  # too quick for a dialog
             isFirst = self.logic.lesionNode is None
             self.selected = self.logic.addLesion(self.aim.point())
             if isFirst:

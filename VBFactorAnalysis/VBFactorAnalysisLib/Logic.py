@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
@@ -220,7 +221,8 @@ class VBFactorAnalysisLogic(ScriptedLoadableModuleLogic):
 
     def publish(self, analysis: Analysis, isNewFit: bool, keepsPage: bool = False) -> Analysis:
         """Put a finished analysis into the scene, and show it."""
-        with undone_on_failure(self.getParameterNode()):
+        # In one change of the study's node, since at each its browser shows the frame anew.
+        with undone_on_failure(self.getParameterNode()), slicer.util.NodeModify(self.studyNode):
             self._last = self.studyNode, Results.publish(self.edits, analysis, isNewFit).token, analysis
         self.getParameterNode().Modified()
         # The renogram's nodes change in place. Its views are left alone, as the user may be painting in them.

@@ -1,7 +1,7 @@
 """What both modules' Widgets share: controls that follow the settings, through closing and loading of scenes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
-from tracersep.progress import Progress, silent
+from tracersep.progress import Progress
 from tracersep.scene.export import ask_export_folder
 from tracersep.scene.jobs import error_dialog, progress_dialog, undone_on_failure
 from tracersep.scene.layouts import style_views
@@ -133,17 +133,14 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self._quiet = was_quiet
 
     @contextmanager
-    def job(self, label: str | None = None) -> Iterator[Progress]:
-        """Run the block under a progress dialog. A failure or Cancel ends it, and takes back the nodes it added.
-
-        Work that is over at once has no label, and gets no dialog.
-        """
+    def job(self, label: str) -> Iterator[Progress]:
+        """Run the block under a progress dialog. A failure or Cancel ends it, and takes back the nodes it added."""
         with (
             error_dialog(),
             self.quietly(),
             slicer.util.RenderBlocker(),
             undone_on_failure(self.settings.parameter_node()),
-            progress_dialog(label) if label else nullcontext(silent) as progress,
+            progress_dialog(label) as progress,
         ):
             yield progress
         self.update()
