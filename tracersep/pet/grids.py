@@ -15,6 +15,7 @@ Morphology = Callable[[NDArray, ArrayLike], NDArray[np.bool_]]
 
 CACHED_VOXELS = 400_000
 """A large array is averaged in slabs of this size, which stay in the processor's cache."""
+BAND_ROWS = 16
 LARGE_MASK = 100_000
 """From this many voxels, it pays to work only round what a mask holds."""
 
@@ -22,14 +23,18 @@ LARGE_MASK = 100_000
 def uptake(block: Volume, voxel_mm: float = 0.0) -> Volume:
     """Give a float32 copy without NaN or negative voxels, averaged in whole voxels to about the size given."""
     factors = steps(voxel_mm, block.spacing_mm)
+    array = np.empty(-(-np.array(block.array.shape) // factors), np.float32)
+    step = 1 + CACHED_VOXELS // (factors[0] * max(block.array[:1].size, 1))
     with np.errstate(invalid="ignore"):
-        array = averaged(block.array, factors)
-    if not np.isfinite(array).all():
-        array = averaged(finite_copy(block.array), factors)
+        for start in range(0, len(array), step):
+            slab = block.array[start * factors[0] : (start + step) * factors[0]]
+            means = averaged(slab, factors)
+            means = means if np.isfinite(means).all() else averaged(finite_copy(slab), factors)
+            np.maximum(means, 0, out=array[start : start + step])
     ijk_to_ras = np.eye(4)
     ijk_to_ras[:3, 2::-1] = block.axes_mm * factors
     ijk_to_ras[:3, 3] = block.to_ras((factors - 1) / 2)
-    return Volume(np.maximum(array, 0), ijk_to_ras)
+    return Volume(array, ijk_to_ras)
 
 
 def steps(distance_mm: float, spacing_mm: NDArray) -> NDArray[np.int_]:
@@ -39,9 +44,6 @@ def steps(distance_mm: float, spacing_mm: NDArray) -> NDArray[np.int_]:
 
 def averaged(array: NDArray, factors: NDArray) -> NDArray[np.float32]:
     """Give the means of blocks of voxels. The last block along an axis may be short."""
-    step = factors[0] * (1 + CACHED_VOXELS // (factors[0] * max(array[:1].size, 1)))
-    if len(array) > step:
-        return np.concatenate([averaged(array[start : start + step], factors) for start in range(0, len(array), step)])
     for axis in np.flatnonzero(factors > 1):
         lines, factor = array.swapaxes(axis, 0), int(factors[axis])
         total = lines[::factor].astype(np.float32)
@@ -65,13 +67,51 @@ def refined(array: NDArray, factors: NDArray, shape: tuple[int, ...]) -> NDArray
 def resampled(image: Volume, grid: Volume, order: int = 1, mode: str = "constant", beyond: float = 0.0) -> NDArray:
     """Interpolate an image at the voxels of another grid. `order`, `mode` and the value `beyond` it are as in scipy."""
     matrix, first = np.linalg.solve(image.axes_mm, grid.axes_mm), image.to_index(grid.to_ras([0, 0, 0]))
+    if (order, mode) == (1, "constant") and np.allclose(matrix, np.diag(np.diag(matrix)), rtol=0, atol=1e-9):
+        return _resampled_by_axis(image.array, first, np.diag(matrix), grid.array.shape, beyond)
     return ndimage.affine_transform(image.array, matrix, first, grid.array.shape, order=order, mode=mode, cval=beyond)
 
 
+def _resampled_by_axis(array: NDArray, first: NDArray, step: NDArray, shape: Sequence[int], beyond: float) -> NDArray:
+    """Interpolate finite values linearly between parallel grids, ten times as quickly as scipy."""
+    places = [first[axis] + step[axis] * np.arange(shape[axis]) for axis in range(3)]
+    distances = (np.abs(places[axis][:, None] - np.arange(array.shape[axis])) for axis in range(3))
+    result = weighted(array, *((1 - each).clip(0).astype(np.float32) for each in distances))
+    for axis, place in enumerate(places):
+        result.swapaxes(axis, 0)[(place < 0) | (place > array.shape[axis] - 1)] = beyond
+    return result
+
+
 def smoothed(blocks: NDArray, sigma: NDArray) -> NDArray[np.float32]:
-    """Apply a Gaussian filter to the last three axes. As matrix products, it is quickest up to 100 voxels a side."""
-    k, j, i = map(partial(gaussian_matrix, truncate=2.5, dtype=np.float32), blocks.shape[-3:], sigma.tolist())
-    return (k @ (j @ (blocks @ i.T)).reshape(*blocks.shape[:-2], -1)).reshape(blocks.shape)
+    """Apply a Gaussian filter to the last three axes."""
+    matrices = map(partial(gaussian_matrix, truncate=2.5, dtype=np.float32), blocks.shape[-3:], sigma.tolist())
+    return weighted(blocks, *matrices)
+
+
+def weighted(blocks: NDArray, slices: NDArray, rows: NDArray, columns: NDArray) -> NDArray:
+    """Multiply each of the last three axes by a matrix of weights, (new, old), that lie near its diagonal."""
+    if blocks.size < CACHED_VOXELS or blocks.ndim > 3:
+        planes = rows @ (blocks @ columns.T)
+        shape = *blocks.shape[:-3], len(slices), len(rows), len(columns)
+        return (slices @ planes.reshape(*planes.shape[:-2], -1)).reshape(shape)
+    result = np.empty((len(slices), len(rows), len(columns)), np.result_type(blocks, slices))
+    across, down = _bands(columns), _bands(rows)
+    for new, old, weights in _bands(slices):  # a slab at a time, which stays in the processor's cache
+        slab = np.tensordot(weights, blocks[old], 1)
+        lines = np.empty((len(slab), len(rows), slab.shape[2]), slab.dtype)
+        for kept, used, band in down:
+            np.matmul(band, slab[:, used], out=lines[:, kept])
+        lines, out = lines.reshape(-1, slab.shape[2]), result[new].reshape(-1, len(columns))
+        for kept, used, band in across:
+            np.matmul(lines[:, used], band.T, out=out[:, kept])
+    return result
+
+
+def _bands(matrix: NDArray) -> list[tuple[slice, slice, NDArray]]:
+    """Cut a matrix into runs of rows, each without the columns that hold only zeros."""
+    runs = [slice(start, start + BAND_ROWS) for start in range(0, len(matrix), BAND_ROWS)]
+    columns = [bounding_box(matrix[run])[1] for run in runs]
+    return [(run, used, matrix[run, used].copy()) for run, used in zip(runs, columns, strict=True)]
 
 
 def with_margin(array: NDArray, widths: Sequence[int], value: float) -> NDArray:

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from tracersep.contour import bounding_box
 from tracersep.errors import InputError
-from tracersep.pet.grids import smoothed, uptake
+from tracersep.pet.grids import smoothed, uptake, weighted
 from tracersep.volume import Volume
 
 Mask = NDArray[np.bool_]
@@ -39,8 +39,7 @@ def working_copy(scan: Volume) -> Volume:
 
 def coarsen(scan: Volume) -> Volume:
     """Average a `working_copy` onto the coarse grid and smooth it lightly, without empty borders."""
-    slices, rows, columns = map(_averaging, scan.array.shape, scan.spacing_mm)
-    array = np.tensordot(slices, rows @ scan.array @ columns.T, 1)
+    array = weighted(scan.array, *map(_averaging, scan.array.shape, scan.spacing_mm))
 
     steps = VOXEL_MM / scan.spacing_mm
     ijk_to_ras = np.eye(4)

@@ -145,7 +145,8 @@ class Anatomy:
         steps, first = np.linalg.solve(self.sites.axes_mm, grid.axes_mm), self.sites.to_index(grid.to_ras([0, 0, 0]))
         if np.count_nonzero(np.abs(steps) > 1e-6) > 3:
             return resampled(self.sites.like(array), grid, 0, "nearest")
-        for axis, size in enumerate(grid.array.shape):
+        for axis in (2, 1, 0):  # the slow one first, while the array is small
+            size = grid.array.shape[axis]
             index = np.floor(first[axis] + steps[axis, axis] * np.arange(size) + 0.501).astype(int)
             array = array.take(index, axis, mode="clip")
         return array

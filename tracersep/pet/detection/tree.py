@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tracersep.pet.ascent import FACES, ranked, roots
+from tracersep.pet.ascent import ranked, roots
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +58,13 @@ def component_tree(image: NDArray, mask: NDArray[np.bool_]) -> ComponentTree:
     >>> tree.region(tree.run(1, 5.5), 5.5).tolist()
     [2, 3, 4]
     """
-    voxels, neighbours = ranked(image, mask)
+    voxels, uphill, beside = ranked(image, mask)
     heights, ranks = image.ravel()[voxels], np.arange(len(voxels))
-    tops = roots(neighbours.min(axis=0, initial=len(voxels)))
+    tops = roots(uphill)
     count = int(np.count_nonzero(tops == ranks))
     basins = (np.cumsum(tops == ranks) - 1)[tops]
 
-    faces = np.minimum(neighbours[FACES].T, ranks[:, None])
+    faces = np.minimum(beside.T, ranks[:, None])
     rank, face = np.nonzero(basins[faces] != basins[:, None])
     pairs = np.sort([basins[rank], basins[faces[rank, face]]], axis=0)
     first = np.sort(np.unique(pairs[0] * count + pairs[1], return_index=True)[1])
