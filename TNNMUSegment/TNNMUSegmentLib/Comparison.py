@@ -16,9 +16,10 @@ from TNNMUSegmentLib.Records import lesionIds
 from TNNMUSegmentLib.Selection import CURRENT, Selection
 from tracersep.agreement import Agreement, compare_all, disagreement, union
 from tracersep.colours import OUTLINE, reader_colour
-from tracersep.contour import Contour, on_grid
+from tracersep.contour import Contour, on_grid, part_at
 from tracersep.errors import InputError
 from tracersep.pet import PetResult
+from tracersep.pet.grids import voxel_at
 from tracersep.progress import Progress, part, silent
 from tracersep.scene.nodes import owned_nodes, replace_nodes
 from tracersep.scene.segments import add_segment, add_segmentation, contour_from_segment
@@ -154,7 +155,10 @@ class Comparison:
                 _showDisagreement(node, row % len(readers))
         tests = [_methodContour(node, self.selection.scanNode) for node in nodes]
         test, reader = [*product(tests, readers), *combinations(readers, 2)][row]
-        Views.jumpTo(_worstVoxel(test, reader, rows[row], self.selection.scan().volume), self.selection.scanNode)
+        scan = self.selection.scan().volume
+        worst = _worstVoxel(test, reader, rows[row], scan)
+        Views.zoomMethods(_reachMm(union("", [test, reader], scan).mask, worst))
+        Views.jumpTo(worst, self.selection.scanNode)
 
     def close(self) -> None:
         replace_nodes(self.settings.parameter_node(), NODES)
@@ -178,7 +182,7 @@ def _addNode(method: Contour, readers: Sequence[Contour], scanNode: Any, scan: V
     node = add_segmentation(f"Comparison: {method.name}", scanNode)
     display = node.GetDisplayNode()
     display.SetVisibility3D(False)
-    display.SetOpacity2DFill(0.8)
+    display.SetOpacity2DFill(0.5)
     display.SetSliceIntersectionThickness(2)
 
     def add(contour: Contour, colour: Sequence[float], filled: bool) -> str:
@@ -211,6 +215,12 @@ def _worstVoxel(test: Contour, reader: Contour, row: Agreement, scan: Volume) ->
     centres = mask.to_ras(np.argwhere(mask.array))
     worst = row.worst_ras if row.worst_ras and mask is wrong else centres.mean(axis=0)
     return centres[np.linalg.norm(centres - worst, axis=1).argmin()].tolist()
+
+
+def _reachMm(mask: Volume, ras: Sequence[float]) -> float:
+    """Return how far, in the axial plane, the part of a mask that holds a point reaches from it."""
+    voxels = np.argwhere(part_at(mask.array, voxel_at(mask, ras)))
+    return float(np.abs(mask.to_ras(voxels) - ras)[:, :2].max(initial=0))
 
 
 def _showDisagreement(node: Any, readerIndex: int) -> None:

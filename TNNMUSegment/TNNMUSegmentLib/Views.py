@@ -141,7 +141,7 @@ def zoomToChest() -> None:
 
 
 def showMethods(nodes: Sequence[Any]) -> None:
-    """Give each comparison node a close-up view, linked to the others. `showScan` gives them their images."""
+    """Give each comparison node a view, linked to the others. `showScan` gives them their images."""
     if not arrange(METHODS_LAYOUT + len(nodes)):
         return
     for index, node in enumerate(nodes):
@@ -150,11 +150,17 @@ def showMethods(nodes: Sequence[Any]) -> None:
         layouts.set_caption(view.GetLayoutName(), stored(node, "method"))
         view.SetViewGroup(METHODS_LAYOUT)  # linked views follow only their own group
         view.SetOrientationToAxial()
-        zoom(view, CLOSE_UP_MM)
         logic.GetSliceCompositeNode().SetLinkedControl(True)
         logic.GetSliceCompositeNode().SetHotLinkedControl(True)
         node.GetDisplayNode().SetViewNodeIDs([view.GetID()])
     keepSegmentationsOut(METHOD_VIEW)
+
+
+def zoomMethods(reachMm: float) -> None:
+    """Show a close-up in their views, which holds all that lies this near its centre."""
+    for tag in layouts.shown_tags():
+        if tag.startswith(METHOD_VIEW):
+            zoom(layouts.view_node(tag, "vtkMRMLSliceNode"), max(CLOSE_UP_MM, 2.2 * reachMm))
 
 
 def keepSegmentationsOut(prefix: str) -> None:

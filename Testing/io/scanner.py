@@ -132,7 +132,9 @@ def pet(pixels=None, *, drug=None, place=None, number=1, **changes):
 
 def ct(shape=(12, 40, 50), **place):
     place = {"spacing": (1.0, 1.0, 1.0), "origin": (-25, -35, 99), "number": 7} | place
-    return slices(uid.CTImageStorage, "CT", np.zeros(shape, np.int16), **place)
+    water = np.zeros(shape, np.int16)
+    water[:, : shape[1] // 4] = -1000  # with air before it
+    return slices(uid.CTImageStorage, "CT", water, **place)
 
 
 def enhanced(series, units="Bq/ml"):

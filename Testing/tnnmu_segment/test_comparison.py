@@ -131,3 +131,11 @@ def test_a_contour_of_another_place_is_refused_and_leaves_nothing(applied, tmp_p
     applied.press("loadReadersButton")
     assert "outside the scan" in applied.read_dialog()
     assert scene_nodes() == before
+
+
+def test_the_views_hold_the_whole_of_a_large_contour(applied):
+    add_reader(applied, Contour("large", ball(phantom().scan, 70, RIGHT)))
+    applied.press("compareButton")
+    node = view(0).mrmlSliceNode()
+    centre = slicer.util.arrayFromVTKMatrix(node.GetSliceToRAS())[:2, 3]
+    assert np.abs(centre - RIGHT[:2]).max() + 70 < min(node.GetFieldOfView()[:2]) / 2 < 170

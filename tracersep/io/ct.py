@@ -148,9 +148,9 @@ def _check_overlap(grid: Volume, scan: Volume) -> None:
 
 
 def _in_hu(volume: Volume) -> Volume:
-    sample = volume.array[::2, ::2, ::2].copy()
+    sample = volume.array[::2, ::2, ::2]
     shares = np.mean(sample < FAT_HU), np.mean((sample > WATER_HU[0]) & (sample < WATER_HU[1]))
-    if min(shares) < 0.01 and np.ptp(sample):
+    if min(shares) < 0.01:
         raise InputError("The CT's values are not Hounsfield units, in which air is -1000. Give the original CT.")
     return volume
 

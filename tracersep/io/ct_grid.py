@@ -34,20 +34,20 @@ def is_tilted(grid: Volume) -> bool:
 def downsample(grid: Volume, pet: Volume, read_slice: Callable[[int], Slice], progress: Progress) -> Volume:
     """Read the slices beside the PET, one about every `VOXEL_MM`, and average their pixels in blocks of that size.
 
-    Only one slice is held at its full size, and those that are passed over are never read.
+    The means are whole HU. Only one slice is held at its full size, and those that are passed over are never read.
     """
     steps = np.rint(VOXEL_MM / grid.spacing_mm).astype(int).clip(1, grid.array.shape)
     beside = grid.box_around(pet.corners_ras(), MARGIN_MM)[0]
     levels = range(beside.start, beside.stop, steps[0])
     rows, columns = grid.array.shape[1:] // steps[1:]
-    voxels = np.empty((len(levels), rows, columns), np.float32)
+    voxels = np.empty((len(levels), rows, columns), np.int16)
     for done, level in enumerate(levels):
         progress(done / len(levels))
         stored, slope, intercept = read_slice(level)
         sums = _sum_rows(_sum_rows(stored, steps[1]).T, steps[2]).T
         sums *= np.float32(slope / steps[1:].prod())
         sums += np.float32(intercept)
-        np.fmax(sums, AIR_HU, out=voxels[done])
+        voxels[done] = np.minimum(np.fmax(sums, AIR_HU).round(), np.iinfo(np.int16).max)
     ijk_to_ras = grid.ijk_to_ras * [*steps[::-1], 1]
     ijk_to_ras[:3, 3] = grid.to_ras([beside.start, *(steps[1:] - 1) / 2])
     return Volume(voxels, ijk_to_ras, HU)

@@ -20,14 +20,17 @@ LARGE_MASK = 100_000
 """From this many voxels, it pays to work only round what a mask holds."""
 
 
-def uptake(block: Volume, voxel_mm: float = 0.0) -> Volume:
-    """Give a float32 copy without NaN or negative voxels, averaged in whole voxels to about the size given."""
+def uptake(block: Volume, voxel_mm: float = 0.0, of: Callable[[NDArray], NDArray] = np.asarray) -> Volume:
+    """Give a float32 copy without NaN or negative voxels, averaged in whole voxels to about the size given.
+
+    `of` converts the values first, a slab at a time.
+    """
     factors = steps(voxel_mm, block.spacing_mm)
     array = np.empty(-(-np.array(block.array.shape) // factors), np.float32)
     step = 1 + CACHED_VOXELS // (factors[0] * max(block.array[:1].size, 1))
     with np.errstate(invalid="ignore"):
         for start in range(0, len(array), step):
-            slab = block.array[start * factors[0] : (start + step) * factors[0]]
+            slab = of(block.array[start * factors[0] : (start + step) * factors[0]])
             means = averaged(slab, factors)
             means = means if np.isfinite(means).all() else averaged(finite_copy(slab), factors)
             np.maximum(means, 0, out=array[start : start + step])

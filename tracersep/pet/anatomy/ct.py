@@ -1,5 +1,6 @@
 """Body, lungs and bone from a CT, on the PET's coarse grid."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,8 +38,8 @@ def segment_ct(ct: Volume, grid: Volume, body: Mask) -> CtAnatomy | None:
     if not ct.array.size:
         return None
     samples = ct.array[tuple(slice(None, None, stride) for stride in strides)]  # three to a coarse voxel are enough
-    ct = Volume(samples + np.float32(1000), ct.ijk_to_ras * np.append(strides[::-1], 1))
-    density = _averaged_onto(grid, ct) - 1000
+    ct = Volume(samples, ct.ijk_to_ras * np.append(strides[::-1], 1))
+    density = _averaged_onto(grid, ct, lambda hu: hu + np.float32(1000)) - 1000
     covered = np.isfinite(density)
     tissue = density > AIR_HU
     skin = inside_skin(tissue)
@@ -52,10 +53,10 @@ def segment_ct(ct: Volume, grid: Volume, body: Mask) -> CtAnatomy | None:
     volumes_ml = np.bincount(parts[air], minlength=count + 1) * VOXEL_ML
     sums = np.bincount(parts[air], density[air], count + 1) * VOXEL_ML
     is_lung = (volumes_ml > LUNG_ML) & (sums > GAS_HU * volumes_ml) & (np.arange(count + 1) > 0)
-    cortex = _averaged_onto(grid, ct.like(ct.array > BONE_HU + 1000)) > 0.2
+    cortex = _averaged_onto(grid, ct, lambda hu: hu > BONE_HU) > 0.2
     return CtAnatomy(covered, dilate(is_lung[parts], 2) & air, close(cortex & skin, 1))
 
 
-def _averaged_onto(grid: Volume, image: Volume) -> NDArray:
-    """Average a non-negative image onto a coarser grid, with NaN beyond its edge."""
-    return resampled(uptake(image, VOXEL_MM * 0.8), grid, beyond=np.nan)
+def _averaged_onto(grid: Volume, ct: Volume, of: Callable[[NDArray], NDArray]) -> NDArray:
+    """Average a non-negative function of a CT onto a coarser grid, with NaN beyond its edge."""
+    return resampled(uptake(ct, VOXEL_MM * 0.8, of), grid, beyond=np.nan)
