@@ -65,6 +65,7 @@ class Selection:
         overrides = {name: self.settings[name] for name in OVERRIDES}
         key = node, Scans.version(node), overrides
         if self._read is None or self._read[0] != key:
+            self._review = self._prepared = None  # they hold the last scan's voxels
             try:
                 self._read = key, Scans.readScan(node, SuvOverrides(**overrides), progress)
             except InputError as error:

@@ -133,6 +133,12 @@ def showReview(scanNode: Any, ctNode: Any, top: float, lesionNode: Any) -> None:
     for tag, (orientation, _colour) in PLANES.items():
         layouts.slice_logic(tag).GetSliceNode().SetOrientation(orientation)
         layouts.slice_logic(tag).FitSliceToBackground()
+    if ctNode:  # which may cover only a part of the PET
+        bounds = np.zeros((2, 6))
+        for node, each in zip((scanNode, ctNode), bounds, strict=True):
+            node.GetRASBounds(each)
+        shared = (bounds[:, ::2].max(axis=0) + bounds[:, 1::2].min(axis=0)) / 2
+        layouts.slice_logic("Red").GetSliceNode().JumpSliceByOffsetting(*shared)
 
 
 def zoomToChest() -> None:

@@ -1,11 +1,15 @@
 """The PET tutorial, and what a reviewer does beside it, in desktop Slicer."""
 
 import json
+from itertools import product
 
 import numpy as np
 import slicer
 
+from tracersep.phantoms.pet import pet_phantom
+from tracersep.phantoms.pet_lesions import Tumour
 from tracersep.scene import layouts
+from tracersep.scene.labelmaps import MANY_SEGMENTS
 from tracersep.scene.panels import TALL_WINDOW_PIXELS
 from tracersep.source import Source
 from tracersep.volume import Volume
@@ -177,6 +181,35 @@ def flow_keys_and_clicks(desktop):
     desktop.click(ui.addButton)
     desktop.click_in_slice("Red", found.seed_ras)
     desktop.wait_until(lambda: any("click" in row[-1] for row in rows(ui.lesionTable)))
+
+
+def flow_many_lesions(desktop):
+    """They share one labelmap, in which the slider and the Segment Editor must change only their own."""
+    from TNNMUSegmentLib.Scans import addScan
+
+    centres = product((-80, 80), (-45, 0, 40), range(-340, -100, 45))
+    phantom = pet_phantom(tumours=[Tumour(centre, volume_ml=4, suv=12, seed=n) for n, centre in enumerate(centres)])
+    widget = desktop.module(MODULE)
+    ui = widget.ui
+    widget.onScan(addScan(phantom.scan, Source(), "many"))
+    desktop.choose(ui.searchBox, "Body")
+    desktop.click(ui.applyButton)
+    before, seed = rows(ui.lesionTable), first_lesion(widget).seed_ras
+    assert len(before) > MANY_SEGMENTS
+    assert widget.logic.lesionNode.GetSegmentation().GetNumberOfLayers() == 1
+    desktop.click(ui.boundarySlider)
+    moved = rows(ui.lesionTable)
+    desktop.click(ui.editButton)
+    desktop.paint("Red", seed, diameter_mm=8, effect="Erase")
+    erased = rows(ui.lesionTable)
+    assert float(erased[0][2]) < float(moved[0][2]) < float(before[0][2])
+    assert erased[1:] == before[1:]
+    desktop.undo()
+    assert rows(ui.lesionTable) == moved
+    desktop.module(MODULE)
+    desktop.reopen()
+    assert rows(ui.lesionTable) == moved
+    desktop.picture("pet-many")
 
 
 def flow_small_foci_show_in_the_mip_at_any_depth(desktop):

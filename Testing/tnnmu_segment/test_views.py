@@ -56,6 +56,14 @@ def test_a_rejected_outline_is_not_grey(applied):
     assert (picture[..., 2] - picture[..., 0] > 150).sum() > 50
 
 
+def test_the_axial_view_opens_where_a_short_ct_and_the_pet_overlap(user, pet):
+    scan = phantom().scan.upright()
+    top = scan.crop((slice(3 * len(scan.array) // 4, len(scan.array)), slice(0, None), slice(0, None)))
+    user.logic.selectCt(add_volume(top.like(np.where(top.array > 0.1, 30, -1000).astype(np.int16)), "ct"))
+    user.logic.showReview()
+    assert abs(slice_position()[2] - top.corners_ras()[:, 2].mean()) < 4
+
+
 def test_corner_labels_have_a_dark_ground(applied):
     text = slicer.app.layoutManager().sliceWidget("Red").sliceView().cornerAnnotation().GetTextProperty()
     assert text.GetBackgroundOpacity() > 0.5 > max(text.GetBackgroundColor())

@@ -1,5 +1,6 @@
 """The Slicer modules' Logic classes, in the test host. Each function yields named pieces of work on one case."""
 
+import gc
 from contextlib import contextmanager
 from functools import partial
 from itertools import cycle
@@ -40,6 +41,7 @@ def first_apply(logic, search="lungs"):
         logic.settings["search"] = search
         _forget(logic.scanNode, logic.lesionNode)
         logic.scan()
+        gc.collect()  # so that the last run's lesions are not freed in this one's time
 
     return Afresh(logic.apply, forget)
 
