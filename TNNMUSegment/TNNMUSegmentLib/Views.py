@@ -154,6 +154,7 @@ def showMethods(nodes: Sequence[Any]) -> None:
         logic = layouts.slice_logic(f"{METHOD_VIEW}{index}")
         view = logic.GetSliceNode()
         layouts.set_caption(view.GetLayoutName(), stored(node, "method"))
+        view.SetLayoutLabel(str(index + 1))  # format 1 had the method there, cut to three letters
         view.SetViewGroup(METHODS_LAYOUT)  # linked views follow only their own group
         view.SetOrientationToAxial()
         logic.GetSliceCompositeNode().SetLinkedControl(True)

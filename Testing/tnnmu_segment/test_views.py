@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 
 from Testing.host.views import render_slice
-from Testing.tnnmu_segment.user import RIGHT, phantom
+from Testing.tnnmu_segment.user import RIGHT, phantom, slice_position
 from tracersep.io.images import write_volume
 from tracersep.scene import layouts
 from tracersep.scene.panels import PANEL_PIXELS
