@@ -1,5 +1,7 @@
 """Studies drawn as flat ellipses, which share no anatomy, kinetics or camera with the project's phantom."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -63,5 +65,29 @@ def test_the_split_is_near_the_truth_and_the_start_is_not_called_late(changes):
     assert not warns(result, "start late")
 
 
-def test_an_injection_site_over_a_kidney_is_flagged():
-    assert warns(analyse(drawn_study(field_mm=220, depot_mm=95)), "hides part of the right kidney")
+def test_an_injection_site_over_a_kidney_is_flagged_and_the_interval_allows_for_it():
+    result = analyse(drawn_study(field_mm=220, depot_mm=95))
+    assert warns(result, "hides part of the right kidney")
+    assert result.left_percent_interval[0] < LEFT_PERCENT < result.left_percent - 5
+
+
+def cut_at(columns):
+    """The kidneys reach from column 18 to 27, and from 36 to 45."""
+    study = drawn_study()
+    return analyse(replace(study, frames=study.frames[..., columns], examination="renal"))
+
+
+def test_the_interval_reaches_further_on_the_side_of_a_kidney_that_the_frame_just_cuts():
+    result = cut_at(np.s_[:45])
+    low, high = result.left_percent_interval
+    assert result.left_percent - low > 1.5 * (high - result.left_percent)
+    assert low < LEFT_PERCENT < high
+    assert warns(result, "right kidney is cut")
+
+
+@pytest.mark.parametrize("columns", [np.s_[:42], np.s_[37:]], ids=["a third of one", "one, and a part of the other"])
+def test_there_is_no_split_where_much_of_a_kidney_may_be_out_of_the_frame(columns):
+    result = cut_at(columns)
+    assert (result.left_percent, result.left_percent_interval) == (None, None)
+    assert warns(result, "is cut by the edge")
+    assert any(kidney and kidney.tmax_s for kidney in result.kidneys.values())

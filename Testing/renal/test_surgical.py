@@ -105,6 +105,8 @@ def test_uptake_that_a_drawn_region_leaves_out_is_shown_and_warned_of():
     lower = whole & (np.arange(64)[:, None] > np.argwhere(whole)[:, 0].mean())
     edited = revise(result, regions={"left kidney": lower})
     assert warns(edited, "Unexplained uptake")
+    low, high = edited.left_percent_interval
+    assert high - edited.left_percent > 2 * (edited.left_percent - low)
     assert (edited.unexplained & whole & ~lower).sum() > 0.9 * edited.unexplained.sum() > 0
 
 

@@ -243,7 +243,7 @@ def _measure(
             far = Table.binned(cells.frames(Frames.of(mirrored(study.opposite))), state.table.body)
             opposite = opposite_ratios(state, far)
         shares = independent_shares(frames, anatomy, kidneys, uptake_factors, blood, window_s)
-        split = split_function(state, shares, opposite, parameters)
+        split = split_function(state, shares, opposite, anatomy, parameters)
 
     organs = [state.organs[group[0]] for group in groups]
     result = RenalResult(

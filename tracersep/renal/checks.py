@@ -7,10 +7,10 @@ import numpy as np
 from tracersep.renal.anatomy.backgrounds import share_in_chest
 from tracersep.renal.anatomy.outlines import OUTLINE_LEVEL
 from tracersep.renal.anatomy.pelves import hepatic_uptake
-from tracersep.renal.anatomy.regions import Anatomy
+from tracersep.renal.anatomy.regions import NOTABLE_CUT, Anatomy
 from tracersep.renal.model.state import LIVER, State
 from tracersep.renal.preprocessing.body import BLUR_MM, DEPOT_CONTRAST, MIXING_S, UPTAKE_S, Body
-from tracersep.renal.preprocessing.frames import Frames, Image, peak_of, touches_edge
+from tracersep.renal.preprocessing.frames import Frames, Image, peak_of
 from tracersep.renal.result import NO_FUNCTION, SIDES, SPLIT_LABELS, Mask, RenalResult
 
 POOR_KIDNEY_TO_BACKGROUND = 2.0
@@ -68,10 +68,10 @@ def anatomy_warnings(frames: Frames, anatomy: Anatomy, transplant: bool, has_spl
     elif len(anatomy.sides) == 1:
         yield f"On the {next(side for side in SIDES if side not in anatomy.sides)}: {NO_FUNCTION}."
     for side in anatomy.sides:
-        if touches_edge(_bright(anatomy, side, 0.5)):
-            yield f"The {side} kidney is cut by the edge of the frame, so its function is underestimated."
         if _touch(frames, _bright(anatomy, side, OUTLINE_LEVEL), anatomy.body.injection_site):
             yield f"The injection site hides part of the {side} kidney, so its function is underestimated."
+        if anatomy.cut_by_frame(side) >= NOTABLE_CUT:
+            yield f"The {side} kidney is cut by the edge of the frame, so its function is underestimated."
         if f"{side} background" not in anatomy.regions:
             yield f"The {side} kidney has no background region, so only the joint model takes its background off."
         if not transplant and _is_low(frames, anatomy, side):
@@ -90,8 +90,7 @@ def model_warnings(state: State, anatomy: Anatomy, result: RenalResult) -> Itera
             "The heart is not in view, so the blood curve comes from other blood pools. "
             "Output efficiency and mean transit time are less certain."
         )
-    if anatomy.unexplained.any():
-        side = SIDES[int(anatomy.body.rightwards_mm[anatomy.unexplained].mean() >= 0)]
+    if side := anatomy.unexplained_side:
         yield (
             f"Unexplained uptake: {anatomy.unexplained_share:.0%} of the uptake that looks renal lies outside the "
             f"kidneys' regions, mostly on the {side}. If it is kidney, draw that kidney's region to include it."
@@ -236,7 +235,7 @@ def _split_warnings(result: RenalResult) -> Iterator[str]:
         listed = ", ".join(f"{label} {value:.0f}%" for label, value in values.items())
         yield f"The methods disagree by more than {MOST_DISAGREEMENT:.0f} points on the left kidney's share: {listed}."
     if result.left_percent_interval and np.ptp(result.left_percent_interval) > WIDEST_INTERVAL:
-        yield "The split function is imprecise: there are few counts from the kidneys against their background."
+        yield "The split function is imprecise: the kidneys give few counts, or a part of one is in doubt."
     if result.study.view == "anterior":
         yield "There is only an anterior view, in which kidneys in their own place are faint and unequally deep."
 

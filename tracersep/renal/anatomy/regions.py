@@ -13,6 +13,8 @@ from tracersep.renal.preprocessing.table import Cells
 from tracersep.renal.result import SIDES, Mask
 
 RING_WIDTH_MM = 28.0
+NOTABLE_CUT, WIDEST_CUT = 0.3, 0.75
+"""Of a kidney's widest section. Cut at the first it loses 2%; at the second, half-way out, its loss has no bound."""
 UNEXPLAINED_SD = 6.0
 UNEXPLAINED_SHARE = 0.05
 """Of the kidneys' uptake. Less than this would move the split by no more than its error."""
@@ -36,6 +38,31 @@ class Anatomy:
     @property
     def kidneys(self) -> Mask:
         return union(self.body.trunk.shape, [self.regions[f"{side} kidney"] for side in self.sides])
+
+    @property
+    def unexplained_side(self) -> str | None:
+        return SIDES[int(self.body.rightwards_mm[self.unexplained].mean() >= 0)] if self.unexplained.any() else None
+
+    def cut_by_frame(self, side: str) -> float:
+        """Give the section at which the frame's edge cuts a kidney, as a share of its widest."""
+        return max(self._ends(side, np.zeros_like(self.body.injection_site)))
+
+    def out_of_sight(self, side: str) -> float:
+        """Estimate the share of a kidney that lies beyond the frame or under the injection site.
+
+        Along either axis, an ellipsoid that ends at a share f of its widest section has lost about f^2 / 4.
+        """
+        return float(1 - np.prod(1 - np.minimum(self._ends(side, self.body.injection_site), 1) ** 2 / 4))
+
+    def _ends(self, side: str, hidden: Mask) -> list[float]:
+        """Give the section, on each of four sides, at which a kidney meets what is hidden or the frame's edge."""
+        uptake = np.pad(self.uptake.clip(0) * self.regions[f"{side} kidney"], 1)
+        unseen = np.pad(hidden, 1, constant_values=True)
+        return [
+            float((uptake * np.roll(unseen, step, axis)).sum() / max(uptake.sum(axis=1 - axis).max(), 1e-30))
+            for axis in (0, 1)
+            for step in (-1, 1)
+        ]
 
 
 def find_anatomy(state: State, cells: Cells, frames: Frames, body: Body, given: dict[str, Mask]) -> Anatomy:
@@ -72,7 +99,8 @@ def find_anatomy(state: State, cells: Cells, frames: Frames, body: Body, given: 
     regions["bladder"] = given.get("bladder", on_pixels(_bright(state, state.named("bladder"))))
     regions["injection site"] = body.injection_site
     unexplained, share = _unexplained(state, cells.mask(kidneys))
-    uptake = cells.on_pixels(state.table.smooth(state.images[state.named("parenchyma")].sum(axis=0), BLUR_MM))
+    parenchyma = state.images[state.named("parenchyma")].sum(axis=0)
+    uptake = cells.on_pixels(state.table.inpainted(parenchyma, state.table.body.injection_site, BLUR_MM))
     return Anatomy(
         body, {name: mask for name, mask in regions.items() if mask.any()}, uptake, on_pixels(unexplained), share
     )

@@ -8,7 +8,7 @@ from tracersep.factors import MODELS, FactorParameters, FactorResult
 from tracersep.factors.counts import FIRST_BIN_S
 from tracersep.factors.separation import separate_by_each_model
 from tracersep.progress import Progress
-from tracersep.renal.anatomy.regions import RING_WIDTH_MM, Anatomy
+from tracersep.renal.anatomy.regions import NOTABLE_CUT, RING_WIDTH_MM, WIDEST_CUT, Anatomy
 from tracersep.renal.kinetics.rings import net_weights
 from tracersep.renal.model.blood import Blood
 from tracersep.renal.model.fit import LEAST_SHARE
@@ -47,17 +47,22 @@ def split_function(
     state: State,
     checks: dict[str, float | None],
     opposite: dict[str, tuple[float, float]] | None,
+    anatomy: Anatomy,
     parameters: RenalParameters,
 ) -> Split:
     """Give the split of a study with at least one kidney, corrected for depth as far as the input allows.
 
     `checks` holds the share by the other methods. With two views, `opposite` holds each kidney's ratio between them.
     """
+    # Where the only kidney is cut, a second may be out of sight too.
+    if max(map(anatomy.cut_by_frame, state.sides)) >= (WIDEST_CUT if len(state.sides) == 2 else NOTABLE_CUT):
+        return Split(warnings=("Too much of a kidney may be out of the frame, so there is no split function.",))
     if len(state.sides) == 1:
         only, share = state.transits[state.sides[0]], 100.0 if "left" in state.sides else 0.0
         # The other side may hold as much as the model could have overlooked.
         unseen = max(100 * LEAST_SHARE, left_share(max(state.overlooked, 2 * only.uptake_sd), only.uptake) or 0)
-        return Split(share, (max(share - unseen, 0), min(share + unseen, 100)), dict.fromkeys(METHODS, share))
+        interval = _with_unexplained(max(share - unseen, 0), min(share + unseen, 100), anatomy)
+        return Split(share, interval, dict.fromkeys(METHODS, share))
 
     left, right = (state.transits[side] for side in SIDES)
     joint = left_share(left.uptake, right.uptake)
@@ -87,8 +92,16 @@ def split_function(
     sd = np.hypot(sd, joint * (1 - joint / 100) * np.hypot(REGION_ERROR, gain_error))
     # A single model's interval reaches as far again as the model lies from the joint one.
     reach = 1.96 * sd + abs(chosen - joint)
-    low, high = (reweighted(float(np.clip(chosen + sign * reach, 0, 100)), gain) for sign in (-1, 1))
-    return Split(reweighted(chosen, gain), (low, high), by_method, tuple(warnings))
+    low = reweighted(float(max(chosen - reach, 0)), gain * (1 - anatomy.out_of_sight("right")))
+    high = reweighted(float(min(chosen + reach, 100)), gain / (1 - anatomy.out_of_sight("left")))
+    return Split(reweighted(chosen, gain), _with_unexplained(low, high, anatomy), by_method, tuple(warnings))
+
+
+def _with_unexplained(low: float, high: float, anatomy: Anatomy) -> tuple[float, float]:
+    """Widen an interval to hold the split that follows if the unexplained uptake is its side's kidney."""
+    if anatomy.unexplained_side == "left":
+        return low, high + (100 - high) * anatomy.unexplained_share
+    return low * (1 - anatomy.unexplained_share), high
 
 
 def independent_shares(

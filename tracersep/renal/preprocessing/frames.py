@@ -211,10 +211,6 @@ def brightest(image: Image, within: Mask, pixels: float) -> Mask:
     return within & (image >= np.sort(image[within])[-1 - int(min(pixels, within.sum() / 12))])
 
 
-def touches_edge(mask: Mask) -> bool:
-    return bool(mask[[0, -1]].any() or mask[:, [0, -1]].any())
-
-
 def union(shape: tuple[int, ...], masks: list[Mask]) -> Mask:
     """Empty if there are no masks."""
     return np.any([np.zeros(shape, bool), *masks], axis=0)
