@@ -15,6 +15,8 @@ from tracersep.factors import FactorParameters, separate
 from tracersep.pet import PetParameters, delineate
 from tracersep.pet.outlining.tnnmu import factorise
 
+ROUNDS = 5
+"""A command and its peer each run this often, in turn. With two, a busy spell of the machine moved a ratio by half."""
 FACTOR_RATIOS = {"fa": 0.5, "faroi": 1, "cfa": 1}
 CLICKED = {"small": None, "usual": None, "tenfold": 1, "1 mm": 1, "400 mL": 1}
 """Each scan, with the most patients to make of it."""
@@ -63,25 +65,27 @@ def pet_command(make, seeds):
     for seed, search in product(seeds[:2], ("lungs", "body")):
         case = make(PetCase, "large", seed)
         ours = command("pet", case, case.nifti, "--no-report", "--search", search)
-        costs = costs_in_turn(ours, peers.threshold_script(case), rounds=2)
+        costs = costs_in_turn(ours, peers.threshold_script(case), rounds=ROUNDS)
         yield Race(f"`pet --no-report`, {search}", "large", "Threshold script", *costs, 2)
 
 
 def export(make, seeds):
     for size in ("usual", "tenfold"):
         case = make(PetCtCase, size, seeds[0])
-        costs = costs_in_turn(command("pet", case, case.export), peers.reading_script(case), rounds=2)
+        costs = costs_in_turn(command("pet", case, case.export), peers.reading_script(case), rounds=ROUNDS)
         yield Race(f"DICOM PET/CT, {size}", size, "Reading script", *costs, 1.5)
 
 
 def many_lesions(make, seeds):
     cases = [make(PetCase, size, seeds[0]) for size in ("200 lesions", "1 lesion")]
     commands = (command("pet", case, case.nifti, *IN_SUV, "--search", "body") for case in cases)
-    yield Race("200 lesions, `pet`", "usual", "One lesion", *costs_in_turn(*commands, rounds=2), 4)
+    yield Race("200 lesions, `pet`", "usual", "One lesion", *costs_in_turn(*commands, rounds=ROUNDS), 4)
     costs, counts = [], []
     for case in cases:
         with modules.pet_logic(case) as logic:
-            costs.append(min((cost_of(modules.first_apply(logic, "body")) for _ in range(2)), key=attrgetter("wall_s")))
+            costs.append(
+                min((cost_of(modules.first_apply(logic, "body")) for _ in range(ROUNDS)), key=attrgetter("wall_s"))
+            )
             counts.append(len(logic.result().accepted))
     print("Of 200 lesions and of one, the search accepts {} and {}.\n".format(*counts))
     yield Race("200 lesions, Logic", "usual", "One lesion", *costs, 4)
@@ -91,7 +95,7 @@ def response(make, seeds):
     case = make(ResponseCase, "usual", seeds[0])
     scans = case.nifti, case.followup_nifti
     runs = [command("pet", case, scan, *WITH_BUILD, "--sul", "--search", "body") for scan in scans]
-    (ours, first), (again, second) = (costs_in_turn(response_command(case), run, rounds=2) for run in runs)
+    (ours, first), (again, second) = (costs_in_turn(response_command(case), run, rounds=ROUNDS) for run in runs)
     both = Cost(first.wall_s + second.wall_s, first.cpu_s + second.cpu_s, first.peak_bytes)
     yield Race("`response`", "usual", "Two `pet` runs", min(ours, again, key=attrgetter("wall_s")), both, 1.2)
 
@@ -127,5 +131,5 @@ def _converge(study, model):
 def renal_command(make, seeds):
     for seed in seeds[:3]:
         case = make(RenalCase, "usual", seed)
-        costs = costs_in_turn(command("renal", case, case.dicom, "--no-report"), peers.nmf_script(case), rounds=1)
+        costs = costs_in_turn(command("renal", case, case.dicom, "--no-report"), peers.nmf_script(case), rounds=ROUNDS)
         yield Race("`renal --no-report`", "usual", "NMF script", *costs, 0.5)
