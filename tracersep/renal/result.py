@@ -197,7 +197,8 @@ class RenalResult:
     ----------
     left_percent, left_percent_interval
         The left kidney's share of the uptake, and its 95% interval. With one view both leave out depth. None where
-        there is no kidney, for a transplant or a late start, and where the sides cannot be told apart.
+        there is no kidney, for a transplant or a late start, where the frame cuts off much of a kidney, and where the
+        sides cannot be told apart.
     splits
         The left kidney's share by each method in `SPLIT_LABELS`.
     kidneys
