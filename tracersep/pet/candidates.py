@@ -13,7 +13,16 @@ from tracersep.pet.anatomy.lungs import CLEAR_OF_ORGANS
 from tracersep.pet.anatomy.sites import Anatomy, Site, map_anatomy
 from tracersep.pet.detection.foci import Finder
 from tracersep.pet.detection.patterns import with_mimics
-from tracersep.pet.detection.scoring import MASS_ML, MOTTLED, ORGANS, PRIORS, Finding, judge, peaks_worth_judging
+from tracersep.pet.detection.scoring import (
+    MASS_ML,
+    MOTTLED,
+    ORGANS,
+    PRIORS,
+    Finding,
+    judge,
+    lesions_within,
+    peaks_worth_judging,
+)
 from tracersep.pet.result import ACCEPTED, FAINT, MIMICS, NOT_ASSESSED, REJECTED, UNSURE
 from tracersep.progress import Progress, part, silent
 from tracersep.volume import Volume
@@ -120,7 +129,9 @@ class PreparedScan:
         if self._findings is None:
             finder = Finder(self.anatomy, self.anatomy.sites.corners_ras())
             foci = finder.foci(peaks_worth_judging(finder), part(progress, 0.5, 1))
-            listed = [finding for focus in foci if (finding := judge(focus, finder)).is_listed]
+            judged = [judge(focus, finder) for focus in foci]
+            spots = [spot for each in judged for spot in lesions_within(each, finder)]
+            listed = [*(each for each in judged if each.is_listed), *spots]
             self._findings = _with_whole_organs(with_mimics(listed, finder), finder)
         return self._findings
 

@@ -129,7 +129,7 @@ class Finder:
         start, stop = regions[-1].run if regions else (0, 0)
         return np.union1d(peaks[(peaks >= start) & (peaks < stop)], basin)
 
-    def foci(self, basins: NDArray, progress: Progress = silent) -> list[Focus]:
+    def foci(self, basins: NDArray, progress: Progress = silent, largest_ml: float = np.inf) -> list[Focus]:
         """Find the foci round these summits, and round the bodies that are cut off them, hottest first."""
         image, owners = self.image.array, np.zeros(self.sites.shape, np.int32)
         found: dict[int, Focus] = {}
@@ -138,7 +138,7 @@ class Finder:
         while waiting:
             basin = max(waiting, key=lambda each: (image.flat[self._summits[each]], each))
             waiting.remove(basin)
-            if owners.flat[self._summits[basin]] or (focus := self._focus(basin, owners, found)) is None:
+            if owners.flat[self._summits[basin]] or (focus := self._focus(basin, owners, found, largest_ml)) is None:
                 continue
             found[basin + 1] = focus
             owners[focus.box][focus.solid] = basin + 1
@@ -149,6 +149,13 @@ class Finder:
                     seen.add(top)
             progress(1 - len(waiting) / len(seen))
         return sorted(found.values(), key=lambda focus: -focus.peak)
+
+    def hot_spots(self, mass: Focus, largest_ml: float) -> list[Focus]:
+        """Find the foci within a mass that are far hotter than most of it."""
+        hot = mass.active & (mass.block.array > HOTTER * np.median(mass.block.array[mass.active]))
+        voxels = np.argwhere(hot) + [side.start for side in mass.box]
+        basins = np.flatnonzero(np.isin(self._summits, np.ravel_multi_index(voxels.T, self.sites.shape)))
+        return self.foci(np.intersect1d(basins, self.peaks()), largest_ml=largest_ml) if basins.size else []
 
     def flat_index(self, box: Box, index: tuple[int, ...]) -> int:
         """Turn an index in a block of the image into a flat one."""
@@ -168,13 +175,16 @@ class Finder:
         tissue = (image > 0.25) & (image < CLEAR_OF_BLOOD)
         return float(np.median(np.abs(ripples[tissue]) / np.sqrt(image[tissue]))) if tissue.any() else 0.0
 
-    def _focus(self, basin: int, owners: NDArray, found: dict[int, Focus]) -> Focus | None:
+    def _focus(self, basin: int, owners: NDArray, found: dict[int, Focus], largest_ml: float) -> Focus | None:
         """Find the best region round a summit, and remove from `found` the foci that it takes in.
 
         It may take in one of a like uptake that scores little better, as a tumour does its hot spot. It must stop short
         of any other.
         """
-        regions, summit = list(self._regions(basin)), self._summits[basin]
+        regions = [
+            each for each in self._regions(basin) if np.count_nonzero(each.active) * self.image.voxel_ml <= largest_ml
+        ]
+        summit = self._summits[basin]
         while regions:
             scores = np.array([region.score for region in regions])
             best = np.flatnonzero(scores >= NEARLY_BEST * scores.max())[-1]

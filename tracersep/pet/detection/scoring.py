@@ -227,6 +227,13 @@ def judge(focus: Focus, finder: Finder) -> Finding:
     return _seen_with_organ(finding, finder) if organ == site else finding
 
 
+def lesions_within(finding: Finding, finder: Finder) -> list[Finding]:
+    """Judge the hot spots of a mass whose bulk passes for normal, such as a stomach with a node against it."""
+    if finding.is_suspicious or finding.focus.volume_ml <= MASS_ML:
+        return []
+    return [spot for each in finder.hot_spots(finding.focus, MASS_ML) if (spot := judge(each, finder)).is_suspicious]
+
+
 def _seen_with_organ(finding: Finding, finder: Finder) -> Finding:
     """Weigh a focus at the bladder or the heart against the uptake that was subtracted there."""
     focus, level = finding.focus, float(finder.anatomy.levels[finding.site])
