@@ -8,7 +8,7 @@ from tracersep.pet.anatomy.sites import Anatomy
 from tracersep.pet.candidates import Candidate, verdict
 from tracersep.pet.detection.foci import Finder
 from tracersep.pet.detection.focus import Focus
-from tracersep.pet.detection.scoring import Finding, judge
+from tracersep.pet.detection.scoring import Finding, judge, lesions_within
 from tracersep.pet.grids import dilate, hottest, voxel_at
 from tracersep.pet.result import ACCEPTED, REJECTED
 from tracersep.progress import Progress, silent
@@ -51,7 +51,8 @@ def candidate_at(anatomy: Anatomy, ras: ArrayLike) -> Candidate | None:
         finder = Finder(anatomy, np.add(ras, [-REACH_RAS_MM, REACH_RAS_MM]), without_organs=without_organs)
         for radius_mm in (0, CLICK_SLACK_MM, CORE_RADIUS_MM):
             if (focus := _focus_near(finder, ras, radius_mm)) and not (finding := judge(focus, finder)).is_remnant:
-                return Candidate.of(finding, anatomy, ACCEPTED)
+                spots = (spot for spot in lesions_within(finding, finder) if spot.focus.is_at(ras, 1e-3))
+                return Candidate.of(next(spots, finding), anatomy, ACCEPTED)
         if not finder.subtracted[finder.image.box_around(ras, CLICK_SLACK_MM)].any():
             break
     return None

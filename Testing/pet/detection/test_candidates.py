@@ -12,6 +12,7 @@ from tracersep.errors import InputError
 from tracersep.pet import delineate
 from tracersep.pet.candidates import find_candidates
 from tracersep.phantoms.pet import HEARTS, pet_phantom
+from tracersep.phantoms.pet_lesions import Tumour
 
 
 def finds_only(scan, *truths):
@@ -220,3 +221,11 @@ def test_a_faint_ragged_tumour_in_the_lung_is_not_taken_for_vessels():
     shape = {"irregularity": 0.4, "heterogeneity": 0.25, "necrosis": 0.3, "seed": 1}
     scan, truth = with_tumour(clean_chest().scan, (78, -15, 25), 30, 3.6, **shape)
     assert dice(delineate(scan).labels(scan) > 0, resample_mask(truth, scan)) > 0.75
+
+
+@pytest.mark.parametrize("asked", [{"search": "body"}, {"points": [(-80, 0, -115)]}], ids=["search", "click"])
+def test_a_hot_lesion_against_the_stomach_does_not_pass_for_normal_with_it(asked):
+    scan = pet_phantom(tumours=[Tumour((-80, 0, -115), volume_ml=4, suv=12)]).scan
+    (lesion,) = delineate(scan, **asked).accepted
+    assert lesion.measures.volume_ml == pytest.approx(4, abs=1)
+    assert np.allclose(lesion.measures.centre_ras, (-80, 0, -115), atol=4)
