@@ -51,8 +51,10 @@ def candidate_at(anatomy: Anatomy, ras: ArrayLike) -> Candidate | None:
         finder = Finder(anatomy, np.add(ras, [-REACH_RAS_MM, REACH_RAS_MM]), without_organs=without_organs)
         for radius_mm in (0, CLICK_SLACK_MM, CORE_RADIUS_MM):
             if (focus := _focus_near(finder, ras, radius_mm)) and not (finding := judge(focus, finder)).is_remnant:
-                spots = (spot for spot in lesions_within(finding, finder) if spot.focus.is_at(ras, 1e-3))
-                return Candidate.of(next(spots, finding), anatomy, ACCEPTED)
+                # Where no organ would explain the mass, it is a faint tumour with a hot spot.
+                spots = lesions_within(finding, finder) if finding.prior.normal else []
+                meant = next((spot for spot in spots if spot.focus.is_at(ras, 1e-3)), finding)
+                return Candidate.of(meant, anatomy, ACCEPTED)
         if not finder.subtracted[finder.image.box_around(ras, CLICK_SLACK_MM)].any():
             break
     return None
